@@ -1,0 +1,78 @@
+"""Users' text and our numbers, made safe and readable for messages and outputs."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, which a terminal would obey and XML would reject."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def inert_cell(text: str) -> str:
+    """Keep a spreadsheet from running a CSV cell as a formula."""
+    return "'" + text if text.lstrip().startswith(tuple("=+-@")) or text[:1] in "\t\r" else text
+
+
+def quoted(value: object) -> str:
+    """Return a repr that is short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 80 else text[:76] + "..." + text[-1]
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """Join the first few values for a message."""
+    items = list(values)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + rest
+
+
+def suggestion(name: str, names: Iterable[str]) -> str:
+    """Return " Did you mean ...?" for the nearest of `names`, or nothing."""
+    import difflib
+
+    folded = {other.strip().casefold(): other for other in names}
+    near = difflib.get_close_matches(name.strip().casefold(), folded, n=1)
+    return f" Did you mean {quoted(folded[near[0]])}?" if near else ""
+
+
+def mass(value: float) -> str:
+    """Format a count, or a sum of weights."""
+    if value == int(value) and abs(value) < 1e18:
+        return f"{int(value):,}"
+    return f"{value:,.2f}" if 1 <= value < 1e18 else f"{value:.4g}"
+
+
+def rate(value: float | None) -> str:
+    """Format a metric to four decimals, or to three digits when it is nearly zero."""
+    if value is None or math.isnan(value):
+        return "undefined"
+    return f"{value:.3g}" if 0 < abs(value) < 1e-3 else f"{value:.4f}"
+
+
+def size(count: float) -> str:
+    """Format bytes as `Engine(memory=)` reads them, rounding up."""
+    return f"{math.ceil(count / 1e8) / 10:g}GB" if count >= 1e9 else f"{math.ceil(count / 1e6)}MB"
+
+
+def threshold(value: float | None) -> str:
+    """Format a threshold with every digit that `score >= t` needs."""
+    return "none (flag nothing)" if value is None else repr(value)
+
+
+def slice_name(columns: Iterable[str], values: Iterable[object]) -> str:
+    """Name a slice, as in "country=DE, device=null"."""
+    pairs = zip(columns, values, strict=True)
+    return ", ".join(f"{name}={'null' if value is None else value}" for name, value in pairs)
+
+
+def strict_json(value: Any) -> Any:
+    """Copy nested data, with NaN as null and the infinities as "inf" and "-inf"."""
+    if isinstance(value, dict):
+        return {str(key): strict_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else repr(float(value))
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,0 +1,34 @@
+"""The errors and the warning that fastroc raises."""
+
+import sys
+import warnings
+from pathlib import Path
+
+
+class FastrocError(Exception):
+    """Base class of every error that fastroc raises."""
+
+
+class InputError(FastrocError, ValueError):
+    """The data or an argument cannot be used. The message says where, and what to do."""
+
+
+class InfeasibleError(FastrocError, ValueError):
+    """No operating point meets the limits. The message says how near one can get."""
+
+
+class MachineError(FastrocError, OSError):
+    """The machine failed, not the input: a full disk, a lost cluster."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no value for this data, and NaN stands in its place."""
+
+
+def warn_undefined(message: str) -> None:
+    """Issue an `UndefinedMetricWarning` that points at the first caller outside fastroc."""
+    package = str(Path(__file__).parent) + "/"
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UndefinedMetricWarning, stacklevel=level)

@@ -1,0 +1,35 @@
+"""Small pieces of arithmetic that several kernels share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numba
+from numba.extending import intrinsic
+
+from fastroc.kernels.jit import U, helper
+
+
+def _fused_multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
+    real = numba.float64
+    return real(real, real, real), lambda _, builder, __, args: builder.fma(*args)
+
+
+def _bit_length(context: Any, value: Any) -> Any:
+    def emit(target: Any, builder: Any, _: Any, args: Any) -> Any:
+        zeros = builder.ctlz(args[0], target.get_constant(numba.boolean, False))
+        return builder.sub(target.get_constant(numba.int64, 64), zeros)
+
+    return numba.int64(numba.uint64), emit
+
+
+fused_multiply_add: Any = intrinsic(_fused_multiply_add)
+bit_length: Any = intrinsic(_bit_length)
+
+
+@helper
+def mix(x: Any) -> Any:
+    """Scramble 64 bits, one to one: the finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
+    x = (x ^ (x >> U(30))) * U(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> U(27))) * U(0x94D049BB133111EB)
+    return x ^ (x >> U(31))

@@ -1,0 +1,187 @@
+"""Passes over one ordered slab: its totals, its points, and their shares of the metrics.
+
+A point is (tp, fp) after one distinct score. Counts are carried as float64, which holds them
+exactly up to 2**53 rows and lets weighted and unweighted curves share every later fold.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
+
+# Weights are summed in blocks, so that millions of equal ones do not drift.
+_BLOCK = 256
+
+
+@kernel
+def total_rows(codes: Array, rows: Array | None) -> tuple[int, int, int, int]:
+    """Return (positives, negatives, twice the area, distinct scores) of sorted codes.
+
+    The area counts the pairs with the positive ranked higher, and tied pairs as half. It wraps
+    round at 2**64.
+    """
+    tp = total = above = area = U(0)
+    distinct, previous = U(1), codes[0]
+    for i in range(len(codes)):
+        new = (codes[i] ^ previous) > U(1)
+        previous = codes[i]
+        above = tp if new else above
+        distinct += U(new)
+        count = U(1) if rows is None else U(rows[i])
+        negative = count * (U(previous) & U(1))
+        total += count
+        tp += count - negative
+        area += negative * (above + tp)
+    return tp, total - tp, area, distinct
+
+
+@kernel
+def total_table(table: Array) -> tuple[int, int, int, int]:
+    """As `total_rows`, for a table of positives and negatives at each consecutive key."""
+    tp = fp = area = distinct = U(0)
+    for k in range(U(len(table) // 2)):
+        positives, negatives = U(table[k + k]), U(table[k + k + U(1)])
+        area += negatives * (tp + tp + positives)
+        tp += positives
+        fp += negatives
+        distinct += U((positives | negatives) != 0)
+    return tp, fp, area, distinct
+
+
+@kernel
+def occupied_keys(table: Array) -> tuple[int, int]:
+    """Return the first and last key of a table that have rows."""
+    lo, hi = 0, len(table) - 1
+    while not table[lo]:
+        lo += 1
+    while not table[hi]:
+        hi -= 1
+    return lo // 2, hi // 2
+
+
+@helper
+def weigh(codes: Array, weights: Array | None) -> tuple[float, float, float, int]:
+    """As `total_rows`, in float64. Its sums round exactly as those of `list_points` do."""
+    tp = fp = above = area = 0.0
+    distinct, previous = 1, codes[0]
+    for start in range(0, len(codes), _BLOCK):
+        more_tp = more_fp = more_area = 0.0
+        for i in range(U(start), U(min(start + _BLOCK, len(codes)))):
+            new = (codes[i] ^ previous) > U(1)
+            previous = codes[i]
+            above = max(above, (tp + more_tp) * new)
+            distinct += new
+            weight = 1.0 if weights is None else weights[i]
+            negative = weight * (previous & U(1) != 0)
+            more_tp += weight - negative
+            more_fp += negative
+            more_area += negative * (above + (tp + more_tp))
+        tp, fp, area = tp + more_tp, fp + more_fp, area + more_area
+    return tp, fp, area, distinct
+
+
+@kernel
+def total_weights(codes: Array, weights: Array) -> tuple[float, float, float, int]:
+    """As `total_rows`, with a weight for each code."""
+    return weigh(codes, weights)
+
+
+@kernel
+def list_points(
+    codes: Array, weights: Array | None, half: Any, keys: Out, tp: Out, fp: Out
+) -> None:
+    """Write each distinct key, and the point after it. `tp[0]` and `fp[0]` hold the start.
+
+    `weights` are counts or weights. `half` is the keys' top bit, in place.
+    """
+    tp_start, fp_start = tp[0], fp[0]
+    tp_sum = fp_sum = 0.0
+    k, previous = U(0), codes[0]
+    for start in range(0, len(codes), _BLOCK):
+        more_tp = more_fp = 0.0
+        for i in range(U(start), U(min(start + _BLOCK, len(codes)))):
+            k += U((codes[i] ^ previous) > U(1))
+            previous = codes[i]
+            weight = 1.0 if weights is None else float(weights[i])
+            negative = weight * (previous & U(1) != 0)
+            more_tp += weight - negative
+            more_fp += negative
+            keys[k] = (previous >> U(1)) | half
+            tp[k + U(1)] = tp_start + (tp_sum + more_tp)
+            fp[k + U(1)] = fp_start + (fp_sum + more_fp)
+        tp_sum, fp_sum = tp_sum + more_tp, fp_sum + more_fp
+
+
+@kernel
+def list_table_points(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> None:
+    """As `list_points`, for a table that starts at key `first` and whose last key has rows."""
+    tp_sum, fp_sum = int(tp[0]), int(fp[0])
+    k = U(0)
+    for j in range(U(len(table) // 2)):
+        positives, negatives = table[j + j], table[j + j + U(1)]
+        tp_sum += int(positives)
+        fp_sum += int(negatives)
+        keys[k], tp[k + U(1)], fp[k + U(1)] = first + j, tp_sum, fp_sum
+        k += U((positives | negatives) != 0)
+
+
+@summing_kernel
+def precision_sum(tp: Array, fp: Array) -> float:
+    """Return the sum over points of precision times the positives gained there."""
+    total = 0.0
+    before, after, wrong = tp[:-1], tp[1:], fp[1:]
+    for i in range(len(after)):
+        gained = after[i] - before[i]
+        total += gained * (after[i] / (after[i] + wrong[i])) if gained > 0 else 0.0
+    return total
+
+
+@summing_kernel
+def squared_deviations(own: Array, other: Array, total: float, mean: float) -> float:
+    """Sum (placement - mean)**2 over the mass that `own` gains at each point.
+
+    A placement is the share of the other class's `total` that ranks higher, ties as half
+    (DeLong, DeLong and Clarke-Pearson 1988).
+    """
+    result, scale = 0.0, 0.5 / total
+    own_after, other_after = own[1:], other[1:]
+    for i in range(len(own_after)):
+        deviation = (other[i] + other_after[i]) * scale - mean
+        result += (own_after[i] - own[i]) * (deviation * deviation)
+    return result
+
+
+@helper
+def _slopes_at(tp: Array, fp: Array, i: int) -> tuple[float, float, float]:
+    """Return a point's precision, and how its term of the precision sum moves with tp and fp."""
+    per_flagged = 1.0 / (tp[i + 1] + fp[i + 1])
+    precision, gained = tp[i + 1] * per_flagged, (tp[i + 1] - tp[i]) * per_flagged
+    return precision, gained * (1.0 - precision), gained * precision
+
+
+@summing_kernel
+def precision_slopes(tp: Array, fp: Array) -> tuple[float, float]:
+    """Return how much the precision sum rises per positive, and falls per negative, added above."""
+    up = down = 0.0
+    for i in range(len(tp) - 1):
+        _, rise, fall = _slopes_at(tp, fp, i)
+        up, down = up + rise, down + fall
+    return up, down
+
+
+@kernel
+def precision_spread(
+    tp: Array, fp: Array, tp_squares: Array, fp_squares: Array, up: float, down: float, mean: float
+) -> float:
+    """Sum w² times the squared influence of each row on the precision sum.
+
+    `up` and `down` are the `precision_slopes` of this slab and all below it.
+    """
+    total = 0.0
+    for i in range(len(tp) - 1):
+        precision, rise, fall = _slopes_at(tp, fp, i)
+        of_positives = (tp_squares[i + 1] - tp_squares[i]) * (precision + up - mean) ** 2
+        total += of_positives + (fp_squares[i + 1] - fp_squares[i]) * (down * down)
+        up, down = up - rise, down - fall
+    return total

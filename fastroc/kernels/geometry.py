@@ -1,0 +1,75 @@
+"""The upper convex hull of a curve's points, and a thinner curve."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastroc.kernels.bits import fused_multiply_add
+from fastroc.kernels.jit import Array, Out, helper, kernel
+
+_STRIDE = 64
+
+
+@helper
+def _is_above(tp: Array, fp: Array, a: int, x: float, y: float, c: int, noise: float) -> bool:
+    """Is (x, y) above the chord from point a to point c, by more than relative `noise`?
+
+    Exact for counts: rounding keeps the order of two products, and where it makes them equal,
+    fused multiply-adds give what it took from each.
+    """
+    rise, run = tp[c] - tp[a], fp[c] - fp[a]
+    up, along = y - tp[a], x - fp[a]
+    left, right = up * run, along * rise
+    if noise or left != right:
+        return bool(left - right > noise * (tp[c] * run + fp[c] * rise))
+    return bool(fused_multiply_add(up, run, -left) > fused_multiply_add(along, rise, -right))
+
+
+@helper
+def _push(tp: Array, fp: Array, chain: Out, size: int, point: int, noise: float) -> int:
+    """One step of Andrew's monotone chain (1979)."""
+    while size > 1:
+        last = chain[size - 1]
+        if _is_above(tp, fp, chain[size - 2], fp[last], tp[last], point, noise):
+            break
+        size -= 1
+    chain[size] = point
+    return size + 1
+
+
+@kernel
+def upper_hull(tp: Array, fp: Array, noise: float, chain: Out) -> int:
+    """Write the indices of the hull's vertices, both ends included; return how many there are.
+
+    The hull of every 64th point comes first. A block of points whose top-left corner lies
+    under that cannot hold a vertex, which rules out nearly all of them at once.
+    """
+    last = len(tp) - 1
+    rough = np.empty(last // _STRIDE + 2, np.int64)
+    edges = size = np.int64(0)
+    for point in range(0, last + _STRIDE, _STRIDE):
+        edges = _push(tp, fp, rough, edges, min(point, last), noise)  # type: ignore
+    size = _push(tp, fp, chain, size, size, noise)  # type: ignore
+    for edge in range(1, edges):
+        a, c = rough[edge - 1], rough[edge]
+        for start in range(a, c, _STRIDE):
+            end = min(start + _STRIDE, c)
+            if _is_above(tp, fp, a, fp[start], tp[end], c, noise):
+                for point in range(start + 1, end + 1):
+                    if _is_above(tp, fp, a, fp[point], tp[point], c, noise):
+                        size = _push(tp, fp, chain, size, point, noise)  # type: ignore
+        size = _push(tp, fp, chain, size, c, noise)  # type: ignore
+    return int(size)
+
+
+@kernel
+def space_out(places: Array, distance: float, keep: Out) -> None:
+    """Keep the first and last row of `places`, and each beyond `distance` of the last one kept."""
+    anchor = 0
+    for i in range(len(places)):
+        squared = 0.0
+        for axis in range(places.shape[1]):
+            squared += (places[i, axis] - places[anchor, axis]) ** 2
+        keep[i] = i == 0 or i == len(places) - 1 or not squared <= distance * distance
+        if keep[i]:
+            anchor = i

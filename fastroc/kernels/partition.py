@@ -1,0 +1,106 @@
+"""Scatter rows into buckets by their keys' leading bits, and bring a bucket's pieces together.
+
+A piece is one batch's share of one bucket, written as `start << LENGTH_BITS | length`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.kernels.keys import code_of
+
+# 17 bits leave 15 of a 32-bit key, which with the label fill a uint16.
+BUCKET_BITS = 17
+LENGTH_BITS = 24
+
+
+@kernel
+def count_buckets(keys: Array, counts: Out) -> int:
+    """Histogram the keys' buckets, and return how many are in use."""
+    shift = U(8 * keys.itemsize - BUCKET_BITS)
+    for bucket in range(len(counts)):
+        counts[bucket] = 0
+    for i in range(len(keys)):
+        counts[U(keys[i]) >> shift] += np.uint32(1)
+    used = 0
+    for bucket in range(len(counts)):
+        used += counts[bucket] != 0
+    return used
+
+
+@kernel
+def list_pieces(counts: Out, start: int, longest: int, buckets: Out, pieces: Out) -> int:
+    """Turn the histogram into write cursors, and list pieces of at most `longest` rows."""
+    found = at = 0
+    for bucket in range(len(counts)):
+        if counts[bucket]:
+            end = at + counts[bucket]
+            counts[bucket] = at
+            while at < end:
+                length = min(end - at, longest)
+                buckets[found], pieces[found] = bucket, (start + at) << LENGTH_BITS | length
+                found += 1
+                at += length
+    return found
+
+
+@kernel
+def scatter(
+    keys: Array, labels: Array, weights: Array | None, cursors: Out, codes: Out, moved: Out | None
+) -> None:
+    """Write each row's code, cut to the width of `codes`, at its bucket's cursor."""
+    shift = U(8 * keys.itemsize - BUCKET_BITS)
+    for i in range(len(keys)):
+        key = U(keys[i])
+        at = cursors[key >> shift]
+        cursors[key >> shift] = at + np.uint32(1)
+        codes[at] = code_of(key, labels[i])
+        if weights is not None and moved is not None:
+            moved[at] = weights[i]
+
+
+@helper
+def _rows_of(column: Array, piece: Any) -> Array:
+    start = piece >> U(LENGTH_BITS)
+    return column[start : start + (piece & U((1 << LENGTH_BITS) - 1))]
+
+
+@kernel
+def gather(column: Array, buckets: Array | None, pieces: Array, out: Out) -> None:
+    """Copy pieces end to end. Given their `buckets`, restore the codes' leading bits."""
+    at = 0
+    for p in range(len(pieces)):
+        source = _rows_of(column, pieces[p])
+        target = out[at : at + len(source)]
+        lead = U(0)
+        if buckets is not None:
+            lead = U(buckets[p]) << U(8 * out.itemsize - BUCKET_BITS + 1)
+        for i in range(len(source)):
+            target[i] = source[i] | lead
+        at += len(source)
+
+
+@kernel
+def count_pieces(codes: Array, buckets: Array, pieces: Array, table: Out) -> None:
+    """Add uint16 codes to a table that starts at the first bucket. Narrow counts wrap round."""
+    for p in range(len(pieces)):
+        source = _rows_of(codes, pieces[p])
+        counts = table[U(buckets[p] - buckets[0]) << U(16) :]
+        for i in range(len(source)):
+            counts[source[i]] += np.uint8(1)
+
+
+@kernel
+def order_by_bin(bins: Array, bounds: Out, order: Out) -> None:
+    """Write the rows' stable order by bin, and where each bin starts. `bounds` begins as zeros."""
+    for i in range(len(bins)):
+        bounds[U(bins[i]) + U(2)] += 1
+    for b in range(2, len(bounds)):
+        bounds[b] += bounds[b - 1]
+    for i in range(len(bins)):
+        b = U(bins[i]) + U(1)
+        order[U(bounds[b])] = i
+        bounds[b] += 1
