@@ -1,0 +1,221 @@
+"""Turn paths, folders, globs and URIs into a list of files, each once."""
+
+import fnmatch
+import os
+import posixpath
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyarrow import fs as pafs
+
+from fastroc._text import suggestion
+from fastroc.errors import InputError
+
+STDIN = "-"
+
+_MAGIC = re.compile(r"[*?\[]")
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_NOT_DATA = (".crc", ".md", ".html", ".png", ".svg", ".pdf", ".log", ".yaml", ".yml", "$folder$")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_TABLE_FORMATS = {
+    "Delta": ("_delta_log", "deltalake.DeltaTable(path).to_pyarrow_dataset()"),
+    "Hudi": (".hoodie", "the Arrow table that a Hudi reader gives for a snapshot"),
+    "Iceberg": ("metadata", "catalog.load_table(name).scan().to_arrow_batch_reader()"),
+}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read. `stamp` is its size and time of change; a pipe has none."""
+
+    filesystem: Any
+    path: str
+    name: str
+    stamp: tuple[int, int | None] | None
+    from_folder: bool = False
+
+    @property
+    def partitions(self) -> dict[str, str | None]:
+        """The `key=value` folders above the file."""
+        pairs = (part.partition("=") for part in self.path.split("/")[:-1])
+        return {
+            unquote(key): None if value == _NULL_PARTITION else unquote(value)
+            for key, equals, value in pairs
+            if key and equals
+        }
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if the file is not the one that was listed."""
+        if self.stamp is None:
+            return
+        info = self.filesystem.get_file_info(self.path)
+        if not info.is_file or (info.size, info.mtime_ns) != self.stamp:
+            fate = "changed" if info.is_file else "vanished"
+            raise InputError(
+                f"{self.name} {fate} while it was being read, so no answer can be trusted. "
+                "Run again once nothing is writing there."
+            )
+
+
+def list_files(data: Any, filesystem: Any) -> list[File]:
+    """Return the files that `data` names, in a stable order."""
+    given = [os.fspath(path) for path in (data if isinstance(data, list | tuple) else [data])]
+    if not given or not all(given):
+        raise InputError("No path was given. Name a file, a folder or a glob.")
+    files: dict[Any, File] = {}
+    checked: set[str] = set()
+    for name in given:
+        try:
+            found = list(_Lister(name, filesystem, checked, alone=len(given) == 1).files())
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"Cannot list {name}: {error}. Check the path and access.") from error
+        if not found:
+            raise InputError(
+                f"There are no data files in {name}. Names that start with _ or . are skipped."
+            )
+        for file in found:
+            local = isinstance(file.filesystem, pafs.LocalFileSystem) and file.stamp
+            key = os.path.realpath(file.path) if local else (file.filesystem.type_name, file.path)
+            files.setdefault(key, file)
+    return list(files.values())
+
+
+class _Lister:
+    """Lists what one path names."""
+
+    def __init__(self, name: str, filesystem: Any, checked: set[str], *, alone: bool) -> None:
+        self._name, self._checked, self._alone = name, checked, alone
+        self._walked: set[str] = set()
+        if filesystem is not None:
+            self._fs, self._path = _wrapped(filesystem, name)
+        elif _URI.match(name):
+            self._fs, self._path = pafs.FileSystem.from_uri(name)
+        else:
+            self._fs, self._path = pafs.LocalFileSystem(), os.path.abspath(os.path.expanduser(name))
+        self._path = self._path.rstrip("/") or self._path
+        self._local = isinstance(self._fs, pafs.LocalFileSystem)
+        relative = self._local and not os.path.isabs(name) and not _URI.match(name)
+        self._prefix = os.getcwd().rstrip("/") + "/" if relative else ""
+
+    def files(self) -> Iterator[File]:
+        if self._name == STDIN:
+            yield File(self._fs, STDIN, "standard input", None)
+            return
+        if self._local and os.path.exists(self._path):
+            mode = os.stat(self._path).st_mode
+            if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
+                yield File(self._fs, self._path, self._name, None)
+                return
+        info = self._fs.get_file_info(self._path)
+        if info.type != pafs.FileType.NotFound:
+            matches = [info]
+        else:
+            parts = self._path.split("/")
+            fixed = next((k for k, part in enumerate(parts) if _MAGIC.search(part)), None)
+            if fixed is None:
+                raise self._not_found()
+            root = "/".join(parts[:fixed]) or ("/" if fixed else "")
+            matches = list(self._glob(root, parts[fixed:]))
+            if not matches:
+                raise InputError(f"No file matches {self._name}. Check the pattern.")
+        for match in matches:
+            if not (match.is_file and match is info and self._alone):
+                self._check_ancestors(posixpath.dirname(match.path))
+            yield from [self._file(match)] if match.is_file else self._walk(match.path)
+
+    def _not_found(self) -> InputError:
+        folder, base = posixpath.split(self._path)
+        near = os.listdir(folder) if self._local and os.path.isdir(folder) else []
+        hint = suggestion(base, near[:5000]) or " Check the path."
+        return InputError(f"There is no such file or folder: {self._name} does not exist.{hint}")
+
+    def _file(self, info: Any, *, from_folder: bool = False) -> File:
+        name = self._name if info.path == self._path else info.path.removeprefix(self._prefix)
+        return File(self._fs, info.path, name, (info.size, info.mtime_ns), from_folder)
+
+    def _children(self, folder: str) -> list[Any]:
+        entries = self._fs.get_file_info(pafs.FileSelector(folder, allow_not_found=True))
+        return sorted(entries, key=lambda info: info.path)
+
+    def _first_visit(self, folder: str, purpose: str) -> bool:
+        """Links can lead in a circle."""
+        key = purpose + (os.path.realpath(folder) if self._local else folder)
+        first = key not in self._walked
+        self._walked.add(key)
+        return first
+
+    def _glob(self, folder: str, pattern: list[str]) -> Iterator[Any]:
+        head, rest = pattern[0], pattern[1:]
+        if head == "**":
+            if not self._first_visit(folder, "/".join(pattern)):
+                return
+            yield from self._glob(folder, rest or ["*"])
+        for info in self._children(folder):
+            base = posixpath.basename(info.path)
+            if (_is_hidden(base) and head[:1] != base[0]) or not fnmatch.fnmatchcase(base, head):
+                continue
+            if info.type == pafs.FileType.Directory and (rest or head == "**"):
+                yield from self._glob(info.path, pattern if head == "**" else rest)
+            elif not rest and head != "**":
+                yield info
+
+    def _walk(self, folder: str) -> Iterator[File]:
+        if not self._first_visit(folder, ""):
+            return
+        children = self._children(folder)
+        self._check_table(folder, {posixpath.basename(info.path) for info in children})
+        for info in children:
+            base = posixpath.basename(info.path)
+            if _is_hidden(base):
+                continue
+            if info.type == pafs.FileType.Directory:
+                yield from self._walk(info.path)
+            elif not info.is_file:
+                raise InputError(f"{info.path} is a broken link or not a file. Mend or remove it.")
+            elif not base.lower().endswith(_NOT_DATA):
+                yield self._file(info, from_folder=True)
+
+    def _check_ancestors(self, folder: str) -> None:
+        """A glob or a partition may lie inside a table, whose log sits further up."""
+        while folder not in self._checked:
+            self._checked.add(folder)
+            self._check_table(folder, None)
+            parent, base = posixpath.split(folder)
+            if "=" not in base and base != "data":
+                return
+            folder = parent
+
+    def _check_table(self, folder: str, names: set[str] | None) -> None:
+        for kind, (marker, reader) in _TABLE_FORMATS.items():
+            path = posixpath.join(folder, marker)
+            if names is not None and marker not in names:
+                continue
+            if self._fs.get_file_info(path).type != pafs.FileType.Directory:
+                continue
+            if kind == "Iceberg" and not any(
+                ".metadata.json" in info.path for info in self._children(path)
+            ):
+                continue
+            raise InputError(
+                f"{folder} is a {kind} table: its files include replaced and deleted rows, which "
+                f"only its log tells apart. In Python, pass it as a dataset: data={reader}."
+            )
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(("_", ".")) and "=" not in name
+
+
+def _wrapped(filesystem: Any, path: str) -> tuple[Any, str]:
+    if isinstance(filesystem, pafs.FileSystem):
+        return filesystem, _URI.sub("", path, count=1)
+    if not hasattr(filesystem, "_strip_protocol"):
+        raise InputError(
+            f"filesystem must be a PyArrow or fsspec filesystem, not a {type(filesystem).__name__}."
+        )
+    return pafs.PyFileSystem(pafs.FSSpecHandler(filesystem)), filesystem._strip_protocol(path)
