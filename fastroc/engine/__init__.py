@@ -1,0 +1,1 @@
+"""Batches to tallies: threads, the memory budget, spill, Dask and the saved format."""

@@ -1,0 +1,112 @@
+"""`Engine`: how much of the machine a job may use."""
+
+import contextlib
+import functools
+import math
+import numbers
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fastroc._text import quoted
+from fastroc.errors import InputError
+
+SMALLEST_BUDGET = 64_000_000
+
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", re.I)
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Engine:
+    """How much of the machine a job may use. None of these changes an answer.
+
+    Attributes:
+        threads: The most threads to run; by default, the CPUs this process may use.
+        memory: The most resident memory that a job adds to the process, in bytes or as "2GB"
+            or "512MiB"; by default half of what the process may use. Past it, the job spills.
+        spill_dir: The folder to spill to; by default the system's temporary folder.
+        progress: Whether to draw a progress bar, when standard error is a terminal.
+        dask: A `distributed.Client` whose workers run `curve` and `evaluate` over files.
+    """
+
+    threads: int | None = None
+    memory: int | str | None = None
+    spill_dir: str | os.PathLike[str] | None = None
+    progress: bool = False
+    dask: Any = None
+
+    def __post_init__(self) -> None:
+        threads = self.threads
+        if threads is not None and not (isinstance(threads, numbers.Integral) and threads >= 1):
+            raise InputError(f"threads must be a whole number of 1 or more, not {quoted(threads)}.")
+        object.__setattr__(self, "threads", int(threads or usable_cpus()))
+        # Each Dask worker has a limit of its own, which the client's must not stand in for.
+        if self.memory is not None or self.dask is None:
+            object.__setattr__(self, "memory", _budget(self.memory))
+        if self.dask is not None and not hasattr(self.dask, "scheduler_info"):
+            raise InputError(f"dask must be a distributed.Client, not {quoted(self.dask)}.")
+        if self.spill_dir is not None and self.dask is None:
+            folder = os.path.abspath(os.path.expanduser(self.spill_dir))
+            if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+                raise InputError(
+                    f"The spill folder {self.spill_dir} does not exist or cannot be written to. "
+                    "Create it, or choose another."
+                )
+            object.__setattr__(self, "spill_dir", folder)
+
+
+def usable_cpus() -> int:
+    """Count the CPUs that this process may use, by affinity and by container quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, math.ceil(min(count or 1, _container_limits()[0])))
+
+
+def default_budget() -> int:
+    """Return half of the memory that this process may use."""
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(int(min(physical, _container_limits()[1])) // 2, SMALLEST_BUDGET)
+
+
+def _budget(memory: Any) -> int:
+    if memory is None:
+        return default_budget()
+    if isinstance(memory, str) and (match := _SIZE.fullmatch(memory.strip())):
+        power = " kmgt".index((match[2] or " ").lower())
+        memory = float(match[1]) * (1024 if match[3] else 1000) ** power
+    if not isinstance(memory, numbers.Real) or not math.isfinite(memory):
+        raise InputError(f"memory must be bytes, or a size such as '2GB', not {quoted(memory)}.")
+    if memory < SMALLEST_BUDGET:
+        raise InputError(
+            f"A memory budget of {int(float(memory)):,} bytes is too small to work in. "
+            f"The minimum is {SMALLEST_BUDGET // 10**6}MB."
+        )
+    return int(float(memory))
+
+
+@functools.cache
+def _container_limits(root: Path = _CGROUPS, own: str = "/proc/self/cgroup") -> tuple[float, float]:
+    """Return the tightest CPU and memory limits of this control group and those above it."""
+    folders = {root, root / "cpu", root / "memory"}
+    with contextlib.suppress(OSError, ValueError):
+        for line in Path(own).read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            leaf = root / controllers / path.lstrip("/")
+            folders |= {leaf, *(up for up in leaf.parents if up.is_relative_to(root))}
+
+    def read(folder: Path, *names: str) -> float:
+        with contextlib.suppress(OSError, ValueError, IndexError, ZeroDivisionError):
+            words = [float(word) for name in names for word in (folder / name).read_text().split()]
+            if words[0] > 0:
+                return words[0] / words[1] if len(words) > 1 else words[0]
+        return math.inf
+
+    return (
+        min(
+            min(read(f, "cpu.max"), read(f, "cpu.cfs_quota_us", "cpu.cfs_period_us"))
+            for f in folders
+        ),
+        min(min(read(f, "memory.max"), read(f, "memory.limit_in_bytes")) for f in folders),
+    )
