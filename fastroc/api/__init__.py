@@ -1,0 +1,1 @@
+"""The entry points. They check arguments and put the layers together."""

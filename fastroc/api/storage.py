@@ -1,0 +1,69 @@
+"""Entry points for saved tallies."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from fastroc._text import quoted
+from fastroc.analysis.curve import Curve
+from fastroc.engine import saved
+from fastroc.engine.config import Engine
+from fastroc.engine.convert import merge_tallies
+from fastroc.engine.job import Job, local_engine
+from fastroc.engine.tally import Facts, Tally
+from fastroc.errors import InputError
+from fastroc.sources.listing import list_files
+from fastroc.sources.values import canonical
+
+
+def load(path: str | os.PathLike[str], *, engine: Engine | None = None) -> Curve:
+    """Open a `.tally` file that `Curve.save` wrote. It is verified, and may exceed memory."""
+    job = Job(local_engine(engine, "load"))
+    files = list_files(path, None) if isinstance(path, str | os.PathLike) else []
+    if len(files) != 1:
+        raise InputError(f"load opens one tally file, which {quoted(path)} is not. Use merge.")
+    return Curve(*saved.load(files[0], job, job.shelf))
+
+
+def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> Curve:
+    """Return the curve of all the rows of some curves and `.tally` files, folders or globs.
+
+    Score types are widened without loss, or the merge is refused. A file named twice counts once.
+    """
+    job = Job(local_engine(engine, "merge"))
+    lone = isinstance(curves_or_paths, str | os.PathLike | Curve)
+    items = (
+        [curves_or_paths]
+        if lone or not isinstance(curves_or_paths, Iterable)
+        else list(curves_or_paths)
+    )
+    for item in items or [None]:
+        if not isinstance(item, str | os.PathLike | Curve):
+            raise InputError(f"merge takes one or more curves or paths, not {quoted(item)}.")
+    shards: dict[str, tuple[Tally, Facts]] = {
+        f"curve {k}": (item._tally, item._facts)
+        for k, item in enumerate(items)
+        if isinstance(item, Curve)
+    }
+    paths = [item for item in items if not isinstance(item, Curve)]
+    shelf = job.side_shelf(job.pending_bytes // 2)
+    for file in list_files(paths, None) if paths else ():
+        shards[file.name] = saved.load(file, job, shelf)
+    (first_name, (_, first)), *_ = shards.items()
+    for name, (_, facts) in shards.items():
+        if _label(facts) != _label(first):
+            raise InputError(
+                f"The positive label of {first_name} is {quoted(first.positive)}, but that of "
+                f"{name} is {quoted(facts.positive)}. Score every shard with the same positive=."
+            )
+    tallies, all_facts = zip(*shards.values(), strict=True)
+    merged = first._replace(
+        name=first.name if all(facts.name == first.name for facts in all_facts) else "score",
+        rows=sum(facts.rows for facts in all_facts),
+        dropped=sum(facts.dropped for facts in all_facts),
+    )
+    return Curve(merge_tallies(tallies, list(shards), job), merged)
+
+
+def _label(facts: Facts) -> str:
+    return str(canonical(facts.positive))
