@@ -21,6 +21,13 @@ class MachineError(FastrocError, OSError):
     """The machine failed, not the input: a full disk, a lost cluster."""
 
 
+class MissingExtraError(FastrocError, ImportError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, need: str, extra: str) -> None:
+        super().__init__(f'{need}. In a clone of fastroc, run: pip install ".[{extra}]"')
+
+
 class UndefinedMetricWarning(UserWarning):
     """A metric has no value for this data, and NaN stands in its place."""
 

@@ -152,12 +152,12 @@ class Multiclass(PerClass):
         `auc_a` ranks the pair's rows by the column of `class_a`, and `auc_b` by that of
         `class_b`; `auc` is their mean.
         """
-        from fastroc.analysis.tables import column, from_columns, from_numpy
+        from fastroc.analysis.tables import column, from_columns
 
         a, b, auc = self._pairs()
         order = np.argsort(auc, kind="stable")
         a, b, names = a[order], b[order], column(self.classes)
-        pairs = {"class_a": names.take(from_numpy(a)), "class_b": names.take(from_numpy(b))}
+        pairs = {"class_a": names.take(column(a)), "class_b": names.take(column(b))}
         return from_columns(
             pairs | {"auc": auc[order], "auc_a": self._wins[a, b], "auc_b": self._wins[b, a]}
         )

@@ -6,10 +6,12 @@ from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 from fastroc import _text
+from fastroc._output import PathLike
 from fastroc.analysis import arguments
 from fastroc.analysis.curve import Curve
 from fastroc.analysis.hull import Hull
 from fastroc.analysis.named import curve_metric
+from fastroc.analysis.outlines import hull_across
 from fastroc.errors import InputError, warn_undefined
 
 _K = TypeVar("_K")
@@ -126,7 +128,7 @@ class Evaluation(Keyed[str, Curve]):
 
     def hull(self) -> Hull:
         """Return the convex hull across the models."""
-        return Hull({name: curve._outline() for name, curve in self.items()})
+        return hull_across(self)
 
     def close(self) -> None:
         """Close every curve."""
@@ -154,6 +156,18 @@ class Evaluation(Keyed[str, Curve]):
             yield model, (), curve
             for key, part in self._slices.items():
                 yield model, key, part[model]
+
+    def _write_table(self, path: PathLike) -> None:
+        """As `Curve.write_table`, with leading columns that tell several curves apart."""
+        from fastroc.analysis.tables import CURVE_COLUMNS, write_curves
+
+        models, keys, curves = zip(*self._curves(), strict=True)
+        leading: dict[str, list[Any]] = {"score": list(models)} if len(curves) > 1 else {}
+        if self._by:
+            cells = [self._slice_cells(key, ("overall", *CURVE_COLUMNS)) for key in keys]
+            leading |= {name: [row[name] for row in cells] for name in cells[0]}
+            leading["overall"] = [not key for key in keys]
+        write_curves(path, [curve._tally for curve in curves], leading)
 
     def _slice_cells(self, key: tuple[Any, ...], taken: Any) -> dict[str, Any]:
         """Return a slice's values under column names that clash with no other column's."""

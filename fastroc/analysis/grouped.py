@@ -29,7 +29,7 @@ class _Part(NamedTuple):
     weighted_sum: float
     weight: float
     used: int
-    count: int
+    groups: int
     words: Stored | None
     columns: Stored | None
 
@@ -52,7 +52,7 @@ class GroupedAuc:
 
         parts, ids, job, weighted = self._details
         stored = [
-            (p.words, p.columns, p.count)
+            (p.words, p.columns, p.groups)
             for p in parts
             if p.words is not None and p.columns is not None
         ]
@@ -95,7 +95,7 @@ class GroupedAucBuilder:
         parts = self._grouper.reduce(self._many, self._one)
         used, weight = sum(part.used for part in parts), math.fsum(part.weight for part in parts)
         value = math.fsum(part.weighted_sum for part in parts) / weight if weight else math.nan
-        skipped = sum(part.count for part in parts) - used
+        skipped = sum(part.groups for part in parts) - used
         details = parts, ids, self._job, self._weighted
         return GroupedAuc(value, self._weighting, used, skipped, rows, dropped, details)
 

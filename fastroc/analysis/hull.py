@@ -5,6 +5,7 @@ Prager (1998) how a random choice between two classifiers reaches the line betwe
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -220,12 +221,13 @@ class Hull:
         require_both("The model", self._first.positives, self._first.negatives)
         ((name, given),) = limits.given().items()
         value = as_written(given)
-        per_fpr, per_tpr, level = {
+        lines: dict[str, tuple[Any, Any, Any]] = {
             "max_fpr": (1, 0, value),
             "min_tpr": (0, -1, -value),
             "max_flagged": (negatives, positives, value),
             "min_precision": (value * negatives, (value - 1) * positives, 0),
-        }[name]
+        }
+        per_fpr, per_tpr, level = lines[name]
         width, height = map(Fraction, self._corners[-1][:2])
         excess = [
             per_fpr * Fraction(x) / width + per_tpr * Fraction(y) / height - level
@@ -243,6 +245,14 @@ class Hull:
         if name != "min_tpr" and within[-1] == k + 1:
             chance = 1
         return Mixture(self._vertex(k), self._vertex(k + 1), float(chance), Fraction(chance))
+
+    def _reigns(self) -> list[tuple[str | None, float, float]]:
+        """Return each stretch of slopes, as (model, low, high), over which one model wins."""
+        reigns = []
+        for name, group in itertools.groupby(self.vertices, lambda vertex: vertex.model):
+            own = list(group)
+            reigns.append((name, own[-1].slopes[0], own[0].slopes[1]))
+        return [(name, low, high) for name, low, high in reigns if low < high]
 
     def _require_one_balance(self, way_out: str) -> None:
         shares = {

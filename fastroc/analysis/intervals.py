@@ -12,7 +12,7 @@ from fastroc import _text
 from fastroc.analysis.measures import Measures
 from fastroc.engine.slab import Points, Slab
 from fastroc.engine.tally import Tally
-from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations
+from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations, total_rows
 from fastroc.sources.model import Array
 
 
@@ -97,10 +97,8 @@ def _quantile(level: float) -> float:
 
 
 def _slab_rows(slab: Slab, _: int) -> tuple[int, int]:
-    codes, rows, _, _ = slab.records().counted(weighted=False)
-    assert rows is not None
-    negatives = int(rows[(codes & 1).astype(bool)].sum())
-    return int(rows.sum()) - negatives, negatives
+    records = slab.records()
+    return total_rows(records.codes, records.rows)[:2]
 
 
 def _squares(points: Points) -> tuple[Array, Array]:
@@ -108,7 +106,7 @@ def _squares(points: Points) -> tuple[Array, Array]:
     slab = points.slab
     if slab.weights is None:
         return points.tp, points.fp
-    squares = slab.weights[:] ** 2 if slab.squares is None else slab.squares
+    squares = np.square(slab.weights[:]) if slab.squares is None else slab.squares
     squared = replace(slab, weights=squares).points(0.0, 0.0, np.empty)
     return squared.tp, squared.fp
 

@@ -107,11 +107,11 @@ class ConfusionMatrix(Keyed[Any, Confusion]):
 
         `share` is of the true class's rows.
         """
-        from fastroc.analysis.tables import column, from_columns, from_numpy
+        from fastroc.analysis.tables import column, from_columns
 
         truth, guess, counts, shares = self._errors(arguments.whole("n", n, 0))
         names = column(self.classes)
-        label, predicted = (names.take(from_numpy(picks)) for picks in (truth, guess))
+        label, predicted = (names.take(column(picks)) for picks in (truth, guess))
         return from_columns(
             {"label": label, "predicted": predicted, "count": counts, "share": shares}
         )

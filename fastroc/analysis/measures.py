@@ -34,7 +34,7 @@ class Measures:
     """Folds over a tally. Those that touch every slab are done once."""
 
     def __init__(self, tally: Tally) -> None:
-        self.tally = tally
+        self.tally: Tally = tally
         self._precision: float | None = None
         self._corners: Corners | None = None
 

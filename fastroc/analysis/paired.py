@@ -17,6 +17,8 @@ from fastroc.engine.spool import Spool
 from fastroc.engine.tally import Tally
 from fastroc.sources.model import Array
 
+UNTESTABLE = "a class has only one row or cluster"
+
 
 @dataclass(frozen=True, repr=False)
 class Comparison:

@@ -144,7 +144,9 @@ class Rule:
             for decoder, column in zip(decoders, raw.columns, strict=True):
                 if (holes := decoder.missing(column)) is not None:
                     way_out = "A rule cannot decide a row without a score: fill it in or remove it."
-                    raise raw.origin.fault(decoder.field, holes.argmax(), "NaN or null", way_out)
+                    raise raw.origin.fault(
+                        decoder.field, int(holes.argmax()), "NaN or null", way_out
+                    )
         return {None: columns[0], **dict(zip(models, columns, strict=False))}
 
 

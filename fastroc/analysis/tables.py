@@ -71,7 +71,7 @@ def write_curves(path: PathLike, tallies: Sequence[Tally], keys: Mapping[str, li
         )
     if as_csv:
         # The shortest text of a float32 is another number when it is read back as a float64.
-        score_type = {"f": np.dtype("f8"), "b": np.dtype("u1")}.get(score_type.kind, score_type)
+        score_type = np.dtype({"f": "f8", "b": "u1"}.get(score_type.kind, score_type.str))
         keys = {inert_cell(name): list(map(_inert, values)) for name, values in keys.items()}
     leading = {name: column(values) for name, values in keys.items()}
     mass = np.float64 if tallies[0].weighted else np.int64

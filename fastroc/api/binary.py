@@ -160,7 +160,9 @@ def grouped_auc(
 
 def why_untestable(one: Curve) -> str:
     """Give the reason for a comparison without a p-value."""
-    return why_undefined(one.positives, one.negatives, "a class has only one row or cluster")
+    from fastroc.analysis.paired import UNTESTABLE
+
+    return why_undefined(one.positives, one.negatives, UNTESTABLE)
 
 
 def pairing(level: float, *, clustered: bool) -> Revisit:

@@ -12,8 +12,9 @@ from fastroc.analysis.cells import CellSums
 from fastroc.analysis.choosing import Finder, choose, point_finder
 from fastroc.analysis.confusion import Confusion, OperatingPoint
 from fastroc.analysis.curve import Curve
-from fastroc.analysis.hull import Hull, Mixture, Outline, as_point, mix_points
+from fastroc.analysis.hull import Hull, Mixture, as_point, mix_points
 from fastroc.analysis.named import MatrixMetric, matrix_metric
+from fastroc.analysis.outlines import hull_across
 from fastroc.api.columns import weight_decoders
 from fastroc.engine.config import Engine
 from fastroc.engine.job import Job, local_engine
@@ -73,16 +74,7 @@ def best(models: Models, metric: str = "youden", **limits: float | None) -> Oper
 
 def hull(models: Models) -> Hull:
     """Return the convex hull across curves and single points, given by name."""
-    outlines = {}
-    for name, model in _checked(models).items():
-        if isinstance(model, Curve):
-            outlines[name] = model._outline()
-        else:
-            p = as_point(model, name)
-            outlines[name] = Outline(
-                [p.tp], [p.fp], [p.threshold], p.positives, p.negatives, p._curve
-            )
-    return Hull(outlines)
+    return hull_across(_checked(models))
 
 
 def mix(left: Confusion, right: Confusion, probability: float) -> Mixture:

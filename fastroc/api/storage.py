@@ -6,6 +6,7 @@ from typing import Any
 
 from fastroc._text import quoted
 from fastroc.analysis.curve import Curve
+from fastroc.analysis.evaluation import Evaluation
 from fastroc.engine import saved
 from fastroc.engine.config import Engine
 from fastroc.engine.convert import merge_tallies
@@ -14,6 +15,8 @@ from fastroc.engine.tally import Facts, Tally
 from fastroc.errors import InputError
 from fastroc.sources.listing import list_files
 from fastroc.sources.values import canonical
+
+_Shards = dict[str, tuple[Tally, Facts]]
 
 
 def load(path: str | os.PathLike[str], *, engine: Engine | None = None) -> Curve:
@@ -40,15 +43,30 @@ def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> Cu
     for item in items or [None]:
         if not isinstance(item, str | os.PathLike | Curve):
             raise InputError(f"merge takes one or more curves or paths, not {quoted(item)}.")
-    shards: dict[str, tuple[Tally, Facts]] = {
+    shards: _Shards = {
         f"curve {k}": (item._tally, item._facts)
         for k, item in enumerate(items)
         if isinstance(item, Curve)
     }
     paths = [item for item in items if not isinstance(item, Curve)]
+    return _merged(shards | (_loaded(paths, job) if paths else {}), job)
+
+
+def merge_by_name(paths: Iterable[str], engine: Engine) -> Evaluation:
+    """Open tallies, merging those whose models have the same name."""
+    job = Job(engine)
+    models: dict[str, _Shards] = {}
+    for file, (tally, facts) in _loaded(list(paths), job).items():
+        models.setdefault(facts.name, {})[file] = tally, facts
+    return Evaluation({name: _merged(shards, job) for name, shards in models.items()})
+
+
+def _loaded(paths: list[Any], job: Job) -> _Shards:
     shelf = job.side_shelf(job.pending_bytes // 2)
-    for file in list_files(paths, None) if paths else ():
-        shards[file.name] = saved.load(file, job, shelf)
+    return {file.name: saved.load(file, job, shelf) for file in list_files(paths, None)}
+
+
+def _merged(shards: _Shards, job: Job) -> Curve:
     (first_name, (_, first)), *_ = shards.items()
     for name, (_, facts) in shards.items():
         if _label(facts) != _label(first):

@@ -69,7 +69,7 @@ def tally_on_cluster(feed: Feed, job: Job) -> Segments:
     slabs: dict[Key, list[Slab]] = defaultdict(list)
     for future, found in zip(futures, heads, strict=True):
         for key, run in found.items():
-            slabs[key] += [_remote(*head, _Address(future, key, k)) for k, head in enumerate(run)]
+            slabs[key] += [_remote(_Address(future, key, k), *head) for k, head in enumerate(run)]
     for values, segment in segments.items():
         for model, dtype in enumerate(dtypes):
             segment.tallies.append(_RemoteTally(slabs[values, model], dtype, weighted, job))
@@ -207,7 +207,7 @@ class _RemoteArray:
         return np.asarray, (self[:],)
 
 
-def _remote(head: Slab, size: int, dtypes: list[Any], address: _Address) -> Slab:
+def _remote(address: _Address, head: Slab, size: int, dtypes: list[Any]) -> Slab:
     codes, rows, weights, squares = (
         None if dtype is None else _RemoteArray(address, k, (size,), dtype)
         for k, dtype in enumerate(dtypes)
@@ -228,7 +228,8 @@ class _RemoteTally(Tally):
                 return super().map(function, calls)
             address, totals = column.address, (slab.first, slab.positives, slab.negatives)
             by_shard[address.future].append((position, (address.key, address.number, totals, call)))
-        client, results = self.job.engine.dask, {}
+        client = self.job.engine.dask
+        results: dict[int, _R] = {}
         with _cluster_faults():
             futures = [
                 client.submit(

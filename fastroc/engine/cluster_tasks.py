@@ -133,7 +133,7 @@ def merge(settings: Opaque, *pieces: Shard) -> Shard:
 
 def heads(shard: Shard) -> dict[Key, list[Any]]:
     """Return each slab without its arrays, with their length and types."""
-    bare = dict.fromkeys(("codes", "rows", "weights", "squares", "fences"))
+    bare: dict[str, Any] = dict.fromkeys(("codes", "rows", "weights", "squares", "fences"))
     return {
         key: [
             (replace(slab, **bare), slab.size, [c if c is None else c.dtype for c in slab.columns])

@@ -25,7 +25,7 @@ def count_if_few(
         return None
     found, entries = found[:count], np.arange(count)
     sort_pairs(found, entries, empty)
-    cells = (2 * entries[:, None] + [0, 1]).ravel()
+    cells: Array = np.stack([2 * entries, 2 * entries + 1], axis=1).ravel()
     occupied = rows[cells] > 0
     ordered, cells = found.repeat(2)[occupied], cells[occupied]
     columns = (None, None) if sums is None else (sums[cells, 0], sums[cells, 1])

@@ -97,7 +97,7 @@ class Spool:
             for shape, column in zip(shapes, chunks[0].columns, strict=True)
         ]
         at = 0
-        for bin_ in np.flatnonzero(np.diff(bounds)):
+        for bin_ in np.flatnonzero(np.diff(bounds)).tolist():
             for batch in self._read(chunks, bin_, None):
                 for extent, column in zip(extents, batch, strict=True):
                     extent.write(at, padded([column], *extent.shape[1:])[0])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fastroc.kernels.bits import fused_multiply_add
-from fastroc.kernels.jit import Array, Out, helper, kernel
+from fastroc.kernels.jit import Array, Out, U, helper, kernel
 
 _STRIDE = 64
 
@@ -73,3 +73,20 @@ def space_out(places: Array, distance: float, keep: Out) -> None:
         keep[i] = i == 0 or i == len(places) - 1 or not squared <= distance * distance
         if keep[i]:
             anchor = i
+
+
+@kernel
+def list_turns(tp: Array, fp: Array, by_step: bool, picks: Out) -> int:
+    """Write the indices of both ends and of the points that matter; return how many there are.
+
+    With `by_step`, a point matters if the steps to and from it differ. Otherwise it matters if
+    tp changes on either side of it.
+    """
+    picks[0], count = 0, U(1)
+    for i in range(U(1), U(len(tp) - 1)):
+        rise, next_rise = tp[i] - tp[i - U(1)], tp[i + U(1)] - tp[i]
+        turns = (rise != next_rise) | (fp[i] - fp[i - U(1)] != fp[i + U(1)] - fp[i])
+        picks[count] = i
+        count += U(turns if by_step else (rise != 0) | (next_rise != 0))
+    picks[count] = len(tp) - 1
+    return int(count) + 1

@@ -152,7 +152,7 @@ def _column(array: Any, field: Field, origin: Origin) -> Column:
         return to_column(array, field, origin)
     values, null = np.asarray(array), None
     if _is_masked(array) and np.ma.is_masked(array):
-        null = np.ma.getmaskarray(array).reshape(len(array), -1).any(axis=1)
+        null = np.asarray(np.ma.getmaskarray(array).reshape(len(array), -1).any(axis=1))
     if values.itemsize > 8:
         at = first_inexact(values, np.dtype("f8"))
         if at is not None:

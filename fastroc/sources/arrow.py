@@ -175,7 +175,7 @@ def _decimals(array: Any, null: Array | None, field: Field, origin: Origin) -> A
             raise origin.fault(field, int(wide.argmax()), "a decimal beyond 64 bits", way_out)
         return digits
     if 0 < scale <= 22 and not wide.any() and np.abs(digits / 1.0).max() < EXACT_INTEGERS / 2:
-        return digits / 10.0**scale  # Both are exact, so the quotient is rounded once.
+        return np.asarray(digits / 10.0**scale)  # Both are exact: one rounding.
     values = view(array.cast(pa.string()).cast(pa.float64()))
     values = values if null is None else np.where(null, 0.0, values)
     order = np.argsort(values)

@@ -28,7 +28,7 @@ class Decoder:
         values = column.values
         if column.offsets is not None or not contains_nan(values.reshape(-1)):
             return column.null
-        nan: Array = np.isnan(values).reshape(len(values), -1).any(axis=1)
+        nan = np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
         return nan if column.null is None else nan | column.null
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:

@@ -196,5 +196,5 @@ def _matrix(array: Any, field: Field, origin: Origin) -> Column:
     elif null is not None:
         column = _spread(column, np.flatnonzero(present.repeat(width)), len(array) * width)
     shape = (len(array), width)
-    holes = None if column.null is None else column.null.reshape(shape).any(axis=1)
+    holes: Any = None if column.null is None else column.null.reshape(shape).any(axis=1)
     return Column(column.values.reshape(shape), arrow.either(null, holes))

@@ -11,7 +11,7 @@ from fastroc.sources.model import Array
 EXACT_INTEGERS = 2**53
 
 # For each float width: the signed type to view it as, and the bits of infinity.
-FLOAT_BITS = {
+FLOAT_BITS: dict[int, tuple[np.dtype[Any], Any]] = {
     2: (np.dtype("i2"), np.int16(0x7C00)),
     4: (np.dtype("i4"), np.int32(0x7F80_0000)),
     8: (np.dtype("i8"), np.int64(0x7FF0 << 48)),

@@ -75,7 +75,7 @@ class NumberStyle:
         text = text.take(arrow.from_numpy(np.arange(len(text)), null))
         values = arrow.view(text.cast(pa.from_numpy_dtype(self.dtype)))
         if not self.integers:
-            for row in np.flatnonzero(~null & (abs(values) >= EXACT_INTEGERS)):
+            for row in np.flatnonzero(~null & (abs(values) >= EXACT_INTEGERS)).tolist():
                 _check_exact(text[row].as_py(), field, origin, row)
         return Column(values, null if null.any() else None)
 

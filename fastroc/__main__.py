@@ -1,0 +1,6 @@
+"""`python -m fastroc`."""
+
+from fastroc.cli.main import run
+
+if __name__ == "__main__":
+    run()

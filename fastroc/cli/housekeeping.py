@@ -1,0 +1,49 @@
+"""`fastroc merge` and `fastroc warmup`."""
+
+import time
+
+import click
+
+import fastroc as fr
+from fastroc import _text
+from fastroc.cli import options, printing
+from fastroc.errors import MachineError
+
+
+@click.command()
+@click.option("--output", metavar="FILE", required=True, help="The .tally file to write.")
+@options.shared
+def merge(flags: options.Shared, output: str) -> None:
+    """Merge saved tallies into the tally of all their rows."""
+    flags.refuse_for_tallies()
+    flags.check_outputs(output, inputs_too=False)  # A running total may be merged into itself.
+    curve = fr.merge(flags.paths, engine=flags.engine())
+    curve.save(output)
+    counts = {name: getattr(curve, name) for name in ("rows", "dropped", "positives", "negatives")}
+    if flags.as_json:
+        printing.print_json({"output": output, **counts})
+    else:
+        printing.print_table([{"output": output, **counts}])
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print strict JSON.")
+@click.option("--quiet", is_flag=True, help="Print nothing.")
+def warmup(as_json: bool, quiet: bool) -> None:
+    """Compile the kernels and cache them, as when building an image."""
+    from fastroc.api.warmup import warm_up
+
+    start = time.perf_counter()
+    kernels = warm_up()
+    if not kernels:
+        raise MachineError(
+            "No cache folder can be written to. Set NUMBA_CACHE_DIR to one that can."
+        )
+    folders, seconds = sorted({str(path.parent) for path in kernels}), time.perf_counter() - start
+    if as_json:
+        printing.print_json({"kernels": len(kernels), "folders": folders, "seconds": seconds})
+    elif not quiet:
+        size = _text.size(sum(path.stat().st_size for path in kernels))
+        printing.say(
+            f"{len(kernels)} kernels ({size}) are cached in {', '.join(folders)}, after {seconds:.0f} s."
+        )

@@ -1,0 +1,85 @@
+"""The `fastroc` command: its subcommands, and how errors become exit codes."""
+
+import errno
+import gc
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from fastroc import __version__
+from fastroc._text import printable
+from fastroc.cli import classes, comparing, evaluating, housekeeping, thresholds
+from fastroc.errors import FastrocError, MachineError
+
+_BAD_INPUT, _MACHINE_FAULT = 2, 3
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        def show(message: Warning | str, *_: Any, **__: Any) -> None:
+            if not ctx.meta.get("quiet"):
+                click.echo(f"Warning: {printable(message)}", err=True)
+
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", UserWarning)
+                warnings.showwarning = show
+                return super().invoke(ctx)
+        except KeyboardInterrupt:
+            message, code = "Interrupted.", 128 + signal.SIGINT
+        except MemoryError:
+            message, code = "Out of memory. Set a smaller --memory, to spill.", _MACHINE_FAULT
+        except FastrocError as error:
+            message = str(error)
+            code = _MACHINE_FAULT if isinstance(error, MachineError) else _BAD_INPUT
+        except OSError as error:
+            # What is still buffered for a full or closed stdout would fail again at exit.
+            if sys.stdout is sys.__stdout__:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            if error.errno == errno.EPIPE:  # Exit code 1 would read as a failed check.
+                ctx.exit(128 + signal.SIGPIPE)
+            message, code = str(error), _MACHINE_FAULT
+        click.echo(f"Error: {printable(message)}", err=True)
+        ctx.exit(code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fastroc", message="%(prog)s %(version)s")
+def main() -> None:
+    """Exact ROC and PR curves, AUC and thresholds for dumps of any size.
+
+    \b
+        fastroc eval predictions/ --label label --score score
+
+    Exit codes: 0 success, 1 a failed check, 2 bad input or usage, 3 a fault of the machine.
+    """
+
+
+for _command in (
+    evaluating.evaluate,
+    thresholds.threshold,
+    comparing.compare,
+    comparing.check,
+    classes.confusion,
+    classes.multiclass,
+    classes.multilabel,
+    classes.multioutput,
+    housekeeping.merge,
+    housekeeping.warmup,
+):
+    main.add_command(_command)
+
+
+def run() -> None:
+    """Run the command line as a process of its own."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Unused, and its idle threads spin.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
+    try:
+        main(prog_name="fastroc")
+    finally:
+        gc.freeze()

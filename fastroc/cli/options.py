@@ -1,0 +1,284 @@
+"""The flags that commands share, and the API arguments that they stand for."""
+
+import contextlib
+import functools
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastroc as fr
+from fastroc._output import check_target
+from fastroc._text import listing, printable, quoted
+from fastroc.errors import InputError, MachineError, MissingExtraError
+
+if TYPE_CHECKING:
+    from fastroc.analysis.arguments import Costs
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|<|>|=|\sin\b)\s*(.+?)\s*", re.S)
+_READING = (
+    "weight",
+    "positive",
+    "where",
+    "drop_missing",
+    "format",
+    "delimiter",
+    "decimal",
+    "encoding",
+)
+
+
+class _ColumnsNeeded(click.ClickException):
+    exit_code = 2
+
+
+def _all(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(lambda f, d: d(f), reversed(decorators), function)
+
+
+def _only_once(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(values) > 1:
+        raise click.BadParameter("this command takes only one.")
+    return values[0] if values else None
+
+
+def column(flag: str, help: str, *, many: bool = False) -> Decorator:
+    """An option that names a column. Click would silently keep the last of several."""
+    return click.option(
+        flag, metavar="COLUMN", multiple=True, callback=None if many else _only_once, help=help
+    )
+
+
+label = column("--label", "The true classes.")
+scores = column("--score", "A model's scores. Repeat for several models.", many=True)
+by = column("--by", "Also score each slice of this column. Can be repeated.", many=True)
+plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
+report = click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
+
+costs = _all(
+    click.option("--cost-fp", type=float, help="The cost of a false positive.  [default: 1]"),
+    click.option("--cost-fn", type=float, help="The cost of a false negative.  [default: 1]"),
+    click.option("--prevalence", type=float, help="The share of positives in production."),
+)
+
+_SHARED = _all(
+    column("--weight", "Sampling weights."),
+    click.option("--positive", metavar="LABEL", help="The positive label, unless it is 1 or true."),
+    click.option(
+        "--where",
+        metavar="TEST",
+        multiple=True,
+        help="Keep matching rows: 'split == test', 'day in 1,2'.",
+    ),
+    click.option("--drop-missing", is_flag=True, help="Drop and count rows with a null or NaN."),
+    click.option("--format", metavar="NAME", help="parquet, arrow, csv, tsv or jsonl."),
+    click.option("--delimiter", metavar="CHAR", help="The delimiter of a text file, or 'tab'."),
+    click.option("--decimal", metavar="MARK", help="The decimal mark of a text file: . or ,"),
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
+    click.option("--threads", type=int, help="The most threads to use.  [default: all CPUs]"),
+    click.option("--memory", metavar="SIZE", help="Spill past this, as in 2GB.  [default: half]"),
+    click.option("--spill-dir", metavar="FOLDER", help="Where to spill."),
+    click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
+    click.option("--json", "as_json", is_flag=True, help="Print strict JSON."),
+    click.option("--quiet", is_flag=True, help="Show no progress bar and no warnings."),
+    click.argument("paths", metavar="PATH...", nargs=-1, required=True),
+)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The values of the shared flags."""
+
+    paths: tuple[str, ...]
+    weight: str | None
+    positive: str | None
+    where: tuple[str, ...]
+    drop_missing: bool
+    format: str | None
+    delimiter: str | None
+    decimal: str | None
+    encoding: str | None
+    threads: int | None
+    memory: str | None
+    spill_dir: str | None
+    dask: str | None
+    as_json: bool
+    quiet: bool
+
+    @property
+    def source(self) -> "fr.Source":
+        """The data to read."""
+        return fr.Source(
+            list(self.paths),
+            format=self.format,
+            where=[parse_condition(text) for text in self.where],
+            delimiter=self.delimiter,
+            decimal=self.decimal,
+            encoding=self.encoding,
+        )
+
+    def description(self, label: str | None) -> dict[str, str]:
+        """Say what was scored, for a report."""
+        facts = {"Data": listing(self.paths, 5), "Label": label, "Weight": self.weight}
+        return {k: v for k, v in (facts | {"Where": " and ".join(self.where)}).items() if v}
+
+    def engine(self, *, cluster: bool = False) -> "fr.Engine":
+        """Return the engine. `cluster` says whether this command can use Dask."""
+        if self.dask and not cluster:
+            raise InputError(
+                "This does not run on Dask: only curves of files do, in eval (without --group), "
+                "threshold and check (without delta intervals). Leave --dask out."
+            )
+        settings = {"threads": self.threads, "memory": self.memory, "spill_dir": self.spill_dir}
+        client = (
+            click.get_current_context().with_resource(_client(self.dask)) if self.dask else None
+        )
+        return fr.Engine(**settings, progress=not self.quiet, dask=client)  # type: ignore[arg-type]
+
+    def reading(self, *, binary: bool = True, cluster: bool = False) -> dict[str, Any]:
+        """Return the keywords that every entry point takes."""
+        if self.positive is not None and not binary:
+            raise InputError("--positive is for binary labels. Name the classes with --classes.")
+        return {
+            "data": self.source,
+            "weight": self.weight,
+            "missing": "drop" if self.drop_missing else "raise",
+            "engine": self.engine(cluster=cluster),
+            **({"positive": self.positive} if binary else {}),
+        }
+
+    def require(self, **columns: Any) -> None:
+        """Refuse to go on without these column flags, and list the columns to choose from."""
+        absent = [f"--{name}" for name, value in columns.items() if not value]
+        if not absent:
+            return
+        from fastroc.sources.files import describe_columns
+
+        name, found = describe_columns(self.source)
+        rows = [(printable(column), printable(type_)[:70]) for column, type_ in found[:500]]
+        width = min(max((len(column) for column, _ in rows), default=0), 40)
+        lines = [f"  {column:{width}}  {type_}" for column, type_ in rows]
+        lines += [f"  and {len(found) - 500:,} more"] * (len(found) > 500)
+        raise _ColumnsNeeded(
+            f"Name the columns with {' and '.join(absent)}. {printable(name)} has:\n"
+            + "\n".join(lines)
+        )
+
+    def refuse_for_tallies(self, **others: Any) -> None:
+        """Refuse flags that only rows could obey."""
+        for name, value in ({name: getattr(self, name) for name in _READING} | others).items():
+            if value:
+                raise InputError(
+                    f"--{name.replace('_', '-')} does not apply to a saved tally, which has only "
+                    "counts per score. Leave it out, or score the rows themselves."
+                )
+
+    def check_outputs(self, *paths: str | None, inputs_too: bool = True) -> None:
+        """Refuse, before any work, outputs that cannot be written or would destroy something."""
+        targets = [check_target(path) for path in paths if path is not None]
+        if len(set(targets)) < len(targets):
+            raise InputError("Two outputs have the same path. Give each a name of its own.")
+        existing = [target for target in targets if target.exists()]
+        if not existing or not inputs_too:
+            return
+        from fastroc.sources.listing import list_files
+
+        inputs = {os.path.realpath(file.path) for file in list_files(list(self.paths), None)}
+        for target in existing:
+            if str(target) in inputs:
+                raise InputError(f"The output {target} is also an input. Write it somewhere else.")
+
+
+def shared(command: Callable[..., None]) -> Callable[..., Any]:
+    """Add the shared flags, and pass them to the command as its first argument."""
+
+    @functools.wraps(command)
+    def gather(**values: Any) -> None:
+        flags = Shared(**{field.name: values.pop(field.name) for field in fields(Shared)})
+        click.get_current_context().meta["quiet"] = flags.quiet
+        command(flags, **values)
+
+    return _SHARED(gather)
+
+
+def parse_costs(
+    cost_fp: float | None, cost_fn: float | None, prevalence: float | None
+) -> "Costs | None":
+    """Return the costs, or None if no cost flag was given."""
+    from fastroc.analysis.arguments import Costs
+
+    if cost_fp is None and cost_fn is None and prevalence is None:
+        return None
+    return Costs(1 if cost_fp is None else cost_fp, 1 if cost_fn is None else cost_fn, prevalence)
+
+
+def parse_condition(text: str) -> tuple[str, str, Any]:
+    """Split a --where test. Values stay text, to be read as the column's type."""
+    match = _CONDITION.fullmatch(text)
+    if match is None or match[3][0] in "=<>":
+        raise InputError(
+            f"Cannot read --where {quoted(text)}. Write a column, one of == != < <= > >= in, and a "
+            "value, as in 'split == test' or 'country in DE,FR'."
+        )
+    name, op, value = _unquoted(match[1]), match[2].strip(), match[3]
+    if re.search(r"\s(and|or|&&?|\|\|?)\s.*(=|<|>|\sin\s)", value, re.I) and value[0] not in "'\"":
+        raise InputError(f"--where {quoted(text)} has several tests. Give each its own --where.")
+    if op == "in":
+        return name, op, parse_list(value[1:-1] if value[0] + value[-1] in ("()", "[]") else value)
+    return name, "==" if op == "=" else op, None if value == "null" else _unquoted(value)
+
+
+def parse_list(text: str) -> list[str]:
+    """Split comma-separated values. Quotes protect a comma."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters, lexer.escape = ",", True, "", ""
+    lexer.quotes = "".join(mark for mark in "'\"" if re.search(rf"(^|,)\s*{mark}", text))
+    try:
+        return [item.strip() for item in lexer]
+    except ValueError:
+        raise InputError(f"A quote in {quoted(text)} is never closed.") from None
+
+
+def check_pictures(plot: str | None, report: str | None = None) -> None:
+    """Make sure, before any data is read, that pictures can be made."""
+    if plot is not None:
+        from fastroc.plot.style import picture_format
+
+        picture_format(plot)
+    if report is not None:
+        import fastroc.report.page  # noqa: F401
+
+
+def class_names(text: str | None) -> Sequence[Any] | None:
+    """Read --classes, as numbers if all are."""
+    from fastroc.sources.values import typed
+
+    return None if text is None else typed(parse_list(text))
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"`" else text
+
+
+@contextlib.contextmanager
+def _client(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise MissingExtraError("--dask needs Dask", "dask") from None
+    try:
+        client = Client(address, set_as_default=False)
+    except ValueError as error:
+        raise InputError(
+            f"--dask {quoted(address)} is not like tcp://host:8786: {error}"
+        ) from error
+    except OSError as error:
+        raise MachineError(f"No Dask scheduler answers at {address}. Is it running?") from error
+    with client:
+        yield client

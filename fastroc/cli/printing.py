@@ -1,0 +1,134 @@
+"""Results as plain tables and strict JSON. Users' text is never taken for markup or escapes."""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fastroc import _text
+from fastroc.analysis.named import MATRIX_NAMES
+from fastroc.errors import UndefinedMetricWarning
+
+if TYPE_CHECKING:
+    from fastroc.analysis.arguments import Costs
+    from fastroc.analysis.confusion import Confusion
+
+JSON_FORMAT = 1
+CELLS = ("tp", "fp", "fn", "tn")
+
+_COUNTS = {
+    *CELLS,
+    "rows",
+    "dropped",
+    "positives",
+    "negatives",
+    "count",
+    "classes",
+    "groups",
+    "skipped",
+}
+_NAMES = {"class", "label", "predicted", "output", "class_a", "class_b"}
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    """Print a versioned JSON document."""
+    click.echo(json.dumps(_text.strict_json({"format": JSON_FORMAT, **document}), allow_nan=False))
+
+
+def say(text: str = "") -> None:
+    """Print one line."""
+    click.echo(_text.printable(text))
+
+
+def warn(text: str) -> None:
+    """Print a warning on standard error, unless --quiet was given."""
+    warnings.warn(text, UndefinedMetricWarning, stacklevel=2)
+
+
+def print_table(rows: Sequence[Mapping[str, Any]], title: str = "") -> None:
+    """Print aligned columns. Nothing is cut or wrapped, so a threshold can be copied whole."""
+    if title:
+        say()
+        say(title)
+    names = list(rows[0])
+    cells = [list(map(_text.printable, names))]
+    cells += [[_text.printable(_cell(name, row[name])) for name in names] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    left = [
+        k == 0 or name in _NAMES or name in ("slice", "score", "model", "requirement", "note")
+        for k, name in enumerate(names)
+    ]
+    for number, line in enumerate(cells):
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        padded = (c + g if flush else g + c for c, g, flush in zip(line, gaps, left, strict=True))
+        click.secho("  ".join(padded).rstrip(), bold=number == 0 or None)
+
+
+def print_dropped(dropped: int) -> None:
+    """Say how many rows were dropped, if any were."""
+    if dropped:
+        say(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value.")
+
+
+def cells_of(point: "Confusion") -> dict[str, Any]:
+    """Return a confusion matrix's four counts by name."""
+    return dict(zip(CELLS, point._cells, strict=True))
+
+
+def describe(point: "Confusion") -> dict[str, Any]:
+    """Return the counts, every named metric, and the reason for each that is undefined."""
+    metrics = {name: point._quiet(name) for name in (*MATRIX_NAMES[:-1], "f2")}
+    undefined = {name: point._reason() for name, value in metrics.items() if value != value}
+    return {**cells_of(point), "dropped": point.dropped, **metrics, "undefined": undefined}
+
+
+def print_confusion(point: "Confusion") -> None:
+    """Print a 2 by 2 matrix and its metrics."""
+    tp, fp, fn, tn = map(_text.mass, point._cells)
+    print_table(
+        [
+            {"": "positive", "flagged": f"tp {tp}", "not flagged": f"fn {fn}"},
+            {"": "negative", "flagged": f"fp {fp}", "not flagged": f"tn {tn}"},
+        ]
+    )
+    say()
+    print_table(
+        [
+            {"metric": name, "value": point._quiet(name)}
+            for name in MATRIX_NAMES[:-1]
+            if name != "tpr"
+        ]
+    )
+
+
+def cost_summary(point: "Confusion", costs: "Costs") -> dict[str, float]:
+    """Return the expected cost per row, beside that of the two rules that need no model."""
+    positives, negatives, cost = point.positives, point.negatives, costs.metric.value
+    return {
+        "expected": cost(*point._cells),
+        "flag_nothing": cost(0, 0, positives, negatives),
+        "flag_everything": cost(positives, negatives, 0, 0),
+        "slope": costs.slope(positives, negatives),
+    }
+
+
+def name_costs(costs: "Costs") -> str:
+    """Describe costs in a few words."""
+    balance = "" if costs.prevalence is None else f", prevalence {costs.prevalence:g}"
+    return f"cost_fp {costs.cost_fp:g}, cost_fn {costs.cost_fn:g}{balance}"
+
+
+def _cell(name: str, value: Any) -> str:
+    if isinstance(value, str) or name in _NAMES:
+        return str(value)
+    return _text.mass(value) if name in _COUNTS else _text.rate(value)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

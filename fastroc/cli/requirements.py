@@ -1,0 +1,89 @@
+"""The requirements of `fastroc check`. They are parsed, never evaluated as code."""
+
+import math
+import operator
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from fastroc._text import quoted
+from fastroc.analysis.named import curve_metric
+from fastroc.errors import InputError
+
+if TYPE_CHECKING:
+    from fastroc.analysis.curve import Curve
+    from fastroc.analysis.paired import Comparison
+
+_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_COUNTS = ("rows", "dropped", "positives", "negatives")
+_FORM = re.compile(
+    r"\s*(delta\.)?([^<>\s]+?)(?:\.(low|high))?\s*(>=|<=|>|<)\s*"
+    r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*"
+)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """`[delta.]metric[.low|.high] op number`."""
+
+    text: str
+    delta: bool
+    metric: str
+    end: str | None
+    op: str
+    bound: float
+
+    @classmethod
+    def parse(cls, text: str, *, baseline: bool, clustered: bool) -> "Requirement":
+        """Read a requirement, refusing one that the other flags leave no way to measure."""
+        match = _FORM.fullmatch(text)
+        if match is None:
+            raise InputError(
+                f"Cannot read the requirement {quoted(text)}. Write a metric, one of >= <= > <, "
+                "and a number, as in 'auc >= 0.8', 'auc.low >= 0.78' or 'delta.auc >= 0'."
+            )
+        delta, metric, end, op, bound = match.groups()
+        if metric not in _COUNTS or delta or end:
+            curve_metric(metric)
+        problem = None
+        if delta and not baseline:
+            problem = "compares with a baseline. Name its column with --baseline"
+        elif delta and end and metric != "auc":
+            problem = "needs a paired interval, which only auc has. Use delta.auc.low"
+        elif end and not delta and clustered:
+            problem = "would ignore --cluster, which applies to delta.auc intervals alone"
+        if problem:
+            raise InputError(f"The requirement {quoted(text)} {problem}.")
+        return cls(text.strip(), bool(delta), metric, end, op, float(bound))
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether it needs the paired test."""
+        return self.delta and self.end is not None
+
+    def measure(
+        self, curve: "Curve", baseline: "Curve | None", paired: "Comparison | None", level: float
+    ) -> tuple[float, str | None]:
+        """Return the measured value and, if that is NaN, why."""
+        from fastroc.analysis.arguments import WEIGHT_NOISE
+        from fastroc.analysis.evaluation import measure
+        from fastroc.api.binary import why_untestable
+
+        if self.metric in _COUNTS:
+            return getattr(curve, self.metric), None
+        if self.delta and self.end and paired:
+            value = getattr(paired.difference, self.end)
+            return value, why_untestable(curve) if math.isnan(value) else None
+        name = f"{self.metric}_{self.end}" if self.end else self.metric
+        values, reasons = measure(curve, [self.metric], level if self.end else None)
+        if not (self.delta and baseline):
+            return values[name], reasons.get(name)
+        theirs, their_reasons = measure(baseline, [self.metric], None)
+        change = values[name] - theirs[name]
+        if abs(change) < WEIGHT_NOISE and (curve._tally.weighted or name == "average_precision"):
+            change = 0.0  # Equal models, summed in different orders.
+        return change, (reasons | their_reasons).get(name)
+
+    def holds(self, value: float) -> bool:
+        """Say whether a value passes. NaN never does."""
+        return bool(_OPERATORS[self.op](value, self.bound))

@@ -1,0 +1,149 @@
+"""`fastroc threshold`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastroc as fr
+from fastroc import _text
+from fastroc.analysis.named import MATRIX_NAMES, matrix_metric
+from fastroc.cli import options, printing
+from fastroc.cli.loading import load_models
+from fastroc.errors import InputError
+
+if TYPE_CHECKING:
+    from fastroc.analysis.arguments import Costs
+
+
+@click.command(epilog=f"Metrics for --best: {', '.join(MATRIX_NAMES)}.")
+@options.label
+@options.scores
+@options.costs
+@click.option("--best", metavar="METRIC", help="Make this metric best, instead of the cost.")
+@click.option("--max-fpr", type=float, help="The highest false positive rate allowed.")
+@click.option("--min-tpr", type=float, help="The lowest recall allowed.")
+@click.option("--min-precision", type=float, help="The lowest precision allowed.")
+@click.option("--max-flagged", type=float, help="The most rows, or weight, that may be flagged.")
+@click.option("--mix", is_flag=True, help="Meet one limit exactly, by mixing two thresholds.")
+@click.option("--output", metavar="FILE", help="Save the rule as JSON.")
+@options.plot
+@options.shared
+def threshold(
+    flags: options.Shared,
+    label: str | None,
+    score: Sequence[str],
+    cost_fp: float | None,
+    cost_fn: float | None,
+    prevalence: float | None,
+    best: str | None,
+    mix: bool,
+    output: str | None,
+    plot: str | None,
+    **limit_flags: float | None,
+) -> None:
+    """Choose the model and threshold to ship.
+
+    The goal is the least cost if a cost flag is given, or else the --best metric. With neither,
+    it is the most recall within the limits (the least fpr under --min-tpr), or Youden's index
+    if there is no limit.
+    """
+    from fastroc.analysis.arguments import Limits
+    from fastroc.api.decisions import best_of
+
+    costs, limits = options.parse_costs(cost_fp, cost_fn, prevalence), Limits(**limit_flags)
+    if costs and best:
+        raise InputError("--best and the cost flags are different goals. Give one or the other.")
+    if mix and (len(limits.given()) != 1 or best or costs):
+        raise InputError(
+            "--mix meets exactly one limit, such as --max-fpr. Give one, without --best or costs."
+        )
+    implied = "fpr" if limits.min_tpr is not None else "recall" if limits.given() else "youden"
+    metric = costs.metric if costs else matrix_metric(best or implied)
+    flags.check_outputs(output, plot)
+    options.check_pictures(plot)
+
+    models, _ = load_models(flags, label, score)
+    hull = models.hull() if mix or len(models) > 1 else None
+    if hull is not None and ((costs and prevalence is None) or mix):
+        hull._require_one_balance("Compare models on the same rows, or give costs a --prevalence.")
+    choice = hull._meeting(limits) if hull and mix else best_of(models, metric, limits)
+    if output is not None:
+        choice.rule.save(output)
+    if plot is not None:
+        from fastroc.plot.style import save_picture
+
+        marked: dict[str, Any] = vars(costs) if costs and not limits.given() else {"point": choice}
+        save_picture(plot, lambda ax: fr.plot.roc(models, ax, hull=True, **marked))
+
+    across = hull if len(models) > 1 else None
+    first = next(iter(models.values()))
+    if flags.as_json:
+        printing.print_json(
+            _document(choice, across, costs) | {"rows": first.rows, "dropped": first.dropped}
+        )
+        return
+    goal = f"least cost at {printing.name_costs(costs)}" if costs else f"best {metric.name}"
+    within = ", ".join(f"{name} {value:g}" for name, value in limits.given().items())
+    printing.say(f"Goal: {goal}{within and f' with {within}'}, on {first.rows:,} rows.")
+    printing.print_dropped(first.dropped)
+    printing.say(f"Rule: {choice.rule._sentence()}")
+    printing.say()
+    _print_choice(choice, costs)
+    if across is not None:
+        _print_hull(across)
+
+
+def _point(point: "fr.OperatingPoint") -> dict[str, Any]:
+    return {"model": point.model, "threshold": point.threshold, **printing.describe(point)}
+
+
+def _document(
+    choice: "fr.OperatingPoint | fr.Mixture", hull: "fr.Hull | None", costs: "Costs | None"
+) -> dict[str, Any]:
+    if isinstance(choice, fr.Mixture):
+        document: dict[str, Any] = {"left": _point(choice.left), "right": _point(choice.right)}
+        document |= {name: getattr(choice, name) for name in ("probability", "fpr", "tpr")}
+    else:
+        document = _point(choice) | (
+            {"cost": printing.cost_summary(choice, costs)} if costs else {}
+        )
+    document["rule"] = choice.rule._document()
+    if hull is not None:
+        names = ("model", "threshold", "fpr", "tpr", "slopes")
+        vertices = [{name: getattr(vertex, name) for name in names} for vertex in hull.vertices]
+        document["hull"] = {"auc": hull.auc(), "dominated": hull.dominated, "vertices": vertices}
+    return document
+
+
+def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None") -> None:
+    if isinstance(choice, fr.Mixture):
+        ends = ((choice.left, 1 - choice.probability), (choice.right, choice.probability))
+        rows = [
+            {"model": point.model or "", "threshold": _text.threshold(point.threshold)}
+            | {"probability": chance, "fpr": point.fpr, "tpr": point.tpr}
+            for point, chance in ends
+        ]
+        blend = {"probability": "", "fpr": choice.fpr, "tpr": choice.tpr}
+        printing.print_table([*rows, {"model": "(mixed)", "threshold": "", **blend}])
+        return
+    printing.print_confusion(choice)
+    if costs:
+        cost = printing.cost_summary(choice, costs)
+        printing.say()
+        printing.say(
+            f"Expected cost per row: {cost['expected']:.6g} (flagging nothing: "
+            f"{cost['flag_nothing']:.6g}; flagging everything: {cost['flag_everything']:.6g}). "
+            f"Iso-cost slope: {cost['slope']:.6g}."
+        )
+
+
+def _print_hull(hull: "fr.Hull") -> None:
+    rows = [
+        {"model": name or f"(flag {'everything' if high < float('inf') else 'nothing'})"}
+        | {"from slope": f"{low:.4g}", "to slope": f"{high:.4g}"}
+        for name, low, high in hull._reigns()
+    ]
+    printing.print_table(rows, "Which model is cheapest, by iso-cost slope:")
+    if hull.dominated:
+        printing.say(f"Never cheapest: {', '.join(hull.dominated)}")

@@ -1,0 +1,208 @@
+"""`roc_auc_score` and `average_precision_score`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastroc.analysis import arguments
+from fastroc.analysis.measures import Measures
+from fastroc.engine.keys import to_keys
+from fastroc.errors import InputError, warn_undefined
+from fastroc.kernels.rows import score_rows
+from fastroc.metrics import _inputs
+from fastroc.metrics._inputs import Target
+from fastroc.sources.model import Array
+from fastroc.sources.numeric import common_type, native
+
+_AVERAGES = ("micro", "macro", "samples", "weighted", None)
+
+
+def roc_auc_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    sample_weight: Any = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: Any = None,
+) -> Any:
+    """Return the area under the ROC curve, for binary, multiclass or multilabel targets.
+
+    Of two labels, the greater is positive. With `max_fpr`, the area is McClish's standardised
+    one. With one class it is NaN.
+    """
+    arguments.choice("average", average, _AVERAGES)
+    arguments.choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    if max_fpr is not None:
+        arguments.real("max_fpr", max_fpr, "above 0 and at most 1", lambda v: 0 < v <= 1)
+
+    def area(measures: Measures) -> float:
+        if max_fpr in (None, 1):
+            value = measures.auc()
+        else:
+            value = measures.partial_auc(max_fpr, None, standardize=True)
+        return _warned_auc(value)
+
+    if (measures := _inputs.quick(y_true, y_score, sample_weight)) is not None:
+        return area(measures)
+    truth, scores = _inputs.target(y_true), _inputs.numbers(y_score, "y_score")
+    if truth.is_matrix:
+        marks = _indicator(truth)
+        if average == "samples" and max_fpr in (None, 1):
+            return _warned_auc(_over_rows(marks, scores, sample_weight, 0))
+        return _over_columns(area, marks, scores, sample_weight, average)
+    if len(truth.classes) <= 2 and scores.shape[1:] <= (2,):
+        return area(_inputs.binary(truth.marks(truth.classes[-1]), scores, sample_weight))
+    if max_fpr not in (None, 1):
+        raise InputError("A partial AUC needs binary or multilabel targets. Leave max_fpr out.")
+    if multi_class == "raise":
+        raise InputError("For multiclass targets, multi_class must be in ('ovo', 'ovr').")
+    return _multiclass_auc(truth, scores, sample_weight, average, multi_class, labels)
+
+
+def average_precision_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    pos_label: Any = 1,
+    sample_weight: Any = None,
+) -> Any:
+    """Return the step-wise area under the precision-recall curve. With no positives it is 0."""
+    arguments.choice("average", average, _AVERAGES)
+    if pos_label == 1 and (measures := _inputs.quick(y_true, y_score, sample_weight)) is not None:
+        return measures.average_precision()
+    truth = _inputs.target(y_true)
+    if not truth.is_matrix and len(truth.classes) <= 2:
+        require_label(pos_label, truth.classes)
+        return _precision(_inputs.binary(truth.marks(pos_label), y_score, sample_weight))
+    if pos_label != 1:
+        raise InputError("pos_label applies to binary targets only. Leave it at 1.")
+    marks = truth.marks(1) if truth.is_matrix else truth.values[:, None] == truth.classes
+    scores = _inputs.numbers(y_score, "y_score")
+    if average == "samples":
+        return _over_rows(marks, scores, sample_weight, 1)
+    return _over_columns(_precision, marks, scores, sample_weight, average)
+
+
+def require_label(pos_label: Any, classes: Array) -> None:
+    """Refuse a positive label that is neither of two classes."""
+    if len(classes) == 2 and pos_label not in classes.tolist():
+        raise InputError(
+            f"pos_label={pos_label!r} is not a valid label. Use one of {classes.tolist()}."
+        )
+
+
+def _warned_auc(value: float) -> float:
+    if value != value:
+        warn_undefined("The AUC is undefined where y_true has only one class.")
+    return value
+
+
+def _precision(measures: Measures) -> float:
+    if not measures.tally.positives:
+        warn_undefined("y_true has no positives, so average precision is set to 0.")
+    return measures.average_precision() if measures.tally.positives else 0.0
+
+
+def _indicator(truth: Target) -> Array:
+    if not set(truth.classes.tolist()) <= {0, 1} and not set(truth.classes.tolist()) <= {-1, 1}:
+        raise InputError("An indicator matrix must hold 0 and 1.")
+    return truth.marks(1)
+
+
+def _matched(marks: Array, scores: Array) -> None:
+    if scores.shape != marks.shape:
+        raise InputError(
+            f"y_score has shape {scores.shape}, but y_true needs {marks.shape}: one column per class."
+        )
+
+
+def _averaged(values: Array, weights: Array | None) -> float:
+    """A value of weight zero does not count, even if it is NaN."""
+    if weights is None:
+        return float(values.mean())
+    return float(np.average(np.where(weights == 0, 0, values), weights=weights))
+
+
+def _by_support(values: Array, support: Array, average: str | None) -> Any:
+    if average == "weighted":
+        return 0.0 if support.sum() <= 1e-8 else _averaged(values, support)
+    return values if average is None else _averaged(values, None)
+
+
+def _over_columns(
+    metric: Any, marks: Array, scores: Array, sample_weight: Any, average: str | None
+) -> Any:
+    _matched(marks, scores)
+    weights = _inputs.weights_of(sample_weight, len(marks))
+    if average == "micro":
+        repeated = None if weights is None else weights.repeat(marks.shape[1])
+        return metric(_inputs.binary(marks.ravel(), scores.ravel(), repeated))
+    if average == "samples":
+        rows = [metric(_inputs.binary(*pair, None)) for pair in zip(marks, scores, strict=True)]
+        return _averaged(np.array(rows), weights)
+    columns = (_inputs.binary(*pair, weights) for pair in zip(marks.T, scores.T, strict=True))
+    values, support = np.array([(metric(m), m.tally.positives) for m in columns], np.float64).T
+    return _by_support(values.copy(), support, average)
+
+
+def _over_rows(marks: Array, scores: Array, sample_weight: Any, which: int) -> float:
+    _matched(marks, scores)
+    _inputs.require_finite(scores, "y_score")
+    values = np.empty((2, len(marks)))
+    flat = native(scores.astype(common_type([scores.dtype]), copy=False)).reshape(-1)
+    score_rows(to_keys(flat).reshape(scores.shape), native(marks).view(np.uint8), *values)
+    if which and np.isnan(values[1]).any():
+        warn_undefined("Some rows have no positive label, so their average precision is set to 0.")
+        np.nan_to_num(values[1], copy=False)
+    return _averaged(values[which], _inputs.weights_of(sample_weight, len(marks)))
+
+
+def _multiclass_auc(
+    truth: Target,
+    scores: Array,
+    sample_weight: Any,
+    average: str | None,
+    strategy: str,
+    labels: Any,
+) -> Any:
+    _inputs.same_rows(truth.values, scores, "y_score")
+    _inputs.require_finite(scores, "y_score")
+    if scores.ndim != 2 or not np.allclose(1, np.einsum("ij->i", scores)):
+        raise InputError(
+            "Multiclass scores must be probabilities, with a column per class and rows that sum "
+            "to 1. fastroc.multiclass ranks any scores."
+        )
+    if average is None and strategy == "ovo":
+        raise NotImplementedError(
+            "One-vs-one needs an average. See fastroc.multiclass(...).pairwise()."
+        )
+    arguments.choice(
+        "average", average, ("macro", "weighted", *(("micro", None) * (strategy == "ovr")))
+    )
+    classes = truth.classes if labels is None else _inputs.dense(labels, "labels")
+    if not np.array_equal(np.unique(classes), classes) or not np.isin(truth.classes, classes).all():
+        raise InputError("labels must be sorted and unique, and include every value of y_true.")
+    if len(classes) != scores.shape[1]:
+        raise InputError(
+            f"There are {len(classes)} classes but y_score has {scores.shape[1]} columns. If a "
+            "class has no rows, list them all in labels."
+        )
+    if strategy == "ovr":
+
+        def area(measures: Measures) -> float:
+            return _warned_auc(measures.auc())
+
+        marks = (classes[:, None] == truth.values).T
+        return _over_columns(area, marks, scores, sample_weight, average)
+    if sample_weight is not None:
+        raise InputError("sample_weight is not supported for 'ovo'. fastroc.multiclass takes it.")
+    from fastroc.api.classes import multiclass
+
+    result = multiclass(np.searchsorted(classes, truth.values), scores)
+    return (
+        result._one_vs_one(weighted=average == "weighted") if len(truth.classes) > 1 else math.nan
+    )

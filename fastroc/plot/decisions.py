@@ -1,0 +1,135 @@
+"""Cost curves and confusion matrices."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastroc import _text
+from fastroc.analysis.confusion import Confusion
+from fastroc.analysis.hull import Hull
+from fastroc.analysis.matrix import ConfusionMatrix
+from fastroc.analysis.outlines import hull_across
+from fastroc.errors import InputError
+from fastroc.plot.series import models_of
+from fastroc.plot.style import GREY, Axes, draw, legend, line_style, plain, prepare
+from fastroc.sources.model import Array
+
+_MOST_TICKS = 34
+_MOST_NUMBERED = 12
+_MOST_CELLS = 250
+_NAMED_ERRORS = 3
+
+
+def cost(result: Any, ax: Axes | None = None) -> Axes:
+    """Draw each model's least expected cost over all operating conditions, and who wins where.
+
+    These are Drummond and Holte's cost curves. The condition is the positives' share of the cost
+    at stake: p·cost_fn / (p·cost_fn + (1 - p)·cost_fp) at prevalence p. `result` is a `Hull`, or
+    curves and confusions as in `roc`.
+    """
+    hull = result if isinstance(result, Hull) else hull_across(models_of(result))
+    ax = prepare(
+        ax,
+        "Cost curves",
+        "Positives' share of the cost at stake",
+        "Expected cost, as a share of that at stake",
+    )
+    looks, top = {name: line_style(k) for k, name in enumerate(hull._outlines)}, 0.0
+    for name, outline in hull._outlines.items():
+        if len(outline.tp) == 1:  # A hard classifier has one point, and so one straight line.
+            x = np.array([0.0, 1.0])
+            y = np.array([outline.fp[0] / outline.negatives, 1 - outline.tp[0] / outline.positives])
+        else:
+            x, y = _envelope(Hull({name: outline}))
+        top = max(top, np.nan_to_num(y).max())
+        draw(
+            ax,
+            x,
+            y,
+            plain(name) + (" (never wins)" if name in hull.dominated else ""),
+            **looks[name],
+        )
+    draw(ax, [0, 0.5, 1], [0, 0.5, 0], "No model", color=GREY, linestyle=":", linewidth=1.2)
+    top = min(max(1.6 * top, 0.05), 0.72)
+    if len(looks) > 1:
+        for winner, low, high in hull._reigns():
+            colour = GREY if winner is None else looks[winner]["color"]
+            ax.fill_between(
+                [1 / (1 + high), 1 / (1 + low)], -0.07 * top, -0.02 * top, color=colour, linewidth=0
+            )
+        ax.set_title("Cost curves (the strip shows which model wins)")
+    ax.set(xlim=(0, 1), ylim=(-0.08 * top if len(looks) > 1 else 0, top))
+    legend(ax, "upper center")
+    return ax
+
+
+def confusion(result: Any, ax: Axes | None = None) -> Axes:
+    """Draw a `Confusion`, `ConfusionMatrix` or `Multiclass` as a heat map of each row's shares."""
+    from matplotlib.colors import PowerNorm
+
+    result = result.confusion_matrix() if hasattr(result, "confusion_matrix") else result
+    if isinstance(result, Confusion):
+        names, counts = (
+            ["positive", "negative"],
+            np.array([[result.tp, result.fn], [result.fp, result.tn]]),
+        )
+    elif isinstance(result, ConfusionMatrix):
+        names, counts = [plain(name, 16) for name in result.classes], result.matrix
+    else:
+        raise InputError(
+            f"Cannot draw {_text.quoted(result)} as a confusion matrix. Give a Confusion, such as "
+            "curve.at(0.5), a ConfusionMatrix or a Multiclass."
+        )
+    size = len(names)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    ax = prepare(ax, "Confusion matrix", "Predicted class", "True class", grid=False)
+    # With more cells than pixels, each pixel shows its largest share, so that no error vanishes.
+    starts = np.arange(0, size, math.ceil(size / _MOST_CELLS))
+    pooled = np.maximum.reduceat(np.maximum.reduceat(shares, starts, 0), starts, 1)
+    edges = (-0.5, size - 0.5, size - 0.5, -0.5)
+    image = ax.imshow(
+        pooled, cmap="Blues", norm=PowerNorm(0.5, 0, 1), extent=edges, interpolation="nearest"
+    )
+    ticks = [0, 0.01, 0.1, 0.25, 0.5, 1]
+    bar = ax.figure.colorbar(
+        image, ax=ax, shrink=0.7, ticks=ticks, format=lambda share, _: f"{share:.0%}"
+    )
+    bar.set_label("Share of the true class")
+    shown = range(0, size, math.ceil(size / _MOST_TICKS))
+    labels, points = [names[k] for k in shown], 9 if size <= _MOST_NUMBERED else 7
+    ax.set_xticks(shown, labels, fontsize=points, rotation=90 if sum(map(len, labels)) > 36 else 0)
+    ax.set_yticks(shown, labels, fontsize=points)
+    if size <= _MOST_NUMBERED:
+        for (i, j), count in np.ndenumerate(counts):
+            text = _text.mass(count) if size <= 3 else _compact(count)
+            colour = "white" if shares[i, j] > 0.4 else "black"
+            ax.text(
+                j, i, text, ha="center", va="center", color=colour, fontsize=10 if size <= 5 else 7
+            )
+    else:
+        _name_errors(ax, result, names)
+    return ax
+
+
+def _envelope(hull: Hull) -> tuple[Array, Array]:
+    """Return the corners of a hull's cost curve: one for each edge of the hull."""
+    run, rise = np.diff(hull.fpr), np.diff(hull.tpr)
+    x = run / (run + rise)
+    return np.r_[0, x, 1], np.r_[0, x * (1 - hull.tpr[1:]) + (1 - x) * hull.fpr[1:], 0]
+
+
+def _compact(count: float) -> str:
+    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if count >= 0.9995 * size:
+            return f"{count / size:.3g}{unit}"
+    return f"{count:.3g}"
+
+
+def _name_errors(ax: Axes, matrix: ConfusionMatrix, names: list[str]) -> None:
+    """Too many classes to label each: ring the commonest errors, and name them."""
+    for k, (i, j, _, share) in enumerate(zip(*matrix._errors(_NAMED_ERRORS), strict=True)):
+        look = {"marker": "osD"[k], "linestyle": "none", "markerfacecolor": "none", "markersize": 9}
+        draw(ax, [j], [i], f"{names[i]} → {names[j]}: {share:.0%}", color="#D55E00", **look)
+    if ax.get_lines():
+        legend(ax, "best")
