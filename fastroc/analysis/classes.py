@@ -46,7 +46,7 @@ class PerClass(Keyed[Any, Curve]):
         return next(iter(self.values())).dropped
 
     def table(self) -> Any:
-        """Return a `pyarrow.Table` with a row per class. `undefined` gives the reason for a null."""
+        """Return a `pyarrow.Table` with a row per class. `undefined` explains any null."""
         from fastroc.analysis.tables import from_rows
 
         return from_rows(self._class_rows())
@@ -163,7 +163,7 @@ class Multiclass(PerClass):
         )
 
     def top_k_accuracy(self, k: int) -> float:
-        """Return the share of rows whose class is among the `k` best scored. The first wins ties."""
+        """Return the share of rows whose class is among the `k` best. The first wins ties."""
         total = self._ranks.sum()
         if not total:
             warn_undefined("top_k_accuracy is undefined: there are no rows with any weight.")

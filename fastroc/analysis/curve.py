@@ -125,7 +125,7 @@ class Curve:
         return Hull({self._facts.name: self._outline()})
 
     def at(self, threshold: float | None) -> OperatingPoint:
-        """Return the point that flags `score >= threshold`, compared exactly; None flags nothing."""
+        """Return the point that flags `score >= threshold`, compared exactly. None flags none."""
         if threshold is None:
             return self._point(0, 0, None)
         value = arguments.real("threshold", threshold)

@@ -147,7 +147,7 @@ class Measures:
         return (Fraction(self._twice_area(slabs)) + twice_more) / pairs
 
     def _crossing(self, per_tpr: int, per_fpr: int, level: Fraction) -> tuple[Fraction, Fraction]:
-        """Return the fpr where per_tpr * tpr + per_fpr * fpr reaches `level`, and the area so far."""
+        """Return the fpr and the area at which per_tpr * tpr + per_fpr * fpr reaches `level`."""
         tally = self.tally
         line = per_tpr / Fraction(tally.positives), per_fpr / Fraction(tally.negatives), level
         number = _first_reaching(line, tally.tp, tally.fp) - 1

@@ -124,7 +124,7 @@ class Accumulator:
     def _require_whole(self) -> None:
         if self._broken:
             raise InputError(
-                "This accumulator was interrupted while it stored a batch, so it holds part of one. "
+                "This accumulator was interrupted while it stored a batch, and holds part of it. "
                 "Start a new accumulator."
             )
 
@@ -152,7 +152,7 @@ class Accumulator:
             dtypes = self._dtypes | {scores.dtype}
             if wide is not None and common_type(dtypes).kind == "f":
                 raise InputError(
-                    f"The batches' scores have the types {', '.join(sorted(map(str, dtypes)))}, and "
+                    f"The batches' scores have types {', '.join(sorted(map(str, dtypes)))}, and "
                     f"no one type holds them and {wide} exactly. Give every batch one type."
                 )
             self._dtypes, self._wide_integer = dtypes, wide

@@ -11,6 +11,7 @@ from fastroc.cli import options, printing
 from fastroc.errors import InputError
 
 _LISTED = 10
+_MOST_PAIRS = 5000
 _WIDEST_MATRIX = 12
 
 _labels = options.column("--label", "A list column, or repeat for one column each.", many=True)
@@ -95,7 +96,7 @@ def multiclass(
     )
     if not result.normalized:
         printing.warn(
-            "The rows of scores do not sum to 1. They are ranked as given; for logits, add --softmax."
+            "Rows of scores do not sum to 1, and are ranked as given; for logits, add --softmax."
         )
     summary = _averages(flags, result, label, plot, report)
     summary["auc_ovo"] = {
@@ -105,10 +106,14 @@ def multiclass(
     rows, matrix = result._class_rows(), result.confusion_matrix()
     pairs = result.pairwise()
     if flags.as_json:
-        printing.print_json(
-            _head(result) | summary | {"top_k_accuracy": top, "normalized": result.normalized, "table": rows}
-            | {"pairwise": pairs.slice(0, 5000).to_pylist(), "confusion_matrix": _matrix_document(matrix)}
-        )  # fmt: skip
+        document = {
+            "top_k_accuracy": top,
+            "normalized": result.normalized,
+            "table": rows,
+            "pairwise": pairs.slice(0, _MOST_PAIRS).to_pylist(),
+            "confusion_matrix": _matrix_document(matrix),
+        }
+        printing.print_json(_head(result) | summary | document)
         return
     _print_classes(result, rows, summary)
     printing.say()

@@ -45,5 +45,5 @@ def warmup(as_json: bool, quiet: bool) -> None:
     elif not quiet:
         size = _text.size(sum(path.stat().st_size for path in kernels))
         printing.say(
-            f"{len(kernels)} kernels ({size}) are cached in {', '.join(folders)}, after {seconds:.0f} s."
+            f"{len(kernels)} kernels ({size}) cached in {', '.join(folders)} ({seconds:.0f} s)."
         )

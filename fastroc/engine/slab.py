@@ -149,7 +149,7 @@ def table_records(table: Array, first_code: Any) -> Records:
 
 def totalled(records: Records, half: int) -> Slab:
     """Total sorted records, as a slab that refers to their arrays."""
-    codes, rows, weights, squares = records
+    codes, rows, weights, _ = records
     totals: tuple[float, float, float, int]
     if weights is not None:
         totals = folds.total_weights(codes, weights)
@@ -159,7 +159,8 @@ def totalled(records: Records, half: int) -> Slab:
             totals = (*totals[:2], _wide_area(records), totals[3])
     top = half << (8 * codes.itemsize - 1)
     first, last = codes.item(0) >> 1 | top, codes.item(-1) >> 1 | top
-    return Slab(codes.dtype, first, last, totals[3], *totals[:3], codes, rows, weights, squares)
+    positives, negatives, twice_area, distinct = totals
+    return Slab(codes.dtype, first, last, distinct, positives, negatives, twice_area, *records)
 
 
 def seal(records: Records, half: int, shelf: Shelf | None, fence_rows: int = 0) -> list[Slab]:

@@ -121,7 +121,7 @@ def _tally(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Tal
         )
         if not any(set(classes.tolist()) <= {negative, 1} for negative in (0, -1)):
             raise InputError(
-                f"y_true has the values {classes.tolist()}, so pos_label must say which is positive."
+                f"y_true has the values {classes.tolist()}, so set pos_label to the positive one."
             )
     return _inputs.binary(
         truth.marks(1 if pos_label is None else pos_label), y_score, sample_weight

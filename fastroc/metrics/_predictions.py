@@ -49,7 +49,7 @@ def confusion_matrix(
         matrix = matrix.astype(np.int64)
     if len(picks) == 1:
         warnings.warn("Only one class occurs. Pass labels for the full matrix.", stacklevel=2)
-    return matrix
+    return np.asarray(matrix)
 
 
 def accuracy_score(

@@ -116,7 +116,7 @@ def _indicator(truth: Target) -> Array:
 def _matched(marks: Array, scores: Array) -> None:
     if scores.shape != marks.shape:
         raise InputError(
-            f"y_score has shape {scores.shape}, but y_true needs {marks.shape}: one column per class."
+            f"y_score has shape {scores.shape}, not {marks.shape}. Give one column per class."
         )
 
 

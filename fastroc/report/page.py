@@ -61,12 +61,12 @@ def write_page(
     notes = []
     if rare:
         notes.append(
-            f"Positives are rare ({100 * share:.3g}%), so a small false positive rate can still mean "
+            f"Positives are rare ({100 * share:.3g}%), so a low false positive rate can still mean "
             "mostly false alarms. Read precision and recall first."
         )
     if isinstance(result, Multiclass) and not result.normalized:
         notes.append(
-            "The rows of scores do not sum to 1. They were ranked as given; for logits, use softmax."
+            "Rows of scores do not sum to 1, and were ranked as given; for logits, use softmax."
         )
 
     order = DEFAULT_METRICS[::-1] if rare else DEFAULT_METRICS

@@ -147,8 +147,8 @@ class DelimitedLayout(TextLayout):
             if len(cells) != len(self.columns):
                 return InputError(
                     f"Line {line} of {self.file.name} has {len(cells)} fields where the header has "
-                    f"{len(self.columns)}: {quoted(self._delimiter.join(cells))}. Mend or remove it; "
-                    "if the file was split wrongly, set delimiter= (--delimiter)."
+                    f"{len(self.columns)}: {quoted(self._delimiter.join(cells))}. "
+                    "Mend or remove it or, if the file was split wrongly, set delimiter= (--delimiter)."
                 )
         way_out = "Name its encoding with encoding= (--encoding)." if "UTF8" in str(error) else ""
         return InputError(

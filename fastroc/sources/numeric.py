@@ -35,7 +35,7 @@ def contains_nan(values: Array) -> bool:
 
 
 def common_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
-    """Return the narrowest type for all of `dtypes`. With 64-bit integers, check `first_inexact`."""
+    """Return the narrowest type for all of `dtypes`. It may round 64-bit integers."""
     dtype = np.result_type(*set(dtypes)).newbyteorder("=")
     return dtype if dtype.itemsize <= 8 else np.dtype("f8")
 

@@ -1,0 +1,63 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fastroc.engine.records import sort_pairs
+from fastroc.kernels.geometry import upper_hull
+from fastroc.kernels.groups import count_up_to
+from fastroc.kernels.resample import draw_weights
+from fastroc.sources.categories import number_rows
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+@pytest.mark.parametrize("count", [1, 2, 25, 1000, 70_000])
+@pytest.mark.parametrize("shape", ["uniform", "clumps", "geometric", "falling"])
+def test_radix_sort_is_a_stable_sort(dtype, count, shape):
+    random, top = np.random.default_rng(count), np.iinfo(dtype).max
+    values = random.integers(0, top, count, dtype, endpoint=True)
+    if shape == "clumps":
+        values = random.choice(values[:5] >> 1, count) + (values & 63)
+    elif shape == "geometric":
+        values >>= random.integers(0, np.iinfo(dtype).bits, count, dtype)
+    elif shape == "falling":
+        values = np.sort(values)[::-1].copy()
+    ordered, order = values.copy(), np.arange(count)
+    sort_pairs(ordered, order, np.empty)
+    assert np.array_equal(order, np.argsort(values, kind="stable"))
+    assert np.array_equal(ordered, values[order])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3000])
+def test_count_up_to_agrees_with_searchsorted(count):
+    random = np.random.default_rng(0)
+    values = random.integers(0, 2**64, 9000, np.uint64) >> random.integers(0, 64, 9000, np.uint64)
+    keys, found = np.unique(values[:count]), np.empty(9000, np.uint32)
+    count_up_to(keys, values, found)
+    assert np.array_equal(found, keys.searchsorted(values, "right"))
+
+
+def test_hull_tells_apart_products_that_round_alike():
+    big = 2.0**40  # big * big and (big + 1) * (big - 1) are one float64.
+    tp, fp = np.array([0, big, 2 * big - 1]), np.array([0, big + 1, 2 * big + 1])
+    assert int(big) * int(fp[2]) - int(fp[1]) * int(tp[2]) == 1
+    assert upper_hull(tp, fp, 0.0, np.empty(3, np.int64)) == 3
+    assert upper_hull(fp, tp, 0.0, np.empty(3, np.int64)) == 2
+
+
+@pytest.mark.parametrize("mean", [1.0, 2.5, 29.0, 31.0, 1e4, 1e8])
+def test_draws_follow_the_poisson_distribution(mean):
+    count = 100_000 if mean < 1e6 else 2000
+    codes, out = np.arange(count, dtype=np.uint32), np.empty(count)
+    draw_weights(codes, np.full(count, mean), np.ones(count), 0, np.uint64(3), 5, out)
+    cuts = np.unique(np.floor(mean + math.sqrt(mean) * np.linspace(-3, 4, 15)))
+    gaps = np.searchsorted(np.sort(out), cuts, "right") / count - stats.poisson.cdf(cuts, mean)
+    assert abs(gaps).max() < 1.7 / math.sqrt(count)  # Kolmogorov's bound at 1%.
+
+
+def test_ids_are_numbered_exactly():
+    words = np.random.default_rng(0).integers(0, 12, (5000, 3), np.uint64)
+    numbers, firsts = number_rows(words, len(words))
+    assert len(firsts) == len(np.unique(words, axis=0))
+    assert np.array_equal(words[firsts][numbers], words)

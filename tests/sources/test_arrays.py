@@ -1,0 +1,130 @@
+"""Arrays, frames and streams, and the errors for bad ones."""
+
+import datetime
+from decimal import Decimal
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import fastroc as fr
+from tests.helpers import shrunk
+
+LABELS, SCORES, AUC = [1, 0, 1, 0, 0], [0.75, 0.5, 0.5, 0.25, 1.0], 3.5 / 6
+WORDS = ["yes" if label else "no" for label in LABELS]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        list,
+        tuple,
+        pd.Series,
+        pl.Series,
+        lambda v: pd.Series(v).convert_dtypes(),
+        lambda v: pd.Series(v, dtype="category"),
+        lambda v: pd.Series(v, dtype=object),
+        lambda v: pa.array([None, *v])[1:],
+        lambda v: pa.chunked_array([v[:2], v[2:]]),
+        lambda v: np.array(v)[:, None],
+        lambda v: np.ma.array(v),
+    ],
+)
+def test_array_likes(wrap):
+    assert fr.curve(wrap(LABELS), wrap(SCORES)).auc() == AUC
+    assert fr.curve(wrap(WORDS), wrap(SCORES), positive="yes").auc() == AUC
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        dict,
+        pd.DataFrame,
+        pl.DataFrame,
+        pa.table,
+        lambda d: pa.table(d).to_reader(2),
+        lambda d: duckdb.from_arrow(pa.table(d)),
+    ],
+)
+def test_tables(wrap):
+    assert fr.curve("y", "s", data=wrap({"y": WORDS, "s": SCORES}), positive="yes").auc() == AUC
+    source = fr.Source(wrap({"y": WORDS, "s": SCORES}), where=[("s", "<", 1), ("y", "!=", "maybe")])
+    assert fr.curve("y", "s", data=source, positive="yes").auc() == 3.5 / 4
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [(True, False), (1, -1), (1.0, 0.0), ("TRUE", "false"), ("1", "0"), (Decimal(1), Decimal(0))],
+)
+def test_labels_that_need_no_positive(yes, no):
+    assert fr.curve([yes if label else no for label in LABELS], SCORES).auc() == AUC
+
+
+def test_unused_categories_and_odd_booleans():
+    labels = pd.Categorical(WORDS, categories=["maybe", "yes", "never", "no"])
+    assert fr.curve(pd.Series(labels), SCORES, positive="yes").auc() == AUC
+    assert fr.curve(np.array([255, 0, 1, 0, 0], "u1").view(bool), np.array(SCORES)).auc() == AUC
+
+
+@pytest.mark.parametrize(
+    ("labels", "scores", "options", "message"),
+    [
+        ([0, 1, 1], [0.1, 0.2, np.nan], {}, 'score has NaN at row 2.*missing="drop"'),
+        (np.array([0, 1]), np.array([np.nan, 1], "f2"), {}, "NaN at row 0"),
+        ([0, None], [0.1, 0.2], {}, "label has a missing value .null. at row 1"),
+        (["a", float("nan")], [0.1, 0.2], {"positive": "a"}, "missing value"),
+        ([0, 1], np.ma.array([0.1, 0.2], mask=[0, 1]), {}, "missing value"),
+        ([0, 1], [0.1, 0.2], {"weight": [1, -2]}, "negative value, -2.0, at row 1"),
+        ([0, 1], [0.1, 0.2], {"weight": [np.inf, 1], "missing": "drop"}, "infinite"),
+        ([0, 1], [0.1, 0.2], {"weight": [1e-200, 1e-200]}, "Multiply"),
+        ([0, 1, 0, 2], [1, 2, 3, 4], {}, "third value, 2, at row 3"),
+        ([-1, 1, 0], [1, 2, 3], {}, "third value, 0, at row 2"),
+        ([1, 2], [1, 2], {}, "positive="),
+        (["cat", "dog"], [1, 2], {"positive": "cow"}, "'cow' is neither"),
+        ([0, 1, 1], [1, 2], {}, "3 rows but the score has 2"),
+        ([], [], {}, "no rows"),
+        ([0], [np.nan], {"missing": "drop"}, "no rows.*missing"),
+        ([0, 1], [[0.9, 0.1], [0.2, 0.8]], {}, r"p\[:, 1\]"),
+        ([0, 1], ["a", "b"], {}, "not numbers"),
+        ([0, 1], [1j, 2j], {}, "numbers"),
+        ([0, 1], [0.5, 2**60 + 1], {}, "one type"),
+        ("y", "s", {}, "data="),
+        ([0, 1], "s", {"data": {"s": [1, 2]}}, "column name"),
+        ("y", "scroe", {"data": pa.table({"y": [0], "score": [1]})}, "Did you mean 'score'"),
+        ("y", "s", {"data": 3}, "cannot be"),
+        ([0, 1], [1, 2], {"missing": "skip"}, "missing must be"),
+    ],
+)
+def test_bad_input(labels, scores, options, message):
+    with pytest.raises(fr.InputError, match=message):
+        fr.curve(labels, scores, **options)
+
+
+def test_the_first_bad_row_is_named_on_any_number_of_threads():
+    labels, scores = np.arange(500) % 2, np.ones(500)
+    scores[[301, 317, 480]], odd = np.nan, np.where(np.arange(500) >= 222, 2 * labels, labels)
+    with shrunk():
+        for threads in (1, 4, 4, 4):
+            with pytest.raises(fr.InputError, match="row 301 "):
+                fr.curve(labels, scores, engine=fr.Engine(threads=threads))
+            with pytest.raises(fr.InputError, match="third value, 2, at row 223 "):
+                fr.curve(odd, labels, engine=fr.Engine(threads=threads))
+
+
+def test_dropping_counts_each_row_once():
+    curve = fr.curve(
+        [*LABELS, None, 1, 0],
+        [*SCORES, np.nan, 1, None],
+        weight=[1] * 6 + [np.nan, 1],
+        missing="drop",
+    )
+    assert (curve.rows, curve.dropped, curve.auc()) == (5, 3, AUC)
+
+
+def test_slices_of_dates_and_floats():
+    days = [datetime.date(2026, 1, k) for k in (2, 2, 1, 1, 1)]
+    result = fr.evaluate(LABELS, SCORES, by={"day": days, "x": [0.0, -0.0, np.nan, np.nan, None]})
+    assert list(result.slices) == [(days[2], None), (days[0], 0.0)]
