@@ -288,7 +288,8 @@ class Multilabel(PerClass):
         return value
 
     def _spread(self, thresholds: Any) -> Sequence[Any]:
-        if isinstance(thresholds, Mapping):
+        if isinstance(thresholds, Mapping) or set(getattr(thresholds, "keys", set)()) & set(self):
+            thresholds = dict(thresholds)
             if set(thresholds) == set(self):
                 return [thresholds[name] for name in self]
         elif np.ndim(thresholds) == 0:

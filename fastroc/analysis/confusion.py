@@ -104,9 +104,7 @@ class OperatingPoint(Confusion):
     @property
     def rule(self) -> Rule:
         """The rule that applies this threshold to new scores."""
-        return Rule(
-            (Step(self.model, self.threshold),), None, self._quiet("fpr"), self._quiet("tpr")
-        )
+        return Rule((Step.of(self),), None, self._quiet("fpr"), self._quiet("tpr"))
 
     def __repr__(self) -> str:
         head = f"model={self.model!r}, threshold={self.threshold!r}"

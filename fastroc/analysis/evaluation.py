@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 from fastroc import _text
@@ -48,6 +47,16 @@ class Keyed(Mapping[_K, _V]):
         return len(self._items)
 
 
+class _Slices(Keyed[tuple[Any, ...], "Evaluation"]):
+    _noun = "slice"
+
+    def __init__(self, slices: Mapping[tuple[Any, ...], "Evaluation"]) -> None:
+        self._items = slices
+
+    def __repr__(self) -> str:
+        return f"Slices({_text.listing(self)})"
+
+
 def measure(
     curve: Curve, metrics: Sequence[str], level: float | None
 ) -> tuple[dict[str, float], dict[str, str]]:
@@ -89,7 +98,7 @@ class Evaluation(Keyed[str, Curve]):
     @property
     def slices(self) -> Mapping[tuple[Any, ...], "Evaluation"]:
         """Each slice's models, keyed by its tuple of values: sorted, with None last."""
-        return MappingProxyType(self._slices)
+        return _Slices(self._slices)
 
     def table(self, metrics: Sequence[str] = DEFAULT_METRICS, *, level: float | None = None) -> Any:
         """Return a `pyarrow.Table` with a row for each model overall, then in each slice.

@@ -67,7 +67,7 @@ class Mixture:
     @property
     def rule(self) -> Rule:
         """The rule that applies this mixture to new scores."""
-        steps = tuple(Step(point.model, point.threshold) for point in (self.left, self.right))
+        steps = Step.of(self.left), Step.of(self.right)
         if self.probability in (0, 1):
             return Rule((steps[int(self.probability)],), None, self.fpr, self.tpr)
         return Rule(steps, self.probability, self.fpr, self.tpr)

@@ -84,7 +84,8 @@ class ConfusionMatrix(Keyed[Any, Confusion]):
     def metric(self, name: str, *, average: str | None = "macro") -> Any:
         """Return a matrix metric: "macro", "weighted" or "micro", or with None one per class.
 
-        A class for which it is undefined is left out of the average, with a warning.
+        Each class is taken against the rest, so the "accuracy" here is not `.accuracy`. A class
+        for which the metric is undefined is left out of the average, with a warning.
         """
         metric = matrix_metric(name)
         arguments.choice("average", average, ("macro", "weighted", "micro", None))

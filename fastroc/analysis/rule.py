@@ -31,6 +31,11 @@ class Step(NamedTuple):
     model: str | None
     threshold: float | None
 
+    @classmethod
+    def of(cls, point: Any) -> "Step":
+        """Return an operating point's step. In a rule, a model's name is always text."""
+        return cls(None if point.model is None else str(point.model), point.threshold)
+
 
 @dataclass(frozen=True, repr=False)
 class Rule:
@@ -122,13 +127,14 @@ class Rule:
         """Return each model's checked scores. The key None has those that a lone array gives."""
         models = list(dict.fromkeys(model for model, _ in self.steps if model is not None))
         if isinstance(scores, Mapping) or hasattr(scores, "columns"):
-            names = list(getattr(scores, "column_names", getattr(scores, "columns", scores)))
+            keys = getattr(scores, "column_names", getattr(scores, "columns", scores))
+            names = {str(key): key for key in keys}
             if not names or any(model not in names for model in models):
                 raise InputError(
                     f"The rule needs the scores of {_text.listing(models) or 'any model'}, but "
                     f"was given {_text.listing(names) or 'none'}."
                 )
-            decoders = [Scores(scores[name], f"score {name!r}") for name in models or names[:1]]
+            decoders = [Scores(scores[names[m]], f"score {m!r}") for m in models or list(names)[:1]]
         elif len(models) > 1:
             raise InputError(
                 f"This rule mixes the models {_text.listing(models)}. Pass a mapping from each "

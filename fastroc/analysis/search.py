@@ -66,7 +66,10 @@ class Goal:
     def promising(self, tp: Array, fp: Array, known: tuple[Array, Array]) -> Array:
         """Return the stretches between these points that may equal them, and those `known`."""
         corner_tp, corner_fp = tp[1:], fp[:-1]
-        bound = self.merit(corner_tp, corner_fp, tp[:-1] + fp[:-1])
+        # A hair above the origin, precision is 1, not undefined: the bound stays generous.
+        bound = self.merit(
+            np.where(corner_tp + corner_fp > 0, corner_tp, 1e-200), corner_fp, tp[:-1] + fp[:-1]
+        )
         keep = bound != -np.inf
         for tps, fps in (known, (tp, fp)):
             for k in self.shortlist(tps, fps)[:1]:

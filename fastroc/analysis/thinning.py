@@ -17,6 +17,7 @@ from fastroc.sources.model import Array
 Projection = Callable[[Array, Array, Array], Sequence[Array]]
 
 _SPLIT = 16
+_POINT_BYTES = 120  # With the copies made on the way to the result.
 
 
 class Thinned(NamedTuple):
@@ -43,14 +44,25 @@ def thin(tally: Tally, project: Projection, tolerance: float) -> Thinned:
     wide = _is_wide(project, tp, fp, lambda k: scores[k], ends, ends + 1, tolerance / 2)
     wide[0] = True
     which = np.flatnonzero(wide).tolist()
-    refined = tally.fold(functools.partial(_thin_slab, project, tolerance / 2, tally.dtype), which)
     parts = [(tp[k + 1 : k + 2], fp[k + 1 : k + 2], scores[k + 1 : k + 2]) for k in ends]
-    for k, part in zip(which, refined, strict=True):
-        parts[k] = part
+    refine, held = functools.partial(_thin_slab, project, tolerance / 2, tally.dtype), 0
+    step = max(tally.job.pending_bytes // (_POINT_BYTES * tally.job.sizes.slab_rows), 1)
+    for start in range(0, len(which), step):
+        some = which[start : start + step]
+        for k, part in zip(some, tally.fold(refine, some), strict=True):
+            parts[k], held = part, held + len(part[0])
+        way_out = "Use a larger tolerance, or stream every threshold with write_table."
+        tally.job.require_room(held * _POINT_BYTES, f"Thinning to {held:,} points or more", way_out)
     points = Thinned(*map(np.concatenate, zip(*parts, strict=True)))
-    keep = np.empty(len(points.tp), bool)
-    space_out(_places(project, *points), tolerance / 2, keep)
+    # Refined slabs have had their spacing; the ends of the others get theirs now.
+    keep = _spaced(project, points, tolerance / 2) | wide.repeat([len(part[0]) for part in parts])
     return Thinned(*(column[keep] for column in points))
+
+
+def _spaced(project: Projection, points: Sequence[Array], distance: float) -> Array:
+    keep = np.empty(len(points[0]), bool)
+    space_out(_places(project, *points), distance, keep)
+    return keep
 
 
 def _places(project: Projection, tp: Array, fp: Array, scores: Array) -> Array:
@@ -92,4 +104,5 @@ def _thin_slab(
         kept.append(lo)
         lo, hi = lo[hi - lo > 1], hi[hi - lo > 1]
     picks = np.unique(np.concatenate(kept))
+    picks = picks[_spaced(project, (tp[picks], fp[picks], score_of(picks)), distance)]
     return tp[picks], fp[picks], score_of(picks)

@@ -12,7 +12,7 @@ from fastroc.engine.builder import Builder
 from fastroc.engine.config import Engine
 from fastroc.engine.convert import merge_tallies
 from fastroc.engine.job import Job, local_engine
-from fastroc.engine.tally import Facts
+from fastroc.engine.tally import Facts, Tally
 from fastroc.errors import InputError
 from fastroc.sources.decoders import Scores
 from fastroc.sources.feed import Feed, check_missing
@@ -74,6 +74,7 @@ class Accumulator:
         self._dtypes: set[np.dtype[Any]] = set()
         self._wide_integer: Any = None  # A score that float64 cannot hold.
         self._rows = self._dropped = self._updates = 0
+        self._restored: list[Tally] = []
         self._broken = False
         self._lock = threading.Lock()
 
@@ -109,14 +110,20 @@ class Accumulator:
             self._require_whole()
             if not self._rows:
                 raise InputError("There are no rows to score yet. Call update first.")
-            job, tallies = self._job.another(), []
-            self._broken = True
+            job, self._broken = self._job.another(), True
             for stage in self._stages.values():
                 stage.flush()
-                tallies.append(stage.builder.finish(job.shelf))
             self._broken = False
+            tallies = self._restored + [s.builder.finish(job.shelf) for s in self._stages.values()]
             tally = merge_tallies(tallies, ["A batch"] * len(tallies), job)
             return Curve(tally, Facts("score", self._labels.positive, self._rows, self._dropped))
+
+    def __getstate__(self) -> dict[str, Any]:
+        restored = [self.curve()._tally] if self._rows else []
+        return vars(self) | {"_restored": restored, "_stages": {}, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def __repr__(self) -> str:
         return f"Accumulator({self._rows:,} rows, {self._dropped:,} dropped)"

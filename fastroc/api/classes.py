@@ -70,16 +70,12 @@ def multilabel(
         classes: The label of each score column; by default the label columns' names, or 0 to N-1.
     """
     engine, known = local_engine(engine, "multilabel"), ClassList(classes)
-    columns = (
-        _separate(labels, "label", data)
-        if not hasattr(labels, "columns")
-        else named_columns(labels, "label", None)
-    )
+    columns = _separate(labels, "label", data, hasattr(labels, "columns"))
     if columns is None:
         truth: list[Decoder] = [LabelSets(labels, known, positive)]
     else:
-        _require_width(known, list(columns), len(columns), "label")
-        truth = [BinaryLabels(column, positive) for column in columns.values()]
+        known.default_to(columns)
+        truth = [BinaryLabels(column, positive) for column in _aligned(columns, known, "label")]
     decoders = _score_decoders(scores, known, data, 1)
     feed = _feed(decoders, [*truth, *weight_decoders(weight)], data, missing)
     feed.reader.row_bytes *= 2
@@ -134,30 +130,45 @@ def multioutput(
     return Multioutput(dict(zip(truths, matrices, strict=True)), exact)
 
 
-def _separate(given: Any, role: str, data: Any) -> dict[Any, Any] | None:
+def _separate(given: Any, role: str, data: Any, named_frame: bool) -> dict[Any, Any] | None:
     """Return the columns of an argument that has one per class, or None if it is a matrix."""
     is_names = isinstance(given, list | tuple) and data is not None
-    return named_columns(given, role, data) if is_names or isinstance(given, Mapping) else None
+    separate = is_names or named_frame or isinstance(given, Mapping)
+    return named_columns(given, role, data) if separate else None
 
 
-def _require_width(known: ClassList, default: Sequence[Any], width: int, role: str) -> None:
-    known.default_to(default)
-    if len(known) != width:
+def _aligned(
+    columns: dict[Any, Any], known: ClassList, role: str, *, keyed: bool = False
+) -> list[Any]:
+    """Put columns in the classes' order: by name if they are named for them, else as they are."""
+    if len(known) != len(columns):
         raise InputError(
-            f"There are {len(known):,} classes but {width:,} {role} columns. Give one per class."
+            f"There are {len(known):,} classes but {len(columns):,} {role} columns. "
+            "Give one per class."
         )
+    names = [name if keyed or isinstance(name, str) else None for name in columns]
+    places = known.look_up(names, textual=False).tolist()
+    if sorted(places) == list(range(len(places))):
+        return [list(columns.values())[places.index(k)] for k in range(len(places))]
+    for k, (name, place) in enumerate(zip(names, places, strict=True)):
+        if place not in (k, -1):
+            raise InputError(
+                f"The {role} column {name!r} stands where the class {(known.given or [])[k]!r} "
+                "belongs. Put the columns in the classes' order, or name each for its class."
+            )
+    return list(columns.values())
 
 
 def _score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list[Decoder]:
-    columns = _separate(scores, "score", data)
+    headers = list(getattr(scores, "column_names", getattr(scores, "columns", ())))
+    columns = _separate(scores, "score", data, any(isinstance(name, str) for name in headers))
     if columns is None:
         return [ScoreMatrix(scores, known, least)]
     if len(columns) < least:
         raise InputError("Give a score column for each class, or the name of one list column.")
     keyed = isinstance(scores, Mapping)
-    _require_width(known, list(columns if keyed else range(len(columns))), len(columns), "score")
-    order = known.given if keyed and set(known.given or ()) == set(columns) else columns
-    return [Scores(columns[name]) for name in order or ()]
+    known.default_to(columns if keyed else range(len(columns)))
+    return [Scores(column) for column in _aligned(columns, known, "score", keyed=keyed)]
 
 
 def _feed(scores: list[Decoder], others: list[Decoder], data: Any, missing: str) -> Feed:

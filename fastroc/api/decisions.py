@@ -101,7 +101,7 @@ def _find_named(
 
 
 def _checked(models: Any) -> Models:
-    if not isinstance(models, Mapping) or not models:
+    if not isinstance(models, Mapping) or not models or None in models:
         raise InputError('Give a mapping from name to curve or confusion, as in {"new": curve}.')
     for name, model in models.items():
         if not isinstance(model, Curve | Confusion):

@@ -178,10 +178,11 @@ def _print(
         printing.print_table(rows, f"Skipped, with fewer than {least:,} positives:")
     printing.say()
     printing.print_dropped(dropped)
-    failed = sum(not entry["passed"] for entry in checks)
-    printing.say(
-        f"{'FAILED' if failed else 'Passed'}: {len(checks) - failed} of {len(checks)} checks hold."
+    failed, total = sum(not entry["passed"] for entry in checks), len(checks)
+    verdict = (
+        f"FAILED: {failed} of {total} checks" if failed else f"Passed: {total} of {total} checks"
     )
+    printing.say(verdict + (f"; slices skipped: {len(skipped):,}." if skipped else "."))
 
 
 def _junit(checks: list[Any], skipped: list[Any], dropped: int) -> str:

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-_CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|<|>|=|\sin\b)\s*(.+?)\s*", re.S)
+_CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|<|>|=)\s*(.+?)\s*", re.S)
+_MEMBERSHIP = re.compile(r"\s*([^=<>]+?)\s+(in)\b\s*([^=<>]+?|[(\['\"].*?)\s*", re.S)
 _READING = (
     "weight",
     "positive",
@@ -220,15 +221,21 @@ def parse_costs(
 
 def parse_condition(text: str) -> tuple[str, str, Any]:
     """Split a --where test. Values stay text, to be read as the column's type."""
-    match = _CONDITION.fullmatch(text)
-    if match is None or match[3][0] in "=<>":
+    match = _MEMBERSHIP.fullmatch(text) or _CONDITION.fullmatch(text)
+    if match is None or match[3][0] in "=<>" or match[1].endswith(" not"):
         raise InputError(
             f"Cannot read --where {quoted(text)}. Write a column, one of == != < <= > >= in, and a "
             "value, as in 'split == test' or 'country in DE,FR'."
         )
     name, op, value = _unquoted(match[1]), match[2].strip(), match[3]
-    if re.search(r"\s(and|or|&&?|\|\|?)\s.*(=|<|>|\sin\s)", value, re.I) and value[0] not in "'\"":
+    bare = re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", "x", value)
+    if re.search(r"\s(and|or|&&?|\|\|?)\s.*(=|<|>|\sin\b)", bare, re.I):
         raise InputError(f"--where {quoted(text)} has several tests. Give each its own --where.")
+    if op != "in" and "," in bare:
+        raise InputError(
+            f"--where {quoted(text)} has a comma. List values with 'in', write numbers with a "
+            "decimal point, or put the value in quotes."
+        )
     if op == "in":
         return name, op, parse_list(value[1:-1] if value[0] + value[-1] in ("()", "[]") else value)
     return name, "==" if op == "=" else op, None if value == "null" else _unquoted(value)

@@ -49,11 +49,17 @@ def threshold(
     if there is no limit.
     """
     from fastroc.analysis.arguments import Limits
+    from fastroc.analysis.hull import require_both
     from fastroc.api.decisions import best_of
 
     costs, limits = options.parse_costs(cost_fp, cost_fn, prevalence), Limits(**limit_flags)
     if costs and best:
         raise InputError("--best and the cost flags are different goals. Give one or the other.")
+    if prevalence is not None and {"min_precision", "max_flagged"} & set(limits.given()):
+        raise InputError(
+            "--min-precision and --max-flagged hold on these rows, not at another --prevalence. "
+            "Limit --max-fpr or --min-tpr, which do not depend on it, or reweight with --weight."
+        )
     if mix and (len(limits.given()) != 1 or best or costs):
         raise InputError(
             "--mix meets exactly one limit, such as --max-fpr. Give one, without --best or costs."
@@ -64,6 +70,8 @@ def threshold(
     options.check_pictures(plot)
 
     models, _ = load_models(flags, label, score)
+    for name, curve in models.items():
+        require_both(f"The model {name!r}", curve.positives, curve.negatives)
     hull = models.hull() if mix or len(models) > 1 else None
     if hull is not None and ((costs and prevalence is None) or mix):
         hull._require_one_balance("Compare models on the same rows, or give costs a --prevalence.")
@@ -136,6 +144,10 @@ def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None
             f"{cost['flag_nothing']:.6g}; flagging everything: {cost['flag_everything']:.6g}). "
             f"Iso-cost slope: {cost['slope']:.6g}."
         )
+        if costs.prevalence is not None:
+            printing.say(
+                "Only the costs use --prevalence; the counts and metrics are the sample's."
+            )
 
 
 def _print_hull(hull: "fr.Hull") -> None:

@@ -61,7 +61,6 @@ class Arena:
         """Order everything that was put in."""
         self._index.sort(key=lambda entry: entry[0])
         buckets, pieces = (np.concatenate([entry[k] for entry in self._index]) for k in (1, 2))
-        self._index = []
         with scratch() as empty:
             sort_pairs(buckets, pieces, empty)
         ends = np.concatenate([[0], np.cumsum((pieces & ((1 << LENGTH_BITS) - 1)).view(np.int64))])
@@ -77,7 +76,6 @@ class Arena:
         runs = parallel_map(work, tasks, writer.job.threads, nested=writer.nested)
         if not crowded:
             return [slab for run in runs for slab in run]
-        del self._codes, self._weights
         # The k-th stretches of all crowded buckets make one run; the merge passes the rest through.
         layers: dict[int, Run] = {}
         by_bucket = itertools.groupby(zip(tasks, runs, strict=True), lambda p: buckets[p[0][0]])

@@ -62,7 +62,11 @@ class Builder:
         self._add(labels, scores, weights)
 
     def finish(self, shelf: Shelf | None = None) -> Tally:
-        """Return the tally of all rows so far. More can be added afterwards."""
+        """Return the tally of all rows so far. More can be added afterwards.
+
+        Given a `shelf`, every slab is put there, even one that needed no merging. If this is
+        interrupted, the builder is as it was.
+        """
         writer = Writer(self._job, shelf or self._job.shelf)
         runs = [*self._runs, *self._counted]
         if self._lone is not None:
@@ -72,8 +76,11 @@ class Builder:
         if self._arena is not None:
             side = Writer(self._job, self._side.shelf)
             runs.append(self._arena.order(side if runs else writer))
-        self._lone = self._arena = None
-        self._runs, self._counted = [writer.merge(runs)], []
+        run = writer.merge(runs)
+        if shelf is not None:
+            earlier = {id(slab) for earlier_run in self._runs for slab in earlier_run}
+            run = [writer.copy(slab) if id(slab) in earlier else slab for slab in run]
+        self._runs, self._counted, self._lone, self._arena = [run], [], None, None
         self._side = self._side.aside(self._room // 8)
         return Tally(self._runs[0], self._dtype, self._weighted, self._job)
 

@@ -5,7 +5,6 @@ Every task is deterministic, so Dask can recompute whatever a lost worker held.
 
 import contextlib
 import copy
-import itertools
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -80,9 +79,7 @@ class _Cluster:
     def __init__(self, job: Job) -> None:
         self._job, self.client = job, job.engine.dask
         self.client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        slots = self.client.nthreads()
-        self._slots = sum(slots.values())
-        self._turns = itertools.cycle(sorted(slots))
+        self._slots = max(sum(self.client.nthreads().values()), 1)
         memory = job.engine.memory
         if memory is None:  # Half of a worker is left for the shards that it holds.
             workers = self.client.scheduler_info()["workers"].values()
@@ -92,10 +89,9 @@ class _Cluster:
             memory = max(min(shares, default=job.memory), SMALLEST_BUDGET)
         self._settings = tasks.Settings(int(memory), job.engine.spill_dir, job.largest)
 
-    def submit(self, function: Callable[..., Any], *args: Any, spread: bool = False) -> Any:
-        """Submit a task. Left to itself, Dask would draw every shard to where the data is."""
-        placement = {"workers": [next(self._turns)], "allow_other_workers": True} if spread else {}
-        return self.client.submit(function, *args, pure=False, **placement)
+    def submit(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Dask places the task: one pinned to a worker is stranded if all go down at once."""
+        return self.client.submit(function, *args, pure=False)
 
     def read(self, feed: Feed) -> tuple[Segments, list[list[_Shard]]]:
         """Tally groups of parts, and check the labels and rows of all of them together."""
@@ -115,7 +111,7 @@ class _Cluster:
             own.reader.parts = parts
             own.reader.rows = feed.reader.rows and sum(part.rows for part in parts)
             sent = pickle.dumps((own, self._settings, number))
-            futures.append(self.submit(tasks.read, sent, spread=True))
+            futures.append(self.submit(tasks.read, sent))
         segments: Segments = defaultdict(Segment)
         reports = [self.submit(tasks.report, future) for future in futures]
         layers = []
@@ -148,7 +144,7 @@ class _Cluster:
                 held = [s for s in spans if (o := shard.outline.get(s.key)) and o.overlaps(s)]
                 if held:
                     pieces.append(self.submit(tasks.cut, shard.future, Opaque(held)))
-            futures.append(self.submit(tasks.merge, Opaque(self._settings), *pieces, spread=True))
+            futures.append(self.submit(tasks.merge, Opaque(self._settings), *pieces))
         return futures
 
     def outlined(self, futures: list[Any]) -> list[_Shard]:

@@ -17,6 +17,7 @@ _R = TypeVar("_R")
 
 _BIN_ROWS = 1 << 16  # A bin this small is grouped in cache.
 _MOST_BINS = 1 << 10
+_LEAST_FINER_BINS = 16  # For a bin that was too large, however few its rows.
 
 
 class Grouper(Generic[_R]):
@@ -26,6 +27,7 @@ class Grouper(Generic[_R]):
         self._job, self._share, self._salt = job, share, salt
         per_bin = min(_BIN_ROWS, job.sizes.slab_rows)
         self._bins = min(1 << (rows // per_bin).bit_length(), _MOST_BINS) if rows else 256
+        self._bins = max(self._bins, _LEAST_FINER_BINS if salt else 1)
         self._spool = Spool(job, share / 2)
         self._row_bytes = 0
 

@@ -1,13 +1,14 @@
 """One job's share of the machine: how the memory budget is divided, and the sizes that follow."""
 
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from fastroc._text import quoted, size
 from fastroc.engine.config import Engine, default_budget
-from fastroc.engine.shelf import Shelf
+from fastroc.engine.shelf import Shelf, SpillFile
 from fastroc.engine.threads import parallel_map
 from fastroc.errors import InputError
 from fastroc.sources.model import Reader
@@ -18,7 +19,7 @@ _R = TypeVar("_R")
 _WORKING = 0.40  # Each thread's batch and slab.
 _PENDING = 0.28  # Rows that wait to be ordered.
 _KEPT = 0.20  # Ordered slabs.
-_THREAD_FLOOR = 16 << 20
+_THREAD_FLOOR = 12 << 20
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,17 @@ class Job:
         # Held while a full arena is ordered, which takes every thread's working memory.
         self.ordering = threading.Lock()
         self.pending_bytes = int(memory * _PENDING)
-        self.shelf = Shelf(int(memory * _KEPT), engine.spill_dir)
+        self.shelf = Shelf(int(memory * _KEPT), SpillFile(engine.spill_dir))
+        self._side_file: Callable[[], SpillFile | None] = lambda: None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, (None,)  # A pickled result may be opened on another machine.
 
     def side_shelf(self, room: int) -> Shelf:
-        """Return a shelf for intermediate slabs, whose disk space goes when they do."""
-        return Shelf(room, self.engine.spill_dir)
+        """Return a shelf for intermediate slabs, whose disk space goes with the last of them."""
+        file = self._side_file() or SpillFile(self.engine.spill_dir)
+        self._side_file = weakref.ref(file)  # A file each would use up the process's descriptors.
+        return Shelf(room, file)
 
     def another(self) -> "Job":
         """Return a job with the same settings and nothing stored."""

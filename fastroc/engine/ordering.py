@@ -10,7 +10,7 @@ from fastroc.engine.job import Job
 from fastroc.engine.memory import scratch
 from fastroc.engine.records import Records, sorted_together
 from fastroc.engine.shelf import Shelf
-from fastroc.engine.slab import Slab, code_of_key, seal, seal_table, table_records
+from fastroc.engine.slab import Slab, code_of_key, seal, seal_table, shelved, table_records
 from fastroc.engine.threads import parallel_map
 from fastroc.kernels.ties import count_codes
 from fastroc.sources.model import Array
@@ -36,6 +36,10 @@ class Writer:
         return [
             s for part in stretches for s in seal(part, half, self.shelf, self.sizes.fence_rows)
         ]
+
+    def copy(self, slab: Slab) -> Slab:
+        """Store a slab that another shelf holds."""
+        return shelved(slab, self.shelf, self.sizes.fence_rows)
 
     def seal_counts(self, table: Array, first: int, key_type: np.dtype[Any]) -> Run:
         """Store a table of int64 counts that starts at key `first`."""

@@ -29,6 +29,8 @@ FORMAT_VERSION = 1
 _SUMS = ("rows", "weight", "weight_squared")
 _CLASSES = ("positive", "negative")
 _GROUP_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 15
+_PAGE_BYTES = 1 << 17  # Small, so that reading seven columns takes little memory.
 
 
 def save(tally: Tally, facts: Facts, path: PathLike) -> None:
@@ -45,6 +47,7 @@ def save(tally: Tally, facts: Facts, path: PathLike) -> None:
             file,
             schema,
             compression="zstd",
+            data_page_size=_PAGE_BYTES,
             use_dictionary=[f"{name}_rows" for name in _CLASSES],
             write_statistics=["score"],
             write_page_checksum=True,
@@ -72,7 +75,7 @@ def load(file: File, job: Job, shelf: Shelf) -> tuple[Tally, Facts]:
 
     def read_group(group: int) -> tuple[Run, Any]:
         run, rows = [], np.zeros(3, object)
-        step = job.sizes.slab_rows
+        step = min(job.sizes.slab_rows, _BATCH_ROWS)
         for batch in opened().iter_batches(step, row_groups=[group], use_threads=False):
             scores, *columns = map(arrow.view, batch.columns)
             sums = [np.stack(columns[k : k + 2], axis=1) for k in range(0, len(columns), 2)]
@@ -83,6 +86,7 @@ def load(file: File, job: Job, shelf: Shelf) -> tuple[Tally, Facts]:
             _require(not weighted or ((sums[0] > 0) == (sums[1] > 0)).all(), "a weight has no rows")
             run += from_score_rows(ScoreRows(scores, sums), writer)
             rows += [len(scores), *sums[0].sum(axis=0).tolist()]
+        pa.default_memory_pool().release_unused()
         return run, rows
 
     with reading(file):

@@ -36,9 +36,14 @@ class SpillFile:
         self._descriptor: int | None = None
         self._end = 0
         self._lock = threading.Lock()
+        self._owner = os.getpid()
+        self._heir: SpillFile | None = None
 
     def reserve(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> "Extent":
         """Set room aside for an array."""
+        if os.getpid() != self._owner:  # After a fork, the parent goes on writing to this one.
+            self._heir = self._heir or SpillFile(self._folder)
+            return self._heir.reserve(shape, dtype)
         with self._lock:
             if self._descriptor is None:
                 try:
@@ -101,10 +106,10 @@ class Extent:
 class Shelf:
     """Keeps copies of arrays, the first `room` bytes of them in memory."""
 
-    def __init__(self, room: int, folder: str | os.PathLike[str] | None) -> None:
+    def __init__(self, room: int, file: SpillFile) -> None:
         self._room = room
         self._blocks = Blocks(min(room // 8, 64 << 20))
-        self._file = SpillFile(folder)
+        self._file = file
 
     @property
     def nbytes(self) -> int:

@@ -5,7 +5,7 @@ it has a byte of count for every code from its first key to its last, and no cod
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -178,12 +178,17 @@ def seal(records: Records, half: int, shelf: Shelf | None, fence_rows: int = 0) 
     if tied > (0 if records.rows is not None else max(4 * slab.distinct, 64)):
         records = records.collapsed()
         slab = totalled(records, half)
-    if shelf is not None:
-        kept = [column if column is None else shelf.keep(column) for column in records]
-        slab.codes, slab.rows, slab.weights, slab.squares = kept
-        if not isinstance(slab.codes, np.ndarray):
-            slab.fences, slab.fence_rows = records.codes[::fence_rows].copy(), fence_rows
-    return [slab]
+    return [slab if shelf is None else shelved(slab, shelf, fence_rows)]
+
+
+def shelved(slab: Slab, shelf: Shelf, fence_rows: int) -> Slab:
+    """Return a slab whose arrays are copies on a shelf."""
+    arrays = [column if column is None else column[:] for column in slab.columns]
+    codes, rows, weights, squares = (a if a is None else shelf.keep(a) for a in arrays)
+    on_disk = not isinstance(codes, np.ndarray)
+    fences = arrays[0][::fence_rows].copy() if on_disk and arrays[0] is not None else None
+    stored: dict[str, Any] = {"codes": codes, "rows": rows, "weights": weights, "squares": squares}
+    return replace(slab, **stored, fences=fences, fence_rows=fence_rows)
 
 
 def seal_table(

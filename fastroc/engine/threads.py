@@ -70,7 +70,9 @@ def run_workers(step: Callable[[], bool], threads: int) -> None:
                 worker.join(max(deadline - time.monotonic(), 0))
         trim_scratch()
     if errors:
-        raise next((error for error in errors if not isinstance(error, Exception)), errors[0])
+        errors.sort(key=lambda error: isinstance(error, Exception))
+        del errors[1:]
+        raise errors.pop()  # Left in the list, it would keep the job's files open in a cycle.
 
 
 def parallel_map(
@@ -147,4 +149,5 @@ def drain(
 
     run_workers(step, usable_threads(threads))
     if failures:
-        raise min(failures, key=lambda failure: failure[0])[1]
+        failures[:] = [min(failures, key=lambda failure: failure[0])]
+        raise failures.pop()[1]

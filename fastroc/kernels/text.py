@@ -8,23 +8,28 @@ _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
 
 @kernel
-def last_record_end(text: Array, delimiter: int) -> tuple[int, bool]:
-    """Return where the last whole CSV record ends, and whether the text ends inside quotes.
+def last_record_end(text: Array, delimiter: int) -> tuple[int, bool, bool]:
+    """Return where the last whole CSV record ends, and two faults of the text after it.
 
-    The text starts at a record. A quote is special only at the start of a field.
+    They are that it ends inside quotes, and that a field of several lines goes on after its
+    closing quote, which means that a stray quote has swallowed rows. The text starts at a record.
     """
-    end, quoted, may_open = 0, False, True
+    end, quoted, may_open, spans_lines = 0, False, True, False
     for i in range(len(text)):
         byte = text[i]
+        line_ends = (byte == _NEWLINE) | (byte == _RETURN)
         if quoted:
             quoted = byte != _QUOTE  # If another quote follows, it opens the field again.
+            spans_lines |= line_ends
         elif byte == _QUOTE:
             quoted = may_open
         else:
-            line_ends = (byte == _NEWLINE) | (byte == _RETURN)
             may_open = line_ends | (byte == delimiter)
+            if spans_lines and not may_open:
+                return end, False, True
+            spans_lines = False
             end = i + 1 if line_ends else end
-    return end, quoted
+    return end, quoted, False
 
 
 @kernel

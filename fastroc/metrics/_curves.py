@@ -84,8 +84,7 @@ def det_curve(
     tally = _tally(y_true, y_score, pos_label, sample_weight)
     if len(_inputs.target(y_true).classes) != 2:
         raise InputError("A DET curve needs exactly two classes in y_true.")
-    dtype = np.result_type(tally.dtype, 1.0)
-    thresholds, tp, fp = _counts(tally, dtype, drop=drop_intermediate, by_step=False, skip=0)
+    thresholds, tp, fp = _counts(tally, np.float64, drop=drop_intermediate, by_step=False, skip=0)
     span = slice(fp.searchsorted(0, "right") - 1, tp.searchsorted(tp[-1]) + 1)
     with np.errstate(invalid="ignore"):
         return fp[span][::-1] / fp[-1], (tp[-1] - tp[span][::-1]) / tp[-1], thresholds[span][::-1]

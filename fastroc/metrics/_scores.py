@@ -54,6 +54,9 @@ def roc_auc_score(
             return _warned_auc(_over_rows(marks, scores, sample_weight, 0))
         return _over_columns(area, marks, scores, sample_weight, average)
     if len(truth.classes) <= 2 and scores.shape[1:] <= (2,):
+        if len(truth.classes) == 1:  # scikit-learn answers before it looks at weights or shapes.
+            _inputs.require_finite(scores, "y_score")
+            return _warned_auc(math.nan)
         return area(_inputs.binary(truth.marks(truth.classes[-1]), scores, sample_weight))
     if max_fpr not in (None, 1):
         raise InputError("A partial AUC needs binary or multilabel targets. Leave max_fpr out.")

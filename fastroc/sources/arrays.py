@@ -66,6 +66,8 @@ def as_array(field: Field) -> Any:
         if is_series and not isinstance(given.dtype, np.dtype):
             import pyarrow as pa
 
+            if hasattr(getattr(given.dtype, "categories", None), "left"):  # Bins, from pandas.cut.
+                given = given.cat.rename_categories(str)
             return pa.chunked_array(given)
         values = (
             _from_list(given, field) if isinstance(given, list | tuple) else np.asanyarray(given)

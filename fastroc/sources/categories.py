@@ -44,11 +44,13 @@ def distinct(column: Column, most: int) -> tuple[Array, list[Any]]:
     return numbers, column.names.take(from_numpy(values[firsts])).to_pylist()
 
 
-def null_words(column: Column, real: Iterable[Any] = ()) -> Array | None:
+def null_words(column: Column, real: Iterable[Any], more: Iterable[str] = ()) -> Array | None:
     """Mark nulls, blanks, and text such as "NA" unless it is one of the `real` labels."""
     if column.offsets is not None or len(column.names) > 4 * MOST_CLASSES:
         return column.null
-    words = NULL_WORDS - {str(label).casefold() for label in real} if column.textual else {""}
+    words = (
+        {*NULL_WORDS, *more} - {str(label).casefold() for label in real} if column.textual else {""}
+    )
     names = column.names.to_pylist()
     blank = np.array([isinstance(name, str) and name.strip().lower() in words for name in names])
     if not blank.any():
@@ -202,6 +204,11 @@ class ClassLabels(Decoder):
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return each row's class."""
         numbers, found = distinct(column, MOST_CLASSES + 1)
+        for k, value in enumerate(found if self.classes.given is None else ()):
+            if isinstance(canonical(value), float) and (column.textual or column.names is None):
+                way_out = "Is it a column of scores? If these are classes, list them in classes=."
+                what = f"the fraction {quoted(value)}"
+                raise origin.fault(self.field, int((numbers == k).argmax()), what, way_out)
         indices = self.classes.look_up(found, textual=column.textual)
         if (indices < 0).any():
             stranger = int((indices < 0).argmax())

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,32 +66,48 @@ class DelimitedLayout(TextLayout):
                 itertools.chain.from_iterable(self._sample(self._places[j]) for j in numeric),
                 self.source.decimal,
                 ",." if self._delimiter == ";" else ",",
-                f"the {request.fields[k]} of {self.file.name}",
             )
-        marks = {self._styles[k].decimal for k in numeric}
-        self._decimal = marks.pop() if len(marks) == 1 else "."
-        self._quick: dict[str, Any] = {}
-        for k, place in self._places.items():
-            style, kind = self._styles[k], request.fields[k].kind
-            type_ = _WORDS if kind is Kind.CATEGORY else pa.string()
-            if k in numeric and style.decimal == self._decimal and not style.integers:
-                type_ = pa.float64()
-            shared = self._quick.setdefault(str(place), type_)
-            self._quick[str(place)] = type_ if shared == type_ else pa.string()
+        self._kinds = {k: request.fields[k].kind for k in picks}
+        self._pin_types()
         del self._header
         self.release()
         return {k: self._styles[k].dtype if k in numeric else None for k in picks}
+
+    def doubt_points(self) -> None:
+        """Refuse a point that could group thousands, in each column that has proved no mark."""
+        for k, style in self._styles.items():
+            if style.suspect:
+                self._styles[k] = replace(style, suspect=",.")
+        self._pin_types()
+
+    def _pin_types(self) -> None:
+        styles = {k: s for k, s in self._styles.items() if self._kinds[k] is Kind.NUMBER}
+        marks = {style.decimal for style in styles.values()}
+        self.has_decimal_comma = "," in marks
+        self._decimal = marks.pop() if len(marks) == 1 else "."
+        self._quick: dict[str, Any] = {}
+        for k, place in self._places.items():
+            type_ = _WORDS if self._kinds[k] is Kind.CATEGORY else pa.string()
+            style = styles.get(k)
+            if (
+                style
+                and style.decimal == self._decimal
+                and not (style.integers or "." in style.suspect)
+            ):
+                type_ = pa.float64()
+            shared = self._quick.setdefault(str(place), type_)
+            self._quick[str(place)] = type_ if shared == type_ else pa.string()
 
     def record_end(self, data: bytes, line: int, *, final: bool) -> int:
         """A line break inside quotes ends no record."""
         if b'"' not in data:
             return super().record_end(data, line, final=final)
-        end, unclosed = last_record_end(np.frombuffer(data, np.uint8), ord(self._delimiter))
-        if final and unclosed:
+        end, unclosed, stray = last_record_end(np.frombuffer(data, np.uint8), ord(self._delimiter))
+        if stray or (final and unclosed):
             line += len(data[:end].splitlines())
             raise InputError(
-                f"A quote in the record at line {line} of {self.file.name} is never closed. Mend "
-                "that line or, if the file is truncated, write it again."
+                f"A quote in the record at line {line} of {self.file.name} is never closed where "
+                f"a field ends. {_quote_hint(data) or 'Mend that line, or write the file again.'}"
             )
         return len(data) if final else end
 
@@ -148,7 +165,7 @@ class DelimitedLayout(TextLayout):
                 return InputError(
                     f"Line {line} of {self.file.name} has {len(cells)} fields where the header has "
                     f"{len(self.columns)}: {quoted(self._delimiter.join(cells))}. "
-                    "Mend or remove it or, if the file was split wrongly, set delimiter= (--delimiter)."
+                    + (_quote_hint(data) or "Mend or remove it, or set delimiter= (--delimiter).")
                 )
         way_out = "Name its encoding with encoding= (--encoding)." if "UTF8" in str(error) else ""
         return InputError(
@@ -158,6 +175,11 @@ class DelimitedLayout(TextLayout):
 
     def _sample(self, place: int) -> list[str]:
         return [row[place] for row in self._header.rows if len(row) == len(self.columns)]
+
+
+def _quote_hint(data: bytes) -> str:
+    escaped = b'\\"' in data
+    return 'Write quotes doubled, not as \\" (in Spark, set the option escape to ").' * escaped
 
 
 def _decoded(lines: list[bytes]) -> list[str]:

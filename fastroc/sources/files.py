@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from fastroc.sources.numeric import common_type
 from fastroc.sources.parquet import Footers, ParquetLayout
 from fastroc.sources.source import Source
 from fastroc.sources.streams import Bytes, format_by_bytes, format_by_name, open_bytes
+from fastroc.sources.where import Condition
 
 _DAMAGE = (pa.ArrowException, OSError, ValueError, EOFError, LookupError, OverflowError)
 
@@ -47,11 +47,12 @@ class FileReader:
         self.row_bytes, self.buffer_bytes = 8 * len(fields), 0
         parts: list[Part] = []
         found: list[set[np.dtype[Any]]] = [set() for _ in fields]
-        opener = _Opener(source, [field.spec for field in request.fields])
+        opener = _Opener(source, files, [field.spec for field in request.fields])
+        by_folder = self._partition_conditions(files, opener)
         for file in files:
             with reading(file):
-                layout = opener.open(file) if self._may_match(file) else None
-                if layout is None:
+                layout = opener.open(file) if _may_match(file, by_folder) else None
+                if layout is None or (layout.is_empty and len(files) > 1):
                     continue
                 constants, dtypes = self._bind(layout)
             spans = layout.spans()
@@ -61,6 +62,9 @@ class FileReader:
             for k, dtype in dtypes.items():
                 if spans and dtype is not None and k < len(fields):
                     found[k].add(dtype)
+        if any(part.layout.has_decimal_comma for part in parts):
+            for part in parts:
+                part.layout.doubt_points()
         self.parts: Sequence[Any] = parts
         self.dtypes = [common_type(dtypes) if dtypes else None for dtypes in found]
         counts = [part.rows for part in parts if part.rows is not None]
@@ -82,16 +86,16 @@ class FileReader:
                 cells[k] = _constant(text, rows)
             return self._request.extract([cells[k] for k in range(len(cells))], origin, rows)
 
-    def _may_match(self, file: File) -> bool:
-        """Test the conditions on partition keys, without opening the file."""
-        keys = file.partitions
-        return all(
-            condition.test(
-                arrow.repeated(keys[condition.column], 1), Origin(file.name), textual=True
-            )[0]
-            for condition in self._request.conditions
-            if condition.column in keys
-        )
+    def _partition_conditions(self, files: list[File], opener: "_Opener") -> list[Condition]:
+        """Return the conditions that folders' names settle. A real column of that name wins."""
+        conditions = [
+            c for c in self._request.conditions if any(c.column in f.partitions for f in files)
+        ]
+        for file in files if conditions else ():
+            with contextlib.suppress(InputError), reading(file):
+                if file.stamp and (layout := opener.open(file)) is not None:
+                    return [c for c in conditions if not find(c.column, layout.columns)]
+        return conditions
 
     def _bind(self, layout: Layout) -> tuple[dict[int, str | None], dict[int, Any]]:
         keys, name = layout.file.partitions, layout.file.name
@@ -115,8 +119,9 @@ class FileReader:
 
 def describe_columns(source: Source) -> tuple[str, list[tuple[str, str]]]:
     """Return the first file's name, and its columns with their types."""
-    opener = _Opener(source, [])
-    for file in _data_files(source):
+    files = _data_files(source)
+    opener = _Opener(source, files, [])
+    for file in files:
         with reading(file):
             if (layout := opener.open(file)) is not None:
                 keys = [(key, "partition") for key in file.partitions if key not in layout.columns]
@@ -148,10 +153,13 @@ def reading(file: File) -> Iterator[None]:
 class _Opener:
     """Reads the footers or headers of a job's files, which must be of one format."""
 
-    def __init__(self, source: Source, wanted: list[str]) -> None:
+    def __init__(self, source: Source, files: list[File], wanted: list[str]) -> None:
         self._source, self._wanted = source, wanted
         self._footers = Footers()
         self._first: tuple[str, str] | None = None
+        for file in files:  # By name first: a stray file would be blamed for lacking columns.
+            if not source.format and (name := format_by_name(file)) in ("parquet", "arrow"):
+                self._check_format(file, name)
 
     def open(self, file: File) -> Layout | None:
         """Return a file's layout, or None for a text file with nothing in it."""
@@ -205,6 +213,15 @@ def _data_files(source: Source) -> list[File]:
     return kept or files
 
 
+def _may_match(file: File, conditions: list[Condition]) -> bool:
+    keys, origin = file.partitions, Origin(file.name)
+    return all(
+        condition.test(arrow.repeated(keys[condition.column], 1), origin, textual=True)[0]
+        for condition in conditions
+        if condition.column in keys
+    )
+
+
 def _constant(text: str | None, rows: int) -> Cell:
     from fastroc.sources.text_numbers import NumberStyle
 
@@ -215,7 +232,12 @@ def _spool(stream: Bytes) -> Any:
     """Copy a stream to a nameless file: formats with a footer need to seek."""
     try:
         copy = tempfile.TemporaryFile()  # noqa: SIM115  Closed with the layout that holds it.
-        shutil.copyfileobj(stream, copy)
+        tail = b""
+        while chunk := stream.read(1 << 20):
+            if b"PAR1PAR1" in tail + chunk or b"ARROW1ARROW1" in tail + chunk:
+                raise InputError("The input is several files joined. Pass their paths instead.")
+            tail = chunk[-12:]
+            copy.write(chunk)
         copy.flush()
     except OSError as error:
         if error.errno is None:  # From the decompressor.

@@ -48,17 +48,21 @@ def is_blank(cells: list[str]) -> bool:
 
 
 def find_header(lines: list[str], given: str | None, wanted: list[str], name: str) -> Header:
-    """Return the first row that names every wanted column or, failing that, looks like a header."""
+    """Return the first row that names the most wanted columns, or else looks like a header."""
     delimiters = given or _DELIMITERS
+    partial: list[tuple[int, int, int, str, int, list[str]]] = []
     for start in range(min(len(lines), _DEEPEST_HEADER) if wanted else 0):
-        matches = []
         for delimiter in delimiters:
             _, end, cells = next(records(lines[start : start + 50], delimiter), (0, 0, []))
-            if all((pick := find(w, cells, textual=True)) and not pick.steps for w in wanted):
-                matches.append((len(cells), delimiter, start + end, cells))
-        if matches:
-            _, delimiter, end, cells = max(matches, key=lambda match: match[0])
-            return _checked(_header(lines, delimiter, start, end, cells), wanted, name)
+            picks = [find(column, cells, textual=True) for column in wanted]
+            if named := sum(pick is not None and not pick.steps for pick in picks):
+                partial.append((named, -start, len(cells), delimiter, start + end, cells))
+        if partial and max(partial)[0] == len(wanted):
+            break
+    if partial:
+        named, above, _, delimiter, end, cells = max(partial)
+        header = _header(lines, delimiter, -above, end, cells)
+        return _checked(header, wanted, name) if named == len(wanted) else header
     guesses = []
     for delimiter in delimiters:
         sample = itertools.islice(records(lines, delimiter), 2 * _DEEPEST_HEADER)
@@ -78,6 +82,11 @@ def _header(lines: list[str], delimiter: str, start: int, end: int, cells: list[
     above = [next(records([line], delimiter), (0, 0, []))[2] for line in lines[:start]]
     below = itertools.islice(records(lines[end:], delimiter), _SAMPLE_ROWS)
     rows = [row for _, _, row in below if not is_blank(row)]
+    if rows and all(len(row) == len(cells) + 1 for row in rows):
+        if not any(row[-1].strip() for row in rows):  # Each row ends in a delimiter.
+            cells = [*cells, ""]
+        elif all(line.startswith('"') for line in lines[start : end + 1]):  # R's row names.
+            cells = ["", *cells]
     return Header(delimiter, cells, end, above, rows)
 
 

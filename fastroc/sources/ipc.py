@@ -20,10 +20,12 @@ class IpcLayout(TypedLayout):
     def __init__(self, file: File, stream: Bytes, spooled: Any = None) -> None:
         self.file, self._spooled = file, spooled
         self._is_file = spooled is not None or stream.peek(6) == b"ARROW1"
-        self._piped = None
+        self._piped, self._stream = None, stream
         if file.stamp is None and not self._is_file:
             self._piped = pa.ipc.open_stream(pa.PythonFile(stream, mode="r"))
         super().__init__(file, self._open([]).schema)
+        if self._piped is None:
+            del self._stream  # Closed until it is read.
 
     def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Stream the record batches, cutting large ones."""
@@ -39,6 +41,8 @@ class IpcLayout(TypedLayout):
             for lo in range(0, len(batch), batch_rows):
                 yield functools.partial(self.block, batch.slice(lo, batch_rows), start + lo)
             start += len(batch)
+        if not self._is_file and self._stream.peek(1):
+            raise pa.ArrowInvalid("more follows the end of its stream, as if files were joined")
 
     def _open(self, columns: list[int]) -> Any:
         if self._piped is not None:
@@ -47,5 +51,5 @@ class IpcLayout(TypedLayout):
         if self._is_file:
             source = self._spooled or self.file.filesystem.open_input_file(self.file.path)
             return pa.ipc.open_file(source, options=options)
-        stream = pa.PythonFile(open_bytes(self.file)[0], mode="r")
-        return pa.ipc.open_stream(stream, options=options)
+        self._stream = open_bytes(self.file)[0]
+        return pa.ipc.open_stream(pa.PythonFile(self._stream, mode="r"), options=options)

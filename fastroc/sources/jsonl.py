@@ -4,8 +4,9 @@ import functools
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,15 @@ _SAMPLE_ROWS = 1000
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _TYPE_NAMES = {bool: "boolean", int: "integer", str: "text", dict: "object"}
 _NOT_AN_OBJECT = re.compile(rb"\n[^{\r\n]")
-_TWICE = object()
+
+
+class _Fault(NamedTuple):
+    what: str
+    way_out: str
+
+
+_TWICE = _Fault("a duplicate key", "Keep one of the two.")
+_ASTRAY = _Fault("no such element or field", "Elements count from 0; give every line one shape.")
 
 
 class JsonLayout(TextLayout):
@@ -38,7 +47,12 @@ class JsonLayout(TextLayout):
         super().__init__(file, stream, source)
         lines = itertools.islice(self._objects(self.head()[0], 1), _SAMPLE_ROWS)
         self._rows = [row for _, row in lines]
-        self.columns = list({loose(key): key for row in self._rows[::-1] for key in row}.values())
+        # Keys that differ only in case are one column, unless a row has both.
+        counts = (Counter(map(loose, row)) for row in self._rows)
+        self._distinct = {key for count in counts for key, times in count.items() if times > 1}
+        keys = dict.fromkeys(key for row in self._rows for key in row)
+        spellings = {key if loose(key) in self._distinct else loose(key): key for key in keys}
+        self.columns = list(spellings.values())
 
     def types(self) -> list[str]:
         """Judge each column by its first value."""
@@ -60,8 +74,7 @@ class JsonLayout(TextLayout):
                 type_ = pa.list_(pa.float64())
             if field.kind is Kind.NUMBER and not pa.types.is_nested(type_):
                 texts = [_as_text(value) or "" for value in sample]
-                place = f"the {field} of {self.file.name}"
-                self._styles[k] = style = detect_style(texts, (), self.source.decimal, ",", place)
+                self._styles[k] = style = detect_style(texts, (), self.source.decimal, ",")
                 type_, dtypes[k] = pa.from_numpy_dtype(style.dtype), style.dtype
             if sample:
                 nested.checked_type(type_, field, self.file.name)
@@ -116,11 +129,11 @@ class JsonLayout(TextLayout):
 
     def _collect(self, rows: list[dict[str, Any]], k: int, origin: Origin) -> Any:
         field = self._fields[k]
-        values = [_follow(row, self.picks[k]) for row in rows]
+        values = [self._follow(row, self.picks[k]) for row in rows]
         many = field.kind in (Kind.MATRIX, Kind.SETS)
         for row, value in enumerate(values):
-            if value is _TWICE:
-                raise origin.fault(field, row, "a duplicate key", "Keep one of the two.")
+            if isinstance(value, _Fault):
+                raise origin.fault(field, row, value.what, value.way_out)
             items = value if many and isinstance(value, list) else [value]
             odd = value is not None and many != isinstance(value, list)
             if odd or any(isinstance(item, list | dict) for item in items):
@@ -163,9 +176,23 @@ class JsonLayout(TextLayout):
         lines = (number for number, text in enumerate(data.splitlines(), line) if text.strip())
         return next(itertools.islice(lines, row, None), line)
 
+    def _follow(self, row: dict[str, Any], pick: Pick) -> Any:
+        value: Any = row.get(pick.root)
+        if pick.root not in row and (name := loose(pick.root)) not in self._distinct:
+            value = next((item for key, item in row.items() if loose(key) == name), None)
+        for step in pick.steps:
+            if value is None or isinstance(value, _Fault):
+                return value
+            if isinstance(step, str):
+                value = value.get(step) if isinstance(value, dict) else _ASTRAY
+            else:
+                value = _vector_as_list(value)
+                value = value[step] if isinstance(value, list) and step < len(value) else _ASTRAY
+        return _vector_as_list(value)
+
     def _sample(self, pick: Pick) -> list[Any]:
-        values = (_follow(row, pick) for row in self._rows)
-        return [value for value in values if value is not None and value is not _TWICE]
+        values = (self._follow(row, pick) for row in self._rows)
+        return [value for value in values if value is not None and not isinstance(value, _Fault)]
 
 
 def _marking_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -176,18 +203,17 @@ def _marking_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return row
 
 
-def _follow(row: dict[str, Any], pick: Pick) -> Any:
-    value: Any = row.get(pick.root)
-    if pick.root not in row:
-        value = next((item for key, item in row.items() if loose(key) == loose(pick.root)), None)
-    for step in pick.steps:
-        if isinstance(value, dict) and isinstance(step, str):
-            value = value.get(step)
-        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
-            value = value[step]
-        elif value is not _TWICE:
-            return None
-    return value
+def _vector_as_list(value: Any) -> Any:
+    """Spark writes a vector as an object: dense with type 1, sparse with type 0."""
+    if not (isinstance(value, dict) and isinstance(value.get("values"), list)):
+        return value
+    size, indices = value.get("size"), value.get("indices")
+    if value.get("type") == 0 and type(size) is int and size <= nested.WIDEST_LIST:
+        if not (isinstance(indices, list) and all(type(index) is int for index in indices)):
+            return value
+        entries = dict(zip(indices, value["values"], strict=True))
+        return [entries.get(index, 0.0) for index in range(size)]
+    return value["values"] if value.get("type") == 1 else value
 
 
 def _as_text(value: Any) -> str | None:

@@ -46,7 +46,7 @@ class BinaryLabels(Decoder):
         """Text that spells a missing value is missing too."""
         if column.names is None:
             return super().missing(column)
-        return null_words(column, [self.positive])
+        return null_words(column, [self.positive], {"none"} if self._given is None else set())
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Mark the positives."""
@@ -131,7 +131,7 @@ class BinaryLabels(Decoder):
         return LabelError(
             f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}; values "
             f"found: {values}. Binary labels have two: filter the rest out with where= (--where), "
-            "or score them with multiclass."
+            "or use multiclass, or confusion with classes."
         )
 
 
@@ -152,6 +152,15 @@ class PredictedLabels(BinaryLabels):
         both = {
             label for side in (self, labels) for label, s in side.seen.items() if not s.is_positive
         }
+        flags = [
+            any(s.value is True or s.value is False for s in d.seen.values())
+            for d in (self, labels)
+        ]
+        if self.positive == 0 and flags == [True, False]:
+            raise InputError(
+                f"With positive=0, True in the {self.field} could mean flagged or class 1. Predict "
+                "in the labels' own values."
+            )
         if self._given is not None and len(both) > 1:
             third = next(s for s in self.seen.values() if not s.is_positive)
             raise InputError(

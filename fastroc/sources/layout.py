@@ -18,6 +18,8 @@ class Layout:
     """One file's columns, and how to read those that a request has been bound to."""
 
     textual = False  # Whether names match loosely and values have no type of their own.
+    has_decimal_comma = False
+    is_empty = False
     row_bytes = 0
     buffer_bytes = 0
 
@@ -38,6 +40,9 @@ class Layout:
     def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
         """Prepare to read `picks`, keyed by field, and return the numeric type of each."""
         raise NotImplementedError
+
+    def doubt_points(self) -> None:
+        """Take note that another file of the job has decimal commas."""
 
     def spans(self) -> list[tuple[Any, int | None]]:
         """Return the stretches that can be read independently, with their rows where known."""

@@ -20,7 +20,12 @@ STDIN = "-"
 
 _MAGIC = re.compile(r"[*?\[]")
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_NOT_DATA = (".crc", ".md", ".html", ".png", ".svg", ".pdf", ".log", ".yaml", ".yml", "$folder$")
+_NOT_DATA = re.compile(
+    r"(\.(crc|md|html|png|svg|pdf|log|ya?ml|bak|old|orig|tmp|swp|inprogress|_copying_)"
+    r"|~|\$folder\$|^readme(\.txt)?|^license)$",
+    re.I,
+)
+_COMPRESSED = re.compile(r"\.(gz|zstd?|bz2)$")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_FORMATS = {
     "Delta": ("_delta_log", "deltalake.DeltaTable(path).to_pyarrow_dataset()"),
@@ -157,27 +162,38 @@ class _Lister:
             yield from self._glob(folder, rest or ["*"])
         for info in self._children(folder):
             base = posixpath.basename(info.path)
-            if (_is_hidden(base) and head[:1] != base[0]) or not fnmatch.fnmatchcase(base, head):
+            if (_is_hidden(info) and head[:1] != base[0]) or not fnmatch.fnmatchcase(base, head):
                 continue
             if info.type == pafs.FileType.Directory and (rest or head == "**"):
                 yield from self._glob(info.path, pattern if head == "**" else rest)
-            elif not rest and head != "**":
+            elif not rest and head != "**" and not (head.endswith("*") and _NOT_DATA.search(base)):
                 yield info
 
     def _walk(self, folder: str) -> Iterator[File]:
         if not self._first_visit(folder, ""):
             return
         children = self._children(folder)
-        self._check_table(folder, {posixpath.basename(info.path) for info in children})
+        names = {posixpath.basename(info.path) for info in children}
+        self._check_table(folder, names)
+        if "_spark_metadata" in names:
+            raise InputError(
+                f"{folder} is the output of a Spark stream, and may hold parts that were never "
+                "committed. If it has none, pass its files with a glob; otherwise export it."
+            )
         for info in children:
             base = posixpath.basename(info.path)
-            if _is_hidden(base):
+            if _is_hidden(info):
                 continue
             if info.type == pafs.FileType.Directory:
                 yield from self._walk(info.path)
             elif not info.is_file:
                 raise InputError(f"{info.path} is a broken link or not a file. Mend or remove it.")
-            elif not base.lower().endswith(_NOT_DATA):
+            elif not _NOT_DATA.search(base):
+                if _COMPRESSED.search(base) and _COMPRESSED.sub("", base) in names:
+                    raise InputError(
+                        f"{info.path} lies beside its uncompressed twin, so its rows would count "
+                        "twice. Remove one, or choose with a glob."
+                    )
                 yield self._file(info, from_folder=True)
 
     def _check_ancestors(self, folder: str) -> None:
@@ -207,8 +223,9 @@ class _Lister:
             )
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(("_", ".")) and "=" not in name
+def _is_hidden(info: Any) -> bool:
+    name = posixpath.basename(info.path)
+    return name.startswith(".") or (name.startswith("_") and (info.is_file or "=" not in name))
 
 
 def _wrapped(filesystem: Any, path: str) -> tuple[Any, str]:

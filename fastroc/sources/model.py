@@ -34,7 +34,7 @@ class Field:
 
     def __str__(self) -> str:
         named = isinstance(self.spec, str)
-        return f"{self.role} column {quoted(self.spec)}" if named else self.role
+        return f"{self.role} column {quoted(self.spec)}" if named else f"{self.role} column"
 
 
 @dataclass(frozen=True, slots=True)

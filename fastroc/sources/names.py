@@ -20,8 +20,8 @@ class Pick:
 
 
 def loose(name: str) -> str:
-    """Return a header without the differences that typing makes: case and spaces."""
-    return " ".join(name.replace("\ufeff", "").split()).casefold()
+    """Return a header without the differences that typing makes: case, spaces, quotes, a #."""
+    return " ".join(name.replace("\ufeff", "").split()).removeprefix("# ").strip('"').casefold()
 
 
 def find(name: str, columns: Sequence[str], *, textual: bool = False) -> Pick | None:
@@ -47,11 +47,9 @@ def resolve(field: Field, columns: Sequence[str], source: str, *, textual: bool 
             f"There is no {field} in {source}.{suggestion(field.spec, columns)} "
             f"Its columns are {listing(columns, 30) or 'none'}."
         )
-    twins = [
-        column
-        for column in columns
-        if (loose(column) == loose(pick.root) if textual else column == pick.root)
-    ]
+    exact = pick.root == field.spec[: len(pick.root)]
+    fold = str if not textual else str.strip if exact else loose
+    twins = [column for column in columns if fold(column) == fold(pick.root)]
     if len(twins) > 1:
         raise InputError(
             f"{source} has {len(twins)} columns named {quoted(pick.root)}: a duplicate, so the "

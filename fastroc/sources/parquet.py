@@ -20,14 +20,14 @@ from fastroc.sources.names import Pick
 TALLY_KEY = b"fastroc"
 
 _SPAN_ROWS = 1 << 19  # Smaller row groups are read together.
-_PAGE_BYTES = 3 << 20  # A column's read buffer, its page and its dictionary.
+_PAGE_BYTES = 5 << 19  # A column's read buffer, its page and its dictionary.
 _FOOTER_BYTES = 4 << 20
 
 
 def open_parquet(source: Any, **options: Any) -> Any:
     """Open a file for streaming. With the default options, PyArrow would hold all of it."""
     return pq.ParquetFile(
-        source, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True, **options
+        source, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True, **options
     )
 
 
@@ -61,6 +61,9 @@ class ParquetLayout(TypedLayout):
         self.file, self._footers, self._spooled = file, footers, spooled
         self._opened: Any = footers.open(file, self._source())
         super().__init__(file, self._opened.schema_arrow)
+        self.is_empty = (
+            self._opened.metadata.num_row_groups == 0 or not self._opened.metadata.num_rows
+        )
         if TALLY_KEY in (self._opened.metadata.metadata or ()):
             raise InputError(
                 f"{file.name} is a saved tally, not a table of rows. Open it with fr.load, or give "
@@ -96,16 +99,19 @@ class ParquetLayout(TypedLayout):
         for index in range(footer.num_row_groups):
             group = footer.row_group(index)
             rows = group.num_rows
-            wanted = rows > 0 and all(_may_match(test, group.column(leaf)) for test, leaf in tests)
+            wanted = rows > 0 and all(
+                _may_match(test, self._opened, index, leaf) for test, leaf in tests
+            )
             if wanted and joins and self._spans[-1][1] + rows <= 2 * _SPAN_ROWS:
                 (groups, first), before = self._spans[-1]
                 self._spans[-1] = (range(groups.start, index + 1), first), before + rows
             elif wanted:
                 self._spans.append(((range(index, index + 1), start), rows))
             if wanted:
-                chunks = [group.column(leaf) for leaf in uneven]
-                size = sum(24 * c.num_values + c.total_uncompressed_size for c in chunks)
-                extra_bytes = max(extra_bytes, size // rows)
+                if uneven and not extra_bytes:  # Lists and ids: see how wide some rows are.
+                    reader = self._opened.reader
+                    some = next(reader.iter_batches(256, [index], sorted(uneven), False), None)
+                    extra_bytes = 1 if some is None else 4 * some.nbytes // len(some) + 1
                 pages = min(len(self._leaves) * _PAGE_BYTES, 2 * group.total_byte_size)
                 self.buffer_bytes = max(self.buffer_bytes, pages)
             joins, start = wanted, start + rows
@@ -149,7 +155,18 @@ def _leaves(paths: list[list[str]], pick: Pick) -> list[int]:
     return [k for k, path in enumerate(paths) if path[: len(prefix)] == prefix]
 
 
-def _may_match(condition: Any, chunk: Any) -> bool:
+def _may_match(condition: Any, parquet: Any, index: int, leaf: int) -> bool:
+    if condition.op == "!=":
+        return True
+    # PyArrow aborts the process if it meets either of two faults while describing a chunk.
+    try:
+        next(parquet.reader.iter_batches(1, [index], [leaf], False), None)
+    except (OSError, pa.ArrowException) as error:
+        if "histogram" in str(error) or "nencoded" in str(error):
+            raise
+    chunk = parquet.metadata.row_group(index).column(leaf)
+    if chunk.physical_type != parquet.schema.column(leaf).physical_type:
+        raise pa.ArrowInvalid("its footer gives a column two types")
     statistics = chunk.statistics
     if statistics is None or not statistics.has_min_max:
         return True

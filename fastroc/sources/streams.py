@@ -50,8 +50,12 @@ class Bytes(io.RawIOBase):
 
     def peek(self, size: int) -> bytes:
         """Return the next `size` bytes, fewer only at the end, without consuming them."""
-        while len(self._ahead) < size and (more := self._stream.read(size - len(self._ahead))):
-            self._ahead += more
+        pieces, held = [self._ahead] * bool(self._ahead), len(self._ahead)
+        # In bounded steps: a damaged header can ask for any size.
+        while held < size and (more := self._stream.read(min(size - held, 1 << 24))):
+            pieces.append(more)
+            held += len(more)
+        self._ahead = b"".join(pieces)
         return self._ahead[:size]
 
     def read(self, size: int = -1, /) -> bytes:

@@ -44,9 +44,12 @@ class TableReader:
                 names = self._stream.schema.names
             self._picks = [resolve(field, names, self.name) for field in request.fields]
             self._roots = list(dict.fromkeys(pick.root for pick in self._picks))
-            if is_frame:  # Exporting converts every column, so choose first.
-                self._stream = _stream_of(data[[data.columns[names.index(r)] for r in self._roots]])
-        except (pa.ArrowException, OverflowError) as error:
+            if is_frame:  # Exporting converts every column, and any index, so choose first.
+                chosen = data[[data.columns[names.index(root)] for root in self._roots]]
+                self._stream = _stream_of(
+                    chosen.reset_index(drop=True) if hasattr(data, "iloc") else chosen
+                )
+        except (pa.ArrowException, OverflowError, TypeError) as error:
             raise InputError(
                 f"The data cannot be read as an Arrow table: {error}. Give each column one type."
             ) from error
@@ -58,8 +61,8 @@ class TableReader:
         self.rows: int | None = len(data) if is_frame or isinstance(data, pa.Table) else None
         nested = any(pa.types.is_nested(schema.field(root).type) for root in self._roots)
         self.row_bytes = 16 * len(self._picks) + 1024 * nested
-        if isinstance(data, getattr(datasets, "FileSystemDataset", ())):
-            self._check_fragments()
+        if self._dataset is not None:
+            self._check_files(self._dataset)
 
     def read(self, part: Any, batch_rows: int) -> Stream:
         """Stream the table, cutting large record batches."""
@@ -87,16 +90,27 @@ class TableReader:
         cells = [Cell(batch.column(pick.root), pick.steps) for pick in self._picks]
         return self._request.extract(cells, Origin(None, start), len(batch))
 
-    def _check_fragments(self) -> None:
+    def _check_files(self, dataset: Any) -> None:
         """A dataset silently narrows each file to its own schema, and fills gaps with nulls."""
         import pyarrow.dataset as ds
 
         way_out = (
             "Pass the files' paths, or give the dataset a schema that holds every file's values."
         )
-        for fragment in self._stream.get_fragments():
+        for child in getattr(dataset, "children", ()):
+            self._check_files(child)
+        if not isinstance(dataset, ds.FileSystemDataset):
+            return
+        try:
+            fragments = list(dataset.get_fragments())
+        except ValueError:  # A filtered dataset does not list them.
+            fragments = [dataset.format.make_fragment(p, dataset.filesystem) for p in dataset.files]
+        partitioned = dataset.partitioning.schema.names if dataset.partitioning else []
+        for fragment in fragments:
             schema = fragment.physical_schema
-            keys = ds.get_partition_keys(fragment.partition_expression)
+            keys = {*ds.get_partition_keys(fragment.partition_expression)}
+            if set(partitioned) != set(dataset.schema.names):
+                keys |= set(partitioned)
             for k, (pick, dtype) in enumerate(zip(self._picks, self.dtypes, strict=False)):
                 field = self._request.fields[k]
                 if pick.root in keys or (dtype is None and pick.root not in schema.names):

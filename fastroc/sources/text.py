@@ -54,7 +54,11 @@ class Text:
                     self._encoding = "cp1252"
             if self._encoding in (None, "utf-8", "utf-8-sig"):
                 return data
-            self._decoder = self._decoder or codecs.getincrementaldecoder(str(self._encoding))()
+            # Windows-1252 leaves five bytes unassigned; spelt out, they stay distinct.
+            policy = "backslashreplace" if self._encoding == "cp1252" else "strict"
+            self._decoder = self._decoder or codecs.getincrementaldecoder(str(self._encoding))(
+                policy
+            )
             try:
                 text = self._decoder.decode(data, not data).encode()
             except UnicodeError as error:

@@ -31,6 +31,7 @@ class NumberStyle:
 
     decimal: str = "."
     settled: bool = False
+    suspect: str = ""  # Marks that may not stand alone before three digits.
     integers: bool = False  # Whole numbers too large for float64.
 
     @property
@@ -50,6 +51,17 @@ class NumberStyle:
         text = pc.utf8_lower(pc.utf8_trim_whitespace(array))
         null = arrow.either(arrow.nulls(text), _matches(text, f"^({_MISSING})$"))
         assert null is not None
+        if self.suspect:
+            unclear = (
+                _matches(text, f"^[^0-9]?[1-9]\\d{{0,2}}[{self.suspect}]\\d{{3}}\\s*%?$") & ~null
+            )
+            if unclear.any():
+                row = int(unclear.argmax())
+                what = (
+                    f"{quoted(array[row].as_py())}, with a decimal mark or a thousands separator,"
+                )
+                way_out = "Nothing before it says which: set decimal= (--decimal , or --decimal .)."
+                raise origin.fault(field, row, what, way_out)
         other = "," if self.decimal == "." else "."
         marks = "' \u00a0\u202f" + other * self.settled
         grouped = _matches(
@@ -82,6 +94,8 @@ class NumberStyle:
     def _not_a_number(self, cell: str, field: Field, origin: Origin, row: int) -> InputError:
         if self.integers:
             way_out = "Its other values are integers too large for floats: write all in one way."
+        elif cell.strip().casefold() == str(field.spec).casefold():
+            way_out = "The header is repeated, as after joining files. Pass the files themselves."
         elif _MARKED.fullmatch(cell.strip()):
             way_out = (
                 f"It was read with {self.decimal!r} as the decimal mark. Write all numbers in one "
@@ -93,7 +107,7 @@ class NumberStyle:
 
 
 def detect_style(
-    cells: Iterable[str], evidence: Iterable[str], given: str | None, suspect: str, place: str
+    cells: Iterable[str], evidence: Iterable[str], given: str | None, suspect: str
 ) -> NumberStyle:
     """Choose a column's style from a sample of its `cells`, then from other numbers in the file.
 
@@ -110,15 +124,8 @@ def detect_style(
     own = [mark for cell in cells if (mark := _decimal_mark(cell))]
     others = {mark for cell in evidence if (mark := _decimal_mark(cell.strip()))}
     if own or len(others) == 1:
-        return NumberStyle(own[0] if own else others.pop(), settled=len(set(own)) < 2)
-    for cell in cells:
-        if _COULD_BE_THOUSANDS.fullmatch(cell) and any(mark in cell for mark in suspect):
-            raise InputError(
-                f"In {place}, {quoted(cell)} has either a decimal mark or a thousands separator, "
-                "and nothing else in the file says which. Name the decimal mark with decimal= "
-                "(--decimal , or --decimal .)."
-            )
-    return NumberStyle()
+        return NumberStyle(own[0] if own else others.pop(), settled=len(set(own)) == 1)
+    return NumberStyle(suspect=suspect)
 
 
 def _decimal_mark(cell: str) -> str | None:

@@ -26,6 +26,8 @@ def parse_number(text: str) -> int | float | None:
 
 def plain(value: Any) -> Any:
     """Return a NumPy scalar as the Python value that it holds."""
+    if isinstance(value, np.datetime64) and value == value.astype("M8[us]"):
+        value = value.astype("M8[us]")  # With nanoseconds, `item` would give an integer.
     return value.item() if isinstance(value, np.generic) else value
 
 

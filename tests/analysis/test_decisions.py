@@ -243,3 +243,17 @@ def test_a_damaged_or_newer_rule_is_refused_by_name(tmp_path, old, new, word):
 def test_a_rule_refuses_nan():
     with pytest.raises(fr.InputError, match="NaN or null at row 1"):
         fr.curve([0, 1], [0.25, 0.75]).best().rule.predict([0.1, math.nan])
+
+
+def test_settings_can_name_models(tmp_path):
+    curve = fr.curve([0, 1, 1], [0.2, 0.4, 0.9])
+    point = fr.best({0.1: curve.at(0.3), 0.2: curve.at(0.5)})
+    point.rule.save(tmp_path / "rule.json")
+    assert point.model == 0.1
+    assert fr.Rule.load(tmp_path / "rule.json").predict({0.1: [0.35]}).tolist() == [True]
+
+
+def test_a_stretch_that_starts_with_negatives_is_not_pruned():
+    assert (
+        fr.curve([1, 0, 0], [-math.inf, -math.inf, math.inf]).best("mcc", min_precision=0).fp == 1
+    )

@@ -182,9 +182,7 @@ def weighted(random):
 
 
 def bootstrapped(random):
-    return downsampled(random).bootstrap(
-        "auc", replicates=300, seed=int(random.integers(2**32))
-    ), TRUE_AUC
+    return downsampled(random).bootstrap("auc", seed=int(random.integers(2**32))), TRUE_AUC
 
 
 def precision(random):

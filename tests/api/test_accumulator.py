@@ -1,8 +1,13 @@
+import os
+import pickle
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import fastroc as fr
-from tests.helpers import needs_linux, python, same_counts, sample
+from fastroc.engine.ordering import Writer
+from tests.helpers import needs_linux, python, same_counts, sample, shrunk
 
 
 def test_batches_of_any_shape_and_type():
@@ -51,6 +56,10 @@ def test_named_labels_and_dropped_rows():
 @pytest.mark.parametrize("weight", ["None", "scores + 1"])
 def test_memory_stays_flat_with_few_distinct_scores(weight):
     code = f"""
+import os
+import pickle
+from unittest import mock
+
 import numpy as np, fastroc as fr
 random = np.random.default_rng(0)
 labels, scores = random.random(10**6) < 0.5, random.random(10**6).astype("f2")
@@ -62,3 +71,42 @@ for rounds in (30, 100):
 """
     early, late = map(int, python(code).stdout.split())
     assert late - early < 20e6  # A hundred million rows later.
+
+
+def test_it_survives_a_checkpoint_a_fork_and_an_interrupted_curve(monkeypatch):
+    labels, scores, _ = sample(900)
+    monkeypatch.setattr("fastroc.api.accumulator._STAGED_ROWS", 50)
+    with shrunk(batch=50, slab=20, spill=True):
+        first = fr.Accumulator()
+        first.update(labels[:300], scores[:300])
+        accumulator = pickle.loads(pickle.dumps(first))
+        accumulator.update(labels[300:600], scores[300:600])
+        wait, go = os.pipe()
+        if not (child := os.fork()):
+            try:
+                os.read(wait, 1)
+                accumulator.update(~labels, scores)
+            finally:
+                os._exit(0)
+        accumulator.update(labels[600:], scores[600:])
+        os.write(go, b"!")
+        os.waitpid(child, 0)
+        with (
+            mock.patch.object(Writer, "seal", side_effect=KeyboardInterrupt),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            accumulator.curve()
+        same_counts(accumulator.curve(), fr.curve(labels, scores))
+
+
+def test_repeated_curves_of_drifting_scores_stay_within_the_budget():
+    accumulator, (labels, scores, _) = (
+        fr.Accumulator(engine=fr.Engine(memory="64MB")),
+        sample(200_000, dtype="f8"),
+    )
+    for step in range(20):
+        accumulator.update(labels, scores + step)
+        slabs = accumulator.curve()._tally.slabs
+    assert (
+        sum(slab.nbytes for slab in slabs if slab.in_memory) < 16e6 < sum(s.nbytes for s in slabs)
+    )

@@ -2,6 +2,7 @@ import contextlib
 import itertools
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from scipy.special import softmax
@@ -181,9 +182,9 @@ def test_confusion_matrix_agrees_with_scikit_learn(layout):
     assert result.most_confused(3)["count"].to_pylist() == sorted(expected.flat)[:-4:-1]
 
 
-def test_a_column_of_scores_is_refused_as_classes():
+def test_a_column_of_ids_is_refused_as_classes():
     with pytest.raises(fr.InputError, match="10,000 distinct"):
-        fr.confusion_matrix(np.arange(50_000) / 7, np.zeros(50_000))
+        fr.confusion_matrix(np.arange(50_000), np.zeros(50_000))
 
 
 def test_multioutput():
@@ -204,3 +205,22 @@ def test_hard_predictions_are_checked_against_the_labels():
         fr.confusion(list("aab"), list("acc"), positive="a")
     with pytest.raises(fr.InputError, match="column of scores"):
         fr.confusion([0, 1], [0.2, 0.7])
+    with pytest.raises(fr.InputError, match="column of scores"):
+        fr.confusion_matrix([0, 1], [0.2, 0.7])
+    with pytest.raises(fr.InputError, match="flagged or class 1"):
+        fr.confusion([0, 1], [True, False], positive=0)
+
+
+def test_columns_named_for_classes_are_matched_by_name():
+    truth = pd.DataFrame({"a": [1, 0, 1, 1], "b": [0, 1, 0, 0]})
+    scores = (0.1 + 0.8 * truth)[["b", "a"]]
+    for result in (
+        fr.multilabel(truth, scores),
+        fr.multilabel(dict(truth), dict(scores), classes=["b", "a"]),
+        fr.multiclass(list("abaa"), scores, classes=["a", "b"]),
+        fr.multiclass("y", ["b", "a"], classes=["a", "b"], data=scores.assign(y=list("abaa"))),
+    ):
+        assert (result.auc(), result["a"].positives) == (1, 3)
+    assert fr.multilabel(truth, scores).at(pd.Series({"b": 0.95, "a": 0.5}))["a"].threshold == 0.5
+    with pytest.raises(fr.InputError, match="stands where"):
+        fr.multiclass(list("abaa"), scores.rename(columns={"a": "x"}), classes=["a", "b"])

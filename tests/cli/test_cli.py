@@ -40,10 +40,19 @@ assert not {"pandas", "polars", "matplotlib", "distributed"} & set(sys.modules)
 
 def test_eval_json_has_the_documented_shape():
     (result,) = cli_json("eval", *NEW)["results"]
-    assert (
-        list(result)
-        == "score slice rows dropped positives negatives auc average_precision hull_auc undefined optimum".split()
-    )  # noqa: SIM905
+    assert list(result) == [
+        "score",
+        "slice",
+        "rows",
+        "dropped",
+        "positives",
+        "negatives",
+        "auc",
+        "average_precision",
+        "hull_auc",
+        "undefined",
+        "optimum",
+    ]
     assert result["auc"] == pytest.approx(metrics.roc_auc_score(TABLE.label, TABLE.new_model))
     flags = TABLE.new_model.to_numpy("f8") >= result["optimum"].pop("threshold")
     tn, fp, fn, tp = metrics.confusion_matrix(TABLE.label, flags).flat
@@ -226,6 +235,9 @@ def test_commands_for_classes(tmp_path):
         (["eval", "absent.parquet", *NEW[1:]], "does not exist"),
         (["eval", *NEW, "--where", "country"], "Cannot read --where"),
         (["eval", *NEW, "--where", "label == 1 and country == DE"], "several tests"),
+        (["eval", *NEW, "--where", "country != 'DE' and country != 'US'"], "several tests"),
+        (["eval", *NEW, "--where", "country != DE,US"], "comma"),
+        (["threshold", *NEW, "--min-precision", 0.8, "--prevalence", 0.01], "these rows"),
         (["eval", *NEW, "--memory", "1MB"], "minimum"),
         (["eval", *NEW, "--curve", FRAUD], "also an input"),
         (["eval", *BOTH, "--save", "a.tally"], "one model"),

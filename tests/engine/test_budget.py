@@ -51,6 +51,11 @@ def dumps(tmp_path_factory):
         ("fr.curve('y', 'a', **options).average_precision()", 64),
         ("fr.curve('y', 'b', weight='w', **options).hull().auc()", 2),
         ("fr.evaluate('y', ['a', 'b'], by='part', **options).slices[3,]['a'].auc()", 2),
+        (
+            "fr.curve('y', 'a', weight='w', **options).save(p := str(options['data']) + '.tally')"
+            " or fr.load(p, engine=options.get('engine')).auc()",
+            2,
+        ),
         ("fr.grouped_auc('y', 'a', 'id', **options).value", 2),
         ("fr.compare('y', 'a', 'b', cluster='id', **options).z", 2),
         ("fr.multiclass('y', ['b', 'a'], **options).auc(strategy='ovo')", 2),
@@ -67,7 +72,7 @@ def test_peak_memory_stays_within_the_budget(dumps, call, threads):
 
 def test_arrays_that_cannot_fit_point_to_the_alternatives(dumps):
     curve = fr.curve("y", "a", data=dumps[1], engine=fr.Engine(memory="100MB"))
-    for method in (curve.roc, curve.pr, curve.counts):
+    for method in (curve.roc, curve.pr, curve.counts, lambda: curve.roc(tolerance=1e-8)):
         with pytest.raises(fr.InputError, match="tolerance.*write_table"):
             method()
     assert len(curve.roc(tolerance=1e-3).fpr) < 10_000
@@ -201,3 +206,21 @@ def test_a_stream_is_not_held_whole():
     curve = fr.curve("y", "s", data=pa.RecordBatchReader.from_batches(schema, batches()))
     assert (curve.rows, curve.auc()) == (12_000_000, fr.curve(labels, scores).auc())
     assert peak - before < 30e6
+
+
+def test_one_long_id_among_few_rows():
+    labels, scores, _ = sample(12_000)
+    ids = [str(k % 1000 or "x" * 1000) for k in range(12_000)]
+    found = fr.grouped_auc(labels, scores, ids, engine=fr.Engine(memory="256MB", threads=2))
+    assert found.value == pytest.approx(
+        fr.grouped_auc(labels, scores, np.arange(12_000) % 1000).value
+    )
+
+
+@needs_linux
+def test_many_models_share_their_spill_files(tmp_path):
+    labels, scores, _ = sample(60)
+    with shrunk(spill=True):
+        engine = fr.Engine(spill_dir=tmp_path)
+        result = fr.evaluate(labels, {str(k): np.sort(scores) for k in range(30)}, engine=engine)
+    assert len(result) == 30 and 0 < len(spill_files(tmp_path)) <= 2

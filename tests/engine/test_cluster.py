@@ -83,7 +83,8 @@ def test_killing_a_worker_changes_nothing(client, folder, tmp_path):
     remote = fr.curve("y", "s", data=folder, engine=fr.Engine(dask=client))
     assert (tmp_path / "died").exists() and remote.auc() == local.auc()
     client.wait_for_workers(2, timeout=60)
-    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)  # And one that holds slabs.
+    for pid in client.run(os.getpid).values():  # And then all that hold its slabs.
+        os.kill(pid, signal.SIGKILL)
     assert remote.hull().vertices == local.hull().vertices
     client.wait_for_workers(2, timeout=60)
     client.unregister_worker_plugin("dies")

@@ -72,9 +72,9 @@ def test_unused_categories_and_odd_booleans():
 @pytest.mark.parametrize(
     ("labels", "scores", "options", "message"),
     [
-        ([0, 1, 1], [0.1, 0.2, np.nan], {}, 'score has NaN at row 2.*missing="drop"'),
+        ([0, 1, 1], [0.1, 0.2, np.nan], {}, 'score column has NaN at row 2.*missing="drop"'),
         (np.array([0, 1]), np.array([np.nan, 1], "f2"), {}, "NaN at row 0"),
-        ([0, None], [0.1, 0.2], {}, "label has a missing value .null. at row 1"),
+        ([0, None], [0.1, 0.2], {}, "label column has a missing value .null. at row 1"),
         (["a", float("nan")], [0.1, 0.2], {"positive": "a"}, "missing value"),
         ([0, 1], np.ma.array([0.1, 0.2], mask=[0, 1]), {}, "missing value"),
         ([0, 1], [0.1, 0.2], {"weight": [1, -2]}, "negative value, -2.0, at row 1"),
@@ -84,7 +84,7 @@ def test_unused_categories_and_odd_booleans():
         ([-1, 1, 0], [1, 2, 3], {}, "third value, 0, at row 2"),
         ([1, 2], [1, 2], {}, "positive="),
         (["cat", "dog"], [1, 2], {"positive": "cow"}, "'cow' is neither"),
-        ([0, 1, 1], [1, 2], {}, "3 rows but the score has 2"),
+        ([0, 1, 1], [1, 2], {}, "3 rows but the score column has 2"),
         ([], [], {}, "no rows"),
         ([0], [np.nan], {"missing": "drop"}, "no rows.*missing"),
         ([0, 1], [[0.9, 0.1], [0.2, 0.8]], {}, r"p\[:, 1\]"),

@@ -72,9 +72,7 @@ def test_damaged_bytes(tmp_path, name):
         elif trial:
             del data[at:]
         path.write_bytes(data)
-        source = fr.Source(
-            path, where=[("k", "!=", "none"), ("s", "<", 5)] if trial % 3 == 0 else None
-        )
+        source = fr.Source(path, where=[("k", ">", "a"), ("s", "<", 5)] if trial % 3 == 0 else None)
         refused += 1
         with contextlib.suppress(*[fr.InputError] * bool(trial)):
             result = fr.evaluate("y", scores, by="k", data=source, positive="yes", missing="drop")

@@ -257,3 +257,45 @@ def test_bad_files_are_named(tmp_path):
         with pytest.raises(fr.InputError, match=message):
             read([good, tmp_path / name])
     same_counts(read(fr.Source(tmp_path / "mixed", format="parquet")), CLEAN)
+
+
+def test_leftovers_are_not_counted_twice(tmp_path):
+    for name in ("a.csv", "a.csv.bak", "a.csv~", ".a.lr=1.part", "README"):
+        (tmp_path / name).write_text("y,s\n1,2\n0,1\n")
+    assert read(tmp_path).rows == read(tmp_path / "*").rows == 2
+    (tmp_path / "a.csv.gz").touch()
+    with pytest.raises(fr.InputError, match="twice"):
+        read(tmp_path)
+
+
+def test_a_real_column_wins_over_a_folder_of_its_name(tmp_path):
+    write_parquet(
+        tmp_path / "split=train/a.parquet", y=[0, 1, 1], s=[1, 2, 3], split=["test", "test", "x"]
+    )
+    pq.write_table(pa.table({}), tmp_path / "split=train/empty.parquet")
+    assert read(fr.Source(tmp_path, where=[("split", "==", "test")])).rows == 2
+
+
+def test_conditions_use_the_columns_own_precision_and_numeric_order(tmp_path):
+    path = write_parquet(
+        tmp_path / "a.parquet", 1, y=[0, 1], s=np.array([0.1, 0.7], "f4"), month=["9", "10"]
+    )
+    for condition in (("s", "<=", 0.1), ("s", ">", 0.1), ("s", ">=", 0.7), ("month", "<", "10")):
+        assert read(fr.Source(path, where=[condition])).rows == 1
+
+
+def test_joined_streams_are_refused(tmp_path):
+    table = pa.table({"y": Y, "s": S})
+    with pa.ipc.new_stream(tmp_path / "a", table.schema) as writer:
+        writer.write_table(table)
+    (tmp_path / "b").write_bytes((tmp_path / "a").read_bytes() * 2)
+    with pytest.raises(fr.InputError, match="joined"):
+        read(tmp_path / "b")
+
+
+def test_filtered_and_united_datasets(tmp_path):
+    narrow = ds.dataset(write_parquet(tmp_path / "a.parquet", y=Y, s=S.astype("f4")))
+    assert read(narrow.filter(ds.field("s") > 0.5)).rows == (S > 0.5).sum()
+    wide = ds.dataset(write_parquet(tmp_path / "b.parquet", y=Y, s=S), schema=narrow.schema)
+    with pytest.raises(fr.InputError, match="narrow"):
+        read(ds.dataset([narrow, wide]))

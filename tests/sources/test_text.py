@@ -1,6 +1,8 @@
 """CSV and JSON Lines as people save them."""
 
 import bz2
+import contextlib
+import datetime
 import gzip
 import json
 
@@ -101,7 +103,7 @@ def test_numbers(read, cells, source, values):
         ("label;score\n1;1.234\n0;5.678\n", "--decimal"),
         ("label;score\n1;0,5\n0;0.25\n", "'0.25'.*line 3.*--decimal"),
         ("label,score\n1,0,5\n0,0,25\n", "Line 2 .* 3 fields"),
-        ("label,score,Score\n1,2,3\n", "duplicate"),
+        ("label,score, score\n1,2,3\n", "duplicate"),
         ('label,score,x\n\n1,2,"a\nb"\n0,high,c\n', "'high'.*line 5"),
         ("label,score\n1,2\n,\n0,\n", "missing value.*line 4"),
         ("label,score\n1,2\nNA,3\n", "missing value.*line 3"),
@@ -168,3 +170,75 @@ def test_nested_json(tmp_path):
     path.write_text(lines("", lambda y, s: json.dumps({"y": y, "out": {"p": [1 - s, s]}})).lstrip())
     same_counts(fr.curve("y", "out.p[1]", data=path), CLEAN)
     same_counts(fr.multiclass("y", "out.p", data=path)[1], CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('t,label,score\n"5\\"",1,0.9\nb,0,0.1\n"7\\"",1,0.3\nb,0,0.2\n', "line 2.*Spark"),
+        ('t\tlabel\tscore\n"great\t1\t0.9\nb\t0\t0.1\nsay "no\t1\t0.3\n', "line 2.*never closed"),
+        ("label;score\n" + "1;2\n" * 40_000 + "0;1.250\n", "line 40002.*--decimal"),
+        ("Report, March\n\nlabel,scor\n1,2\n", "Did you mean 'scor'"),
+        ("label,score\n1,2\nlabel,score\n0,1\n", "header is repeated"),
+        ("label,score\nTrue,2\nNone,1\n", "missing value"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_faults_that_would_pass_unseen_are_named(read, text, message):
+    with pytest.raises(fr.InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"label","score"\n"1",1,0.9\n"2",0,0.1\n',
+        "label,score\n1,0.9,\n0,0.1,\n",
+        '# label, "score"\n1,0.9\n0,0.1\n',
+        "label,Score,score\n1,0,0.9\n0,1,0.1\n",
+        '{"label":1,"score":0.9,"SCORE":0}\n{"label":0,"score":0.1,"SCORE":1}\n',
+        b"label,score,x\n1,0.9,\x81\n0,0.1,a\n",
+    ],
+)
+def test_headers_as_other_tools_write_them(read, text):
+    assert read(text).counts().thresholds.tolist() == [0.9, 0.1]
+
+
+def test_one_files_decimal_commas_put_anothers_points_in_doubt(tmp_path):
+    (tmp_path / "a.tsv").write_text("y\ts\n1\t0,5\n0\t2.000\n")
+    (tmp_path / "b.tsv").write_text("y\ts\n1\t1.250\n")
+    with pytest.raises(fr.InputError, match="b.tsv.*--decimal"):
+        fr.curve("y", "s", data=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [
+        (("at", ">=", "2024-01-02T00:00:00"), 2),
+        (("at", "<=", datetime.date(2024, 1, 2)), 2),
+        (("at", "==", np.datetime64("2024-01-02", "ns")), 1),
+        (("n", "==", 0.1), 1),
+        (("n", "!=", 0.1), 1),
+        (("n", "==", None), 1),
+        (("at", "<", "2024-1-5"), None),
+        (("n", ">", "high"), None),
+    ],
+)
+def test_conditions_on_text_compare_dates_and_numbers(tmp_path, condition, rows):
+    path = tmp_path / "a.csv"
+    path.write_text("y;s;at;n\n1;1;2024-01-01;0,1\n0;2;2024-01-02 00:00;NA\n1;3;2024-01-03;2\n")
+    with (
+        pytest.raises(fr.InputError, match="compares") if rows is None else contextlib.nullcontext()
+    ):
+        assert fr.curve("y", "s", data=fr.Source(path, where=[condition])).rows == rows
+
+
+def test_spark_vectors_in_json(read):
+    dense, sparse = (
+        '{"type":1,"values":[0.1,0.9]}',
+        '{"type":0,"size":2,"indices":[0],"values":[1]}',
+    )
+    text = f'{{"label":1,"p":{dense}}}\n{{"label":0,"p":{sparse}}}\n'
+    assert read(text, score="p[1]").counts().thresholds.tolist() == [0.9, 0]
+    with pytest.raises(fr.InputError, match="no such element"):
+        read(text, score="p[2]", missing="drop")
