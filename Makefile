@@ -1,0 +1,35 @@
+# Every target makes its own virtual environment, so Python and make are all that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench bench-quick
+
+demo: $(VENV)/has-plot
+	$(BIN)/fastroc eval data/breast_cancer.parquet --label label --score logistic --score naive_bayes
+	@mkdir -p build
+	$(BIN)/fastroc eval data/synthetic_fraud.parquet --label label --score new_model --score old_model \
+		--by country --metric auc --metric average_precision --report build/report.html
+	@echo "The second dump is synthetic. Its report is build/report.html."
+
+test: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict fastroc
+	$(BIN)/lint-imports
+
+bench: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-bench
+	$(BIN)/python -m pytest bench -q --benchmark-quiet $(FLAGS)
+
+bench-quick:
+	$(MAKE) bench FLAGS="--quick -k 'not (distributions or memory_cap) or sorted'"
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

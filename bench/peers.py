@@ -1,0 +1,97 @@
+"""Other ways to an exact AUC. `python -m bench.peers NAME FILE` runs one as a whole process."""
+
+import sys
+
+SQL = """
+    select sum(positives * (2 * below + negatives))::double / (2 * sum(positives) * sum(negatives))
+    from (
+        select *, sum(negatives) over (order by score rows unbounded preceding) - negatives as below
+        from (
+            select score, sum(label) as positives, sum(1 - label) as negatives
+            from {} group by score
+        )
+    )
+"""
+
+
+def scikit_learn(labels, scores, weights=None):
+    from sklearn.metrics import roc_auc_score
+
+    return roc_auc_score(labels, scores, sample_weight=weights)
+
+
+def rapidstats(labels, scores, weights=None):
+    from rapidstats.metrics import roc_auc
+
+    return roc_auc(labels, scores, weights)
+
+
+def scors(labels, scores):
+    from scors import roc_auc
+
+    return roc_auc(labels, scores)
+
+
+def polars_ds(labels, scores):
+    import polars as pl
+
+    return _polars_auc(pl.DataFrame({"label": labels, "score": scores}).lazy())
+
+
+def duckdb(labels, scores):
+    import duckdb
+
+    with duckdb.connect() as connection:
+        connection.register("dump", {"label": labels, "score": scores})
+        return connection.sql(SQL.format("dump")).fetchone()[0]
+
+
+PEERS = {
+    peer.__name__.replace("_", "-"): peer
+    for peer in (scikit_learn, rapidstats, scors, polars_ds, duckdb)
+}
+
+
+def decode_only(paths, columns=("label", "score")):
+    """The floor: two threads decode their own row groups and do nothing with them."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    import pyarrow.parquet as pq
+
+    def decode(task):
+        path, groups = task
+        file = pq.ParquetFile(path)
+        for group in range(file.num_row_groups)[groups]:
+            file.read_row_group(group, columns, use_threads=False)
+
+    halves = [slice(0, None, 2), slice(1, None, 2)] if len(paths) == 1 else [slice(None)]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(decode, [(path, half) for path in paths for half in halves]))
+
+
+def _polars_auc(frame):
+    import polars_ds
+
+    return frame.select(polars_ds.query_roc_auc("label", "score")).collect().item()
+
+
+def from_file(name, path):
+    """Each peer reads in the quickest way that it has."""
+    if name == "decode-only":
+        return decode_only([path])
+    if name == "duckdb":
+        import duckdb
+
+        duckdb.sql("set enable_progress_bar = false")
+        return duckdb.sql(SQL.format(f"'{path}'")).fetchone()[0]
+    import polars as pl
+
+    if name == "polars-ds":
+        return _polars_auc(pl.scan_parquet(path))
+    columns = pl.read_parquet(path).get_columns()
+    return PEERS[name](*(columns if name == "rapidstats" else (c.to_numpy() for c in columns)))
+
+
+if __name__ == "__main__":
+    answer = from_file(*sys.argv[1:])
+    print("null" if answer is None else float(answer))
