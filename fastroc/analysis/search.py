@@ -56,8 +56,9 @@ class Goal:
         merit = self.merit(tp, fp)
         top = np.fmax.reduce(merit, initial=-np.inf)
         near = np.flatnonzero((merit >= top - slack(self.metric, top)) & (merit > -np.inf))
-        near = near[np.diff(tp[near], prepend=-1) > 0]  # Of equal tp, the least fp,
-        near = near[np.diff(fp[near], append=np.inf) > 0]  # and of equal fp, the most tp.
+        if len(near) > 1:
+            near = near[np.diff(tp[near], prepend=-1) > 0]  # Of equal tp, the least fp,
+            near = near[np.diff(fp[near], append=np.inf) > 0]  # and of equal fp, the most tp.
         if len(near) <= 2 * _SHORTLIST:
             return near
         highest = near[np.argpartition(-merit[near], _SHORTLIST)[:_SHORTLIST]]
@@ -71,12 +72,17 @@ class Goal:
             np.where(corner_tp + corner_fp > 0, corner_tp, 1e-200), corner_fp, tp[:-1] + fp[:-1]
         )
         keep = bound != -np.inf
-        for tps, fps in (known, (tp, fp)):
-            for k in self.shortlist(tps, fps)[:1]:
-                top = self.merit(tps[k : k + 1], fps[k : k + 1])[0]
-                keep &= ~(bound < top - 2 * slack(self.metric, top))
-                beaten = (corner_tp <= tps[k]) & (corner_fp >= fps[k])
-                keep &= ~beaten | ((corner_tp == tps[k]) & (corner_fp == fps[k]))
+        tps, fps = np.concatenate([known[0], tp]), np.concatenate([known[1], fp])
+        merit = self.merit(tps, fps)
+        top = np.fmax.reduce(merit, initial=-np.inf)
+        if top > -np.inf:
+            keep &= ~(bound < top - 2 * slack(self.metric, top))
+            # On a plateau every bound ties, but the point that will win beats most corners.
+            tied = np.flatnonzero(merit == top)
+            tied = tied[fps[tied] == fps[tied].min()]
+            best_tp, best_fp = tps[tied].max(), fps[tied[0]]
+            beaten = (corner_tp <= best_tp) & (corner_fp >= best_fp)
+            keep &= ~beaten | ((corner_tp == best_tp) & (corner_fp == best_fp))
         return np.flatnonzero(keep)
 
 
@@ -136,5 +142,7 @@ def _search_slab(goal: Goal, known: tuple[Array, Array], points: Points) -> list
         starts = edges[goal.promising(tp[edges], fp[edges], known)]
         picks = (starts[:, None] + np.arange(1, _BLOCK + 1)).ravel()
         picks = picks[picks <= last]
+    if not len(picks):
+        return []
     picks = picks[goal.shortlist(tp[picks], fp[picks])]
     return list(map(Found, tp[picks].tolist(), fp[picks].tolist(), points.keys[picks - 1].tolist()))

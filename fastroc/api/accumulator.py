@@ -153,6 +153,8 @@ class Accumulator:
 
     def _admit_types(self, batches: list[Array]) -> None:
         for scores in batches:
+            if scores.dtype in self._dtypes and scores.dtype.kind == "f":
+                continue
             wide = self._wide_integer
             if wide is None and (at := first_inexact(scores, np.dtype("f8"))) is not None:
                 wide = scores[at]
@@ -167,6 +169,9 @@ class Accumulator:
 
 def _flattened(*columns: Any) -> list[Any]:
     """Flatten arrays of one shape. One-dimensional columns of any kind pass as they are."""
+    label, score, weight = columns
+    if weight is None and type(label) is type(score) is np.ndarray and label.shape == score.shape:
+        return [label.ravel(), score.ravel(), None]
     arrays, shapes = [], set()
     for column in columns:
         if column is not None and not isinstance(column, np.ndarray):

@@ -27,10 +27,25 @@ def row_bytes(key_type: np.dtype[Any], *, weighted: bool) -> int:
     return _code_type(key_type).itemsize + 8 * weighted
 
 
+def _zoom(keys: Array) -> tuple[int, int]:
+    """Choose a finer scale for wide keys that crowd into a few buckets, as scores near 1 do.
+
+    The sample gets a few thousand buckets in the middle. Keys beyond either end share the last
+    bucket there, so a poor choice costs time but changes no answer.
+    """
+    sample, plain = keys[:: len(keys) // 256 + 1], 64 - BUCKET_BITS
+    least, most = int(sample.min()), int(sample.max())
+    shift = max((most - least).bit_length() - 11, 0)
+    if keys.itemsize == 4 or shift > plain - 6:
+        return 0, plain
+    return max(least % 2**63 - (_BUCKETS // 4 << shift), 0), shift
+
+
 class Arena:
     """Room for unordered rows. Threads fill stretches of it that they have been given."""
 
-    def __init__(self, capacity: int, key_type: np.dtype[Any], *, weighted: bool) -> None:
+    def __init__(self, capacity: int, first_keys: Array, *, weighted: bool) -> None:
+        key_type, self._zoom = first_keys.dtype, _zoom(first_keys)
         self.capacity, self.used, self.pieces = capacity, 0, 0
         self._key_type = key_type
         self._codes = allocate(capacity, _code_type(key_type))
@@ -48,12 +63,12 @@ class Arena:
     ) -> None:
         """Scatter a batch into the stretch at `start`, in pieces of at most `longest` rows."""
         counts = empty(_BUCKETS, np.uint32)
-        most = partition.count_buckets(keys, counts) + len(keys) // longest
+        most = partition.count_buckets(keys, *self._zoom, counts) + len(keys) // longest
         buckets, pieces = np.empty(most, np.uint32), np.empty(most, np.uint64)
         found = partition.list_pieces(counts, start, longest, buckets, pieces)
         rows = slice(start, start + len(keys))
         moved = None if self._weights is None else self._weights[rows]
-        partition.scatter(keys, labels, weights, counts, self._codes[rows], moved)
+        partition.scatter(keys, *self._zoom, labels, weights, counts, self._codes[rows], moved)
         self._index.append((start, buckets[:found], pieces[:found]))
         self.pieces += found
 
@@ -116,7 +131,7 @@ class Arena:
     def _sort(self, buckets: Array, pieces: Array, rows: int, writer: Writer) -> Run:
         with scratch() as empty:
             codes, weights = empty(rows, self._key_type), None
-            partition.gather(self._codes, buckets, pieces, codes)
+            partition.gather(self._codes, buckets if codes.itemsize == 4 else None, pieces, codes)
             if self._weights is not None:
                 weights = empty(rows, np.float64)
                 partition.gather(

@@ -92,7 +92,7 @@ class Builder:
             if counted is not None:
                 self._add_counted(counted)
                 return
-            arena, start = self._reserve(len(keys))
+            arena, start = self._reserve(keys)
             try:
                 arena.fill(start, keys, labels, weights, sizes.slab_rows, empty)
             finally:
@@ -109,8 +109,9 @@ class Builder:
                     self._push(self._side.merge(self._counted), tied=True)
                 self._counted = []
 
-    def _reserve(self, rows: int) -> tuple[Arena, int]:
+    def _reserve(self, keys: Array) -> tuple[Arena, int]:
         """Return a stretch of an arena, first ordering the present one if it is full."""
+        rows = len(keys)
         with self._state:
             while (arena := self._arena) is not None and self._is_full(arena, rows):
                 if self._filling:
@@ -122,9 +123,7 @@ class Builder:
                     self._push(run, tied=4 * sum(slab.distinct for slab in run) < arena.used)
             if arena is None:
                 capacity = max(min(self._expected, self._room * 3 // 4 // self._row_bytes), rows)
-                arena = self._arena = Arena(
-                    capacity, key_type(self._dtype), weighted=self._weighted
-                )
+                arena = self._arena = Arena(capacity, keys, weighted=self._weighted)
             arena.used += rows
             self._filling += 1
             return arena, arena.used - rows

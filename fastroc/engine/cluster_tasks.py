@@ -1,5 +1,6 @@
 """What Dask workers run. A shard is some slabs of each of some segments."""
 
+import functools
 import os
 import pickle
 from collections import defaultdict
@@ -92,7 +93,12 @@ def read(sent: bytes) -> Shard:
     for decoder in feed.decoders:
         found: Any = isinstance(decoder, SliceValues) and decoder.textual
         if isinstance(decoder, BinaryLabels):
-            found = {k: replace(s, position=(number, *s.position)) for k, s in decoder.seen.items()}
+            found = {
+                k: replace(
+                    s, position=(number, *s.position), locate=functools.partial(str, s.place)
+                )
+                for k, s in decoder.seen.items()
+            }
         shard.decoders.append(found)
     return shard
 

@@ -58,14 +58,17 @@ class Job:
         # While one thread orders slabs, another may be waiting with a batch in hand.
         half = int(memory * _WORKING // self.threads - buffers) // 2
         self.largest = largest = largest or LARGEST
+        # A large job has tasks to spare, and larger ones hold the GIL for a smaller share.
+        tasks = ((reader and reader.rows) or 0) // (largest.batch_rows * max(self.threads, 8))
+        scale = 4 if tasks >= 8 else 2 if tasks >= 3 else 1
         self.sizes = replace(
             largest,
             batch_rows=max(
-                min(largest.batch_rows, min(half, 128 << 20) // (2 * row_bytes + 16)), 1
+                min(scale * largest.batch_rows, min(half, scale << 27) // (2 * row_bytes + 16)), 1
             ),
-            slab_rows=min(largest.slab_rows, half // 160),
+            slab_rows=min(min(scale, 2) * largest.slab_rows, half // 160),
             sort_bytes=min(largest.sort_bytes, half // 2),
-            table_buckets=max(min(largest.table_buckets, half >> 22), 1),
+            table_buckets=max(min(min(scale, 2) * largest.table_buckets, half >> 22), 1),
         )
         # Held while a full arena is ordered, which takes every thread's working memory.
         self.ordering = threading.Lock()

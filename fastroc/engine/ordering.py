@@ -58,13 +58,18 @@ class Writer:
             return slabs
         width = max(slab.nbytes // slab.size + 8 * (slab.rows is not None) for slab in slabs)
         target = max(min(self.sizes.sort_bytes // (4 * width), 4 * self.sizes.slab_rows), 2)
-        # A range's size is known to within two fences per run, so the runs at a time are limited.
+        # A range's size is known to within two steps per run. On disk a step is at least a fence,
+        # which limits the runs at a time.
+        step = max(min(self.sizes.fence_rows, target // len(runs)), 1)
         fan_in = max(target // self.sizes.fence_rows, 2)
-        if len(runs) > fan_in and sum(slab.size for slab in slabs) > target:
+        fine_enough = len(runs) <= fan_in or (step >= 64 and all(s.in_memory for s in slabs))
+        if not fine_enough and sum(slab.size for slab in slabs) > target:
             side = self.aside(self.shelf.room_left // 2)
             groups = -(-len(runs) // fan_in)
             return self.merge([side.merge(runs[k::groups]) for k in range(groups)])
-        ranges = [span for cluster in _clusters(slabs) for span in self._ranges(cluster, target)]
+        ranges = [
+            span for cluster in _clusters(slabs) for span in self._ranges(cluster, target, step)
+        ]
         merged = parallel_map(
             lambda span: self._merge_range(*span, target),
             ranges,
@@ -73,11 +78,10 @@ class Writer:
         )
         return [slab for run in merged for slab in run]
 
-    def _ranges(self, cluster: list[Slab], target: int) -> list[_Range]:
+    def _ranges(self, cluster: list[Slab], target: int, step: int) -> list[_Range]:
         lo, hi = cluster[0].first, max(slab.last for slab in cluster)
         if len(cluster) == 1 or sum(slab.size for slab in cluster) <= target:
             return [(lo, hi, cluster)]
-        step = self.sizes.fence_rows
         marks = np.sort(np.concatenate([slab.landmarks(step) for slab in cluster]))
         starts = np.unique(marks[:: max(target // step, 1)])
         bounds = itertools.pairwise([*starts.tolist(), hi + 1])

@@ -11,6 +11,7 @@ from fastroc.engine.job import Job
 from fastroc.engine.progress import progress
 from fastroc.engine.threads import drain
 from fastroc.sources.feed import Batch, Feed
+from fastroc.sources.labels import LabelError
 from fastroc.sources.model import Array, RawBatch
 
 
@@ -83,11 +84,10 @@ def scan(
     try:
         with progress(job.engine, "Reading", reader.rows) as advance:
             drain(streams, take, 1 if small else job.threads)
-    except Exception as error:
-        settled = feed.settled(error)
-        if settled is error:
-            raise
-        raise settled from None
+    except LabelError:
+        feed.check_labels()
+        raise
+    feed.check_labels()
     if waiting:
         consume(joined(waiting))
     if not counts.rows and not allow_empty:

@@ -20,6 +20,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.environment import Environment
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
@@ -135,7 +136,7 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         for path in self._paths:
             draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
             try:
-                payload = serialize.dumps(result._reduce())
+                payload = serialize.dumps(_without_callees(result._reduce()))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 draft.write_bytes(hashlib.sha256(payload).digest() + payload)
                 draft.replace(path)
@@ -143,3 +144,16 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
             except Exception:
                 with contextlib.suppress(OSError):
                     draft.unlink()
+
+
+def _without_callees(payload: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Leave out the Python environments of the functions that a kernel calls.
+
+    Code that never touches a Python object never reads them, and loading them would import much
+    of Numba, and SciPy where it is installed: a third of a small job's time.
+    """
+
+    def is_environments(part: Any) -> bool:
+        return type(part) is tuple and all(isinstance(item, Environment) for item in part)
+
+    return tuple(() if is_environments(part) else part for part in payload)

@@ -17,14 +17,27 @@ BUCKET_BITS = 17
 LENGTH_BITS = 24
 
 
+@helper
+def _bucket(keys: Array, i: int, zoom: tuple[int, int]) -> Any:
+    """Return a key's bucket: its leading bits or, for a wide key, its place on a finer scale.
+
+    `zoom` has where that scale starts in each half, and the bits in one step of it.
+    """
+    key = U(keys[i])
+    if np.iinfo(keys.dtype).bits == 32:
+        return key >> U(32 - BUCKET_BITS)
+    start, last = U(zoom[0]), U((1 << BUCKET_BITS - 1) - 1)
+    step = min((max(key << U(1) >> U(1), start) - start) >> U(zoom[1]), last)
+    return step | (key >> U(63) << U(BUCKET_BITS - 1))
+
+
 @kernel
-def count_buckets(keys: Array, counts: Out) -> int:
+def count_buckets(keys: Array, start: int, shift: int, counts: Out) -> int:
     """Histogram the keys' buckets, and return how many are in use."""
-    shift = U(8 * keys.itemsize - BUCKET_BITS)
     for bucket in range(len(counts)):
         counts[bucket] = 0
     for i in range(len(keys)):
-        counts[U(keys[i]) >> shift] += np.uint32(1)
+        counts[_bucket(keys, i, (start, shift))] += np.uint32(1)
     used = 0
     for bucket in range(len(counts)):
         used += counts[bucket] != 0
@@ -49,14 +62,20 @@ def list_pieces(counts: Out, start: int, longest: int, buckets: Out, pieces: Out
 
 @kernel
 def scatter(
-    keys: Array, labels: Array, weights: Array | None, cursors: Out, codes: Out, moved: Out | None
+    keys: Array,
+    start: int,
+    shift: int,
+    labels: Array,
+    weights: Array | None,
+    cursors: Out,
+    codes: Out,
+    moved: Out | None,
 ) -> None:
     """Write each row's code, cut to the width of `codes`, at its bucket's cursor."""
-    shift = U(8 * keys.itemsize - BUCKET_BITS)
     for i in range(len(keys)):
-        key = U(keys[i])
-        at = cursors[key >> shift]
-        cursors[key >> shift] = at + np.uint32(1)
+        key, bucket = keys[i], _bucket(keys, i, (start, shift))
+        at = cursors[bucket]
+        cursors[bucket] = at + np.uint32(1)
         codes[at] = code_of(key, labels[i])
         if weights is not None and moved is not None:
             moved[at] = weights[i]
@@ -70,14 +89,14 @@ def _rows_of(column: Array, piece: Any) -> Array:
 
 @kernel
 def gather(column: Array, buckets: Array | None, pieces: Array, out: Out) -> None:
-    """Copy pieces end to end. Given their `buckets`, restore the codes' leading bits."""
+    """Copy pieces end to end. Given their `buckets`, restore narrow codes' leading bits."""
     at = 0
     for p in range(len(pieces)):
         source = _rows_of(column, pieces[p])
         target = out[at : at + len(source)]
         lead = U(0)
         if buckets is not None:
-            lead = U(buckets[p]) << U(8 * out.itemsize - BUCKET_BITS + 1)
+            lead = U(buckets[p]) << U(32 - BUCKET_BITS + 1)
         for i in range(len(source)):
             target[i] = source[i] | lead
         at += len(source)

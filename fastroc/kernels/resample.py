@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from fastroc.kernels.bits import mix
 from fastroc.kernels.jit import Array, Out, U, helper, kernel
 
-# P(X <= k) for a Poisson mean of 1, which nearly every draw has.
+# P(X <= k) for a Poisson mean of 1, which nearly every draw has, in 53 bits.
 _C0, _C1, _C2, _C3, _C4 = (
-    math.exp(-1) * sum(1 / math.factorial(j) for j in range(k + 1)) for k in range(5)
+    int(2**53 / math.e * sum(1 / math.factorial(j) for j in range(k + 1))) for k in range(5)
 )
 
 
@@ -39,15 +41,22 @@ def _poisson(mean: float, u: float) -> float:
     return mode
 
 
+@helper
+def _bits(code: Any, stream: Any) -> Any:
+    return np.int64(mix(U(code) * U(0x9E3779B97F4A7C15) + stream) >> U(11))
+
+
 @kernel
 def draw_weights(
     codes: Array, means: Array, scales: Array, half: int, seed: Any, replicate: int, out: Out
 ) -> None:
     """Write `scales * Poisson(means)` for each of the distinct codes of one half."""
     stream = mix(mix(seed + U(0x9E3779B97F4A7C15)) + U(2 * replicate + half))
+    # The common case first, without a branch, so that it is vectorised.
     for i in range(len(codes)):
-        u = int(mix(U(codes[i]) * U(0x9E3779B97F4A7C15) + stream) >> U(11)) * 2.0**-53
-        count = float(int(u > _C0) + int(u > _C1) + int(u > _C2) + int(u > _C3))
-        if means[i] != 1.0 or u > _C4:
-            count = _poisson(means[i], u)
-        out[i] = scales[i] * count
+        u = _bits(codes[i], stream)
+        count = int(u > _C0) + int(u > _C1) + int(u > _C2) + int(u > _C3) + int(u > _C4)
+        out[i] = scales[i] * np.int32(count) if (means[i] == 1.0) & (count < 5) else -1.0
+    for i in range(len(codes)):
+        if out[i] < 0:
+            out[i] = scales[i] * _poisson(means[i], _bits(codes[i], stream) * 2.0**-53)

@@ -11,7 +11,7 @@ from fastroc._text import quoted
 from fastroc.errors import InputError
 from fastroc.sources.arrays import ArrayReader
 from fastroc.sources.decoders import Decoder
-from fastroc.sources.labels import BinaryLabels, LabelError
+from fastroc.sources.labels import BinaryLabels
 from fastroc.sources.model import Array, Column, Field, RawBatch, Reader
 from fastroc.sources.names import resolve
 from fastroc.sources.source import Source
@@ -70,13 +70,11 @@ class Feed:
         columns = [d.decode(column.select(keep), origin, position) for d, column in pairs]
         return Batch(columns, raw.rows - dropped, dropped, lost)
 
-    def settled(self, error: BaseException) -> BaseException:
-        """Return the error as one thread would have found it, once all threads have stopped."""
-        if isinstance(error, LabelError):
-            for decoder in self.decoders:
-                if isinstance(decoder, BinaryLabels) and (found := decoder.error()):
-                    return InputError(str(found))
-        return error
+    def check_labels(self) -> None:
+        """Once all threads have stopped, refuse bad labels as one thread would have."""
+        for decoder in self.decoders:
+            if isinstance(decoder, BinaryLabels) and (found := decoder.error()):
+                raise InputError(str(found)) from None
 
     def no_rows(self, dropped: int, read: int) -> InputError:
         """Return the error for an input with nothing to score."""

@@ -1,6 +1,8 @@
 """Binary labels: which value is positive, and that there are no more than two."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,8 +29,13 @@ class Sighting:
 
     position: tuple[int, ...]
     value: Any
-    place: str
+    locate: Callable[[], str]  # Finding a line of text is slow, so it waits for an error.
     is_positive: bool
+
+    @property
+    def place(self) -> str:
+        """The file and row."""
+        return self.locate()
 
 
 class BinaryLabels(Decoder):
@@ -57,9 +64,8 @@ class BinaryLabels(Decoder):
             is_positive = bool(label == canonical(self.positive, textual=column.textual))
             known = self.seen.get(label)
             if known is None or (*position, row) < known.position:
-                self.seen[label] = Sighting((*position, row), value, origin.place(row), is_positive)
-            if (error := self.error()) is not None:
-                raise error
+                locate = functools.partial(origin.place, row)
+                self.seen[label] = Sighting((*position, row), value, locate, is_positive)
             return is_positive
 
         if names is None or len(names) <= 2:
@@ -76,15 +82,23 @@ class BinaryLabels(Decoder):
             if mark_labels(values, a, b, marks):
                 if first == second:
                     marks.fill(first)
+                self._check_up_to(position)
                 return marks
         numbers, found = distinct(column, _MOST_SPELLINGS)
         rows = [int((numbers == k).argmax()) for k in range(len(found))]
         verdicts = np.zeros(len(found), np.uint8)
         for k in np.argsort(rows):
             verdicts[k] = note(found[k], rows[k])
+        self._check_up_to(position)
         if len(numbers) < len(values):
             raise origin.fault(self.field, len(numbers), "too many spellings", "Clean it up.")
         return verdicts.take(numbers)
+
+    def _check_up_to(self, position: tuple[int, int]) -> None:
+        """A later batch's fault must not stop this one, or an earlier fault would go unseen."""
+        seen = {k: s for k, s in self.seen.copy().items() if s.position[:2] <= position}
+        if (error := self._error_among(seen)) is not None:
+            raise error
 
     def integer_pair(self) -> tuple[int, int] | None:
         """Return the positive and negative label, once both are settled and are integers."""
@@ -101,7 +115,10 @@ class BinaryLabels(Decoder):
 
     def error(self) -> LabelError | None:
         """Return what is wrong with the values met so far, if anything."""
-        seen = sorted(self.seen.copy().items(), key=lambda item: item[1].position)
+        return self._error_among(self.seen)
+
+    def _error_among(self, sightings: dict[Any, Sighting]) -> LabelError | None:
+        seen = sorted(sightings.items(), key=lambda item: item[1].position)
         values = listing(sighting.value for _, sighting in seen)
         others = [sighting for _, sighting in seen if not sighting.is_positive]
         odd = [s for label, s in seen if self._given is None and label not in (1, 0, -1)]

@@ -19,7 +19,8 @@ from fastroc.sources.names import Pick
 
 TALLY_KEY = b"fastroc"
 
-_SPAN_ROWS = 1 << 19  # Smaller row groups are read together.
+_SPAN_ROWS = 1 << 20  # Row groups are read together up to this size,
+_SPANS = 40  # and beyond it while a file still has this many parts.
 _PAGE_BYTES = 5 << 19  # A column's read buffer, its page and its dictionary.
 _FOOTER_BYTES = 4 << 20
 
@@ -95,14 +96,14 @@ class ParquetLayout(TypedLayout):
         }
         self._spans: list[tuple[Any, int]] = []
         start = extra_bytes = 0
-        joins = False
+        joins, span_rows = False, min(max(footer.num_rows // _SPANS, _SPAN_ROWS), 4 * _SPAN_ROWS)
         for index in range(footer.num_row_groups):
             group = footer.row_group(index)
             rows = group.num_rows
             wanted = rows > 0 and all(
                 _may_match(test, self._opened, index, leaf) for test, leaf in tests
             )
-            if wanted and joins and self._spans[-1][1] + rows <= 2 * _SPAN_ROWS:
+            if wanted and joins and self._spans[-1][1] + rows <= span_rows:
                 (groups, first), before = self._spans[-1]
                 self._spans[-1] = (range(groups.start, index + 1), first), before + rows
             elif wanted:

@@ -191,9 +191,8 @@ def test_in_a_parallel_grid_search():
 
 
 def test_scikit_learn_is_not_imported():
-    python(
-        "import sys, fastroc.metrics as m; m.roc_auc_score([0, 1], [0, 1]); assert 'sklearn' not in sys.modules"
-    )
+    code = "import sys, fastroc.metrics as m; m.roc_auc_score([0, 1], [0, 1]); print(*sys.modules)"
+    assert b"sklearn" not in python(code).stdout
 
 
 def native(case, labels, scores):
