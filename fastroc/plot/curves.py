@@ -66,7 +66,12 @@ def roc(
         outline = hull_across(models_of(result))
     across = Scale(_least_rate(series, outline, "negatives"), 1.0, np.log10) if log_fpr else Scale()
     scales = across, Scale()
-    ax = prepare(ax, "ROC" + note, "False positive rate", "True positive rate (recall)")
+    ax = prepare(
+        ax,
+        "ROC" + note,
+        "False positive rate" + " (log scale)" * log_fpr,
+        "True positive rate (recall)",
+    )
 
     def trace(x: Any, y: Any, label: str | None = None, **look: Any) -> None:
         x, y = bent(np.asarray(x, np.float64), np.asarray(y, np.float64), scales)
@@ -135,7 +140,7 @@ def roc(
         xlim=(across.low, 1) if log_fpr else _UNIT,
         ylim=_UNIT,
     )
-    legend(ax, "upper left" if log_fpr else "lower right")
+    legend(ax, "lower right" if not log_fpr else "below" if costed or point else "upper left")
     return ax
 
 
@@ -185,7 +190,7 @@ def det(result: Any, ax: Axes | None = None) -> Axes:
     ax.set_xscale("function", functions=(probit, unprobit))
     ax.set_yscale("function", functions=(probit, unprobit))
     for axis, low in zip((ax.xaxis, ax.yaxis), lows, strict=True):
-        ticks = [t for t in (1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.99) if t >= low]
+        ticks = [t for t in (1e-6, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.99) if t >= low]
         axis.set_ticks(
             ticks, [f"{100 * t:.4f}".rstrip("0").rstrip(".") + "%" for t in ticks], fontsize=8.5
         )
@@ -246,7 +251,7 @@ def _rule(point: Any) -> str:
             if not point.fn + point.tn
             else "this point"
         )
-    return f"{plain(point.model, 24)} ≥ {point.threshold:.4g}"
+    return f"{plain(point.model, 24)} at ≈{point.threshold:.3g}"
 
 
 def _least_rate(series: list[Series], hull: Hull | None, side: str) -> float:

@@ -56,8 +56,10 @@ def prepare(ax: Axes | None, title: str, x: str, y: str, *, grid: bool = True) -
 
 def legend(ax: Axes, place: str) -> None:
     """Add a legend. Matplotlib would hide a model whose name starts with an underscore."""
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16), "ncols": 2, "frameon": False}
+    options: dict[str, Any] = below if place == "below" else {"loc": place, "framealpha": 0.9}
     lines = [line for line in ax.get_lines() if line.get_gid() == "named"]
-    box = ax.legend(lines, [""] * len(lines), loc=place, fontsize=9, framealpha=0.9)  # type: ignore[call-overload,unused-ignore]
+    box = ax.legend(lines, [""] * len(lines), fontsize=9, **options)
     for text, line in zip(box.get_texts(), lines, strict=True):
         text.set_text(str(line.get_label()))
 

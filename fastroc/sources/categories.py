@@ -11,7 +11,7 @@ from fastroc.errors import InputError
 from fastroc.kernels.groups import number_ids
 from fastroc.sources.decoders import Decoder
 from fastroc.sources.model import Array, Column, Field, Kind, Origin
-from fastroc.sources.values import NULL_WORDS, canonical, plain, typed
+from fastroc.sources.values import NULL_WORDS, canonical, composed, plain, typed
 
 MOST_SLICES = 10_000
 MOST_CLASSES = 10_000
@@ -93,7 +93,7 @@ class SliceValues(Decoder):
         numbers, found = distinct(present, MOST_SLICES + 1)
         if column.textual:
             self.textual = True
-            found = [text.strip() or None for text in found]
+            found = [composed(text) or None for text in found]
         numbers = self.registry.look_up(found).take(numbers)
         if len(self.registry.numbers) > MOST_SLICES or len(numbers) < len(present.values):
             raise too_many_slices(str(self.field))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -24,6 +25,11 @@ def parse_number(text: str) -> int | float | None:
     return float(text) if _NUMBER.fullmatch(text) else _TRUTH.get(text.lower())
 
 
+def composed(text: str) -> str:
+    """Trim text and join its accents to their letters, which macOS stores apart."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def plain(value: Any) -> Any:
     """Return a NumPy scalar as the Python value that it holds."""
     if isinstance(value, np.datetime64) and value == value.astype("M8[us]"):
@@ -44,7 +50,7 @@ def canonical(value: Any, *, textual: bool = False) -> Any:
         whole = _WHOLE_WITH_COMMA.fullmatch(value) if textual else None
         number = parse_number(whole[1] if whole else value)
         if number is None:
-            return value.casefold() if textual else value
+            return composed(value.casefold()) if textual else value
         value = number
     if isinstance(value, int | float | Decimal):
         return int(value) if math.isfinite(value) and value == int(value) else float(value)

@@ -17,7 +17,7 @@ from fastroc._text import quoted
 from fastroc.errors import InputError
 from fastroc.sources import arrow
 from fastroc.sources.model import Array, Field, Kind, Origin
-from fastroc.sources.values import NULL_WORDS, parse_number, plain
+from fastroc.sources.values import NULL_WORDS, composed, parse_number, plain
 
 _OPERATORS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     "==": (operator.eq, "equal"),
@@ -128,6 +128,7 @@ class Condition:
 
     def _test_text(self, cell: str, op: str, value: Any) -> bool:
         """Compare as numbers, or as dates, if the value is one; never put those in text order."""
+        value = composed(value) if isinstance(value, str) else value
         if op == "==" and (cell == str(value) or _CODE.fullmatch(str(value))):
             return cell == str(value)
         wanted = next((v for v in (self._number(value), _moment(value)) if v is not None), None)
@@ -160,7 +161,7 @@ def _cell_number(cell: str) -> int | float | None:
 
 def _cells(names: list[Any], numeric_values: list[bool]) -> list[str]:
     """Trim text. Among numbers, a word such as NA is blanked: it is a null."""
-    cells = ["" if name is None else str(name).strip() for name in names]
+    cells = ["" if name is None else composed(str(name)) for name in names]
     others = [cell for cell in cells if cell.lower() not in NULL_WORDS]
     numeric = any(numeric_values) or (others and all(_cell_number(c) is not None for c in others))
     return ["" if numeric and cell.lower() in NULL_WORDS else cell for cell in cells]

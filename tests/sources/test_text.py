@@ -242,3 +242,9 @@ def test_spark_vectors_in_json(read):
     assert read(text, score="p[1]").counts().thresholds.tolist() == [0.9, 0]
     with pytest.raises(fr.InputError, match="no such element"):
         read(text, score="p[2]", missing="drop")
+
+
+def test_accents_match_however_they_are_stored(tmp_path):
+    (tmp_path / "a.csv").write_text("y,s\nné,1\nne\u0301,2\nok,0\n", encoding="utf-8")
+    result = fr.evaluate("y", "s", by="y", data=tmp_path, positive="né")
+    assert (result["s"].positives, list(result.slices)) == (2, [("né",), ("ok",)])
