@@ -11,7 +11,7 @@ from fastroc import _text
 from fastroc.analysis import arguments
 from fastroc.analysis.confusion import OperatingPoint
 from fastroc.analysis.curve import Curve
-from fastroc.analysis.evaluation import DEFAULT_METRICS, Keyed, measure
+from fastroc.analysis.evaluation import DEFAULT_METRICS, Keyed, OnSameRows, measure
 from fastroc.analysis.matrix import ConfusionMatrix, mean_of_defined, pooled, warn_left_out
 from fastroc.analysis.measures import Measures
 from fastroc.analysis.named import curve_metric
@@ -22,7 +22,7 @@ from fastroc.errors import InputError, warn_undefined
 from fastroc.sources.model import Array
 
 
-class PerClass(Keyed[Any, Curve]):
+class PerClass(OnSameRows[Any, Curve]):
     """A mapping from class to the `Curve` of that class against the rest."""
 
     _noun = "class"
@@ -34,16 +34,6 @@ class PerClass(Keyed[Any, Curve]):
     def classes(self) -> list[Any]:
         """The classes, in the order of the score columns."""
         return list(self._items)
-
-    @property
-    def rows(self) -> int:
-        """The rows that were scored."""
-        return next(iter(self.values())).rows
-
-    @property
-    def dropped(self) -> int:
-        """The rows that `missing="drop"` left out."""
-        return next(iter(self.values())).dropped
 
     def table(self) -> Any:
         """Return a `pyarrow.Table` with a row per class. `undefined` explains any null."""

@@ -47,6 +47,24 @@ class Keyed(Mapping[_K, _V]):
         return len(self._items)
 
 
+class OnSameRows(Keyed[_K, _V]):
+    """A mapping of results that all come from the same rows."""
+
+    @property
+    def rows(self) -> int:
+        """The rows that were scored."""
+        return int(self._any.rows)
+
+    @property
+    def dropped(self) -> int:
+        """The rows that `missing="drop"` left out."""
+        return int(self._any.dropped)
+
+    @property
+    def _any(self) -> Any:
+        return next(iter(self.values()))
+
+
 class _Slices(Keyed[tuple[Any, ...], "Evaluation"]):
     _noun = "slice"
 
@@ -77,7 +95,7 @@ def measure(
     return values, reasons
 
 
-class Evaluation(Keyed[str, Curve]):
+class Evaluation(OnSameRows[str, Curve]):
     """A mapping from model name to `Curve`. Make one with `fastroc.evaluate`."""
 
     _noun = "model"
@@ -120,7 +138,7 @@ class Evaluation(Keyed[str, Curve]):
                 "positives": curve.positives,
                 "negatives": curve.negatives,
             }
-            if self._dropped:
+            if self.dropped:
                 counts["dropped"] = curve.dropped
             rest = {"overall": not key, **counts, **values}
             rows.append({"score": model, **self._slice_cells(key, rest), **rest})
@@ -154,10 +172,6 @@ class Evaluation(Keyed[str, Curve]):
         sliced = f", {len(self._slices):,} slices by {', '.join(self._by)}" if self._by else ""
         shown = [f"\n  {curve!r}" for curve in list(self.values())[:10]]
         return f"Evaluation({len(self)} model{'s' * (len(self) > 1)}{sliced}){''.join(shown)}"
-
-    @property
-    def _dropped(self) -> int:
-        return next(iter(self.values())).dropped
 
     def _curves(self) -> Iterator[tuple[str, tuple[Any, ...], Curve]]:
         """Yield each model's name, slice and curve; the overall slice is ()."""

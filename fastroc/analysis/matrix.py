@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastroc import _text
 from fastroc.analysis import arguments
 from fastroc.analysis.confusion import Confusion
-from fastroc.analysis.evaluation import Keyed
+from fastroc.analysis.evaluation import Keyed, OnSameRows
 from fastroc.analysis.named import matrix_metric
 from fastroc.errors import warn_undefined
 from fastroc.sources.model import Array
@@ -141,7 +141,7 @@ class ConfusionMatrix(Keyed[Any, Confusion]):
         return truth, guess, counts, counts / self._matrix.sum(axis=1)[truth]
 
 
-class Multioutput(Keyed[Any, ConfusionMatrix]):
+class Multioutput(OnSameRows[Any, ConfusionMatrix]):
     """A mapping from each output to its `ConfusionMatrix`."""
 
     _noun = "output"
@@ -153,16 +153,6 @@ class Multioutput(Keyed[Any, ConfusionMatrix]):
     def exact_match(self) -> float:
         """The share of rows in which every output is right."""
         return self._exact_match
-
-    @property
-    def rows(self) -> int:
-        """The rows that were counted."""
-        return next(iter(self.values())).rows
-
-    @property
-    def dropped(self) -> int:
-        """The rows that `missing="drop"` left out."""
-        return next(iter(self.values())).dropped
 
     def table(self) -> Any:
         """Return a `pyarrow.Table` with each output's accuracy and macro-averaged metrics."""

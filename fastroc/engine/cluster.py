@@ -240,14 +240,14 @@ class _RemoteTally(Tally):
 
 @contextlib.contextmanager
 def _cluster_faults() -> Iterator[None]:
-    from distributed import KilledWorker
-    from distributed.client import ClosedClientError
+    from distributed import KilledWorker, client
 
+    closed = getattr(client, "ClosedClientError", OSError)  # Older releases lack it.
     try:
         yield
     except MachineError:
         raise
-    except (KilledWorker, CancelledError, ClosedClientError, OSError) as error:
+    except (KilledWorker, CancelledError, closed, OSError) as error:
         raise MachineError(
             f"The Dask cluster failed: {str(error)[:300] or type(error).__name__}. Check that it "
             "is up and that its workers have enough memory, then run the job again."

@@ -66,9 +66,9 @@ class Job:
             batch_rows=max(
                 min(scale * largest.batch_rows, min(half, scale << 27) // (2 * row_bytes + 16)), 1
             ),
-            slab_rows=min(min(scale, 2) * largest.slab_rows, half // 160),
+            slab_rows=min(scale * largest.slab_rows, half // 160),
             sort_bytes=min(largest.sort_bytes, half // 2),
-            table_buckets=max(min(min(scale, 2) * largest.table_buckets, half >> 22), 1),
+            table_buckets=max(min(scale * largest.table_buckets, half >> 22), 1),
         )
         # Held while a full arena is ordered, which takes every thread's working memory.
         self.ordering = threading.Lock()

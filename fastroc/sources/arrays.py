@@ -34,7 +34,7 @@ class ArrayReader:
                     f"The {fields[0]} has {self.rows:,} rows but the {field} has {len(array):,}. "
                     "Give columns of the same length, one value per row."
                 )
-        self.row_bytes = sum(array.nbytes // max(len(array), 1) + 1 for array in self._arrays)
+        self.row_bytes = sum(map(_row_bytes, self._arrays))
 
     def read(self, part: Any, batch_rows: int) -> Stream:
         """Stream the rows in batches of equal size, so that threads finish together."""
@@ -80,6 +80,13 @@ def as_array(field: Field) -> Any:
         values = np.asarray(values)
     values = _shaped(values, field)
     return values if values.dtype.kind in "biuf" else _to_arrow(values, field)
+
+
+def _row_bytes(array: Any) -> int:
+    try:
+        return int(array.nbytes) // max(len(array), 1) + 1
+    except TypeError:  # Older PyArrow cannot size string views.
+        return 64
 
 
 def _is_masked(values: Any) -> bool:

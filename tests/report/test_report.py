@@ -77,7 +77,7 @@ def test_the_slider_shows_the_librarys_counts(show):
         ".note >> nth=0"
     ) and "country=null" in page.inner_text("main")
     assert page.get_attribute("img >> nth=0", "alt").startswith("Precision")
-    assert f"{curve.auc():.4f} [{curve.auc_interval().low:.4f}," in page.inner_text(
+    assert f"{curve.auc():.4f} [{curve.auc_interval().low:.4f}," in page.text_content(
         "table >> nth=0"
     )
     page.select_option("#model", "old_model")
