@@ -43,7 +43,7 @@ def duckdb(labels, scores):
 
     with duckdb.connect() as connection:
         connection.register("dump", {"label": labels, "score": scores})
-        return connection.sql(SQL.format("dump")).fetchone()[0]
+        return connection.sql(SQL.format("dump")).fetchall()[0][0]
 
 
 PEERS = {
@@ -83,7 +83,7 @@ def from_file(name, path):
         import duckdb
 
         duckdb.sql("set enable_progress_bar = false")
-        return duckdb.sql(SQL.format(f"'{path}'")).fetchone()[0]
+        return duckdb.sql(SQL.format(f"'{path}'")).fetchall()[0][0]
     import polars as pl
 
     if name == "polars-ds":

@@ -58,10 +58,9 @@ def test_every_size(race, data, rows):
 @prevalences
 def test_a_hundred_million(race, data, prevalence):
     y, s = data(10**8, prevalence)
-    floors = sorting(s)
-    rivals = {"fastroc, one thread": lambda: fr.curve(y, s, engine=fr.Engine(threads=1)).auc()}
-    rivals |= peers(y, s) if prevalence < 0.1 else {}
-    case, target = f"AUC, 100M float32, {prevalence:.0%} positive", "0.4x np.sort; 1.7x one thread"
+    floors = sorting(s) | {"one thread": lambda: fr.curve(y, s, engine=fr.Engine(threads=1)).auc()}
+    rivals = peers(y, s) if prevalence < 0.1 else {}
+    case, target = f"AUC, 100M float32, {prevalence:.0%} positive", "0.4x np.sort; 0.59x one thread"
     race(
         case,
         lambda: fr.curve(y, s).auc(),

@@ -22,6 +22,7 @@ class Layout:
     is_empty = False
     row_bytes = 0
     buffer_bytes = 0
+    _spooled: Any = None  # A temporary copy of the file's bytes, if one had to be made.
 
     def __init__(self, file: File, columns: Sequence[str]) -> None:
         self.file = file
@@ -31,7 +32,7 @@ class Layout:
     @property
     def is_shared(self) -> bool:
         """Whether another process could open the file too."""
-        return self.file.stamp is not None and getattr(self, "_spooled", None) is None
+        return self.file.stamp is not None and self._spooled is None
 
     def types(self) -> list[str]:
         """Describe each column's type."""

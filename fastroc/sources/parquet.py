@@ -62,8 +62,8 @@ class ParquetLayout(TypedLayout):
         self.file, self._footers, self._spooled = file, footers, spooled
         self._opened: Any = footers.open(file, self._source())
         super().__init__(file, self._opened.schema_arrow)
-        self.is_empty = (
-            self._opened.metadata.num_row_groups == 0 or not self._opened.metadata.num_rows
+        self.is_empty = self._opened.metadata.num_rows == 0 and not any(
+            self._opened.metadata.row_group(k).num_rows for k in range(self._opened.num_row_groups)
         )
         if TALLY_KEY in (self._opened.metadata.metadata or ()):
             raise InputError(

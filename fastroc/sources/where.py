@@ -86,10 +86,9 @@ class Condition:
                 readings = [self._number(value)]
                 if isinstance(least, float) and readings[0] is not None:
                     with np.errstate(over="ignore"):  # It is compared in the column's own type.
-                        readings += [float(kind(readings[0])) for kind in (np.float32, np.float64)]
+                        readings += [float(kind(readings[0])) for kind in (np.float16, np.float32)]
             elif isinstance(least, datetime.date):
                 least, most, readings = _moment(least), _moment(most), [_moment(value)]
-                # A bound with nanoseconds arrives as a pandas type, or not at all.
                 if readings[0] is None or least.tzinfo or readings[0].tzinfo:
                     return True
             elif type(least) is not str or type(value) is not str or self.field.kind is Kind.NUMBER:
