@@ -87,6 +87,8 @@ class Tally:
         return streamed_map(lambda k: function(self.slabs[k], k), numbers, self.job.threads)
 
     def _map_here(self, function: Callable[..., _R], calls: Sequence[tuple[Any, ...]]) -> list[_R]:
+        if len(calls) == 1:
+            return [function(self.slabs[calls[0][0]], *calls[0])]
         threads = self.job.threads if self.offsets[-1] > _CHEAP_POINTS or len(calls) > 8 else 1
         return parallel_map(lambda call: function(self.slabs[call[0]], *call), calls, threads)
 
