@@ -10,6 +10,12 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
+def shortened(text: object, longest: int) -> str:
+    """As `printable`, cut to at most `longest` characters."""
+    whole = printable(text)
+    return whole if len(whole) <= longest else whole[: longest - 1] + "…"
+
+
 def inert_cell(text: str) -> str:
     """Keep a spreadsheet from running a CSV cell as a formula."""
     return "'" + text if text.lstrip().startswith(tuple("=+-@")) or text[:1] in "\t\r" else text

@@ -34,8 +34,8 @@ def choose(finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits) 
     point = _best(finders, metric, limits)
     if point is not None:
         return point
-    if _best(finders, matrix_metric("accuracy"), limits) is not None or not limits.given():
-        some = _best(finders, matrix_metric("accuracy"), limits)
+    some = _best(finders, matrix_metric("accuracy"), limits)
+    if some is not None or not limits.given():
         reason = some._reason() if some else "there are no rows with any weight"
         within = " within the limits" if limits.given() else ""
         raise InfeasibleError(f"{metric.name} is undefined at every point{within}: {reason}.")

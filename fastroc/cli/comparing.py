@@ -151,10 +151,6 @@ def check(
     click.get_current_context().exit(0 if passed else 1)
 
 
-def _slice(entry: dict[str, Any]) -> str:
-    return _text.slice_name(entry["slice"], entry["slice"].values()) or "(all)"
-
-
 def _measured(entry: dict[str, Any]) -> str:
     """Show enough digits that a failure never looks like a pass."""
     if entry["undefined"]:
@@ -168,13 +164,16 @@ def _print(
     printing.print_table(
         [
             {"result": "pass" if entry["passed"] else "FAIL", "requirement": entry["requirement"]}
-            | ({"slice": _slice(entry)} if sliced else {})
+            | ({"slice": printing.name_slice(entry)} if sliced else {})
             | {"measured": _measured(entry)}
             for entry in checks
         ]
     )
     if skipped:
-        rows = [{"slice": _slice(entry), "positives": entry["positives"]} for entry in skipped]
+        rows = [
+            {"slice": printing.name_slice(entry), "positives": entry["positives"]}
+            for entry in skipped
+        ]
         printing.print_table(rows, f"Skipped, with fewer than {least:,} positives:")
     printing.say()
     printing.print_dropped(dropped)
@@ -199,13 +198,13 @@ def _junit(checks: list[Any], skipped: list[Any], dropped: int) -> str:
     suite = add(root, "testsuite", name="fastroc check", errors=0, **counts)
     add(add(suite, "properties"), "property", name="dropped", value=dropped)
     for entry in checks:
-        name = entry["requirement"] + (f" [{_slice(entry)}]" if entry["slice"] else "")
+        name = entry["requirement"] + (f" [{printing.name_slice(entry)}]" if entry["slice"] else "")
         case = add(suite, "testcase", classname="fastroc", name=name)
         if not entry["passed"]:
             add(case, "failure", message=f"measured {_measured(entry)}")
         add(case, "system-out").text = f"measured {_measured(entry)}"
     for entry in skipped:
-        case = add(suite, "testcase", classname="fastroc", name=f"[{_slice(entry)}]")
+        case = add(suite, "testcase", classname="fastroc", name=f"[{printing.name_slice(entry)}]")
         add(case, "skipped", message=f"only {entry['positives']} positives")
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"

@@ -141,14 +141,12 @@ def _add_grouped(result: dict[str, Any], grouped: "fr.GroupedAuc") -> None:
         result["undefined"]["grouped_auc"] = "no group has both classes"
 
 
-def _slice(result: dict[str, Any]) -> str:
-    return _text.slice_name(result["slice"], result["slice"].values()) or "(all)"
-
-
 def _warn_undefined(results: list[dict[str, Any]]) -> None:
     affected = [result for result in results if result["undefined"]]
     for result in affected[:5]:
-        place = _text.quoted(result["score"]) + (f" in {_slice(result)}" if result["slice"] else "")
+        place = _text.quoted(result["score"]) + (
+            f" in {printing.name_slice(result)}" if result["slice"] else ""
+        )
         reasons = "; ".join(dict.fromkeys(result["undefined"].values()))
         printing.warn(f"Undefined for {place} ({reasons}): {', '.join(result['undefined'])}.")
     if len(affected) > 5:
@@ -163,7 +161,10 @@ def _print(results: list[dict[str, Any]], costs: "Costs | None", level: float | 
     )
     headline, groups, optima = [], [], []
     for result in results:
-        head = {"score": result["score"], **({"slice": _slice(result)} if sliced else {})}
+        head = {
+            "score": result["score"],
+            **({"slice": printing.name_slice(result)} if sliced else {}),
+        }
         row = {
             k: v for k, v in result.items() if k not in hidden and not k.endswith(("_low", "_high"))
         }

@@ -114,6 +114,11 @@ def cost_summary(point: "Confusion", costs: "Costs") -> dict[str, float]:
     }
 
 
+def name_slice(entry: Mapping[str, Any]) -> str:
+    """Name the slice of a JSON result or check."""
+    return _text.slice_name(entry["slice"], entry["slice"].values()) or "(all)"
+
+
 def name_costs(costs: "Costs") -> str:
     """Describe costs in a few words."""
     balance = "" if costs.prevalence is None else f", prevalence {costs.prevalence:g}"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastroc._output import PathLike, replacing
-from fastroc._text import printable
+from fastroc._text import shortened
 from fastroc.errors import InputError, MissingExtraError
 
 try:
@@ -34,9 +34,7 @@ def line_style(number: int) -> dict[str, Any]:
 
 def plain(text: object, longest: int = 40) -> str:
     """Return a user's text as a label, short and with no `$` to start mathematics."""
-    whole = printable(text)
-    short = whole if len(whole) <= longest else whole[: longest - 1] + "…"
-    return short.replace("$", r"\$")
+    return shortened(text, longest).replace("$", r"\$")
 
 
 def prepare(ax: Axes | None, title: str, x: str, y: str, *, grid: bool = True) -> Axes:

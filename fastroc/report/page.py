@@ -108,8 +108,7 @@ def write_page(
 
 
 def _short(text: object, longest: int = _LONGEST_NAME) -> str:
-    whole = _text.printable(text)
-    return whole if len(whole) <= longest else whole[: longest - 1] + "…"
+    return _text.shortened(text, longest)
 
 
 def _table(title: str, rows: list[dict[str, str]], names: int, note: str = "") -> dict[str, Any]:
