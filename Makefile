@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench bench-quick
+.PHONY: demo test lint bench bench-quick bench-compare
 
 demo: $(VENV)/has-plot
 	$(BIN)/fastroc eval data/breast_cancer.parquet --label label --score logistic --score naive_bayes
@@ -22,7 +22,11 @@ lint: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-bench
-	$(BIN)/python -m pytest bench -q --benchmark-quiet $(FLAGS)
+	@mkdir -p build
+	$(BIN)/python -m pytest bench -q --benchmark-quiet --benchmark-json=build/benchmark.json $(FLAGS)
+
+bench-compare: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-bench
+	$(BIN)/python -m bench.compare $(or $(BASE),$(error Name a commit, as in BASE=HEAD~1)) $(FLAGS)
 
 bench-quick:
 	$(MAKE) bench FLAGS="--quick -k 'not (distributions or memory_cap) or sorted'"

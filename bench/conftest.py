@@ -1,8 +1,10 @@
 """Times each case beside its rivals, round by round, checks the answers and prints ratios."""
 
 import functools
+import json
 import os
 import shutil
+import socket
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from bench import dumps, timing
 
 ROWS = []
 _SLOW_SECONDS = 3  # A rival that takes longer runs once.
+_LEAST_COMPARED_ROUNDS = 3
 
 # Every library gets two threads, however many the machine has.
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
@@ -20,6 +23,35 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="a fiftieth of the rows, and one round")
     parser.addoption("--billion", action="store_true", help="also the billion-row case")
     parser.addoption("--no-peers", action="store_true", help="floors only, for tuning")
+    parser.addoption("--turns", type=int, help="set by bench.compare: the socket that gives turns")
+
+
+@pytest.fixture(scope="session")
+def hand_over(request):
+    """Under `bench.compare`: report a lap, or None between tests, and wait for the next turn."""
+    if request.config.option.turns is None:
+        return None
+    channel = socket.socket(fileno=request.config.option.turns).makefile("rw")
+
+    def hand_over(lap):
+        print(json.dumps(lap), file=channel, flush=True)
+        if not channel.readline():
+            pytest.exit("bench.compare has gone")
+
+    return hand_over
+
+
+@pytest.fixture(scope="session", autouse=True)
+def first_turn(hand_over):
+    if hand_over:
+        hand_over(None)
+
+
+@pytest.fixture(autouse=True)
+def in_step(hand_over):
+    yield
+    if hand_over:
+        hand_over(None)
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +75,7 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def race(benchmark, request):
+def race(benchmark, request, hand_over):
     """Race fastroc against `floors` and `peers`, which map names to functions.
 
     Every answer that is not None must match ours within `tolerance`.
@@ -63,6 +95,10 @@ def race(benchmark, request):
             laps["fastroc"].append(timing.call(ours, repeat))
 
         ours()  # Compiles, and warms the page cache.
+        if hand_over:
+            for _ in range(max(rounds, _LEAST_COMPARED_ROUNDS)):
+                hand_over({"case": case, "seconds": timing.call(ours, repeat).seconds})
+            return
         benchmark.pedantic(run_ours, setup=run_rivals, rounds=1 if option.quick else rounds)
         best = {name: min(found, key=lambda lap: lap.seconds) for name, found in laps.items()}
         for name, lap in best.items():
@@ -71,13 +107,11 @@ def race(benchmark, request):
                     lap.answer, best["fastroc"].answer, rtol=0, atol=tolerance, err_msg=name
                 )
         peaks = {name: max(lap.peak for lap in found) for name, found in laps.items()}
+        times = {name: lap.seconds for name, lap in best.items()}
+        benchmark.extra_info.update(case=case, target=target, seconds=times, peak_bytes=peaks)
         ROWS.append((case, target, best, peaks, set(floors or ())))
 
     return race
-
-
-def _seconds(value):
-    return f"{value:.2f} s" if value >= 1 else f"{value * 1e3:.3g} ms"
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -94,5 +128,5 @@ def pytest_terminal_summary(terminalreporter, config):
             verdict = (
                 f"we take {ratio:.2f}x" if name in floors else f"we are {1 / ratio:.1f}x as fast"
             )
-            line = f"  {name:24}{_seconds(lap.seconds):>10}{peaks[name] / 1e6:>8.0f} MB"
+            line = f"  {name:24}{timing.seconds(lap.seconds):>10}{peaks[name] / 1e6:>8.0f} MB"
             write(line if name == "fastroc" else f"{line}   {verdict}")

@@ -25,6 +25,10 @@ class Lap(NamedTuple):
     answer: Any
 
 
+def seconds(value):
+    return f"{value:.2f} s" if value >= 1 else f"{value * 1e3:.3g} ms"
+
+
 def _resident(field):
     return 1024 * int(re.search(field + r":\s+(\d+)", Path("/proc/self/status").read_text())[1])
 
