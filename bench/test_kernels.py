@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fastroc.engine.records import sort_pairs
+from fastroc.tally.records import sort_pairs
 
 
 @pytest.mark.parametrize(("dtype", "bits"), [("uint32", 22), ("uint64", 50)])

@@ -16,20 +16,6 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from fastroc import metrics as metrics
     from fastroc import plot as plot
-    from fastroc.analysis.classes import Multiclass as Multiclass
-    from fastroc.analysis.classes import Multilabel as Multilabel
-    from fastroc.analysis.confusion import Confusion as Confusion
-    from fastroc.analysis.confusion import OperatingPoint as OperatingPoint
-    from fastroc.analysis.curve import Curve as Curve
-    from fastroc.analysis.evaluation import Evaluation as Evaluation
-    from fastroc.analysis.grouped import GroupedAuc as GroupedAuc
-    from fastroc.analysis.hull import Hull as Hull
-    from fastroc.analysis.hull import Mixture as Mixture
-    from fastroc.analysis.intervals import Interval as Interval
-    from fastroc.analysis.matrix import ConfusionMatrix as ConfusionMatrix
-    from fastroc.analysis.matrix import Multioutput as Multioutput
-    from fastroc.analysis.paired import Comparison as Comparison
-    from fastroc.analysis.rule import Rule as Rule
     from fastroc.api.accumulator import Accumulator as Accumulator
     from fastroc.api.binary import compare as compare
     from fastroc.api.binary import curve as curve
@@ -45,34 +31,48 @@ if TYPE_CHECKING:
     from fastroc.api.decisions import mix as mix
     from fastroc.api.storage import load as load
     from fastroc.api.storage import merge as merge
-    from fastroc.engine.config import Engine as Engine
     from fastroc.errors import FastrocError as FastrocError
     from fastroc.errors import InfeasibleError as InfeasibleError
     from fastroc.errors import InputError as InputError
     from fastroc.errors import UndefinedMetricWarning as UndefinedMetricWarning
+    from fastroc.folds.intervals import Interval as Interval
+    from fastroc.readers.source import Source as Source
     from fastroc.report import write_report as write_report
-    from fastroc.sources.source import Source as Source
+    from fastroc.results.classes import Multiclass as Multiclass
+    from fastroc.results.classes import Multilabel as Multilabel
+    from fastroc.results.comparison import Comparison as Comparison
+    from fastroc.results.confusion import Confusion as Confusion
+    from fastroc.results.confusion import OperatingPoint as OperatingPoint
+    from fastroc.results.curve import Curve as Curve
+    from fastroc.results.evaluation import Evaluation as Evaluation
+    from fastroc.results.grouped import GroupedAuc as GroupedAuc
+    from fastroc.results.hull import Hull as Hull
+    from fastroc.results.hull import Mixture as Mixture
+    from fastroc.results.matrix import ConfusionMatrix as ConfusionMatrix
+    from fastroc.results.matrix import Multioutput as Multioutput
+    from fastroc.results.rule import Rule as Rule
+    from fastroc.runtime.config import Engine as Engine
 
 _HOMES = {
-    "analysis.classes": "Multiclass Multilabel",
-    "analysis.confusion": "Confusion OperatingPoint",
-    "analysis.curve": "Curve",
-    "analysis.evaluation": "Evaluation",
-    "analysis.grouped": "GroupedAuc",
-    "analysis.hull": "Hull Mixture",
-    "analysis.intervals": "Interval",
-    "analysis.matrix": "ConfusionMatrix Multioutput",
-    "analysis.paired": "Comparison",
-    "analysis.rule": "Rule",
+    "results.classes": "Multiclass Multilabel",
+    "results.confusion": "Confusion OperatingPoint",
+    "results.curve": "Curve",
+    "results.evaluation": "Evaluation",
+    "results.grouped": "GroupedAuc",
+    "results.hull": "Hull Mixture",
+    "folds.intervals": "Interval",
+    "results.matrix": "ConfusionMatrix Multioutput",
+    "results.comparison": "Comparison",
+    "results.rule": "Rule",
     "api.accumulator": "Accumulator",
     "api.binary": "compare curve evaluate grouped_auc",
     "api.classes": "confusion_matrix multiclass multilabel multioutput",
     "api.decisions": "best confusion hull mix",
     "api.storage": "load merge",
-    "engine.config": "Engine",
+    "runtime.config": "Engine",
     "errors": "FastrocError InfeasibleError InputError UndefinedMetricWarning",
     "report": "write_report",
-    "sources.source": "Source",
+    "readers.source": "Source",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 

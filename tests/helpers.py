@@ -17,7 +17,7 @@ from click.testing import CliRunner
 from hypothesis import strategies as st
 
 from fastroc.cli.main import main
-from fastroc.engine import job
+from fastroc.runtime import job
 
 ROOT = Path(__file__).parent.parent
 FRAUD = ROOT / "data" / "synthetic_fraud.parquet"

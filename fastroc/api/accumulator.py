@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.analysis.curve import Curve
+from fastroc._types import Array
+from fastroc.api import legacy  # noqa: F401
 from fastroc.api.columns import weight_decoders
-from fastroc.engine.builder import Builder
-from fastroc.engine.config import Engine
-from fastroc.engine.convert import merge_tallies
-from fastroc.engine.job import Job, local_engine
-from fastroc.engine.tally import Facts, Tally
+from fastroc.columns.decoders import Scores
+from fastroc.columns.labels import BinaryLabels, LabelError
+from fastroc.columns.numeric import common_type, first_inexact
+from fastroc.columns.ordinary import ordinary_rows
 from fastroc.errors import InputError
-from fastroc.sources.decoders import Scores
-from fastroc.sources.feed import Feed, check_missing
-from fastroc.sources.labels import BinaryLabels, LabelError
-from fastroc.sources.model import Array
-from fastroc.sources.numeric import common_type, first_inexact
-from fastroc.sources.plain import plain_rows
+from fastroc.readers.feed import Feed, check_missing
+from fastroc.results.curve import Curve
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Job, local_engine
+from fastroc.tally.builder import Builder
+from fastroc.tally.convert import merge_tallies
+from fastroc.tally.tally import Description, Tally
 
 _Rows = tuple[Array, Array, Array | None]
 
@@ -86,7 +87,7 @@ class Accumulator:
         with self._lock:
             self._require_whole()
             label, score, weight = _flattened(label, score, weight)
-            rows = self._pair and plain_rows(label, score, weight, *self._pair)
+            rows = self._pair and ordinary_rows(label, score, weight, *self._pair)
             batches, dropped, labels = (
                 ([rows], 0, None) if rows else self._checked(label, score, weight)
             )
@@ -116,7 +117,9 @@ class Accumulator:
             self._broken = False
             tallies = self._restored + [s.builder.finish(job.shelf) for s in self._stages.values()]
             tally = merge_tallies(tallies, ["A batch"] * len(tallies), job)
-            return Curve(tally, Facts("score", self._labels.positive, self._rows, self._dropped))
+            return Curve(
+                tally, Description("score", self._labels.positive, self._rows, self._dropped)
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         restored = [self.curve()._tally] if self._rows else []

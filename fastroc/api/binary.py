@@ -6,27 +6,27 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastroc._text import slice_name
-from fastroc.analysis import arguments
-from fastroc.analysis.curve import Curve
-from fastroc.analysis.evaluation import Evaluation
-from fastroc.analysis.named import WEIGHTINGS, why_undefined
+from fastroc._types import Array
 from fastroc.api.columns import name_of, named_columns, weight_decoders
-from fastroc.engine.config import Engine
-from fastroc.engine.job import Job, local_engine
-from fastroc.engine.models import Revisit, Segment, tally_models
-from fastroc.engine.scan import scan
-from fastroc.engine.small import tally_if_small
-from fastroc.engine.tally import Facts
+from fastroc.columns.categories import SliceValues, final_values
+from fastroc.columns.decoders import Decoder, Ids, Scores
+from fastroc.columns.labels import BinaryLabels
 from fastroc.errors import warn_undefined
-from fastroc.sources.categories import SliceValues, final_values
-from fastroc.sources.decoders import Decoder, Ids, Scores
-from fastroc.sources.feed import Feed
-from fastroc.sources.labels import BinaryLabels
-from fastroc.sources.model import Array
+from fastroc.folds import arguments
+from fastroc.folds.metrics import WEIGHTINGS, why_undefined
+from fastroc.readers.feed import Feed
+from fastroc.reducers.tallies import Revisit, Segment, tally_models
+from fastroc.results.curve import Curve
+from fastroc.results.evaluation import Evaluation
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Job, local_engine
+from fastroc.runtime.scan import scan
+from fastroc.tally.direct import tally_directly
+from fastroc.tally.tally import Description
 
 if TYPE_CHECKING:
-    from fastroc.analysis.grouped import GroupedAuc
-    from fastroc.analysis.paired import Comparison
+    from fastroc.results.comparison import Comparison
+    from fastroc.results.grouped import GroupedAuc
 
 
 def curve(
@@ -55,9 +55,9 @@ def curve(
         InputError: The input cannot be scored. The message says where, and what to do.
     """
     if data is None and positive is None and engine is None and missing == "raise":
-        tally = tally_if_small(label, score, weight)
+        tally = tally_directly(label, score, weight)
         if tally is not None:
-            return Curve(tally, Facts("score", 1, len(score), 0))
+            return Curve(tally, Description("score", 1, len(score), 0))
     name = name_of(score, "score")
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
     return score_models(label, {name: score}, engine=engine, **options)[0][name]
@@ -142,7 +142,7 @@ def grouped_auc(
         group: Integer or string ids, in any order. A group with one class is skipped.
         weighting: How much a group counts: by its "rows", "positives" or "pairs", or "uniform".
     """
-    from fastroc.analysis.grouped import GroupedAucBuilder
+    from fastroc.results.grouped import GroupedAucBuilder
 
     arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
     engine = local_engine(engine, "grouped_auc")
@@ -160,21 +160,21 @@ def grouped_auc(
 
 def why_untestable(one: Curve) -> str:
     """Give the reason for a comparison without a p-value."""
-    from fastroc.analysis.paired import UNTESTABLE
+    from fastroc.results.comparison import UNTESTABLE
 
     return why_undefined(one.positives, one.negatives, UNTESTABLE)
 
 
 def pairing(level: float, *, clustered: bool) -> Revisit:
     """Return the second look that compares a segment's two models."""
-    from fastroc.analysis.paired import compare_segment
+    from fastroc.results.comparison import compare_segment
 
     return functools.partial(compare_segment, arguments.share("level", level), clustered=clustered)
 
 
 def grouping(ids: Ids, weighting: str) -> Revisit:
     """Return the second look that gives each model's grouped AUC in a segment."""
-    from fastroc.analysis.grouped import GroupedAucBuilder
+    from fastroc.results.grouped import GroupedAucBuilder
 
     def revisit(segment: Segment, rows: Callable[[], Iterator[list[Array]]], share: float) -> Any:
         results, count = [], len(segment.tallies)
@@ -214,13 +214,15 @@ def score_models(
     if job.engine.dask is None:
         segments = tally_models(feed, job, revisit)
     else:
-        from fastroc.engine.cluster import tally_on_cluster
+        from fastroc.reducers.cluster import tally_on_cluster
 
         segments = tally_on_cluster(feed, job)
 
     def curves(segment: Segment, scope: str) -> dict[str, Curve]:
         return {
-            name: Curve(tally, Facts(name, labels.positive, segment.rows, segment.dropped), scope)
+            name: Curve(
+                tally, Description(name, labels.positive, segment.rows, segment.dropped), scope
+            )
             for name, tally in zip(models, segment.tallies, strict=True)
         }
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.analysis.cells import CellSums
-from fastroc.analysis.class_scan import scan_multiclass, scan_multilabel
-from fastroc.analysis.classes import Multiclass, Multilabel
-from fastroc.analysis.matrix import ConfusionMatrix, Multioutput
+from fastroc._types import Array
+from fastroc.api.class_scan import scan_multiclass, scan_multilabel
 from fastroc.api.columns import named_columns, weight_decoders
-from fastroc.engine.config import Engine
-from fastroc.engine.job import Job, local_engine
-from fastroc.engine.scan import scan
+from fastroc.columns.categories import ClassLabels, ClassList
+from fastroc.columns.decoders import Decoder, Scores
+from fastroc.columns.labels import BinaryLabels
+from fastroc.columns.matrices import LabelSets, ScoreMatrix
+from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
-from fastroc.sources.categories import ClassLabels, ClassList
-from fastroc.sources.decoders import Decoder, Scores
-from fastroc.sources.feed import Feed
-from fastroc.sources.labels import BinaryLabels
-from fastroc.sources.matrices import LabelSets, ScoreMatrix
-from fastroc.sources.model import Array
-from fastroc.sources.numeric import common_type
+from fastroc.readers.feed import Feed
+from fastroc.reducers.cells import CellSums
+from fastroc.results.classes import Multiclass, Multilabel
+from fastroc.results.matrix import ConfusionMatrix, Multioutput
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Job, local_engine
+from fastroc.runtime.scan import scan
 
 
 def multiclass(
@@ -183,7 +183,7 @@ def _feed(scores: list[Decoder], others: list[Decoder], data: Any, missing: str)
 
 def _outputs(given: Any, role: str, data: Any) -> dict[Any, Any]:
     if isinstance(given, str) and data is not None:
-        from fastroc.sources.widths import list_width
+        from fastroc.readers.widths import list_width
 
         width = list_width(given, role, data)
         return {given: given} if width is None else {k: f"{given}[{k}]" for k in range(width)}

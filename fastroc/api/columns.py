@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastroc._text import listing
+from fastroc.columns.decoders import Decoder, Weights
 from fastroc.errors import InputError
-from fastroc.sources.decoders import Decoder, Weights
 
 
 def weight_decoders(weight: Any) -> list[Decoder]:

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from fastroc._text import listing, quoted
-from fastroc.analysis.arguments import Limits
-from fastroc.analysis.cells import CellSums
-from fastroc.analysis.choosing import Finder, choose, point_finder
-from fastroc.analysis.confusion import Confusion, OperatingPoint
-from fastroc.analysis.curve import Curve
-from fastroc.analysis.hull import Hull, Mixture, as_point, mix_points
-from fastroc.analysis.named import MatrixMetric, matrix_metric
-from fastroc.analysis.outlines import hull_across
+from fastroc._types import Array
 from fastroc.api.columns import weight_decoders
-from fastroc.engine.config import Engine
-from fastroc.engine.job import Job, local_engine
-from fastroc.engine.scan import scan
+from fastroc.columns.labels import BinaryLabels, PredictedLabels
 from fastroc.errors import InputError
-from fastroc.sources.feed import Feed
-from fastroc.sources.labels import BinaryLabels, PredictedLabels
-from fastroc.sources.model import Array
+from fastroc.folds.arguments import Limits
+from fastroc.folds.metrics import MatrixMetric, matrix_metric
+from fastroc.readers.feed import Feed
+from fastroc.reducers.cells import CellSums
+from fastroc.results.choosing import Finder, choose, point_finder
+from fastroc.results.confusion import Confusion, OperatingPoint
+from fastroc.results.curve import Curve
+from fastroc.results.hull import Hull, Mixture, as_point, mix_points
+from fastroc.results.outlines import hull_across
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Job, local_engine
+from fastroc.runtime.scan import scan
 
 Models = Mapping[Any, Curve | Confusion]
 

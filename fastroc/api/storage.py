@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from fastroc._text import quoted
-from fastroc.analysis.curve import Curve
-from fastroc.analysis.evaluation import Evaluation
-from fastroc.engine import saved
-from fastroc.engine.config import Engine
-from fastroc.engine.convert import merge_tallies
-from fastroc.engine.job import Job, local_engine
-from fastroc.engine.tally import Facts, Tally
+from fastroc.columns.spellings import canonical
 from fastroc.errors import InputError
-from fastroc.sources.listing import list_files
-from fastroc.sources.values import canonical
+from fastroc.readers.listing import list_files
+from fastroc.results.curve import Curve
+from fastroc.results.evaluation import Evaluation
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Job, local_engine
+from fastroc.tally import file as saved
+from fastroc.tally.convert import merge_tallies
+from fastroc.tally.tally import Description, Tally
 
-_Shards = dict[str, tuple[Tally, Facts]]
+_Shards = dict[str, tuple[Tally, Description]]
 
 
 def load(path: str | os.PathLike[str], *, engine: Engine | None = None) -> Curve:
@@ -44,7 +44,7 @@ def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> Cu
         if not isinstance(item, str | os.PathLike | Curve):
             raise InputError(f"merge takes one or more curves or paths, not {quoted(item)}.")
     shards: _Shards = {
-        f"curve {k}": (item._tally, item._facts)
+        f"curve {k}": (item._tally, item._description)
         for k, item in enumerate(items)
         if isinstance(item, Curve)
     }
@@ -56,8 +56,8 @@ def merge_by_name(paths: Iterable[str], engine: Engine) -> Evaluation:
     """Open tallies, merging those whose models have the same name."""
     job = Job(engine)
     models: dict[str, _Shards] = {}
-    for file, (tally, facts) in _loaded(list(paths), job).items():
-        models.setdefault(facts.name, {})[file] = tally, facts
+    for file, (tally, description) in _loaded(list(paths), job).items():
+        models.setdefault(description.name, {})[file] = tally, description
     return Evaluation({name: _merged(shards, job) for name, shards in models.items()})
 
 
@@ -68,20 +68,22 @@ def _loaded(paths: list[Any], job: Job) -> _Shards:
 
 def _merged(shards: _Shards, job: Job) -> Curve:
     (first_name, (_, first)), *_ = shards.items()
-    for name, (_, facts) in shards.items():
-        if _label(facts) != _label(first):
+    for name, (_, description) in shards.items():
+        if _label(description) != _label(first):
             raise InputError(
                 f"The positive label of {first_name} is {quoted(first.positive)}, but that of "
-                f"{name} is {quoted(facts.positive)}. Score every shard with the same positive=."
+                f"{name} is {quoted(description.positive)}. Score every shard with the same positive=."
             )
-    tallies, all_facts = zip(*shards.values(), strict=True)
+    tallies, descriptions = zip(*shards.values(), strict=True)
     merged = first._replace(
-        name=first.name if all(facts.name == first.name for facts in all_facts) else "score",
-        rows=sum(facts.rows for facts in all_facts),
-        dropped=sum(facts.dropped for facts in all_facts),
+        name=first.name
+        if all(description.name == first.name for description in descriptions)
+        else "score",
+        rows=sum(description.rows for description in descriptions),
+        dropped=sum(description.dropped for description in descriptions),
     )
     return Curve(merge_tallies(tallies, list(shards), job), merged)
 
 
-def _label(facts: Facts) -> str:
-    return str(canonical(facts.positive))
+def _label(description: Description) -> str:
+    return str(canonical(description.positive))

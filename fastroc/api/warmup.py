@@ -11,9 +11,9 @@ from fastroc.api.binary import compare, curve, evaluate, grouped_auc
 from fastroc.api.classes import confusion_matrix, multiclass, multilabel
 from fastroc.api.decisions import confusion
 from fastroc.api.storage import merge
-from fastroc.engine.config import Engine
 from fastroc.kernels.geometry import list_turns
 from fastroc.kernels.jit import build_id, cache_folders
+from fastroc.runtime.config import Engine
 
 _ROWS = 600_000  # Enough to take the bucketed path.
 _FEW = 3000

@@ -212,7 +212,7 @@ def _one_or_many(names: Sequence[str]) -> str | list[str]:
 
 
 def _thresholds(text: str | None, count: int | None) -> list[float]:
-    from fastroc.sources.values import parse_number
+    from fastroc.columns.spellings import parse_number
 
     parts = (text or "0.5").split(",")
     numbers = [number for part in parts if (number := parse_number(part)) is not None]

@@ -31,7 +31,7 @@ def compare(
     flags: options.Shared, label: str, score: str, baseline: str, cluster: str | None, level: float
 ) -> None:
     """Test whether two models' AUCs differ (paired DeLong)."""
-    from fastroc.analysis.paired import UNTESTABLE
+    from fastroc.results.comparison import UNTESTABLE
 
     flags.require(label=label, score=score, baseline=baseline)
     result = fr.compare(label, score, baseline, cluster=cluster, level=level, **flags.reading())
@@ -108,10 +108,10 @@ def check(
         raise InputError("--cluster applies to delta.auc.low and delta.auc.high. Require one.")
     flags.check_outputs(junit)
 
-    from fastroc.analysis import arguments
-    from fastroc.analysis.intervals import class_rows
     from fastroc.api.binary import pairing, score_models
-    from fastroc.sources.decoders import Ids
+    from fastroc.columns.decoders import Ids
+    from fastroc.folds import arguments
+    from fastroc.folds.intervals import class_rows
 
     arguments.share("level", level)
     if not (label or score or baseline) and are_tallies(flags):

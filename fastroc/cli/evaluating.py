@@ -7,13 +7,13 @@ import click
 
 import fastroc as fr
 from fastroc import _text
-from fastroc.analysis.named import CURVE_NAMES, MATRIX_NAMES, WEIGHTINGS, curve_metric
 from fastroc.cli import options, printing
 from fastroc.cli.loading import load_models
 from fastroc.errors import InputError
+from fastroc.folds.metrics import CURVE_NAMES, MATRIX_NAMES, WEIGHTINGS, curve_metric
 
 if TYPE_CHECKING:
-    from fastroc.analysis.arguments import Costs
+    from fastroc.folds.arguments import Costs
 
 _DEFAULT_METRICS = ("auc", "average_precision", "hull_auc")
 
@@ -62,9 +62,10 @@ def evaluate(
     PATH is a file, folder, glob, saved tally, or - for standard input. Leave out --label and
     --score to list the columns.
     """
-    from fastroc.analysis import arguments, tables
     from fastroc.api.binary import grouping
-    from fastroc.sources.decoders import Ids
+    from fastroc.columns.decoders import Ids
+    from fastroc.folds import arguments
+    from fastroc.results import tables
 
     costs = options.parse_costs(**cost_flags)
     for name in metric:
@@ -115,7 +116,7 @@ def _check_savable(save: str | None, models: Sequence[str]) -> None:
 def _measured(
     curve: "fr.Curve", metrics: list[str], level: float | None, costs: "Costs | None"
 ) -> dict[str, Any]:
-    from fastroc.analysis.evaluation import measure
+    from fastroc.results.evaluation import measure
 
     # The hull's area has no quick interval, so it gets one only when asked for by name.
     values, undefined = measure(curve, metrics or _DEFAULT_METRICS[:2], level)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fastroc.cli.options import Shared
 
 if TYPE_CHECKING:
-    from fastroc.analysis.evaluation import Evaluation
+    from fastroc.results.evaluation import Evaluation
 
 
 def load_models(
@@ -29,7 +29,7 @@ def load_models(
 
 def are_tallies(flags: Shared) -> bool:
     """Say whether the paths name saved tallies."""
-    from fastroc.engine.saved import is_tally
-    from fastroc.sources.listing import list_files
+    from fastroc.readers.listing import list_files
+    from fastroc.tally.file import is_tally
 
     return is_tally(list_files(list(flags.paths), None)[0].path)

@@ -17,7 +17,7 @@ from fastroc._text import listing, printable, quoted
 from fastroc.errors import InputError, MachineError, MissingExtraError
 
 if TYPE_CHECKING:
-    from fastroc.analysis.arguments import Costs
+    from fastroc.folds.arguments import Costs
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -159,7 +159,7 @@ class Shared:
         absent = [f"--{name}" for name, value in columns.items() if not value]
         if not absent:
             return
-        from fastroc.sources.files import describe_columns
+        from fastroc.readers.files import describe_columns
 
         name, found = describe_columns(self.source)
         rows = [(printable(column), printable(type_)[:70]) for column, type_ in found[:500]]
@@ -188,7 +188,7 @@ class Shared:
         existing = [target for target in targets if target.exists()]
         if not existing or not inputs_too:
             return
-        from fastroc.sources.listing import list_files
+        from fastroc.readers.listing import list_files
 
         inputs = {os.path.realpath(file.path) for file in list_files(list(self.paths), None)}
         for target in existing:
@@ -212,7 +212,7 @@ def parse_costs(
     cost_fp: float | None, cost_fn: float | None, prevalence: float | None
 ) -> "Costs | None":
     """Return the costs, or None if no cost flag was given."""
-    from fastroc.analysis.arguments import Costs
+    from fastroc.folds.arguments import Costs
 
     if cost_fp is None and cost_fn is None and prevalence is None:
         return None
@@ -264,7 +264,7 @@ def check_pictures(plot: str | None, report: str | None = None) -> None:
 
 def class_names(text: str | None) -> Sequence[Any] | None:
     """Read --classes, as numbers if all are."""
-    from fastroc.sources.values import typed
+    from fastroc.columns.spellings import typed
 
     return None if text is None else typed(parse_list(text))
 

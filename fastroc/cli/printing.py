@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastroc import _text
-from fastroc.analysis.named import MATRIX_NAMES
 from fastroc.errors import UndefinedMetricWarning
+from fastroc.folds.metrics import MATRIX_NAMES
 
 if TYPE_CHECKING:
-    from fastroc.analysis.arguments import Costs
-    from fastroc.analysis.confusion import Confusion
+    from fastroc.folds.arguments import Costs
+    from fastroc.results.confusion import Confusion
 
 JSON_FORMAT = 1
 CELLS = ("tp", "fp", "fn", "tn")

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fastroc._text import quoted
-from fastroc.analysis.named import curve_metric
 from fastroc.errors import InputError
+from fastroc.folds.metrics import curve_metric
 
 if TYPE_CHECKING:
-    from fastroc.analysis.curve import Curve
-    from fastroc.analysis.paired import Comparison
+    from fastroc.results.comparison import Comparison
+    from fastroc.results.curve import Curve
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _COUNTS = ("rows", "dropped", "positives", "negatives")
@@ -65,9 +65,9 @@ class Requirement:
         self, curve: "Curve", baseline: "Curve | None", paired: "Comparison | None", level: float
     ) -> tuple[float, str | None]:
         """Return the measured value and, if that is NaN, why."""
-        from fastroc.analysis.arguments import WEIGHT_NOISE
-        from fastroc.analysis.evaluation import measure
         from fastroc.api.binary import why_untestable
+        from fastroc.folds.arguments import WEIGHT_NOISE
+        from fastroc.results.evaluation import measure
 
         if self.metric in _COUNTS:
             return getattr(curve, self.metric), None

@@ -7,13 +7,13 @@ import click
 
 import fastroc as fr
 from fastroc import _text
-from fastroc.analysis.named import MATRIX_NAMES, matrix_metric
 from fastroc.cli import options, printing
 from fastroc.cli.loading import load_models
 from fastroc.errors import InputError
+from fastroc.folds.metrics import MATRIX_NAMES, matrix_metric
 
 if TYPE_CHECKING:
-    from fastroc.analysis.arguments import Costs
+    from fastroc.folds.arguments import Costs
 
 
 @click.command(epilog=f"Metrics for --best: {', '.join(MATRIX_NAMES)}.")
@@ -48,9 +48,9 @@ def threshold(
     it is the most recall within the limits (the least fpr under --min-tpr), or Youden's index
     if there is no limit.
     """
-    from fastroc.analysis.arguments import Limits
-    from fastroc.analysis.hull import require_both
     from fastroc.api.decisions import best_of
+    from fastroc.folds.arguments import Limits
+    from fastroc.results.hull import require_both
 
     costs, limits = options.parse_costs(cost_fp, cost_fn, prevalence), Limits(**limit_flags)
     if costs and best:

@@ -20,7 +20,7 @@ def add_compensated(total: float, lost: float, value: float) -> tuple[float, flo
 
 
 @kernel
-def count_few(
+def count_distinct(
     keys: Array,
     labels: Array,
     weights: Array | None,

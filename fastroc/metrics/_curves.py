@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.analysis import arrays
-from fastroc.engine.memory import allocate
-from fastroc.engine.tally import Tally
+from fastroc._types import Array
 from fastroc.errors import InputError, warn_undefined
 from fastroc.kernels.geometry import list_turns
 from fastroc.metrics import _inputs
-from fastroc.sources.model import Array
+from fastroc.results import arrays
+from fastroc.runtime.memory import allocate
+from fastroc.tally.tally import Tally
 
 
 def confusion_matrix_at_thresholds(

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastroc.analysis.measures import Measures
+from fastroc._types import Array
 from fastroc.api.binary import curve
-from fastroc.engine.keys import to_keys
-from fastroc.engine.small import tally_if_small
-from fastroc.engine.tally import Tally
+from fastroc.columns.decoders import Weights
+from fastroc.columns.fields import Column, Origin
+from fastroc.columns.numeric import native
 from fastroc.errors import InputError
+from fastroc.folds.measures import Measures
 from fastroc.kernels.checks import first_other, mark_labels
-from fastroc.sources.decoders import Weights
-from fastroc.sources.model import Array, Column, Origin
-from fastroc.sources.numeric import native
+from fastroc.tally.direct import tally_directly
+from fastroc.tally.keys import to_keys
+from fastroc.tally.tally import Tally
 
 
 class Target(NamedTuple):
@@ -127,7 +128,7 @@ def same_rows(truth: Array, other: Array, name: str) -> None:
 
 def quick(y_true: Any, y_score: Any, sample_weight: Any) -> Measures | None:
     """Tally small arrays of 0 and 1, of both classes, where every label rule agrees."""
-    tally = None if sample_weight is not None else tally_if_small(y_true, y_score, None)
+    tally = None if sample_weight is not None else tally_directly(y_true, y_score, None)
     if tally is None or not (tally.positives and tally.negatives) or _has_infinity(tally):
         return None
     return Measures(tally)

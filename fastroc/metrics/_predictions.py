@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.analysis import arguments
-from fastroc.analysis.named import matrix_metric
+from fastroc._types import Array
 from fastroc.errors import InputError, warn_undefined
+from fastroc.folds import arguments
+from fastroc.folds.metrics import matrix_metric
 from fastroc.kernels.rows import add_cells
 from fastroc.metrics import _inputs
 from fastroc.metrics._scores import require_label
-from fastroc.sources.model import Array
 
 _DIRECT_CLASSES = 1024  # Smaller labels index a table as they are.
 

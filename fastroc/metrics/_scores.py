@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.analysis import arguments
-from fastroc.analysis.measures import Measures
-from fastroc.engine.keys import to_keys
+from fastroc._types import Array
+from fastroc.columns.numeric import common_type, native
 from fastroc.errors import InputError, warn_undefined
+from fastroc.folds import arguments
+from fastroc.folds.measures import Measures
 from fastroc.kernels.rows import score_rows
 from fastroc.metrics import _inputs
 from fastroc.metrics._inputs import Target
-from fastroc.sources.model import Array
-from fastroc.sources.numeric import common_type, native
+from fastroc.tally.keys import to_keys
 
 _AVERAGES = ("micro", "macro", "samples", "weighted", None)
 

@@ -6,14 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastroc._text import rate
-from fastroc.analysis.arguments import Costs
-from fastroc.analysis.confusion import Confusion
-from fastroc.analysis.curve import Curve
-from fastroc.analysis.hull import Hull, Mixture
-from fastroc.analysis.outlines import hull_across
-from fastroc.engine.keys import to_scores
-from fastroc.engine.slab import Points
 from fastroc.errors import InputError
+from fastroc.folds.arguments import Costs
 from fastroc.plot.series import (
     Scale,
     Series,
@@ -25,6 +19,12 @@ from fastroc.plot.series import (
     unprobit,
 )
 from fastroc.plot.style import GREY, Axes, draw, legend, line_style, plain, prepare
+from fastroc.results.confusion import Confusion
+from fastroc.results.curve import Curve
+from fastroc.results.hull import Hull, Mixture
+from fastroc.results.outlines import hull_across
+from fastroc.tally.keys import to_scores
+from fastroc.tally.slab import Points
 
 _MARKER = {
     "linestyle": "none",

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastroc import _text
-from fastroc.analysis.confusion import Confusion
-from fastroc.analysis.hull import Hull
-from fastroc.analysis.matrix import ConfusionMatrix
-from fastroc.analysis.outlines import hull_across
+from fastroc._types import Array
 from fastroc.errors import InputError
 from fastroc.plot.series import models_of
 from fastroc.plot.style import GREY, Axes, draw, legend, line_style, plain, prepare
-from fastroc.sources.model import Array
+from fastroc.results.confusion import Confusion
+from fastroc.results.hull import Hull
+from fastroc.results.matrix import ConfusionMatrix
+from fastroc.results.outlines import hull_across
 
 _MOST_TICKS = 34
 _MOST_NUMBERED = 12

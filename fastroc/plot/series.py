@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._text import quoted
-from fastroc.analysis.confusion import Confusion
-from fastroc.analysis.curve import Curve
-from fastroc.analysis.named import matrix_metric
-from fastroc.analysis.thinning import Thinned, thin
+from fastroc._types import Array
 from fastroc.errors import InputError
+from fastroc.folds.metrics import matrix_metric
+from fastroc.folds.thinning import Thinned, thin
 from fastroc.plot.style import COLOURS, GREY, line_style
-from fastroc.sources.model import Array
+from fastroc.results.confusion import Confusion
+from fastroc.results.curve import Curve
 
 # No point that is left out lies further than this share of the axes from one that is drawn.
 TOLERANCE = 1e-3
@@ -36,7 +36,7 @@ class Series(NamedTuple):
 def models_of(result: Any) -> dict[Any, Any]:
     """Return a result's curves and confusions by name."""
     if isinstance(result, Curve):
-        return {result._facts.name: result}
+        return {result._description.name: result}
     if isinstance(result, Confusion):
         return {getattr(result, "model", None) or "classifier": result}
     models = dict(result) if isinstance(result, Mapping) else {}

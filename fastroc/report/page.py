@@ -10,14 +10,14 @@ from typing import Any
 import fastroc.plot as plot
 from fastroc import __version__, _text
 from fastroc._output import PathLike, check_target, write_text
-from fastroc.analysis.arguments import Costs
-from fastroc.analysis.classes import Multiclass, PerClass
-from fastroc.analysis.curve import Curve
-from fastroc.analysis.evaluation import DEFAULT_METRICS, measure
 from fastroc.errors import InputError, MissingExtraError
+from fastroc.folds.arguments import Costs
 from fastroc.plot.series import models_of
 from fastroc.plot.style import Axes, render
 from fastroc.report.slider import slider_data
+from fastroc.results.classes import Multiclass, PerClass
+from fastroc.results.curve import Curve
+from fastroc.results.evaluation import DEFAULT_METRICS, measure
 
 try:
     import jinja2
@@ -56,7 +56,10 @@ def write_page(
     about |= (
         {"Classes": f"{len(curves):,}"}
         if per_class
-        else {"Positive label": _short(first._facts.positive), "Prevalence": f"{100 * share:.3g}%"}
+        else {
+            "Positive label": _short(first._description.positive),
+            "Prevalence": f"{100 * share:.3g}%",
+        }
     )
     notes = []
     if rare:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from fastroc.analysis.curve import Curve
 from fastroc.plot.series import Scale, thinned
+from fastroc.results.curve import Curve
 
 _ALL_POINTS = 10_000
 _AXES = [("fpr", Scale()), ("tpr", Scale()), ("precision", Scale())]

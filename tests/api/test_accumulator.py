@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastroc as fr
-from fastroc.engine.ordering import Writer
+from fastroc.tally.merging import Writer
 from tests.helpers import needs_linux, python, same_counts, sample, shrunk
 
 

@@ -59,7 +59,7 @@ mark_labels(np.ones(9, "i8"), np.int64(1), np.int64(0), np.empty(64, "u1")[:3])
 
 
 def test_kernels_stay_in_bounds():
-    files = ["kernels/test_kernels.py", "engine/test_tally.py", "analysis/test_statistics.py"]
-    files += ["api/test_classes.py", "sources/test_text.py"]
+    files = ["kernels/test_kernels.py", "tally/test_tally.py", "results/test_statistics.py"]
+    files += ["api/test_classes.py", "readers/test_text.py"]
     env = {"NUMBA_BOUNDSCHECK": "1", "FASTROC_EXAMPLES": "40"}
     python(None, "-m", "pytest", "-xq", "-k", "not cover", *files, env=env, cwd=ROOT / "tests")

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fastroc.engine.records import sort_pairs
+from fastroc.columns.categories import number_rows
 from fastroc.kernels.geometry import upper_hull
 from fastroc.kernels.groups import count_up_to
 from fastroc.kernels.resample import draw_weights
-from fastroc.sources.categories import number_rows
+from fastroc.tally.records import sort_pairs
 
 
 @pytest.mark.parametrize("dtype", [np.uint32, np.uint64])

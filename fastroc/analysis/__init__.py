@@ -1,1 +1,0 @@
-"""Tallies to answers, and the result types. Kept empty, so that the metric table loads alone."""

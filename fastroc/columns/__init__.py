@@ -1,0 +1,1 @@
+"""From Arrow and arrays to a checked `Batch`."""

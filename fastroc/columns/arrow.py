@@ -1,0 +1,189 @@
+"""View Arrow arrays as NumPy columns.
+
+Buffers are read directly, because `to_numpy` and `pa.array` import pandas where it is
+installed, which takes longer than scoring ten million rows.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._types import Array
+from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.numeric import EXACT_INTEGERS, native
+
+_T = pa.types
+
+
+def is_text(type_: Any) -> bool:
+    """Say whether an Arrow type holds strings or bytes, dictionary-encoded or not."""
+    type_ = value_type(type_)
+    tests = (_T.is_string, _T.is_large_string, _T.is_string_view)
+    tests_of_bytes = (_T.is_binary, _T.is_large_binary, _T.is_binary_view, _T.is_fixed_size_binary)
+    return any(test(type_) for test in (*tests, *tests_of_bytes))
+
+
+def value_type(type_: Any) -> Any:
+    """Return an Arrow type without its dictionary or extension wrapping."""
+    if isinstance(type_, pa.BaseExtensionType):
+        return value_type(type_.storage_type)
+    return value_type(type_.value_type) if _T.is_dictionary(type_) else type_
+
+
+def number_type(type_: Any) -> np.dtype[Any] | None:
+    """Return the NumPy type that an Arrow type's numbers are read as, or None if it has none."""
+    type_ = value_type(type_)
+    if _T.is_boolean(type_) or _T.is_null(type_):
+        return np.dtype(bool)
+    if _T.is_decimal(type_):
+        return np.dtype("i8" if type_.scale == 0 else "f8")
+    if _T.is_floating(type_) or _T.is_integer(type_):
+        kind = "f" if _T.is_floating(type_) else "i" if _T.is_signed_integer(type_) else "u"
+        return np.dtype(f"{kind}{type_.bit_width // 8}")
+    return None
+
+
+def unwrapped(array: Any) -> Any:
+    """Return one plain array for a chunked or extension array."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array.storage if isinstance(array, pa.ExtensionArray) else array
+
+
+def nulls(array: Any) -> Array | None:
+    """Return where an array is null, or None if nowhere."""
+    if not array.null_count:
+        return None
+    return np.ones(len(array), bool) if _T.is_null(array.type) else ~_bits(array, 0)
+
+
+def either(a: Array | None, b: Array | None) -> Array | None:
+    """Return the union of two optional masks."""
+    return b if a is None else a if b is None else a | b
+
+
+def view(array: Any) -> Array:
+    """Return the values of a boolean, integer or float array, whatever its nulls hide."""
+    dtype = number_type(array.type)
+    assert dtype is not None
+    if not len(array) or _T.is_null(array.type):
+        return np.zeros(len(array), dtype)
+    if dtype.kind == "b":
+        return _bits(array, 1)
+    start = array.offset * dtype.itemsize
+    return native(np.frombuffer(array.buffers()[1], dtype, len(array), start))
+
+
+def from_numpy(values: Array, null: Array | None = None) -> Any:
+    """Wrap a numeric or boolean array as an Arrow one."""
+    values = native(values)
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    valid = None if null is None else pa.py_buffer(np.packbits(~null, bitorder="little"))
+    type_ = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(type_, len(values), [valid, pa.py_buffer(data)])
+
+
+def from_strings(strings: Sequence[str | None]) -> Any:
+    """Build an Arrow array of strings."""
+    encoded = [(text or "").encode(errors="backslashreplace") for text in strings]
+    offsets = np.cumsum([0, *map(len, encoded)]).astype(np.int32)
+    valid = np.packbits(np.array([text is not None for text in strings], bool), bitorder="little")
+    buffers = [pa.py_buffer(buffer) for buffer in (valid, offsets, b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def reader_of(text: bytes) -> Any:
+    """Return a reader of Arrow's own copy of some lines, with a line end added.
+
+    Arrow's threads may let go of their input after Python has shut down, which aborts the
+    process if Python owns it.
+    """
+    buffer = pa.allocate_buffer(len(text) + 1)
+    copy = np.frombuffer(buffer, np.uint8)
+    copy[:-1], copy[-1] = np.frombuffer(text, np.uint8), ord("\n")
+    return pa.BufferReader(buffer)
+
+
+def repeated(text: str | None, count: int) -> Any:
+    """Build a dictionary array that holds one string `count` times."""
+    indices = from_numpy(np.zeros(count, np.int8))
+    return pa.DictionaryArray.from_arrays(indices, from_strings([text]), safe=False)
+
+
+def numbers(array: Any, field: Field, origin: Origin) -> Column:
+    """Read an array whose type has a `number_type`."""
+    array = unwrapped(array)
+    if _T.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    null = nulls(array)
+    if _T.is_decimal(array.type):
+        return Column(_decimals(array, null, field, origin), null)
+    return Column(view(array), null)
+
+
+def categories(array: Any, field: Field, origin: Origin, *, textual: bool = False) -> Column:
+    """Read plain values of any type: numbers as they are, the rest as indices into `names`."""
+    array = unwrapped(array)
+    if number_type(array.type) is not None:
+        return numbers(array, field, origin)
+    if not _T.is_dictionary(array.type):
+        if field.kind is Kind.ID:
+            return Column(np.arange(len(array)), nulls(array), unviewed(array), textual)
+        array = unviewed(array).dictionary_encode()
+    names, indices, null = unviewed(array.dictionary), view(array.indices), nulls(array.indices)
+    names.validate(full=True)  # Parquet's reader does not check that text is UTF-8.
+    if not len(names):
+        names = from_strings([None])
+    if null is not None:
+        indices = np.where(null, 0, indices)
+    null_names = nulls(names)
+    if null_names is not None and (marked := null_names[indices]).any():
+        null = either(null, marked)
+    return Column(indices, null, names, textual)
+
+
+def unviewed(array: Any) -> Any:
+    """Cast away the view types, which Polars exports and few of Arrow's functions take."""
+    if _T.is_string_view(array.type):
+        return array.cast(pa.large_string())
+    return array.cast(pa.large_binary()) if _T.is_binary_view(array.type) else array
+
+
+def _bits(array: Any, buffer: int) -> Array:
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8)[array.offset // 8 :]
+    skip = array.offset % 8
+    return np.unpackbits(packed, count=skip + len(array), bitorder="little")[skip:].view(bool)
+
+
+def _decimals(array: Any, null: Array | None, field: Field, origin: Origin) -> Array:
+    """Whole decimals become int64; others the nearest float64, which Arrow's own cast misses."""
+    scale = array.type.scale
+    if not len(array):
+        return np.zeros(0, number_type(array.type))
+    if array.type.byte_width < 16:
+        array = array.cast(pa.decimal128(38, scale))
+    width = array.type.byte_width // 8
+    words = np.frombuffer(array.buffers()[1], "<i8", len(array) * width, array.offset * width * 8)
+    words = words.reshape(-1, width)
+    if null is not None:
+        words = np.where(null[:, None], 0, words)
+    digits = words[:, 0].copy()
+    wide = (words[:, 1:] != digits[:, None] >> 63).any(axis=1)
+    if scale == 0:
+        if wide.any():
+            way_out = "Cast the column to a string or a float first."
+            raise origin.fault(field, int(wide.argmax()), "a decimal beyond 64 bits", way_out)
+        return digits
+    if 0 < scale <= 22 and not wide.any() and np.abs(digits / 1.0).max() < EXACT_INTEGERS / 2:
+        return np.asarray(digits / 10.0**scale)  # Both are exact: one rounding.
+    values = view(array.cast(pa.string()).cast(pa.float64()))
+    values = values if null is None else np.where(null, 0.0, values)
+    order = np.argsort(values)
+    merged = (np.diff(values[order]) == 0) & np.diff(words[order], axis=0).any(axis=1)
+    if merged.any():
+        what = "a decimal that float64 cannot tell from another one"
+        way_out = "Round the column to 15 digits, or scale it to 64-bit integers."
+        raise origin.fault(field, int(order[merged.argmax() + 1]), what, way_out)
+    return values

@@ -1,0 +1,227 @@
+"""Columns with a limited number of distinct values: slices and classes."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastroc._text import listing, quoted
+from fastroc._types import Array
+from fastroc.columns.decoders import Decoder
+from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.spellings import NULL_WORDS, canonical, composed, python_value, typed
+from fastroc.errors import InputError
+from fastroc.kernels.groups import number_ids
+
+MOST_SLICES = 10_000
+MOST_CLASSES = 10_000
+
+
+def number_rows(words: Array, most: int) -> tuple[Array, Array]:
+    """Number the distinct rows of a uint64 matrix; return the numbers and each one's first row.
+
+    Numbering stops short, before the row that would be distinct row `most + 1`.
+    """
+    most = min(most, len(words))
+    slots = np.zeros(2 << most.bit_length(), np.uint32)
+    numbers, firsts = np.empty(len(words), np.uint32), np.empty(most, np.uint32)
+    count, done = number_ids(words, slots, numbers, firsts)
+    return numbers[:done], firsts[:count]
+
+
+def distinct(column: Column, most: int) -> tuple[Array, list[Any]]:
+    """Number a column's values, as `number_rows` does; return the numbers and the values."""
+    values = column.values
+    if values.dtype.kind == "f":
+        words = (values.astype(np.float64) + 0.0).view(np.uint64)
+    else:
+        words = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
+    numbers, firsts = number_rows(words.reshape(-1, 1), most)
+    if column.names is None:
+        return numbers, values[firsts].tolist()
+    from fastroc.columns.arrow import from_numpy
+
+    return numbers, column.names.take(from_numpy(values[firsts])).to_pylist()
+
+
+def null_words(column: Column, real: Iterable[Any], more: Iterable[str] = ()) -> Array | None:
+    """Mark nulls, blanks, and text such as "NA" unless it is one of the `real` labels."""
+    if column.offsets is not None or len(column.names) > 4 * MOST_CLASSES:
+        return column.null
+    words = (
+        {*NULL_WORDS, *more} - {str(label).casefold() for label in real} if column.textual else {""}
+    )
+    names = column.names.to_pylist()
+    blank = np.array([isinstance(name, str) and name.strip().lower() in words for name in names])
+    if not blank.any():
+        return column.null
+    marked: Array = blank[column.values]
+    return marked if column.null is None else marked | column.null
+
+
+class Registry:
+    """Gives each distinct value a number, on any thread."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[Any, int] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Registry, (), {"numbers": self.numbers}
+
+    def look_up(self, values: Iterable[Any]) -> Array:
+        """Return the values' numbers, new ones for those not met before."""
+        with self._lock:
+            known = self.numbers
+            return np.array([known.setdefault(value, len(known)) for value in values], np.uint32)
+
+
+class SliceValues(Decoder):
+    """One `by` column, as numbers. Null, NaN and an empty cell are the value None."""
+
+    keeps_nulls = True
+
+    def __init__(self, spec: Any) -> None:
+        super().__init__(Field("by", Kind.CATEGORY, spec))
+        self.registry = Registry()
+        self.textual = False
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Return each row's number in the registry."""
+        null = Decoder.missing(self, column)
+        present = column if null is None else column.select(~null)
+        numbers, found = distinct(present, MOST_SLICES + 1)
+        if column.textual:
+            self.textual = True
+            found = [composed(text) or None for text in found]
+        numbers = self.registry.look_up(found).take(numbers)
+        if len(self.registry.numbers) > MOST_SLICES or len(numbers) < len(present.values):
+            raise too_many_slices(str(self.field))
+        if null is None:
+            return numbers
+        everything = self.registry.look_up([None]).repeat(len(null))
+        everything[~null] = numbers
+        return everything
+
+
+def final_values(values: list[Any], field: Field, *, textual: bool) -> list[Any]:
+    """Give slice values read from text their natural type, and refuse a mix of types."""
+    values = typed(values) if textual else values
+    kinds = {"number" if isinstance(v, int | float) else type(v).__name__ for v in values}
+    if len(kinds - {"NoneType"}) > 1:
+        raise InputError(
+            f"The {field} has values of several types ({listing(sorted(kinds))}), which cannot "
+            "be matched. Write every part with one type."
+        )
+    return values
+
+
+def too_many_slices(cause: str) -> InputError:
+    """Return the error for passing the limit on slices."""
+    return InputError(
+        f"The {cause} makes more than {MOST_SLICES:,} slices, which is the limit. For a mean AUC "
+        "over users or other ids, use grouped_auc (--group)."
+    )
+
+
+class ClassList:
+    """The classes of a job, in order: those given, or else those met."""
+
+    def __init__(self, classes: Sequence[Any] | None) -> None:
+        self.given: list[Any] | None = None
+        self._met = Registry()
+        self._spellings: dict[Any, Any] = {}
+        if classes is None:
+            return
+        if isinstance(classes, str | set | frozenset) or not hasattr(classes, "__iter__"):
+            raise InputError(f"classes must be a list in column order, not {quoted(classes)}.")
+        self.default_to(classes)
+
+    def default_to(self, classes: Iterable[Any]) -> None:
+        """Fix the classes, unless that has been done."""
+        if self.given is not None:
+            return
+        names = [python_value(name) for name in classes]
+        if not 0 < len(names) <= MOST_CLASSES:
+            raise InputError(f"Give 1 to {MOST_CLASSES:,} classes, not {len(names):,}.")
+        self._exact = {canonical(name): k for k, name in enumerate(names)}
+        self._loose = {canonical(name, textual=True): k for k, name in enumerate(names)}
+        if len(self._exact) < len(names):
+            raise InputError(f"classes names a class twice: {listing(names)}.")
+        self.given = names
+
+    def look_up(self, values: list[Any], *, textual: bool) -> Array:
+        """Return each value's index, or -1 for one that is not among the given classes."""
+        if self.given is None:
+            labels = [canonical(value, textual=textual) for value in values]
+            for label, value in zip(labels, values, strict=True):
+                spelling = value
+                if isinstance(value, str) and isinstance(label, str):
+                    spelling = value.strip()
+                elif textual:
+                    spelling = label
+                known = self._spellings.setdefault(label, spelling)
+                if repr(spelling) < repr(known):  # The same choice in any reading order.
+                    self._spellings[label] = spelling
+            return self._met.look_up(labels).astype(np.int32)
+        loose = self._loose if textual and len(self._loose) == len(self.given) else {}
+        found = [
+            self._exact.get(canonical(value), loose.get(canonical(value, textual=textual), -1))
+            for value in values
+        ]
+        return np.array(found, np.int32)
+
+    def __len__(self) -> int:
+        return len(self._met.numbers if self.given is None else self.given)
+
+    def ordered(self) -> tuple[list[Any], Array]:
+        """Return the classes, sorted unless given, and the `look_up` index of each."""
+        if self.given is not None:
+            return self.given, np.arange(len(self.given))
+        labels = list(self._met.numbers)
+        if len({isinstance(label, int | float) for label in labels}) > 1:
+            order = sorted(range(len(labels)), key=lambda k: str(labels[k]))
+        else:
+            order = sorted(range(len(labels)), key=lambda k: labels[k])
+        return [self._spellings[labels[k]] for k in order], np.array(order)
+
+
+class ClassLabels(Decoder):
+    """Class labels, as indices from a `ClassList`."""
+
+    def __init__(
+        self, spec: Any, classes: ClassList, role: str = "label", kind: Kind = Kind.CATEGORY
+    ) -> None:
+        super().__init__(Field(role, kind, spec))
+        self.classes = classes
+
+    def missing(self, column: Column) -> Array | None:
+        """Text that spells a missing value is missing too, unless a class has that name."""
+        if column.names is None:
+            return super().missing(column)
+        return null_words(column, self.classes.given or ())
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Return each row's class."""
+        numbers, found = distinct(column, MOST_CLASSES + 1)
+        for k, value in enumerate(found if self.classes.given is None else ()):
+            if isinstance(canonical(value), float) and (column.textual or column.names is None):
+                way_out = "Is it a column of scores? If these are classes, list them in classes=."
+                what = f"the fraction {quoted(value)}"
+                raise origin.fault(self.field, int((numbers == k).argmax()), what, way_out)
+        indices = self.classes.look_up(found, textual=column.textual)
+        if (indices < 0).any():
+            stranger = int((indices < 0).argmax())
+            what = f"the value {quoted(found[stranger])}, which is not a class,"
+            way_out = (
+                f"The classes are {listing(self.classes.given or ())}. Name them all, in the order "
+                "of the score columns, with classes= (--classes)."
+            )
+            raise origin.fault(self.field, int((numbers == stranger).argmax()), what, way_out)
+        if len(self.classes) > MOST_CLASSES or len(numbers) < len(column.values):
+            what = f"more than {MOST_CLASSES:,} distinct values, the limit for classes,"
+            raise origin.fault(
+                self.field, len(numbers) - 1, what, "Is it a column of scores or ids?"
+            )
+        return indices.take(numbers)

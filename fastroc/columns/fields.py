@@ -1,0 +1,116 @@
+"""What a job asks of its input, and what a reader hands back."""
+
+import enum
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from fastroc._text import quoted
+from fastroc._types import Array
+from fastroc.errors import InputError
+
+
+class Kind(enum.Enum):
+    """How a column is to be read."""
+
+    NUMBER = "numbers"
+    CATEGORY = "labels or other plain values"
+    ID = "integers or strings"
+    MATRIX = "lists of numbers"
+    SETS = "lists of labels"
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column that a job needs. `spec` is its name, or the values themselves."""
+
+    role: str
+    kind: Kind
+    spec: Any
+
+    def __str__(self) -> str:
+        named = isinstance(self.spec, str)
+        return f"{self.role} column {quoted(self.spec)}" if named else f"{self.role} column"
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A field's values in one batch: contiguous, native-endian, and arbitrary where `null`.
+
+    With `names`, an Arrow array, the values are indices into it; `textual` says that those are
+    untyped text, as from CSV. With `offsets`, row i has the values from `offsets[i]` to the next.
+    """
+
+    values: Array
+    null: Array | None = None
+    names: Any = None
+    textual: bool = False
+    offsets: Array | None = None
+
+    def select(self, keep: Array) -> "Column":
+        """Return the rows where `keep` is true."""
+        null = None if self.null is None else self.null[keep]
+        if self.offsets is None:
+            return replace(self, values=self.values[keep], null=null)
+        lengths = np.diff(self.offsets)
+        offsets = np.concatenate([[0], np.cumsum(lengths[keep])])
+        return replace(self, values=self.values[keep.repeat(lengths)], null=null, offsets=offsets)
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a batch came from, for error messages. `line_of` maps a row to a line of text."""
+
+    file: str | None
+    start: int = 0
+    line_of: Callable[[int], int] | None = None
+    kept: Array | None = None
+
+    def select(self, keep: Array) -> "Origin":
+        """Return the origin of the rows where `keep` is true."""
+        return self.of_items(np.flatnonzero(keep))
+
+    def of_items(self, rows: Array) -> "Origin":
+        """Return the origin of items that each come from one of `rows`."""
+        return replace(self, kept=rows if self.kept is None else self.kept[rows])
+
+    def place(self, row: int) -> str:
+        """Name the place of one row of the batch."""
+        row = int(row if self.kept is None else self.kept[row])
+        if self.line_of is not None:
+            return f"line {self.line_of(row)} of {self.file}"
+        return f"row {self.start + row}{f' of {self.file}' if self.file else ''} (counting from 0)"
+
+    def fault(self, field: Field, row: int, what: str, way_out: str) -> InputError:
+        """Return the error for a bad value."""
+        return InputError(f"The {field} has {what} at {self.place(row)}. {way_out}")
+
+
+@dataclass(frozen=True, slots=True)
+class RawBatch:
+    """Unchecked columns, one per field. `read` counts the rows before any filter."""
+
+    columns: list[Column]
+    origin: Origin
+    rows: int
+    read: int
+
+
+# Getting the next item of a stream is serial; calling the item is not.
+Stream: TypeAlias = Iterator[Callable[[], RawBatch]]
+
+
+class Reader(Protocol):
+    """An opened input, cut into parts that can be read independently."""
+
+    name: str
+    parts: Sequence[Any]
+    dtypes: list[np.dtype[Any] | None]  # For each numeric field, a type that holds every part's.
+    rows: int | None  # An upper bound, where it is known.
+    row_bytes: int  # Memory for one decoded row,
+    buffer_bytes: int  # and for one part being read.
+
+    def read(self, part: Any, batch_rows: int) -> Stream:
+        """Stream one part."""

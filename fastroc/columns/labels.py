@@ -1,0 +1,192 @@
+"""Binary labels: which value is positive, and that there are no more than two."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastroc._text import listing, quoted
+from fastroc._types import Array
+from fastroc.columns.categories import distinct, null_words
+from fastroc.columns.decoders import Decoder
+from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.spellings import canonical, python_value
+from fastroc.errors import InputError
+from fastroc.kernels.checks import first_other, mark_labels
+
+_MOST_SPELLINGS = 64
+
+
+class LabelError(InputError):
+    """Labels that are not binary. Ask `BinaryLabels.error` again once all threads have stopped."""
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """Where a label value first occurs."""
+
+    position: tuple[int, ...]
+    value: Any
+    locate: Callable[[], str]  # Finding a line of text is slow, so it waits for an error.
+    is_positive: bool
+
+    @property
+    def place(self) -> str:
+        """The file and row."""
+        return self.locate()
+
+
+class BinaryLabels(Decoder):
+    """Labels as uint8, 1 for the positive class."""
+
+    def __init__(self, spec: Any, positive: Any, role: str = "label") -> None:
+        super().__init__(Field(role, Kind.CATEGORY, spec))
+        self._given = python_value(positive)
+        self.positive = 1 if positive is None else canonical(positive)
+        if not np.isscalar(self.positive) or self.positive != self.positive:
+            raise InputError(f"positive must be one label value, not {quoted(positive)}.")
+        self.seen: dict[Any, Occurrence] = {}
+
+    def missing(self, column: Column) -> Array | None:
+        """Text that spells a missing value is missing too."""
+        if column.names is None:
+            return super().missing(column)
+        return null_words(column, [self.positive], {"none"} if self._given is None else set())
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Mark the positives."""
+        values, names = column.values, column.names
+
+        def note(value: Any, row: int) -> bool:
+            label = canonical(value, textual=column.textual)
+            is_positive = bool(label == canonical(self.positive, textual=column.textual))
+            known = self.seen.get(label)
+            if known is None or (*position, row) < known.position:
+                locate = functools.partial(origin.place, row)
+                self.seen[label] = Occurrence((*position, row), value, locate, is_positive)
+            return is_positive
+
+        if names is None or len(names) <= 2:
+            if values.dtype.kind == "b":
+                values = values.view(np.uint8)
+            elif values.dtype == np.float16:
+                values = values.astype(np.float32)
+            rows = [0, max(first_other(values, values[0], values[0]), 0)]
+            raw = [python_value(column.values[row]) for row in rows]
+            raw = raw if names is None else [names[index].as_py() for index in raw]
+            first, second = (note(*pair) for pair in zip(raw, rows, strict=True))
+            a, b = values[rows if first else rows[::-1]]
+            marks = np.empty(len(values), np.uint8)
+            if mark_labels(values, a, b, marks):
+                if first == second:
+                    marks.fill(first)
+                self._check_up_to(position)
+                return marks
+        numbers, found = distinct(column, _MOST_SPELLINGS)
+        rows = [int((numbers == k).argmax()) for k in range(len(found))]
+        verdicts = np.zeros(len(found), np.uint8)
+        for k in np.argsort(rows):
+            verdicts[k] = note(found[k], rows[k])
+        self._check_up_to(position)
+        if len(numbers) < len(values):
+            raise origin.fault(self.field, len(numbers), "too many spellings", "Clean it up.")
+        return verdicts.take(numbers)
+
+    def _check_up_to(self, position: tuple[int, int]) -> None:
+        """A later batch's fault must not stop this one, or an earlier fault would go unseen."""
+        seen = {k: s for k, s in self.seen.copy().items() if s.position[:2] <= position}
+        if (error := self._error_among(seen)) is not None:
+            raise error
+
+    def integer_pair(self) -> tuple[int, int] | None:
+        """Return the positive and negative label, once both are settled and are integers."""
+        negatives = [label for label, occurrence in self.seen.items() if not occurrence.is_positive]
+        settled = len(negatives) == 1 and type(negatives[0]) is type(self.positive) is int
+        return (self.positive, negatives[0]) if settled else None
+
+    def absorb(self, seen: dict[Any, Occurrence]) -> None:
+        """Take in the values that a copy of this decoder met elsewhere."""
+        for label, occurrence in seen.items():
+            self.seen[label] = min(occurrence, self.seen.get(label, occurrence), key=_position)
+        if (error := self.error()) is not None:
+            raise error
+
+    def error(self) -> LabelError | None:
+        """Return what is wrong with the values met so far, if anything."""
+        return self._error_among(self.seen)
+
+    def _error_among(self, occurrences: dict[Any, Occurrence]) -> LabelError | None:
+        seen = sorted(occurrences.items(), key=lambda item: item[1].position)
+        values = listing(occurrence.value for _, occurrence in seen)
+        others = [occurrence for _, occurrence in seen if not occurrence.is_positive]
+        odd = [s for label, s in seen if self._given is None and label not in (1, 0, -1)]
+        if len(odd) == 1 and len(seen) > 2:
+            third = odd[0]
+        elif len(seen) > 2:
+            third = seen[2][1]
+        elif odd or (len(others) > 1 and self._given is None):
+            first = (odd or others[1:])[0]
+            swapped = (
+                isinstance(first.value, float) and math.isfinite(first.value) and first.value % 1
+            )
+            return LabelError(
+                f"The {self.field} has the value {quoted(first.value)} at {first.place}, so which "
+                "class is positive cannot be known. Labels that are not booleans, 0 and 1, or -1 "
+                f"and 1 need positive= (--positive); values found: {values}."
+                + (" Is this a column of scores?" if swapped else "")
+            )
+        elif len(others) > 1:
+            return LabelError(
+                f"The positive label {quoted(self._given)} is neither of the values {values} of "
+                f"the {self.field} (the second is at {others[1].place}). Set positive= "
+                "(--positive) to one of them."
+            )
+        else:
+            return None
+        return LabelError(
+            f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}; values "
+            f"found: {values}. Binary labels have two: filter the rest out with where= (--where), "
+            "or use multiclass, or confusion with classes."
+        )
+
+
+class PredictedLabels(BinaryLabels):
+    """Hard predictions: the labels' own values, or booleans that say "positive"."""
+
+    def __init__(self, spec: Any, positive: Any) -> None:
+        super().__init__(spec, positive, "predicted")
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Mark the flagged rows."""
+        if column.values.dtype == bool and self.positive not in (0, 1):
+            return np.not_equal(column.values.view(np.uint8), 0).view(np.uint8)
+        return super().decode(column, origin, position)
+
+    def check_against(self, labels: BinaryLabels) -> None:
+        """Refuse a negative prediction that is not the negative label. 0 and -1 are alike."""
+        both = {
+            label for side in (self, labels) for label, s in side.seen.items() if not s.is_positive
+        }
+        flags = [
+            any(s.value is True or s.value is False for s in d.seen.values())
+            for d in (self, labels)
+        ]
+        if self.positive == 0 and flags == [True, False]:
+            raise InputError(
+                f"With positive=0, True in the {self.field} could mean flagged or class 1. Predict "
+                "in the labels' own values."
+            )
+        if self._given is not None and len(both) > 1:
+            third = next(s for s in self.seen.values() if not s.is_positive)
+            raise InputError(
+                f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}: the "
+                f"labels are {listing(s.value for s in labels.seen.values())}. Predict in the "
+                "labels' own values, or use confusion_matrix for more than two classes."
+            )
+
+
+def _position(occurrence: Occurrence) -> tuple[int, ...]:
+    return occurrence.position

@@ -1,0 +1,201 @@
+"""Reach inside Arrow's lists and structs, and Spark's vectors, and read any field as a column."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._text import listing, quoted
+from fastroc._types import Array
+from fastroc.columns import arrow
+from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.errors import InputError
+
+WIDEST_LIST = 100_000
+
+_T = pa.types
+_VECTOR_FIELDS = ["type", "size", "indices", "values"]
+
+
+class ShapeError(InputError):
+    """A column whose type cannot serve its field."""
+
+
+def element_type(type_: Any) -> Any:
+    """Return the type of the elements of a list or Spark vector; None for any other type."""
+    type_ = arrow.value_type(type_)
+    if _is_vector(type_):
+        type_ = type_.field("values").type
+    is_list = _T.is_list(type_) or _T.is_large_list(type_) or _T.is_fixed_size_list(type_)
+    return type_.value_type if is_list else type_ if _T.is_null(type_) else None
+
+
+def type_at(type_: Any, steps: tuple[str | int, ...], field: Field, source: str) -> Any:
+    """Return the type that `steps` lead to, or explain why they lead nowhere."""
+    for step in steps:
+        type_ = arrow.value_type(type_)
+        keys = [child.name for child in type_] if _T.is_struct(type_) else []
+        if isinstance(step, int) and element_type(type_) is not None:
+            type_ = element_type(type_)
+        elif keys.count(step) == 1:
+            type_ = type_.field(step).type
+        elif not _T.is_null(type_):
+            holds = f"the fields {listing(keys)}" if keys else str(type_)
+            raise InputError(
+                f"The {field} is not in {source}: {quoted(step)} picks nothing from a column that "
+                f"holds {holds}. Use name[i] for a list or vector, and name.field for a struct."
+            )
+    return type_
+
+
+def checked_type(type_: Any, field: Field, source: str) -> np.dtype[Any] | None:
+    """Refuse a type that cannot serve the field. Return its NumPy type if it must be numeric."""
+    many = field.kind in (Kind.MATRIX, Kind.SETS)
+    leaf = element_type(type_) if many else type_
+    if field.kind in (Kind.NUMBER, Kind.MATRIX):
+        if leaf is not None and (dtype := arrow.number_type(leaf)) is not None:
+            return dtype
+    elif leaf is not None and not _T.is_nested(arrow.value_type(leaf)):
+        return None
+    name = field.spec if isinstance(field.spec, str) else field.role
+    if many:
+        way_out = "Give a list or vector column, or one column per class."
+    elif element_type(type_) is not None:
+        way_out = f"Pick one element, as in {quoted(f'{name}[1]')}."
+    elif _T.is_struct(type_) and len(type_):
+        way_out = f"Pick one field, as in {quoted(f'{name}.{type_[0].name}')}."
+    else:
+        way_out = "Choose another column, or cast this one to numbers."
+    raise ShapeError(
+        f"The {field} of {source} holds {str(type_)[:80]}, not {field.kind.value}. {way_out}"
+    )
+
+
+def follow(array: Any, steps: tuple[str | int, ...], field: Field, origin: Origin) -> Any:
+    """Return the array that `steps` lead to. Nulls on the way make null values."""
+    for step in steps:
+        array = arrow.unwrapped(array)
+        if _T.is_null(array.type):
+            break
+        if isinstance(step, str):
+            array = array.flatten()[array.type.get_field_index(step)]
+        else:
+            array = _element(array, step, field, origin)
+    return array
+
+
+def to_column(array: Any, field: Field, origin: Origin, *, textual: bool = False) -> Column:
+    """Read an array of a type that `checked_type` has accepted."""
+    if field.kind is Kind.NUMBER:
+        return arrow.numbers(array, field, origin)
+    if field.kind is Kind.MATRIX:
+        return _matrix(arrow.unwrapped(array), field, origin)
+    if field.kind is Kind.SETS:
+        items, offsets, null = _lists(arrow.unwrapped(array))
+        rows = np.repeat(np.arange(len(array)), np.diff(offsets))
+        column = arrow.categories(items, field, origin.of_items(rows), textual=textual)
+        if column.null is not None:
+            null = arrow.either(null, np.bincount(rows[column.null], minlength=len(array)) > 0)
+        return replace(column, null=null, offsets=offsets)
+    return arrow.categories(array, field, origin, textual=textual)
+
+
+def _is_vector(type_: Any) -> bool:
+    return bool(_T.is_struct(type_)) and [child.name for child in type_] == _VECTOR_FIELDS
+
+
+def _lists(array: Any) -> tuple[Any, Array, Array | None]:
+    """Return a list array's items, each row's offset into them, and its nulls, which are empty."""
+    null = arrow.nulls(array)
+    if _T.is_null(array.type) or not len(array):
+        return pa.nulls(0), np.zeros(len(array) + 1, np.int64), null
+    if _T.is_fixed_size_list(array.type):
+        bounds = (array.offset + np.arange(len(array) + 1)) * array.type.list_size
+    else:
+        wide = np.dtype("i8" if _T.is_large_list(array.type) else "i4")
+        bounds = np.frombuffer(
+            array.buffers()[1], wide, len(array) + 1, array.offset * wide.itemsize
+        )
+    if null is None:
+        items = array.values.slice(int(bounds[0]), int(bounds[-1] - bounds[0]))
+        return items, bounds.astype(np.int64) - bounds[0], None
+    return array.flatten(), np.concatenate([[0], np.cumsum(np.diff(bounds) * ~null)]), null
+
+
+def _entries(array: Any, field: Field, origin: Origin) -> tuple[Any, Array, Array, Array, Any]:
+    """Return (items, their rows, their positions, each row's length, nulls) of Spark vectors."""
+    kind, size, indices, values = array.flatten()
+    items, offsets, null = _lists(values)
+    stored = np.diff(offsets)
+    sparse = (arrow.view(kind) == 0) & (True if null is None else ~null)
+    listed, index_offsets, _ = _lists(indices)
+    lengths = np.where(sparse, arrow.view(size), stored)
+    rows = np.repeat(np.arange(len(array)), stored)
+    positions = np.arange(len(rows)) - offsets[rows]
+    broken = np.diff(index_offsets) != stored * sparse
+    if not broken.any():
+        positions[sparse[rows]] = arrow.view(listed)
+        broken[rows[(positions < 0) | (positions >= lengths[rows])]] = True
+    if broken.any():
+        what = "a vector whose indices do not match its values"
+        raise origin.fault(field, int(broken.argmax()), what, "Write the file again.")
+    return items, rows, positions, lengths, null
+
+
+def _element(array: Any, index: int, field: Field, origin: Origin) -> Any:
+    vector = _is_vector(array.type)
+    if vector:
+        items, rows, positions, lengths, null = _entries(array, field, origin)
+    else:
+        items, offsets, null = _lists(array)
+        lengths = np.diff(offsets)
+    short = (lengths <= index) & (True if null is None else ~null)
+    if short.any():
+        row = int(short.argmax())
+        what = f"a list of length {lengths[row]}, with no element {index},"
+        raise origin.fault(field, row, what, "Elements count from 0.")
+    if not vector:
+        if not len(items):
+            return pa.nulls(len(array))
+        return items.take(arrow.from_numpy(offsets[:-1] + index, null))
+    hit = positions == index
+    column = _spread(arrow.numbers(items, field, origin).select(hit), rows[hit], len(array))
+    return arrow.from_numpy(column.values, arrow.either(null, column.null))
+
+
+def _spread(column: Column, places: Array, size: int) -> Column:
+    """Put a sparse vector's values in their places, among the zeros that it leaves out."""
+    values, null = np.zeros(size, column.values.dtype), None
+    values[places] = column.values
+    if column.null is not None:
+        null = np.zeros(size, bool)
+        null[places] = column.null
+    return Column(values, null)
+
+
+def _matrix(array: Any, field: Field, origin: Origin) -> Column:
+    rows = None
+    if _is_vector(array.type):
+        items, rows, positions, lengths, null = _entries(array, field, origin)
+    else:
+        items, offsets, null = _lists(array)
+        lengths = np.diff(offsets)
+    present = np.ones(len(array), bool) if null is None else ~null
+    width = max(int(lengths[present.argmax()]), 0) if present.any() else 0
+    ragged = present & ((lengths != width) | (lengths > WIDEST_LIST))
+    if ragged.any():
+        row = int(ragged.argmax())
+        limit = f"the limit is {WIDEST_LIST:,}" if width > WIDEST_LIST else f"others have {width}"
+        what = f"a list of length {lengths[row]:,}, where {limit},"
+        raise origin.fault(field, row, what, "Every row needs one value per class.")
+    if _T.is_decimal(items.type):  # Only decimals can be refused item by item.
+        origin = origin.of_items(np.flatnonzero(present).repeat(width))
+    column = arrow.numbers(items, field, origin)
+    if rows is not None:
+        column = _spread(column, rows * width + positions, len(array) * width)
+    elif null is not None:
+        column = _spread(column, np.flatnonzero(present.repeat(width)), len(array) * width)
+    shape = (len(array), width)
+    holes: Any = None if column.null is None else column.null.reshape(shape).any(axis=1)
+    return Column(column.values.reshape(shape), arrow.either(null, holes))

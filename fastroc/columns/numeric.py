@@ -1,0 +1,52 @@
+"""Numeric columns: one type for all of them, and no digit lost on the way there."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.kernels.checks import has_nan
+
+EXACT_INTEGERS = 2**53
+
+# For each float width: the signed type to view it as, and the bits of infinity.
+FLOAT_BITS: dict[int, tuple[np.dtype[Any], Any]] = {
+    2: (np.dtype("i2"), np.int16(0x7C00)),
+    4: (np.dtype("i4"), np.int32(0x7F80_0000)),
+    8: (np.dtype("i8"), np.int64(0x7FF0 << 48)),
+}
+
+
+def native(values: Array) -> Array:
+    """Return a plain array that kernels can take, copying only if they cannot take this one."""
+    flags = values.flags
+    if flags.c_contiguous and flags.aligned and values.dtype.isnative:
+        return values
+    return np.array(values, values.dtype.newbyteorder("="), order="C")
+
+
+def contains_nan(values: Array) -> bool:
+    """Say whether a native one-dimensional array holds a NaN."""
+    if values.dtype.kind != "f":
+        return False
+    signed, infinity = FLOAT_BITS[values.itemsize]
+    return has_nan(values.view(signed), infinity)
+
+
+def common_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
+    """Return the narrowest type for all of `dtypes`. It may round 64-bit integers."""
+    dtype = np.result_type(*set(dtypes)).newbyteorder("=")
+    return dtype if dtype.itemsize <= 8 else np.dtype("f8")
+
+
+def first_inexact(values: Array, dtype: np.dtype[Any]) -> int | None:
+    """Return the flat index of the first value that widening to `dtype` would change, if any."""
+    if values.itemsize < 8 or values.dtype == dtype or dtype.kind != "f":
+        return None
+    with np.errstate(invalid="ignore", over="ignore"):
+        widened = values.astype(dtype)
+        changed = (widened.astype(values.dtype) != values) & (values == values)
+    if values.dtype.kind != "f":  # The largest integers round up, and the way back may saturate.
+        changed |= widened >= float(np.iinfo(values.dtype).max)
+    return int(changed.argmax()) if changed.any() else None

@@ -1,0 +1,72 @@
+"""Single values: the number that text spells, and when two labels are the same label."""
+
+import math
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+# As R, pandas, Excel, Hive and SQL clients write a missing value, in lower case.
+NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+
+_TRUTH = {"true": 1, "false": 0}
+_INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+_NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
+_WHOLE_WITH_COMMA = re.compile(r"([+-]?[0-9]+),0{1,2}")
+
+
+def parse_number(text: str) -> int | float | None:
+    """Return the number, or the truth value as 0 or 1, that `text` spells; else None."""
+    text = text.strip()
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _NUMBER.fullmatch(text) else _TRUTH.get(text.lower())
+
+
+def composed(text: str) -> str:
+    """Trim text and join its accents to their letters, which macOS stores apart."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def python_value(value: Any) -> Any:
+    """Return a NumPy scalar as the Python value that it holds."""
+    if isinstance(value, np.datetime64) and value == value.astype("M8[us]"):
+        value = value.astype("M8[us]")  # With nanoseconds, `item` would give an integer.
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def canonical(value: Any, *, textual: bool = False) -> Any:
+    """Return one spelling for all of a label's spellings: 1 for True, 1.0, " 1" and "TRUE".
+
+    Letter case counts in typed strings, but not in `textual` ones, which people may have typed.
+    """
+    value = python_value(value)
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        value = value.strip()
+        whole = _WHOLE_WITH_COMMA.fullmatch(value) if textual else None
+        number = parse_number(whole[1] if whole else value)
+        if number is None:
+            return composed(value.casefold()) if textual else value
+        value = number
+    if isinstance(value, int | float | Decimal):
+        return int(value) if math.isfinite(value) and value == int(value) else float(value)
+    return value
+
+
+def typed(texts: list[Any]) -> list[Any]:
+    """Read untyped text as integers, floats or booleans, if all are and no two would merge."""
+    present = [text for text in texts if text is not None]
+    found: list[Any] = [parse_number(str(text)) for text in present]
+    if all(str(text).lower() in _TRUTH for text in present):
+        found = [bool(number) for number in found]
+    elif any(str(number) != str(text) for number, text in zip(found, present, strict=True)):
+        return texts
+    elif any(isinstance(number, float) for number in found):
+        found = [None if number is None else float(number) for number in found]
+    if None in found or len(set(found)) < len(found):
+        return texts
+    return [*map(dict(zip(present, found, strict=True)).get, texts)]

@@ -1,1 +1,0 @@
-"""Batches to tallies: threads, the memory budget, spill, Dask and the saved format."""

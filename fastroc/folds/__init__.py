@@ -1,0 +1,1 @@
+"""From tallies to numbers, and the table of metrics. Nothing here warns or prints."""

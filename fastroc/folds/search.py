@@ -1,0 +1,148 @@
+"""Find the best threshold without listing them all.
+
+Within a stretch of the curve, no point beats the corner made of the stretch's last tp and first
+fp. So whole slabs, and then blocks of points, are ruled out by their corners. Nothing is assumed
+about how a metric varies with the threshold: precision, for one, goes up and down.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.folds.arguments import WEIGHT_NOISE, Limits
+from fastroc.folds.metrics import MatrixMetric
+from fastroc.tally.slab import Points
+from fastroc.tally.tally import Tally
+
+_BLOCK = 64
+_SHORTLIST = 32
+
+
+class Found(NamedTuple):
+    """A point of a curve. `key` is its lowest flagged score's, or None if it flags nothing."""
+
+    tp: float
+    fp: float
+    key: int | None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What to make best, within which limits. `swapped` treats the negatives as the positives."""
+
+    metric: MatrixMetric
+    limits: Limits
+    totals: tuple[float, float]
+    weighted: bool
+    swapped: bool = False
+
+    def merit(self, tp: Array, fp: Array, flagged: Array | None = None) -> Array:
+        """Return the metric, higher being better: -inf outside the limits, NaN if undefined."""
+        positives, negatives = map(float, self.totals)
+        with np.errstate(all="ignore"):
+            values = self.metric.formula(tp, fp, positives - tp, negatives - fp)
+            flagged = tp + fp if flagged is None else flagged
+            noise = WEIGHT_NOISE * self.weighted
+            allowed = self.limits.allow(tp, fp, flagged, (positives, negatives), noise)
+        return np.where(allowed, -values if self.metric.lower_is_better else values, -np.inf)
+
+    def shortlist(self, tp: Array, fp: Array) -> Array:
+        """Return the few points, in a curve's order, that floats cannot tell from the best."""
+        merit = self.merit(tp, fp)
+        top = np.fmax.reduce(merit, initial=-np.inf)
+        near = np.flatnonzero((merit >= top - slack(self.metric, top)) & (merit > -np.inf))
+        if len(near) > 1:
+            near = near[np.diff(tp[near], prepend=-1) > 0]  # Of equal tp, the least fp,
+            near = near[np.diff(fp[near], append=np.inf) > 0]  # and of equal fp, the most tp.
+        if len(near) <= 2 * _SHORTLIST:
+            return near
+        highest = near[np.argpartition(-merit[near], _SHORTLIST)[:_SHORTLIST]]
+        return np.union1d(near[:_SHORTLIST], highest)
+
+    def promising(self, tp: Array, fp: Array, known: tuple[Array, Array]) -> Array:
+        """Return the stretches between these points that may equal them, and those `known`."""
+        corner_tp, corner_fp = tp[1:], fp[:-1]
+        # A hair above the origin, precision is 1, not undefined: the bound stays generous.
+        bound = self.merit(
+            np.where(corner_tp + corner_fp > 0, corner_tp, 1e-200), corner_fp, tp[:-1] + fp[:-1]
+        )
+        keep = bound != -np.inf
+        tps, fps = np.concatenate([known[0], tp]), np.concatenate([known[1], fp])
+        merit = self.merit(tps, fps)
+        top = np.fmax.reduce(merit, initial=-np.inf)
+        if top > -np.inf:
+            keep &= ~(bound < top - 2 * slack(self.metric, top))
+            # On a plateau every bound ties, but the point that will win beats most corners.
+            tied = np.flatnonzero(merit == top)
+            tied = tied[fps[tied] == fps[tied].min()]
+            best_tp, best_fp = tps[tied].max(), fps[tied[0]]
+            beaten = (corner_tp <= best_tp) & (corner_fp >= best_fp)
+            keep &= ~beaten | ((corner_tp == best_tp) & (corner_fp == best_fp))
+        return np.flatnonzero(keep)
+
+
+def slack(metric: MatrixMetric, value: Any) -> Any:
+    """Return how far rounding may have moved a value of this metric."""
+    return WEIGHT_NOISE * abs(value) + (1e-14 if metric.difference else 0.0)
+
+
+def winner(metric: MatrixMetric, cells: Sequence[tuple[Any, ...]], *, weighted: bool) -> int | None:
+    """Return the index of the best (tp, fp, fn, tn), comparing exactly; None if none is defined.
+
+    Of equally good ones, the least fpr wins, then the most tpr, then the first.
+    """
+    sign = -1 if metric.lower_is_better else 1
+    merits = {k: sign * v for k, c in enumerate(cells) if (v := metric.exact(*c)) is not None}
+    if not merits:
+        return None
+    top = max(merits.values())
+    floor = top - Fraction(slack(metric, top)) if weighted else top
+
+    def rank(k: int) -> tuple[Fraction, Fraction]:
+        tp, fp, fn, tn = map(Fraction, cells[k])
+        return fp / (fp + tn or 1), -tp / (tp + fn or 1)
+
+    return min((k for k, merit in merits.items() if merit >= floor), key=rank)
+
+
+def best_point(
+    tally: Tally, metric: MatrixMetric, limits: Limits, *, swapped: bool = False
+) -> Found | None:
+    """Return the best point within the limits, or None if there is none with a defined value."""
+    tp, fp = np.array([tally.fp, tally.tp] if swapped else [tally.tp, tally.fp], np.float64)
+    positives, negatives = tp[-1], fp[-1]
+    goal = Goal(metric, limits, (positives, negatives), tally.weighted, swapped)
+    ends = goal.shortlist(tp, fp)
+    known = tp[ends], fp[ends]
+    slabs = goal.promising(tp, fp, known).tolist()
+    found = [Found(0.0, 0.0, None)] * len(goal.shortlist(tp[:1], fp[:1]))
+    for more in tally.fold(functools.partial(_search_slab, goal, known), slabs):
+        found += more
+    if not found:
+        return None
+    tps, fps = np.array([point[:2] for point in found]).T
+    found = [found[k] for k in goal.shortlist(tps, fps)]
+    cells = [(p.tp, p.fp, positives - p.tp, negatives - p.fp) for p in found]
+    index = winner(metric, cells, weighted=tally.weighted)
+    return None if index is None else found[index]
+
+
+def _search_slab(goal: Goal, known: tuple[Array, Array], points: Points) -> list[Found]:
+    tp, fp = (points.fp, points.tp) if goal.swapped else (points.tp, points.fp)
+    last = len(tp) - 1
+    if last <= 8 * _BLOCK:
+        picks = np.arange(1, last + 1)
+    else:
+        edges = np.append(np.arange(0, last, _BLOCK), last)
+        starts = edges[goal.promising(tp[edges], fp[edges], known)]
+        picks = (starts[:, None] + np.arange(1, _BLOCK + 1)).ravel()
+        picks = picks[picks <= last]
+    if not len(picks):
+        return []
+    picks = picks[goal.shortlist(tp[picks], fp[picks])]
+    return list(map(Found, tp[picks].tolist(), fp[picks].tolist(), points.keys[picks - 1].tolist()))

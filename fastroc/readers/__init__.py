@@ -1,0 +1,1 @@
+"""From paths and tables to raw batches, and the `Feed` that has them checked."""

@@ -1,0 +1,79 @@
+"""What every file format provides once a file's footer or header has been read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fastroc.columns.fields import Origin
+from fastroc.readers.extract import Cell, Request
+from fastroc.readers.listing import File
+from fastroc.readers.names import Pick
+
+# The cells of the fields that the file holds, where they are from, and how many rows they have.
+Block: TypeAlias = tuple[list[Cell], Origin, int]
+
+
+class Layout:
+    """One file's columns, and how to read those that a request has been bound to."""
+
+    textual = False  # Whether names match loosely and values have no type of their own.
+    has_decimal_comma = False
+    is_empty = False
+    row_bytes = 0
+    buffer_bytes = 0
+    _spooled: Any = None  # A temporary copy of the file's bytes, if one had to be made.
+
+    def __init__(self, file: File, columns: Sequence[str]) -> None:
+        self.file = file
+        self.columns = columns
+        self.picks: dict[int, Pick] = {}
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether another process could open the file too."""
+        return self.file.stamp is not None and self._spooled is None
+
+    def types(self) -> list[str]:
+        """Describe each column's type."""
+        raise NotImplementedError
+
+    def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
+        """Prepare to read `picks`, keyed by field, and return the numeric type of each."""
+        raise NotImplementedError
+
+    def doubt_points(self) -> None:
+        """Take note that another file of the job has decimal commas."""
+
+    def spans(self) -> list[tuple[Any, int | None]]:
+        """Return the stretches that can be read independently, with their rows where known."""
+        return [(None, None)]
+
+    def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
+        """Stream one stretch."""
+        raise NotImplementedError
+
+
+class TypedLayout(Layout):
+    """A file with an Arrow schema."""
+
+    def __init__(self, file: File, schema: Any) -> None:
+        super().__init__(file, schema.names)
+        self.schema = schema
+
+    def types(self) -> list[str]:
+        """Give Arrow's names for the types."""
+        return [str(type_) for type_ in self.schema.types]
+
+    def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
+        """Check the columns' types against the request."""
+        self.picks = picks
+        return {
+            k: request.check_type(k, self.schema.field(pick.root).type, pick, self.file.name)
+            for k, pick in picks.items()
+        }
+
+    def block(self, batch: Any, start: int) -> Block:
+        """Return the bound columns of a record batch that begins at row `start`."""
+        cells = [Cell(batch.column(pick.root), pick.steps) for pick in self.picks.values()]
+        return cells, Origin(self.file.name, start), len(batch)

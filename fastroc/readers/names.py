@@ -1,0 +1,58 @@
+"""Match the column names that users give with the columns that a source has."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fastroc._text import listing, quoted, suggestion
+from fastroc.columns.fields import Field
+from fastroc.errors import InputError
+
+_STEP = re.compile(r"\[(\d{1,9})\]|\.([^.\[]+)")
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A top-level column, and the struct fields and list positions to follow inside it."""
+
+    root: str
+    steps: tuple[str | int, ...] = ()
+
+
+def loose(name: str) -> str:
+    """Return a header without the differences that typing makes: case, spaces, quotes, a #."""
+    return " ".join(name.replace("\ufeff", "").split()).removeprefix("# ").strip('"').casefold()
+
+
+def find(name: str, columns: Sequence[str], *, textual: bool = False) -> Pick | None:
+    """Return what `name` picks. A column of exactly that name wins, then the longest prefix."""
+    for end in range(len(name), -1, -1):
+        head, rest = name[:end], name[end:]
+        if rest and (not head or _STEP.sub("", rest)):
+            continue
+        roots = [head] if head in columns else []
+        if textual and not roots:
+            roots = [column for column in columns if loose(column) == loose(head)]
+        if roots:
+            steps = (int(index) if index else key for index, key in _STEP.findall(rest))
+            return Pick(roots[0], tuple(steps))
+    return None
+
+
+def resolve(field: Field, columns: Sequence[str], source: str, *, textual: bool = False) -> Pick:
+    """As `find`, but explain a name that is absent or ambiguous."""
+    pick = find(field.spec, columns, textual=textual)
+    if pick is None:
+        raise InputError(
+            f"There is no {field} in {source}.{suggestion(field.spec, columns)} "
+            f"Its columns are {listing(columns, 30) or 'none'}."
+        )
+    exact = pick.root == field.spec[: len(pick.root)]
+    fold = str if not textual else str.strip if exact else loose
+    twins = [column for column in columns if fold(column) == fold(pick.root)]
+    if len(twins) > 1:
+        raise InputError(
+            f"{source} has {len(twins)} columns named {quoted(pick.root)}: a duplicate, so the "
+            f"{field.role} is ambiguous. Rename or remove all but one."
+        )
+    return pick

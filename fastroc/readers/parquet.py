@@ -1,0 +1,177 @@
+"""Parquet: only the needed columns, page by page, each row group on its own."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fastroc.columns import arrow
+from fastroc.columns.fields import Kind
+from fastroc.errors import InputError
+from fastroc.readers.extract import Request
+from fastroc.readers.layout import Block, TypedLayout
+from fastroc.readers.listing import File
+from fastroc.readers.names import Pick
+
+TALLY_KEY = b"fastroc"
+
+_SPAN_ROWS = 1 << 20  # Row groups are read together up to this size,
+_SPANS = 40  # and beyond it while a file still has this many parts.
+_PAGE_BYTES = 5 << 19  # A column's read buffer, its page and its dictionary.
+_FOOTER_BYTES = 4 << 20
+
+
+def open_parquet(source: Any, **options: Any) -> Any:
+    """Open a file for streaming. With the default options, PyArrow would hold all of it."""
+    return pq.ParquetFile(
+        source, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True, **options
+    )
+
+
+class Footers:
+    """The most recently parsed footers of a job. All of them might not fit in memory."""
+
+    def __init__(self) -> None:
+        self._footers: dict[str, Any] = {}
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Footers, ()
+
+    def open(self, file: File, source: Any, **options: Any) -> Any:
+        """Open a Parquet file, parsing its footer only if it is not at hand."""
+        parquet = open_parquet(source, metadata=self._footers.get(file.path), **options)
+        with self._lock:
+            if file.path not in self._footers:
+                self._footers[file.path] = footer = parquet.metadata
+                self._bytes += footer.serialized_size
+                while self._bytes > _FOOTER_BYTES and len(self._footers) > 2:
+                    self._bytes -= self._footers.pop(next(iter(self._footers))).serialized_size
+        return parquet
+
+
+class ParquetLayout(TypedLayout):
+    """A Parquet file. `spooled` holds its bytes if it came through a pipe or a decompressor."""
+
+    def __init__(self, file: File, footers: Footers, spooled: Any = None) -> None:
+        self.file, self._footers, self._spooled = file, footers, spooled
+        self._opened: Any = footers.open(file, self._source())
+        super().__init__(file, self._opened.schema_arrow)
+        self.is_empty = self._opened.metadata.num_rows == 0 and not any(
+            self._opened.metadata.row_group(k).num_rows for k in range(self._opened.num_row_groups)
+        )
+        if TALLY_KEY in (self._opened.metadata.metadata or ()):
+            raise InputError(
+                f"{file.name} is a saved tally, not a table of rows. Open it with fr.load, or give "
+                "it to fastroc eval, threshold or merge without --label and --score."
+            )
+
+    def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
+        """Choose the leaf columns to decode, and the row groups that may hold a wanted row."""
+        dtypes = super().bind(request, picks)
+        paths, footer = self._opened.reader.column_paths, self._opened.metadata
+        leaves = {k: _leaves(paths, pick) for k, pick in picks.items()}
+        self._leaves = sorted({leaf for found in leaves.values() for leaf in found})
+        types = {k: self.schema.field(pick.root).type for k, pick in picks.items()}
+        self._as_dictionary = [
+            leaves[k][0]
+            for k, type_ in types.items()
+            if request.fields[k].kind is Kind.CATEGORY and arrow.is_text(type_)
+        ]
+        tests = [
+            (request.conditions[k - request.wanted], leaves[k][0])
+            for k, type_ in types.items()
+            if k >= request.wanted and not pa.types.is_nested(type_)
+        ]
+        uneven = {
+            leaf
+            for k, type_ in types.items()
+            for leaf in leaves[k]
+            if arrow.number_type(type_) is None and leaf not in self._as_dictionary
+        }
+        self._spans: list[tuple[Any, int]] = []
+        start = extra_bytes = 0
+        joins, span_rows = False, min(max(footer.num_rows // _SPANS, _SPAN_ROWS), 4 * _SPAN_ROWS)
+        for index in range(footer.num_row_groups):
+            group = footer.row_group(index)
+            rows = group.num_rows
+            wanted = rows > 0 and all(
+                _may_match(test, self._opened, index, leaf) for test, leaf in tests
+            )
+            if wanted and joins and self._spans[-1][1] + rows <= span_rows:
+                (groups, first), before = self._spans[-1]
+                self._spans[-1] = (range(groups.start, index + 1), first), before + rows
+            elif wanted:
+                self._spans.append(((range(index, index + 1), start), rows))
+            if wanted:
+                if uneven and not extra_bytes:  # Lists and ids: see how wide some rows are.
+                    reader = self._opened.reader
+                    some = next(reader.iter_batches(256, [index], sorted(uneven), False), None)
+                    extra_bytes = 1 if some is None else 4 * some.nbytes // len(some) + 1
+                pages = min(len(self._leaves) * _PAGE_BYTES, 2 * group.total_byte_size)
+                self.buffer_bytes = max(self.buffer_bytes, pages)
+            joins, start = wanted, start + rows
+        if start != footer.num_rows:
+            raise pa.ArrowInvalid("its row groups do not add up to its row count")
+        self.row_bytes = 12 * len(self._leaves) + extra_bytes
+        self._opened = self.schema = None  # Thousands of wide schemas would add up.
+        return dtypes
+
+    def spans(self) -> list[tuple[Any, int | None]]:
+        """Return runs of row groups."""
+        return [((*span, rows), rows) for span, rows in self._spans]
+
+    def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
+        """Decode one run of row groups."""
+        groups, start, rows = span
+        end = start + rows
+        parquet = self._footers.open(self.file, self._source(), read_dictionary=self._as_dictionary)
+        even_rows = -(-rows // -(-rows // batch_rows))
+        for batch in parquet.reader.iter_batches(
+            even_rows, row_groups=groups, column_indices=self._leaves, use_threads=False
+        ):
+            yield functools.partial(self.block, batch, start)
+            start += len(batch)
+        if start != end:
+            raise pa.ArrowInvalid("its pages do not hold the rows that its footer promises")
+
+    def _source(self) -> Any:
+        if self._spooled is not None:
+            return self._spooled
+        return self.file.filesystem.open_input_file(self.file.path)
+
+
+def _leaves(paths: list[list[str]], pick: Pick) -> list[int]:
+    """Return the leaf columns under a pick, so that a struct's other fields stay unread."""
+    prefix = [pick.root]
+    for step in pick.steps:
+        if not isinstance(step, str):
+            break
+        prefix.append(step)
+    return [k for k, path in enumerate(paths) if path[: len(prefix)] == prefix]
+
+
+def _may_match(condition: Any, parquet: Any, index: int, leaf: int) -> bool:
+    if condition.op == "!=":
+        return True
+    # PyArrow aborts the process if it meets either of two faults while describing a chunk.
+    try:
+        next(parquet.reader.iter_batches(1, [index], [leaf], False), None)
+    except (OSError, pa.ArrowException) as error:
+        if "histogram" in str(error) or "nencoded" in str(error):
+            raise
+    chunk = parquet.metadata.row_group(index).column(leaf)
+    if chunk.physical_type != parquet.schema.column(leaf).physical_type:
+        raise pa.ArrowInvalid("its footer gives a column two types")
+    statistics = chunk.statistics
+    if statistics is None or not statistics.has_min_max:
+        return True
+    try:
+        return bool(condition.may_match(statistics.min, statistics.max))
+    except (ValueError, OverflowError):  # A bound cut short in mid-character, or a far date.
+        return True

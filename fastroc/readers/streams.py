@@ -1,0 +1,121 @@
+"""Open a file or pipe as plain bytes, and tell its format from its first ones."""
+
+import codecs
+import io
+import sys
+from typing import Any
+
+import pyarrow as pa
+
+from fastroc.errors import InputError
+from fastroc.readers.listing import STDIN, File
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
+_BINARY_FORMATS = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_UNSUPPORTED = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x04\x22\x4d\x18": "compressed with LZ4",
+    b"FEA1": "a version 1 Feather file",
+    b"Obj\x01": "an Avro file",
+    b"\x93NUMPY": "a NumPy array",
+    b"PARE": "an encrypted Parquet file",
+}
+_EXTENSIONS = {
+    **dict.fromkeys(["parquet", "parq", "pq", "tally"], "parquet"),
+    **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "arrow"),
+    **dict.fromkeys(["csv", "tsv", "tab", "psv", "txt"], "csv"),
+    **dict.fromkeys(["jsonl", "ndjson", "json"], "jsonl"),
+}
+# UTF-32 comes first: its little-endian mark starts as that of UTF-16 does.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+class Bytes(io.RawIOBase):
+    """A stream of bytes that can be looked into before it is read."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._ahead = stream, b""
+
+    def readable(self) -> bool:
+        """Always."""
+        return True
+
+    def peek(self, size: int) -> bytes:
+        """Return the next `size` bytes, fewer only at the end, without consuming them."""
+        pieces, held = [self._ahead] * bool(self._ahead), len(self._ahead)
+        # In bounded steps: a damaged header can ask for any size.
+        while held < size and (more := self._stream.read(min(size - held, 1 << 24))):
+            pieces.append(more)
+            held += len(more)
+        self._ahead = b"".join(pieces)
+        return self._ahead[:size]
+
+    def read(self, size: int = -1, /) -> bytes:
+        """Consume the next `size` bytes, fewer only at the end."""
+        data = self.peek(size)
+        self._ahead = self._ahead[size:]
+        return data
+
+
+def open_bytes(file: File) -> tuple[Bytes, bool]:
+    """Open a file, decompressing if its first bytes ask for it; also say whether they did."""
+    if file.path == STDIN:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Pipe data in, or give a path.")
+        # The buffered layer has a lock, which a thread that waits for input would hold at exit.
+        raw = Bytes(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+    elif file.stamp is None:
+        raw = Bytes(io.FileIO(file.path))
+    else:
+        raw = Bytes(file.filesystem.open_input_stream(file.path, compression=None))
+    head = raw.peek(10)
+    for magic, codec in _COMPRESSIONS.items():
+        if head.startswith(magic) and (codec != "bz2" or head[4:] in (b"1AY&SY", b"\x17rE8P\x90")):
+            return Bytes(pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), codec)), True
+    return raw, False
+
+
+def format_by_name(file: File) -> str | None:
+    """Return the format that a file's extension suggests."""
+    parts = file.path.rsplit("/", 1)[-1].lower().split(".")[1:]
+    if parts and parts[-1] in ("gz", "zst", "zstd", "bz2"):
+        parts.pop()
+    return _EXTENSIONS.get(parts[-1]) if parts else None
+
+
+def format_by_bytes(file: File, stream: Bytes) -> str:
+    """Return "parquet", "arrow", "jsonl" or "csv"."""
+    head = stream.peek(4096)
+    for magic, name in _BINARY_FORMATS.items():
+        if head.startswith(magic):
+            return name
+    for magic, what in _UNSUPPORTED.items():
+        if head.startswith(magic) and (not magic.isalnum() or b"\0" in head):
+            raise InputError(
+                f"{file.name} is {what}, which fastroc does not read. Save it as Parquet, Arrow, "
+                "or CSV or JSON Lines (plain, gzip, zstd or bz2)."
+            )
+    named = format_by_name(file)
+    if named in ("parquet", "arrow"):
+        return named
+    text = head.decode(wide_encoding(head) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
+    return "jsonl" if named == "jsonl" or text.startswith(('{"', "{ ", "{\n", "[{")) else "csv"
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """Return the encoding that a byte-order mark names, or that UTF-16's zero bytes betray."""
+    for mark, name in _MARKS.items():
+        if head.startswith(mark):
+            return name
+    even, odd = head[:512:2].count(0), head[1:512:2].count(0)
+    if max(even, odd) > len(head[:512]) / 4 and min(even, odd) * 8 < max(even, odd):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return None

@@ -1,0 +1,206 @@
+"""CSV and its kin. Arrow parses each block, with pinned types; odd blocks take a slower way."""
+
+import functools
+import itertools
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as pacsv
+
+from fastroc._text import quoted
+from fastroc.columns import arrow
+from fastroc.columns.fields import Kind, Origin
+from fastroc.columns.nested import checked_type, type_at
+from fastroc.columns.spellings import NULL_WORDS, parse_number
+from fastroc.errors import InputError
+from fastroc.kernels.text import last_record_end
+from fastroc.readers.extract import Cell, Request
+from fastroc.readers.layout import Block
+from fastroc.readers.listing import File
+from fastroc.readers.names import Pick
+from fastroc.readers.source import Source
+from fastroc.readers.streams import Bytes, format_by_name
+from fastroc.readers.text.blocks import TextLayout
+from fastroc.readers.text.header import find_header, records
+from fastroc.readers.text.numbers import NumberStyle, detect_style, needs_text
+
+_WORDS = pa.dictionary(pa.int32(), pa.string())
+
+
+class DelimitedLayout(TextLayout):
+    """A file of delimited text with a header row."""
+
+    def __init__(self, file: File, stream: Bytes, source: Source, wanted: list[str]) -> None:
+        super().__init__(file, stream, source)
+        data, _ = self.head()
+        if b"\0" in data[:4096] and format_by_name(file) is None:
+            raise pa.ArrowInvalid("it is neither text, nor Parquet, nor Arrow")
+        lines = data.splitlines(keepends=True)
+        given = source.delimiter or ("\t" if source.format == "tsv" else None)
+        wanted = [name for name in wanted if name not in file.partitions]
+        self._header = header = find_header(_decoded(lines), given, wanted, file.name)
+        self.columns, self._delimiter = header.columns, header.delimiter
+        self.header_bytes = sum(map(len, lines[: header.lines]))
+
+    def types(self) -> list[str]:
+        """Judge each column by a sample of its cells."""
+        return [_describe(self._sample(k)) for k in range(len(self.columns))]
+
+    def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
+        """Settle how each numeric column writes its numbers."""
+        self.picks = picks
+        self._places = {k: self.columns.index(pick.root) for k, pick in picks.items()}
+        numeric = [k for k in picks if request.fields[k].kind is Kind.NUMBER]
+        self._styles = dict.fromkeys(picks, NumberStyle())
+        for k, pick in picks.items():
+            field = request.fields[k]
+            if pick.steps or field.kind in (Kind.MATRIX, Kind.SETS):
+                type_ = type_at(pa.string(), pick.steps, field, self.file.name)
+                checked_type(type_, field, self.file.name)
+        for k in numeric:
+            self._styles[k] = detect_style(
+                self._sample(self._places[k]),
+                itertools.chain.from_iterable(self._sample(self._places[j]) for j in numeric),
+                self.source.decimal,
+                ",." if self._delimiter == ";" else ",",
+            )
+        self._kinds = {k: request.fields[k].kind for k in picks}
+        self._pin_types()
+        del self._header
+        self.release()
+        return {k: self._styles[k].dtype if k in numeric else None for k in picks}
+
+    def doubt_points(self) -> None:
+        """Refuse a point that could group thousands, in each column that has proved no mark."""
+        for k, style in self._styles.items():
+            if style.suspect:
+                self._styles[k] = replace(style, suspect=",.")
+        self._pin_types()
+
+    def _pin_types(self) -> None:
+        styles = {k: s for k, s in self._styles.items() if self._kinds[k] is Kind.NUMBER}
+        marks = {style.decimal for style in styles.values()}
+        self.has_decimal_comma = "," in marks
+        self._decimal = marks.pop() if len(marks) == 1 else "."
+        self._quick: dict[str, Any] = {}
+        for k, place in self._places.items():
+            type_ = _WORDS if self._kinds[k] is Kind.CATEGORY else pa.string()
+            style = styles.get(k)
+            if (
+                style
+                and style.decimal == self._decimal
+                and not (style.integers or "." in style.suspect)
+            ):
+                type_ = pa.float64()
+            shared = self._quick.setdefault(str(place), type_)
+            self._quick[str(place)] = type_ if shared == type_ else pa.string()
+
+    def record_end(self, data: bytes, line: int, *, final: bool) -> int:
+        """A line break inside quotes ends no record."""
+        if b'"' not in data:
+            return super().record_end(data, line, final=final)
+        end, unclosed, stray = last_record_end(np.frombuffer(data, np.uint8), ord(self._delimiter))
+        if stray or (final and unclosed):
+            line += len(data[:end].splitlines())
+            raise InputError(
+                f"A quote in the record at line {line} of {self.file.name} is never closed where "
+                f"a field ends. {_quote_hint(data) or 'Mend that line, or write the file again.'}"
+            )
+        return len(data) if final else end
+
+    def parse(self, data: bytes, line: int) -> Block:
+        """Parse a block, as numbers where Arrow can and as text where it cannot."""
+        try:
+            columns = self._parse(data, self._quick)
+            plain = not any(map(_needs_care, columns.values()))
+        except pa.ArrowInvalid:
+            plain = False
+        if not plain:
+            try:
+                texts = dict.fromkeys(self._quick, pa.string())
+                columns = self._parse(self._without_blank_rows(data), texts)
+            except pa.ArrowInvalid as error:
+                raise self._malformed(data, line, error) from error
+        cells = [
+            Cell(columns[str(p)], parse=self._styles[k].parse) for k, p in self._places.items()
+        ]
+        origin = Origin(self.file.name, line_of=functools.partial(self._line_of, data, line))
+        return cells, origin, len(cells[0].array)
+
+    def _parse(self, data: bytes, types: dict[str, Any]) -> dict[str, Any]:
+        names = [str(k) for k in range(len(self.columns))]
+        table = pacsv.read_csv(
+            arrow.reader_of(data),
+            pacsv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
+            pacsv.ParseOptions(delimiter=self._delimiter, newlines_in_values=b'"' in data),
+            pacsv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=[""],
+                decimal_point=self._decimal,
+            ),
+        )
+        return {name: arrow.unwrapped(table.column(name)) for name in types}
+
+    def _without_blank_rows(self, data: bytes) -> bytes:
+        cell = b'[ \t]*(?:"")?'
+        mark = re.escape(self._delimiter.encode())
+        blank = rb"(?:\A|(?<=[\r\n]))(?>%s)(?>%s%s)*[\x1a]?(?=[\r\n]|\Z)" % (cell, mark, cell)
+        return re.sub(blank, b"", data)
+
+    def _records(self, data: bytes, line: int) -> Any:
+        lines = _decoded(self._without_blank_rows(data).splitlines(keepends=True))
+        found = records(lines, self._delimiter)
+        return ((line + start, cells) for start, _, cells in found if cells)
+
+    def _line_of(self, data: bytes, line: int, row: int) -> int:
+        return int(next(itertools.islice(self._records(data, line), row, None), (line,))[0])
+
+    def _malformed(self, data: bytes, first_line: int, error: Exception) -> InputError:
+        for line, cells in self._records(data, first_line):
+            if len(cells) != len(self.columns):
+                return InputError(
+                    f"Line {line} of {self.file.name} has {len(cells)} fields where the header has "
+                    f"{len(self.columns)}: {quoted(self._delimiter.join(cells))}. "
+                    + (_quote_hint(data) or "Mend or remove it, or set delimiter= (--delimiter).")
+                )
+        way_out = "Name its encoding with encoding= (--encoding)." if "UTF8" in str(error) else ""
+        return InputError(
+            f"Cannot parse {self.file.name} from line {first_line} on: {str(error)[:200]}. "
+            + (way_out or "Mend the file.")
+        )
+
+    def _sample(self, place: int) -> list[str]:
+        return [row[place] for row in self._header.rows if len(row) == len(self.columns)]
+
+
+def _quote_hint(data: bytes) -> str:
+    escaped = b'\\"' in data
+    return 'Write quotes doubled, not as \\" (in Spark, set the option escape to ").' * escaped
+
+
+def _decoded(lines: list[bytes]) -> list[str]:
+    return [line.decode(errors="replace") for line in lines]
+
+
+def _needs_care(array: Any) -> bool:
+    """An empty cell may belong to a blank row, and a huge float may be a rounded integer."""
+    if not arrow.is_text(array.type):
+        return bool(array.null_count) or needs_text(array)
+    import pyarrow.compute as pc
+
+    texts = array.dictionary if pa.types.is_dictionary(array.type) else array
+    return not arrow.view(pc.binary_length(pc.ascii_trim_whitespace(texts))).all()
+
+
+def _describe(cells: list[str]) -> str:
+    present = [cell for cell in cells if cell.strip().lower() not in NULL_WORDS]
+    values = [parse_number(cell.replace(",", ".").strip().removesuffix("%")) for cell in present]
+    if not values or None in values:
+        return "text"
+    if all(cell.strip().isalpha() and "inf" not in cell.lower() for cell in present):
+        return "boolean"
+    return "integer" if all(isinstance(value, int) for value in values) else "float"

@@ -1,0 +1,111 @@
+"""Find the delimiter and the header row of a delimited text file."""
+
+import csv
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fastroc.columns.spellings import parse_number
+from fastroc.errors import InputError
+from fastroc.readers.names import find
+
+_DELIMITERS = ",\t;|"
+_DEEPEST_HEADER = 100
+_SAMPLE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Header:
+    """A header row. `lines` counts the lines up to its end; `rows` samples those below."""
+
+    delimiter: str
+    columns: list[str]
+    lines: int
+    above: list[list[str]]
+    rows: list[list[str]]
+
+
+def records(lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Yield each record's first line, the line after it (both counted from 0), and its cells."""
+    # The csv module has a process-wide limit on cells, so cut overlong ones down, quotes intact.
+    limit = csv.field_size_limit() // 2
+    short = (
+        line if len(line) < limit else _shortened(line, delimiter, limit // 16) for line in lines
+    )
+    reader, start = csv.reader(short, delimiter=delimiter), 0
+    try:
+        for cells in reader:
+            yield start, reader.line_num, cells
+            start = reader.line_num
+    except csv.Error:
+        return
+
+
+def is_blank(cells: list[str]) -> bool:
+    """Say whether a record holds nothing."""
+    return not any(cell.strip() for cell in cells)
+
+
+def find_header(lines: list[str], given: str | None, wanted: list[str], name: str) -> Header:
+    """Return the first row that names the most wanted columns, or else looks like a header."""
+    delimiters = given or _DELIMITERS
+    partial: list[tuple[int, int, int, str, int, list[str]]] = []
+    for start in range(min(len(lines), _DEEPEST_HEADER) if wanted else 0):
+        for delimiter in delimiters:
+            _, end, cells = next(records(lines[start : start + 50], delimiter), (0, 0, []))
+            picks = [find(column, cells, textual=True) for column in wanted]
+            if named := sum(pick is not None and not pick.steps for pick in picks):
+                partial.append((named, -start, len(cells), delimiter, start + end, cells))
+        if partial and max(partial)[0] == len(wanted):
+            break
+    if partial:
+        named, above, _, delimiter, end, cells = max(partial)
+        header = _header(lines, delimiter, -above, end, cells)
+        return _checked(header, wanted, name) if named == len(wanted) else header
+    guesses = []
+    for delimiter in delimiters:
+        sample = itertools.islice(records(lines, delimiter), 2 * _DEEPEST_HEADER)
+        rows = [row for row in sample if not is_blank(row[2])]
+        if rows:
+            width, count = Counter(len(cells) for _, _, cells in rows[::-1]).most_common(1)[0]
+            full = [row for row in rows if len(row[2]) == width]
+            first = next((row for row in full if 2 * sum(map(bool, row[2])) > width), full[0])
+            guesses.append(((width > 1, -first[0], count, width), delimiter, first))
+    if not guesses:
+        raise InputError(f"{name} has no header and no rows. Check the step that wrote it.")
+    _, delimiter, (start, end, cells) = max(guesses, key=lambda guess: guess[0])
+    return _header(lines, delimiter, start, end, cells)
+
+
+def _header(lines: list[str], delimiter: str, start: int, end: int, cells: list[str]) -> Header:
+    above = [next(records([line], delimiter), (0, 0, []))[2] for line in lines[:start]]
+    below = itertools.islice(records(lines[end:], delimiter), _SAMPLE_ROWS)
+    rows = [row for _, _, row in below if not is_blank(row)]
+    if rows and all(len(row) == len(cells) + 1 for row in rows):
+        if not any(row[-1].strip() for row in rows):  # Each row ends in a delimiter.
+            cells = [*cells, ""]
+        elif all(line.startswith('"') for line in lines[start : end + 1]):  # R's row names.
+            cells = ["", *cells]
+    return Header(delimiter, cells, end, above, rows)
+
+
+def _checked(header: Header, wanted: list[str], name: str) -> Header:
+    """Titles above the header are skipped, but data above it must not be."""
+    picks = [find(column, header.columns, textual=True) for column in wanted]
+    places = [header.columns.index(pick.root) for pick in picks if pick]
+    below = {k: {row[k] for row in header.rows if len(row) > k} - {""} for k in places}
+    for line, row in enumerate(header.above, 1):
+        if len(row) == len(header.columns) and all(
+            row[k] in below[k] or parse_number(row[k].replace(",", ".")) is not None for k in places
+        ):
+            raise InputError(
+                f"Line {line} of {name} looks like data, but the header is further down, at line "
+                f"{header.lines}. Move the header to the top, or remove that line."
+            )
+    return header
+
+
+def _shortened(line: str, delimiter: str, longest: int) -> str:
+    pieces = ([piece[:longest] for piece in part.split(delimiter)] for part in line.split('"'))
+    return '"'.join(map(delimiter.join, pieces))

@@ -1,0 +1,1 @@
+"""The public types, their summaries, and the gate."""

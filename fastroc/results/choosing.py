@@ -1,0 +1,83 @@
+"""Choose an operating point among models, and say how near an impossible limit one can get."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fastroc import _text
+from fastroc.errors import InfeasibleError
+from fastroc.folds.arguments import Limits
+from fastroc.folds.metrics import MatrixMetric, matrix_metric
+from fastroc.folds.search import Goal, winner
+from fastroc.results.confusion import OperatingPoint
+
+# Returns one model's best point within the limits, if it has any.
+Finder = Callable[[MatrixMetric, Limits], OperatingPoint | None]
+
+_LIMITED = {"max_fpr": "fpr", "min_tpr": "tpr", "min_precision": "precision"}
+
+
+def point_finder(point: OperatingPoint) -> Finder:
+    """Return the finder of a model that is a single point."""
+
+    def find(metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
+        goal = Goal(metric, limits, (point.positives, point.negatives), _is_weighted(point))
+        merit = goal.merit(np.array([float(point.tp)]), np.array([float(point.fp)]))[0]
+        return point if merit > -np.inf else None
+
+    return find
+
+
+def choose(finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits) -> OperatingPoint:
+    """Return the best point of any model, or raise `InfeasibleError`."""
+    point = _best(finders, metric, limits)
+    if point is not None:
+        return point
+    some = _best(finders, matrix_metric("accuracy"), limits)
+    if some is not None or not limits.given():
+        reason = some._reason() if some else "there are no rows with any weight"
+        within = " within the limits" if limits.given() else ""
+        raise InfeasibleError(f"{metric.name} is undefined at every point{within}: {reason}.")
+    asked = " and ".join(f"{name}={value}" for name, value in limits.given().items())
+    ways = _relaxations(finders, limits, keep_others=True) or _relaxations(
+        finders, limits, keep_others=False
+    )
+    nearest = (
+        f"The nearest: {'; or '.join(ways)}." if ways else "A class that it needs has no rows."
+    )
+    raise InfeasibleError(f"No operating point meets {asked}. {nearest}")
+
+
+def _is_weighted(point: OperatingPoint) -> bool:
+    return isinstance(point.positives + point.negatives, float)
+
+
+def _best(
+    finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits
+) -> OperatingPoint | None:
+    points = [point for find in finders.values() if (point := find(metric, limits)) is not None]
+    index = winner(metric, [p._cells for p in points], weighted=any(map(_is_weighted, points)))
+    return None if index is None else points[index]
+
+
+def _relaxations(finders: Mapping[str, Finder], limits: Limits, *, keep_others: bool) -> list[str]:
+    """For each limit, describe the point that comes nearest to it."""
+    ways = []
+    for name in limits.given():
+        others = replace(limits, **{name: None}) if keep_others else Limits()
+        metric = _FLAGGED if name == "max_flagged" else matrix_metric(_LIMITED[name])
+        if (point := _best(finders, metric, others)) is not None:
+            model = f" of {_text.quoted(point.model)}" if len(finders) > 1 else ""
+            ways.append(
+                f"{metric.name} {metric.value(*point._cells):.6g}, at threshold "
+                f"{_text.threshold(point.threshold)}{model}"
+            )
+    return ways
+
+
+def _flagged(tp: float, fp: float, fn: float, tn: float) -> float:
+    return tp + fp
+
+
+_FLAGGED = MatrixMetric("flagged", _flagged, lower_is_better=True)

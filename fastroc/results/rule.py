@@ -1,0 +1,200 @@
+"""`Rule`: a decision that can be saved and applied. docs/file-formats.md defines its file."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastroc import _text
+from fastroc._output import PathLike, write_text
+from fastroc._types import Array
+from fastroc.columns.decoders import Scores
+from fastroc.errors import InputError
+from fastroc.folds.arguments import whole
+from fastroc.readers.arrays import ArrayReader
+from fastroc.tally.keys import least_flagged
+
+FORMAT_VERSION = 1
+
+_COMPARATOR = ">="
+_LARGEST_FILE = 1 << 20
+
+
+class Step(NamedTuple):
+    """Flag a model's `score >= threshold`. With no model, None flags no row and -inf every row."""
+
+    model: str | None
+    threshold: float | None
+
+    @classmethod
+    def of(cls, point: Any) -> "Step":
+        """Return an operating point's step. In a rule, a model's name is always text."""
+        return cls(None if point.model is None else str(point.model), point.threshold)
+
+
+@dataclass(frozen=True, repr=False)
+class Rule:
+    """One threshold, or a random choice per row between two.
+
+    Attributes:
+        steps: The (model, threshold) pairs.
+        probability: The chance that a row gets the second step; None if there is only one.
+        fpr: The expected false positive rate.
+        tpr: The expected true positive rate.
+    """
+
+    steps: tuple[Step, ...]
+    probability: float | None
+    fpr: float
+    tpr: float
+
+    def predict(self, scores: Any, *, seed: int | None = None) -> NDArray[np.bool_]:
+        """Return which rows are flagged.
+
+        Args:
+            scores: An array or, if the rule uses two models, a mapping from name to array.
+            seed: Makes a mixture's random choices repeatable.
+        """
+        columns = self._columns(scores)
+        flags = [_flag(columns.get(m, columns[None]), threshold) for m, threshold in self.steps]
+        if self.probability is None:
+            return flags[0]
+        random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
+        return np.where(random.random(len(flags[0])) < self.probability, flags[1], flags[0])
+
+    def save(self, path: PathLike) -> None:
+        """Write the rule as strict, versioned JSON."""
+        write_text(path, json.dumps(self._document(), indent=2, allow_nan=False) + "\n")
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Rule":
+        """Read a rule that `save` wrote."""
+        try:
+            with Path(path).expanduser().open("rb") as file:
+                text = file.read(_LARGEST_FILE)
+        except OSError as error:
+            raise InputError(
+                f"Cannot read the rule {path}: {error.strerror}. Check the path."
+            ) from error
+        try:
+            document = json.loads(text, parse_constant=_refuse, object_pairs_hook=_unique)
+            version = document["format"]
+            if type(version) is not int or version < 1:
+                raise ValueError("it has no format version")
+            if version <= FORMAT_VERSION:
+                return _parsed(document)
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"{path} is damaged, or is not a rule file: {cause}. Restore it or save it again."
+            ) from error
+        raise InputError(
+            f"{path} has format version {version}, which is newer than the version "
+            f"{FORMAT_VERSION} that this fastroc reads. Upgrade fastroc."
+        )
+
+    def __repr__(self) -> str:
+        return f"Rule({self._sentence()}; fpr={_text.rate(self.fpr)}, tpr={_text.rate(self.tpr)})"
+
+    def _sentence(self) -> str:
+        words = [
+            "flag nothing" if threshold is None
+            else "flag everything" if model is None
+            else f"flag {model} >= {threshold!r}"
+            for model, threshold in self.steps
+        ]  # fmt: skip
+        if self.probability is None:
+            return words[0]
+        return f"with probability {self.probability!r} {words[1]}, otherwise {words[0]}"
+
+    def _document(self) -> Any:
+        return _text.strict_json(
+            {
+                "format": FORMAT_VERSION,
+                "comparator": _COMPARATOR,
+                "steps": [step._asdict() for step in self.steps],
+                "probability": self.probability,
+                "expected": {"fpr": self.fpr, "tpr": self.tpr},
+            }
+        )
+
+    def _columns(self, scores: Any) -> dict[str | None, Array]:
+        """Return each model's checked scores. The key None has those that a lone array gives."""
+        models = list(dict.fromkeys(model for model, _ in self.steps if model is not None))
+        if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+            keys = getattr(scores, "column_names", getattr(scores, "columns", scores))
+            names = {str(key): key for key in keys}
+            if not names or any(model not in names for model in models):
+                raise InputError(
+                    f"The rule needs the scores of {_text.listing(models) or 'any model'}, but "
+                    f"was given {_text.listing(names) or 'none'}."
+                )
+            decoders = [Scores(scores[names[m]], f"score {m!r}") for m in models or list(names)[:1]]
+        elif len(models) > 1:
+            raise InputError(
+                f"This rule mixes the models {_text.listing(models)}. Pass a mapping from each "
+                "name to its scores."
+            )
+        else:
+            decoders = [Scores(scores)]
+        reader = ArrayReader([decoder.field for decoder in decoders])
+        columns = [np.empty(0)] * len(decoders)
+        for load in reader.read(None, reader.rows or 1):
+            raw = load()
+            columns = [column.values for column in raw.columns]
+            for decoder, column in zip(decoders, raw.columns, strict=True):
+                if (holes := decoder.missing(column)) is not None:
+                    way_out = "A rule cannot decide a row without a score: fill it in or remove it."
+                    raise raw.origin.fault(
+                        decoder.field, int(holes.argmax()), "NaN or null", way_out
+                    )
+        return {None: columns[0], **dict(zip(models, columns, strict=False))}
+
+
+def _flag(scores: Array, threshold: float | None) -> NDArray[np.bool_]:
+    least = None if threshold is None else least_flagged(threshold, scores.dtype)
+    return np.zeros(len(scores), bool) if least is None else scores >= least
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a key occurs twice")
+    return dict(pairs)
+
+
+def _rate(value: Any, name: str) -> float:
+    if type(value) not in (int, float) or not 0 <= value <= 1:
+        raise ValueError(f"its {name} is not a number from 0 to 1")
+    return float(value)
+
+
+def _parsed(document: dict[str, Any]) -> Rule:
+    if document["comparator"] != _COMPARATOR:
+        raise ValueError(f"its comparator is not {_COMPARATOR}")
+    steps = []
+    for step in document["steps"]:
+        model, threshold = step["model"], step["threshold"]
+        if threshold in ("inf", "-inf"):
+            threshold = float(threshold)
+        if type(threshold) not in (int, float, type(None)) or not isinstance(model, str | None):
+            raise ValueError("a step is not a model's name and a threshold")
+        if model is None and threshold not in (None, -math.inf):
+            raise ValueError("a threshold has no model")
+        steps.append(Step(model, threshold))
+    mixed = document["probability"] is not None
+    if len(steps) != 1 + mixed:
+        raise ValueError("it needs one step, or two and a probability")
+    rates = {name: document["expected"][name] for name in ("fpr", "tpr")}
+    fpr, tpr = (math.nan if v is None else _rate(v, name) for name, v in rates.items())
+    return Rule(
+        tuple(steps), _rate(document["probability"], "probability") if mixed else None, fpr, tpr
+    )

@@ -1,0 +1,130 @@
+"""Arrow tables from results, and from a curve's every threshold."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._output import PathLike, replacing
+from fastroc._text import inert_cell
+from fastroc._types import Array
+from fastroc.columns.arrow import from_numpy, from_strings
+from fastroc.errors import InputError
+from fastroc.tally.keys import to_scores
+from fastroc.tally.slab import Slab
+from fastroc.tally.tally import Tally
+
+CURVE_COLUMNS = ("threshold", "tp", "fp", "fn", "tn", "tpr", "fpr", "precision")
+
+
+def column(values: Any) -> Any:
+    """Return values as an Arrow array, with null where a float is NaN."""
+    if isinstance(values, pa.Array):
+        return values
+    if isinstance(values, np.ndarray):
+        nan = np.isnan(values) if values.dtype.kind == "f" else None
+        return from_numpy(values, nan if nan is not None and nan.any() else None)
+    if all(isinstance(value, str | None) for value in values):
+        return from_strings(values)
+    if all(isinstance(value, float) for value in values):
+        return column(np.array(values))
+    try:
+        return pa.array(values, from_pandas=True)
+    except OverflowError:
+        return pa.array(values, pa.uint64())
+    except pa.ArrowException:  # Classes can mix numbers and words.
+        return from_strings([None if value is None else str(value) for value in values])
+
+
+def from_columns(columns: Mapping[str, Any]) -> Any:
+    """Return an Arrow table of named columns."""
+    return pa.Table.from_arrays([column(values) for values in columns.values()], list(columns))
+
+
+def from_rows(rows: Sequence[Mapping[str, Any]]) -> Any:
+    """Return an Arrow table of rows that have the same keys."""
+    return from_columns({key: [row[key] for row in rows] for key in rows[0]})
+
+
+def table_format(path: PathLike) -> str:
+    """Return "parquet" or "csv", by a path's extension."""
+    extension = str(path).rpartition(".")[2].lower()
+    if extension not in ("parquet", "pq", "csv"):
+        raise InputError(f"Cannot tell what to write to {path}. End its name in .parquet or .csv.")
+    return "csv" if extension == "csv" else "parquet"
+
+
+def write_curves(path: PathLike, tallies: Sequence[Tally], keys: Mapping[str, list[Any]]) -> None:
+    """Stream every threshold of some curves. `keys` has leading columns, with a value per curve."""
+    as_csv = table_format(path) == "csv"
+    score_type = np.result_type(*(tally.dtype for tally in tallies))
+    if score_type.kind == "f" and any(
+        t.dtype.kind != "f" and t.dtype.itemsize == 8 for t in tallies
+    ):
+        raise InputError(
+            f"One column of {path} cannot hold both 64-bit integer and float thresholds exactly. "
+            "Write each model's curve to a file of its own."
+        )
+    if as_csv:
+        # The shortest text of a float32 is another number when it is read back as a float64.
+        score_type = np.dtype({"f": "f8", "b": "u1"}.get(score_type.kind, score_type.str))
+        keys = {inert_cell(name): list(map(_inert, values)) for name, values in keys.items()}
+    leading = {name: column(values) for name, values in keys.items()}
+    mass = np.float64 if tallies[0].weighted else np.int64
+    types = map(pa.from_numpy_dtype, [score_type, *[mass] * 4, *[np.float64] * 3])
+    fields = [(name, values.type) for name, values in leading.items()]
+    schema = pa.schema([*fields, *zip(CURVE_COLUMNS, types, strict=True)])
+
+    def batches() -> Iterator[Any]:
+        for k, tally in enumerate(tallies):
+            for columns in _threshold_rows(tally, score_type, mass):
+                constants = [pa.repeat(values[k], len(columns[0])) for values in leading.values()]
+                yield pa.Table.from_arrays([*constants, *map(column, columns)], schema=schema)
+
+    with replacing(path) as file:
+        (_write_csv if as_csv else _write_parquet)(file, schema, batches())
+
+
+def _inert(value: Any) -> Any:
+    return inert_cell(value) if isinstance(value, str) else value
+
+
+def _threshold_rows(tally: Tally, score_type: np.dtype[Any], mass: type) -> Iterator[list[Array]]:
+    positives, negatives = float(tally.positives), float(tally.negatives)
+
+    def expanded(slab: Slab, number: int) -> Any:
+        return slab.points(tally.tp[number], tally.fp[number], np.empty)
+
+    step = tally.job.sizes.slab_rows
+    for points in tally.stream(expanded):
+        for lo in range(0, len(points.keys), step):
+            tp, fp = points.tp[1:][lo : lo + step], points.fp[1:][lo : lo + step]
+            scores = to_scores(points.keys[lo : lo + step], tally.dtype).astype(score_type)
+            counts = [c.astype(mass) for c in (tp, fp, positives - tp, negatives - fp)]
+            rates = [tp / (positives or math.nan), fp / (negatives or math.nan), tp / (tp + fp)]
+            yield [scores, *counts, *rates]
+
+
+def _write_parquet(file: Any, schema: Any, tables: Iterable[Any]) -> None:
+    import pyarrow.parquet as pq
+
+    repeated = [name for name in schema.names if name not in CURVE_COLUMNS]
+    with pq.ParquetWriter(
+        file, schema, use_dictionary=repeated, write_page_checksum=True
+    ) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def _write_csv(file: Any, schema: Any, tables: Iterable[Any]) -> None:
+    import pyarrow.csv as pacsv
+
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(schema.names)
+    file.write(header.getvalue().encode())
+    for table in tables:
+        pacsv.write_csv(table, file, pacsv.WriteOptions(include_header=False))

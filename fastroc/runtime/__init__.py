@@ -1,0 +1,1 @@
+"""Where work runs: threads or Dask, the memory budget, and spill. It knows no metric."""

@@ -1,0 +1,132 @@
+"""Where finished arrays are put: in memory while the budget allows, and then on disk."""
+
+import math
+import os
+import tempfile
+import threading
+import weakref
+from typing import Any, Protocol
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.errors import MachineError
+from fastroc.runtime.memory import Blocks
+
+
+class Stored(Protocol):
+    """An array in memory, on disk or on a cluster. Slicing it gives rows in memory."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """As of an array."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """As of an array."""
+
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+class SpillFile:
+    """A private file without a name, so the system removes it however the process ends."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None) -> None:
+        self._folder = folder
+        self._descriptor: int | None = None
+        self._end = 0
+        self._lock = threading.Lock()
+        self._owner = os.getpid()
+        self._heir: SpillFile | None = None
+
+    def reserve(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> "Extent":
+        """Set room aside for an array."""
+        if os.getpid() != self._owner:  # After a fork, the parent goes on writing to this one.
+            self._heir = self._heir or SpillFile(self._folder)
+            return self._heir.reserve(shape, dtype)
+        with self._lock:
+            if self._descriptor is None:
+                try:
+                    with tempfile.TemporaryFile(prefix="fastroc-", dir=self._folder) as file:
+                        self._descriptor = os.dup(file.fileno())
+                except OSError as error:
+                    raise self._failure(error) from error
+                weakref.finalize(self, os.close, self._descriptor)
+            start, self._end = self._end, self._end + math.prod(shape) * dtype.itemsize
+        return Extent(self, start, shape, dtype)
+
+    def transfer(self, values: Array, offset: int, *, write: bool) -> None:
+        """Write a contiguous array at `offset`, or fill one from there."""
+        assert self._descriptor is not None
+        rest = values.reshape(-1).view(np.uint8).data
+        try:
+            while rest:
+                done = (os.pwritev if write else os.preadv)(self._descriptor, [rest], offset)
+                if not done:
+                    raise OSError("the spill file was cut short")
+                rest, offset = rest[done:], offset + done
+        except OSError as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: OSError) -> MachineError:
+        return MachineError(
+            f"Cannot spill to {self._folder or tempfile.gettempdir()}: {error.strerror or error}. "
+            "Make room there, choose another folder with spill_dir= (--spill-dir), or raise "
+            "memory= (--memory)."
+        )
+
+
+class Extent:
+    """An array in a spill file, which it keeps open."""
+
+    __slots__ = ("_file", "_start", "dtype", "shape")
+
+    def __init__(
+        self, file: SpillFile, start: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> None:
+        self._file, self._start, self.shape, self.dtype = file, start, shape, dtype
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        lo, hi, _ = rows.indices(self.shape[0])
+        values = np.empty((max(hi - lo, 0), *self.shape[1:]), self.dtype)
+        self._file.transfer(values, self._offset(lo), write=False)
+        return values
+
+    def write(self, row: int, values: Array) -> None:
+        """Store rows from `row` on."""
+        self._file.transfer(np.ascontiguousarray(values), self._offset(row), write=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self[:],)
+
+    def _offset(self, row: int) -> int:
+        return self._start + int(row) * math.prod(self.shape[1:]) * self.dtype.itemsize
+
+
+class Shelf:
+    """Keeps copies of arrays, the first `room` bytes of them in memory."""
+
+    def __init__(self, room: int, file: SpillFile) -> None:
+        self._room = room
+        self._blocks = Blocks(min(room // 8, 64 << 20))
+        self._file = file
+
+    @property
+    def nbytes(self) -> int:
+        """The memory in use."""
+        return self._blocks.nbytes
+
+    @property
+    def room_left(self) -> int:
+        """The memory that may still be used."""
+        return max(self._room - self._blocks.nbytes, 0)
+
+    def keep(self, values: Array) -> Stored:
+        """Store a copy of a one-dimensional array."""
+        if self._blocks.nbytes + values.nbytes > self._room:
+            extent = self._file.reserve(values.shape, values.dtype)
+            extent.write(0, values)
+            return extent
+        copy = self._blocks.empty(len(values), values.dtype)
+        copy[:] = values
+        return copy

@@ -1,0 +1,1 @@
+"""The data structure: keys, slabs, building, merging and the file."""

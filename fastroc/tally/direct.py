@@ -1,0 +1,36 @@
+"""Small, plain arrays skip readers, threads and buckets, which would cost more than the work."""
+
+import functools
+import os
+from typing import Any
+
+import numpy as np
+
+from fastroc.columns.ordinary import ordinary_rows
+from fastroc.runtime import job as jobs
+from fastroc.tally.keys import to_keys
+from fastroc.tally.records import Records
+from fastroc.tally.slab import Slab, order_rows, seal
+from fastroc.tally.tally import Tally
+
+
+def tally_directly(label: Any, score: Any, weight: Any) -> Tally | None:
+    """Return the tally, or None to leave the input, and any error in it, to the general path."""
+    if type(score) is not np.ndarray or score.size > jobs.LARGEST.slab_rows // 2:
+        return None
+    rows = ordinary_rows(label, score, weight, 1, 0)
+    if rows is None:
+        return None
+    labels, scores, weights = rows
+    slabs = order_rows(to_keys(scores), labels, weights, np.empty, _seal)
+    return Tally(slabs, scores.dtype, weights is not None, _default_job(os.getpid()))
+
+
+def _seal(records: Records, half: int) -> list[Slab]:
+    return seal(records, half, None)
+
+
+@functools.lru_cache(maxsize=1)
+def _default_job(_: int) -> jobs.Job:
+    """Nothing is ever stored in it, so one serves a whole process."""
+    return jobs.Job(None)

@@ -1,0 +1,226 @@
+"""The memory budget, and what happens when the machine fails."""
+
+import os
+import signal
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import fastroc as fr
+from fastroc.columns.decoders import Scores
+from fastroc.runtime import config
+from tests.helpers import FRAUD, needs_linux, python, sample, shrunk, write_parquet
+
+ROWS = 8_000_000
+
+MEASURE = """
+import re, sys, fastroc as fr
+def resident(field):
+    return 1024 * int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+def job(data):
+    options = dict(data=data, engine=fr.Engine(memory="100MB", threads=int(sys.argv[3])))
+    return {call}
+job(sys.argv[1])
+open("/proc/self/clear_refs", "w").write("5")
+before = resident("VmRSS")
+print(job(sys.argv[2]), resident("VmHWM") - before)
+"""
+
+
+@pytest.fixture(scope="module")
+def dumps(tmp_path_factory):
+    """A small and a large file, each of one row group."""
+    folder = tmp_path_factory.mktemp("dumps")
+    y, a, w = sample(ROWS, dtype="f8")
+    ids = np.random.default_rng(1).integers(0, 10**6, ROWS, np.int32)
+    columns = {"y": y, "a": a, "b": 0.5 + a[::-1] * 1e-7, "w": w, "id": ids, "part": ids % 7}
+    small = write_parquet(folder / "small.parquet", **{k: v[:300_000] for k, v in columns.items()})
+    return small, write_parquet(folder / "large.parquet", ROWS, **columns)
+
+
+@needs_linux
+@pytest.mark.parametrize(
+    ("call", "threads"),
+    [
+        ("fr.curve('y', 'a', **options).average_precision()", 64),
+        ("fr.curve('y', 'b', weight='w', **options).hull().auc()", 2),
+        ("fr.evaluate('y', ['a', 'b'], by='part', **options).slices[3,]['a'].auc()", 2),
+        (
+            "fr.curve('y', 'a', weight='w', **options).save(p := str(options['data']) + '.tally')"
+            " or fr.load(p, engine=options.get('engine')).auc()",
+            2,
+        ),
+        ("fr.grouped_auc('y', 'a', 'id', **options).value", 2),
+        ("fr.compare('y', 'a', 'b', cluster='id', **options).z", 2),
+        ("fr.multiclass('y', ['b', 'a'], **options).auc(strategy='ovo')", 2),
+    ],
+)
+def test_peak_memory_stays_within_the_budget(dumps, call, threads):
+    expected = eval(call, {"fr": fr, "options": {"data": dumps[1]}})
+    fr_small = {"fr": fr, "options": {"data": dumps[0], "engine": fr.Engine(memory="100MB")}}
+    eval(call, fr_small)  # Compile here, not in the measured process.
+    value, added = python(MEASURE.format(call=call), *dumps, threads).stdout.split()
+    assert float(value) == pytest.approx(expected, rel=1e-10)
+    assert int(added) < 100e6
+
+
+def test_arrays_that_cannot_fit_point_to_the_alternatives(dumps):
+    curve = fr.curve("y", "a", data=dumps[1], engine=fr.Engine(memory="100MB"))
+    for method in (curve.roc, curve.pr, curve.counts, lambda: curve.roc(tolerance=1e-8)):
+        with pytest.raises(fr.InputError, match="tolerance.*write_table"):
+            method()
+    assert len(curve.roc(tolerance=1e-3).fpr) < 10_000
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [("2GB", 2e9), ("512 MiB", 2**29), ("1.5g", 1.5e9), (10**8, 1e8)]
+)
+def test_memory_sizes(text, size):
+    assert fr.Engine(memory=text).memory == size
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"memory": "1MB"}, "minimum is 64MB"),
+        ({"memory": "lots"}, "such as '2GB'"),
+        ({"threads": 0}, "1 or more"),
+        ({"spill_dir": "/no/such/folder"}, "/no/such/folder"),
+        ({"dask": "tcp://127.0.0.1:1"}, "distributed.Client"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(fr.InputError, match=message):
+        fr.Engine(**settings)
+
+
+def test_container_limits_are_the_tightest_on_the_way_up(tmp_path):
+    (tmp_path / "pod/job").mkdir(parents=True)
+    (tmp_path / "own").write_text("0::/pod/job\n")
+    (tmp_path / "pod/memory.max").write_text("1000000000\n")
+    (tmp_path / "pod/job/memory.max").write_text("max\n")
+    (tmp_path / "pod/job/cpu.max").write_text("150000 100000\n")
+    assert config._container_limits(tmp_path, str(tmp_path / "own")) == (1.5, 1e9)
+
+
+def spill_files(folder, pid="self"):
+    links = Path(f"/proc/{pid}/fd").iterdir()
+    return [link for link in links if os.path.realpath(link).startswith(f"{folder}/")]
+
+
+@needs_linux
+def test_jobs_share_a_folder_with_private_files_that_close_frees(tmp_path):
+    data = [sample(500, seed=seed)[:2] for seed in (1, 2)]
+    with shrunk(spill=True):
+        curves = [fr.curve(*rows, engine=fr.Engine(spill_dir=tmp_path)) for rows in data]
+    assert [c.hull().auc() for c in curves] == [fr.curve(*rows).hull().auc() for rows in data]
+    assert {stat.S_IMODE(file.stat().st_mode) for file in spill_files(tmp_path)} == {0o600}
+    assert not list(tmp_path.iterdir())
+    curves[0].close()
+    assert 0 < curves[1].average_precision() < 1
+    with pytest.raises(fr.InputError, match="closed"):
+        curves[0].auc()
+    del curves
+    assert not spill_files(tmp_path)
+
+
+LIMITED = """
+import resource, signal, sys
+from fastroc.cli.main import run
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+run()
+"""
+
+
+@pytest.mark.parametrize("flag", ["--spill-dir", "--save", "--curve"])
+def test_a_full_disk_exits_with_3_and_leaves_the_old_file(dumps, tmp_path, flag):
+    old = tmp_path / "old.parquet"
+    old.write_text("old")
+    tail = [tmp_path, "--memory", "100MB"] if flag == "--spill-dir" else [old]
+    data = dumps[flag == "--spill-dir"]
+    done = python(LIMITED, "eval", data, "--label", "y", "--score", "a", flag, *tail, check=False)
+    assert (done.returncode, done.stdout) == (3, b"")
+    assert str(tmp_path) in done.stderr.decode() and b"Traceback" not in done.stderr
+    assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "old")
+
+
+@needs_linux
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("moment", ["spill", "out"])
+def test_a_signal_stops_the_job_and_leaves_nothing(dumps, tmp_path, number, moment):
+    for name in ("spill", "out"):
+        (tmp_path / name).mkdir()
+    flags = ["--memory", "100MB", "--spill-dir", tmp_path / "spill", "--save", tmp_path / "out/a"]
+    command = [sys.executable, "-m", "fastroc", "eval", dumps[1], "--label", "y", "--score", "a"]
+    with subprocess.Popen(
+        [*command, *flags],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as job:
+        while not spill_files(tmp_path / moment, job.pid):
+            assert job.poll() is None
+            time.sleep(0.005)
+        job.send_signal(number)
+        assert job.wait(timeout=20) in (128 + number, -number)
+        assert b"Traceback" not in job.stderr.read()
+    assert not list(tmp_path.glob("*/*"))
+
+
+@pytest.mark.parametrize(
+    ("fate", "word"),
+    [(Path.unlink, "vanished"), (lambda p: p.write_bytes(FRAUD.read_bytes()), "changed")],
+)
+def test_a_source_that_moves_under_the_job_is_refused(tmp_path, monkeypatch, fate, word):
+    labels, scores, _ = sample(100)
+    paths = [write_parquet(tmp_path / f"{k}.parquet", y=labels, s=scores) for k in range(2)]
+    decode, pending = Scores.decode, [paths[1]]
+
+    def meddle(*args):
+        if pending:
+            fate(pending.pop())
+        return decode(*args)
+
+    monkeypatch.setattr(Scores, "decode", meddle)
+    with pytest.raises(fr.InputError, match=f"1.parquet {word}"):
+        fr.curve("y", "s", data=tmp_path, engine=fr.Engine(threads=1))
+
+
+def test_a_stream_is_not_held_whole():
+    labels, scores, _ = sample(200_000, digits=2)
+    peak, schema = 0, pa.schema({"y": pa.bool_(), "s": pa.float64()})
+
+    def batches():
+        nonlocal peak
+        for _ in range(60):
+            peak = max(peak, pa.total_allocated_bytes())
+            yield pa.record_batch({"y": labels, "s": scores}).cast(schema)
+
+    before = pa.total_allocated_bytes()
+    curve = fr.curve("y", "s", data=pa.RecordBatchReader.from_batches(schema, batches()))
+    assert (curve.rows, curve.auc()) == (12_000_000, fr.curve(labels, scores).auc())
+    assert peak - before < 30e6
+
+
+def test_one_long_id_among_few_rows():
+    labels, scores, _ = sample(12_000)
+    ids = [str(k % 1000 or "x" * 1000) for k in range(12_000)]
+    found = fr.grouped_auc(labels, scores, ids, engine=fr.Engine(memory="256MB", threads=2))
+    assert found.value == pytest.approx(
+        fr.grouped_auc(labels, scores, np.arange(12_000) % 1000).value
+    )
+
+
+@needs_linux
+def test_many_models_share_their_spill_files(tmp_path):
+    labels, scores, _ = sample(60)
+    with shrunk(spill=True):
+        engine = fr.Engine(spill_dir=tmp_path)
+        result = fr.evaluate(labels, {str(k): np.sort(scores) for k in range(30)}, engine=engine)
+    assert len(result) == 30 and 0 < len(spill_files(tmp_path)) <= 2

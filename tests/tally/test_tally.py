@@ -1,0 +1,154 @@
+"""Every way of building a tally gives the tally of the definition."""
+
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+import fastroc as fr
+from fastroc.runtime.job import Job
+from fastroc.tally.convert import ScoreRows, from_score_rows
+from fastroc.tally.merging import Writer
+from fastroc.tally.tally import Description, Tally
+from tests.helpers import layouts, rows, sample, shrunk
+from tests.oracle import Oracle, upper_hull
+
+
+def assert_is(curve, oracle, weighted):
+    counts = curve.counts()
+    assert counts.thresholds.tolist() == oracle.thresholds
+    expected = np.array(oracle.points[1:], float)
+    np.testing.assert_allclose(np.c_[counts.tp, counts.fp], expected, rtol=1e-13 * weighted)
+    assert curve.auc() == pytest.approx(float(oracle.auc()), rel=0, abs=1e-12 * weighted)
+    assert curve.average_precision() == pytest.approx(float(oracle.average_precision()), abs=1e-12)
+
+
+@given(rows(), layouts, st.integers(1, 3), st.sampled_from(["plain", "strided", "swapped"]))
+def test_curve_matches_the_definition(data, layout, threads, form):
+    labels, scores, weights = data
+    if form == "strided":
+        labels, scores = labels.repeat(2)[::2], scores[::-1].copy()[::-1]
+    elif form == "swapped":
+        labels, scores = labels.astype(">i4"), scores.astype(scores.dtype.newbyteorder())
+    before = scores.tobytes()
+    engine = fr.Engine(threads=threads) if threads > 1 else None
+    with layout:
+        curve = fr.curve(labels, scores, weight=weights, engine=engine)
+        assert_is(curve, Oracle(*data), weights is not None)
+    assert (curve.rows, curve.counts().thresholds.dtype) == (len(labels), data.scores.dtype)
+    assert scores.tobytes() == before
+
+
+@given(rows(), layouts, st.lists(st.integers(0, 60), max_size=5))
+def test_accumulated_and_merged_batches_match_the_definition(data, layout, cuts):
+    with layout:
+        accumulator, shards = fr.Accumulator(), []
+        for part in np.split(np.arange(len(data.labels)), sorted(cuts)):
+            batch = [None if column is None else column[part] for column in data]
+            accumulator.update(*batch)
+            if len(part):
+                shards.append(fr.curve(*batch[:2], weight=batch[2]))
+                if len(part) % 2:
+                    assert accumulator.curve().rows == part[-1] + 1
+        for curve in (accumulator.curve(), fr.merge(shards)):
+            assert_is(curve, Oracle(*data), data.weights is not None)
+
+
+def distributions(count):
+    random = np.random.default_rng(1)
+    uniform = random.random(count)
+    return {
+        "smooth": uniform,
+        "dense": 1 + uniform / 50,
+        "handful": (uniform * 5).round(),
+        "half zero": np.where(random.random(count) < 0.5, 0, uniform),
+        "near half": 0.5 + (uniform - 0.5) * 2e-6,
+        "near one": 1 - uniform * 1e-6,
+        "logits": random.normal(size=count) * 4,
+        "sorted": np.sort(uniform),
+        "widened": uniform.astype("f4").astype("f8"),
+    }
+
+
+@pytest.mark.parametrize("name", distributions(1))
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_awkward_distributions_agree_with_scikit_learn(name, dtype, weighted):
+    labels, _, weights = sample(300_000)
+    scores, weights = distributions(300_000)[name].astype(dtype), weights if weighted else None
+    _, fp, _, tp, cuts = metrics.confusion_matrix_at_thresholds(
+        labels, scores, sample_weight=weights
+    )
+    curves = [fr.curve(labels, scores, weight=weights)]
+    with shrunk(batch=20_000, slab=3000, spill=True):
+        curves.append(fr.curve(labels, scores, weight=weights))
+    for curve in curves:
+        counts = curve.counts()
+        assert np.array_equal(np.c_[counts.tp, counts.fp, counts.thresholds], np.c_[tp, fp, cuts])
+        area = np.trapezoid(np.r_[0, tp], np.r_[0, fp]) / tp[-1] / fp[-1]
+        assert curve.auc() == pytest.approx(area, abs=1e-12)
+    assert weighted or curves[0].auc() == curves[1].auc()
+
+
+def test_counts_that_overflow_a_table_of_bytes_are_recounted():
+    labels, scores, _ = sample(400_000)
+    scores = 1 + scores / 50
+    scores[:1000] = scores[1000]
+    assert fr.curve(labels, scores).auc() == pytest.approx(
+        metrics.roc_auc_score(labels, scores), abs=1e-14
+    )
+
+
+@pytest.mark.parametrize("scores", [np.zeros(3_000_000), np.arange(3_000_000.0)])
+def test_millions_of_equal_weights_do_not_drift(scores):
+    labels = np.arange(len(scores)) % 3 == 0
+    curve = fr.curve(labels, scores, weight=np.full(len(scores), 0.1))
+    assert curve.negatives == pytest.approx(200_000, rel=1e-13)
+    assert curve.auc() == pytest.approx(fr.curve(labels, scores).auc(), abs=1e-13)
+
+
+@pytest.mark.parametrize("slab", [1, 100])
+def test_counts_past_32_bits_stay_exact(slab):
+    table = [(9 * 10**11 + 1, 3), (7 * 10**11, 10**11 + 7), (2**33, 2**33 + 1), (5, 2**41 - 1)]
+    with shrunk(slab=slab):
+        job = Job(None)
+        scored = ScoreRows(np.array([4.0, 3, 2, 1]), [np.array(table)])
+        tally = Tally(from_score_rows(scored, Writer(job, job.shelf)), np.dtype("f8"), False, job)
+        curve = fr.Curve(tally, Description("score", 1, sum(map(sum, table)), 0))
+        doubled = fr.merge([curve, curve])
+    tp, fp = (np.cumsum([0, *column]).tolist() for column in zip(*table, strict=True))
+    won = sum(n * (2 * above + p) for (p, n), above in zip(table, tp, strict=False))
+    assert curve.auc() == doubled.auc() == float(Fraction(won, 2 * tp[-1] * fp[-1]))
+    assert (curve.counts().tp.tolist(), doubled.positives) == (tp[1:], 2 * tp[-1])
+    corners = upper_hull(
+        [(Fraction(x, fp[-1]), Fraction(y, tp[-1])) for x, y in zip(fp, tp, strict=True)]
+    )
+    assert [v.tp for v in curve.hull().vertices] == [y * tp[-1] for _, y in corners]
+    assert (curve.best().tp, curve.best().fp) == (tp[3], fp[3])
+
+
+def big_auc(seed):
+    return fr.curve(*sample(400_000, seed=seed)[:2], engine=fr.Engine(threads=2)).auc()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_works_after_fork_and_from_several_threads():
+    expected = [big_auc(seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(big_auc, range(4))) == expected
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(big_auc, range(4)).get(120) == expected
+
+
+def test_a_spilled_curve_pickles_whole():
+    data = sample(200)
+    with shrunk(spill=True):
+        curve = fr.curve(*data[:2], weight=data.weights)
+    assert not any(slab.in_memory for slab in curve._tally.slabs)
+    assert_is(pickle.loads(pickle.dumps(curve)), Oracle(*data), True)
