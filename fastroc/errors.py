@@ -33,9 +33,14 @@ class UndefinedMetricWarning(UserWarning):
 
 
 def warn_undefined(message: str) -> None:
-    """Issue an `UndefinedMetricWarning` that points at the first caller outside fastroc."""
+    """Issue an `UndefinedMetricWarning`."""
+    warn(message, UndefinedMetricWarning)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Issue a warning that points at the first caller outside fastroc."""
     package = str(Path(__file__).parent) + "/"
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UndefinedMetricWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -11,8 +11,8 @@ from fastroc.api.binary import compare, curve, evaluate, grouped_auc
 from fastroc.api.classes import confusion_matrix, multiclass, multilabel
 from fastroc.api.decisions import confusion
 from fastroc.api.storage import merge
+from fastroc.kernels.cache import cached_files
 from fastroc.kernels.geometry import list_turns
-from fastroc.kernels.jit import build_id, cache_folders
 from fastroc.runtime.config import Engine
 
 _ROWS = 600_000  # Enough to take the bucketed path.
@@ -35,7 +35,7 @@ def warm_up() -> list[Path]:
         path = Path(folder, "rows.csv")
         path.write_text('label,score,id\n1,0.5,"a"\n0,0.25,"a"\n')
         grouped_auc("label", "score", "id", data=path)
-    return [path for folder in cache_folders() for path in folder.glob(f"*-{build_id()}.kernel")]
+    return cached_files()
 
 
 def _ask_everything(labels: Any, scores: Any, weights: Any) -> None:

@@ -94,6 +94,18 @@ def from_strings(strings: Sequence[str | None]) -> Any:
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
 
+def blanked(array: Any, null: Array) -> Any:
+    """Return an array with nulls where `null` is true."""
+    return array.take(from_numpy(np.arange(len(array)), null))
+
+
+def matches(text: Any, pattern: str) -> Array:
+    """Return where a regular expression is found in an array of strings."""
+    import pyarrow.compute as pc
+
+    return view(pc.match_substring_regex(text, pattern))
+
+
 def reader_of(text: bytes) -> Any:
     """Return a reader of Arrow's own copy of some lines, with a line end added.
 

@@ -61,12 +61,16 @@ class Column:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a batch came from, for error messages. `line_of` maps a row to a line of text."""
+    """Where a batch came from, for error messages. `line_of` maps a row to a line of text.
+
+    `doubt` is the warning to give if its text has accents, because their encoding was a guess.
+    """
 
     file: str | None
     start: int = 0
     line_of: Callable[[int], int] | None = None
     kept: Array | None = None
+    doubt: str | None = None
 
     def select(self, keep: Array) -> "Origin":
         """Return the origin of the rows where `keep` is true."""
@@ -96,6 +100,7 @@ class RawBatch:
     origin: Origin
     rows: int
     read: int
+    warning: str | None = None
 
 
 # Getting the next item of a stream is serial; calling the item is not.

@@ -1,25 +1,26 @@
 """From a part's Arrow columns to a raw batch: follow picks, apply conditions, convert."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastroc.columns import arrow, nested
-from fastroc.columns.fields import Column, Field, Kind, Origin, RawBatch
+from fastroc.columns.fields import Field, Kind, Origin, RawBatch
 from fastroc.readers.names import Pick
 from fastroc.readers.source import Source
+from fastroc.readers.text.numbers import NumberStyle
 from fastroc.readers.where import Condition
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One field's Arrow array in a batch. `parse` reads it as numbers if it is untyped text."""
+    """One field's Arrow array in a batch. Untyped text has a `style` of writing numbers."""
 
     array: Any
     steps: tuple[str | int, ...] = ()
-    parse: Callable[[Any, Field, Origin], Column] | None = None
+    style: NumberStyle | None = None
 
 
 class Request:
@@ -29,6 +30,10 @@ class Request:
         self.wanted = len(fields)
         self.conditions = [Condition(*condition) for condition in source.where or ()]
         self.fields = [*fields, *(condition.field for condition in self.conditions)]
+
+    def may_hold_numbers(self, k: int) -> bool:
+        """Say whether field `k`, if it is text, may have to be read as numbers."""
+        return self.fields[k].kind is Kind.NUMBER or k >= self.wanted
 
     def check_type(self, k: int, type_: Any, pick: Pick, name: str) -> np.dtype[Any] | None:
         """Refuse a column whose Arrow type cannot serve field `k`; return its numeric type."""
@@ -40,18 +45,16 @@ class Request:
 
     def extract(self, cells: Sequence[Cell], origin: Origin, read: int) -> RawBatch:
         """Convert the rows that meet the conditions. The others may hold anything."""
-        keep = None
+        keep, warning = None, origin.doubt
+        if warning and not any(map(_uses_accents, self.fields, cells)):
+            warning = None
         for condition, cell in zip(self.conditions, cells[self.wanted :], strict=True):
-            field = condition.field
-            array = nested.follow(cell.array, cell.steps, field, origin)
-            if cell.parse is not None and field.kind is Kind.NUMBER:
-                column = cell.parse(array, field, origin)
-                array = arrow.from_numpy(column.values, column.null)
-            hits = condition.test(array, origin, textual=cell.parse is not None)
+            array = nested.follow(cell.array, cell.steps, condition.field, origin)
+            hits = condition.test(array, origin, cell.style)
             keep = hits if keep is None else keep & hits
         rows = read if keep is None else int(np.count_nonzero(keep))
         if not rows:
-            return RawBatch([], origin, 0, read)
+            return RawBatch([], origin, 0, read, warning)
         chosen = None
         if keep is not None and rows < read:
             origin, chosen = origin.select(keep), arrow.from_numpy(keep)
@@ -59,9 +62,19 @@ class Request:
         for field, cell in zip(self.fields[: self.wanted], cells, strict=False):
             array = cell.array if chosen is None else arrow.unviewed(cell.array).filter(chosen)
             array = nested.follow(array, cell.steps, field, origin)
-            if cell.parse is not None and field.kind is Kind.NUMBER:
-                columns.append(cell.parse(array, field, origin))
+            if cell.style is not None and field.kind is Kind.NUMBER:
+                columns.append(cell.style.parse(array, field, origin))
             else:
-                textual = cell.parse is not None
+                textual = cell.style is not None
                 columns.append(nested.to_column(array, field, origin, textual=textual))
-        return RawBatch(columns, origin, rows, read)
+        return RawBatch(columns, origin, rows, read, warning)
+
+
+def _uses_accents(field: Field, cell: Cell) -> bool:
+    """Ids do not count: any encoding keeps them apart."""
+    import pyarrow.compute as pc
+
+    texts = cell.array.flatten() if field.kind is Kind.SETS else cell.array
+    if field.kind not in (Kind.CATEGORY, Kind.SETS) or not arrow.is_text(texts.type):
+        return False
+    return pc.all(pc.string_is_ascii(getattr(texts, "dictionary", texts))).as_py() is False

@@ -21,6 +21,7 @@ from fastroc.readers.names import Pick, find, resolve
 from fastroc.readers.parquet import Footers, ParquetLayout
 from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, format_by_bytes, format_by_name, open_bytes
+from fastroc.readers.text.numbers import NumberStyle
 from fastroc.readers.where import Condition
 
 _DAMAGE = (pa.ArrowException, OSError, ValueError, EOFError, LookupError, OverflowError)
@@ -49,9 +50,9 @@ class FileReader:
         found: list[set[np.dtype[Any]]] = [set() for _ in fields]
         opener = _Opener(source, files, [field.spec for field in request.fields])
         by_folder = self._partition_conditions(files, opener)
-        for file in files:
+        for file in _in_matching_folders(files, by_folder):
             with reading(file):
-                layout = opener.open(file) if _may_match(file, by_folder) else None
+                layout = opener.open(file)
                 if layout is None or (layout.is_empty and len(files) > 1):
                     continue
                 constants, dtypes = self._bind(layout)
@@ -213,19 +214,25 @@ def _data_files(source: Source) -> list[File]:
     return kept or files
 
 
-def _may_match(file: File, conditions: list[Condition]) -> bool:
-    keys, origin = file.partitions, Origin(file.name)
-    return all(
-        condition.test(arrow.repeated(keys[condition.column], 1), origin, textual=True)[0]
-        for condition in conditions
-        if condition.column in keys
-    )
+def _in_matching_folders(files: list[File], conditions: list[Condition]) -> Iterator[File]:
+    verdicts: dict[tuple[int, str | None], bool] = {}
+    for file in files:
+        keys, origin = file.partitions, Origin(file.name)
+        for k, condition in enumerate(conditions):
+            if condition.column not in keys:
+                continue
+            if (k, text := keys[condition.column]) not in verdicts:
+                verdicts[k, text] = condition.test(arrow.repeated(text, 1), origin, NumberStyle())[
+                    0
+                ]
+            if not verdicts[k, text]:
+                break
+        else:
+            yield file
 
 
 def _constant(text: str | None, rows: int) -> Cell:
-    from fastroc.readers.text.numbers import NumberStyle
-
-    return Cell(arrow.repeated(text, rows), parse=NumberStyle().parse)
+    return Cell(arrow.repeated(text, rows), style=NumberStyle())
 
 
 def _spool(stream: Bytes) -> Any:

@@ -96,6 +96,7 @@ class _Lister:
     def __init__(self, name: str, filesystem: Any, checked: set[str], *, alone: bool) -> None:
         self._name, self._checked, self._alone = name, checked, alone
         self._walked: set[str] = set()
+        self._listed: dict[str, list[Any]] = {}
         if filesystem is not None:
             self._fs, self._path = _wrapped(filesystem, name)
         elif _URI.match(name):
@@ -144,8 +145,19 @@ class _Lister:
         return File(self._fs, info.path, name, (info.size, info.mtime_ns), from_folder)
 
     def _children(self, folder: str) -> list[Any]:
-        entries = self._fs.get_file_info(pafs.FileSelector(folder, allow_not_found=True))
-        return sorted(entries, key=lambda info: info.path)
+        """A store is listed once, to every depth, because each request to it is slow.
+
+        A disk is listed a folder at a time: Arrow would follow its links round in circles.
+        """
+        if folder not in self._listed:
+            selector = pafs.FileSelector(folder, allow_not_found=True, recursive=not self._local)
+            self._listed[folder] = []
+            for info in sorted(self._fs.get_file_info(selector), key=lambda info: info.path):
+                parent = posixpath.dirname(info.path)
+                self._listed[parent if parent in self._listed else folder].append(info)
+                if selector.recursive and info.type == pafs.FileType.Directory:
+                    self._listed[info.path] = []
+        return self._listed[folder]
 
     def _first_visit(self, folder: str, purpose: str) -> bool:
         """Links can lead in a circle."""

@@ -1,6 +1,5 @@
 """Open a file or pipe as plain bytes, and tell its format from its first ones."""
 
-import codecs
 import io
 import sys
 from typing import Any
@@ -27,14 +26,6 @@ _EXTENSIONS = {
     **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "arrow"),
     **dict.fromkeys(["csv", "tsv", "tab", "psv", "txt"], "csv"),
     **dict.fromkeys(["jsonl", "ndjson", "json"], "jsonl"),
-}
-# UTF-32 comes first: its little-endian mark starts as that of UTF-16 does.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
 }
 
 
@@ -106,16 +97,5 @@ def format_by_bytes(file: File, stream: Bytes) -> str:
     named = format_by_name(file)
     if named in ("parquet", "arrow"):
         return named
-    text = head.decode(wide_encoding(head) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
-    return "jsonl" if named == "jsonl" or text.startswith(('{"', "{ ", "{\n", "[{")) else "csv"
-
-
-def wide_encoding(head: bytes) -> str | None:
-    """Return the encoding that a byte-order mark names, or that UTF-16's zero bytes betray."""
-    for mark, name in _MARKS.items():
-        if head.startswith(mark):
-            return name
-    even, odd = head[:512:2].count(0), head[1:512:2].count(0)
-    if max(even, odd) > len(head[:512]) / 4 and min(even, odd) * 8 < max(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+    start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")  # In any encoding.
+    return "jsonl" if named == "jsonl" or start.startswith((b'{"', b"{ ", b"{\n", b"[{")) else "csv"

@@ -10,6 +10,7 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.fields import RawBatch
 from fastroc.columns.labels import LabelError
+from fastroc.errors import warn
 from fastroc.readers.feed import Batch, Feed
 from fastroc.runtime.job import Job
 from fastroc.runtime.progress import progress
@@ -53,12 +54,14 @@ def scan(
     counts, lock = RowCounts(), threading.Lock()
     waiting: list[list[Array]] = []
     waiting_rows = 0
+    doubts: set[str | None] = set()
 
     def take(load: Callable[[], RawBatch], position: tuple[int, int]) -> None:
         nonlocal waiting, waiting_rows
         raw = load()
         batch = feed.check(raw, position)
         advance(raw.read)
+        doubts.add(raw.warning)
         if batch.dropped and on_dropped is not None:
             on_dropped(batch)
         ready = [batch.columns] if batch.rows else []
@@ -89,6 +92,8 @@ def scan(
         feed.check_labels()
         raise
     feed.check_labels()
+    for doubt in filter(None, doubts):
+        warn(doubt)
     if waiting:
         consume(joined(waiting))
     if not counts.rows and not allow_empty:

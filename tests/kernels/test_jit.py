@@ -49,6 +49,11 @@ def test_an_install_that_cannot_be_written_to_still_runs(install, tmp_path):
     assert install() == ["True", "compiled"]
 
 
+def test_kernels_compile_where_numba_lacks_the_internals_of_the_cache():
+    code = "import sys; sys.modules['fastroc.kernels.cache'] = None" + CALL
+    assert python(code).stdout.split() == [b"True", b"compiled"]
+
+
 def test_bounds_checks_are_really_on_when_asked():
     code = """
 import numpy as np

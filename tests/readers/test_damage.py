@@ -53,6 +53,7 @@ FILES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_bytes(tmp_path, name):
     random, path, refused = np.random.default_rng(0), tmp_path / name, 0

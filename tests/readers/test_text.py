@@ -73,7 +73,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_clean_answer(read, form, monkeypatch):
     same_counts(read(FORMS[form]), CLEAN)
-    monkeypatch.setattr("fastroc.readers.text.blocks.SAMPLE_BYTES", 7)
+    monkeypatch.setattr("fastroc.readers.text.encoding.SAMPLE_BYTES", 7)
     monkeypatch.setattr("fastroc.readers.text.blocks.TextLayout.head.__defaults__", (300,))
     with shrunk(batch=9):  # Blocks end in every awkward place.
         same_counts(read(FORMS[form]), CLEAN)
@@ -248,3 +248,60 @@ def test_accents_match_however_they_are_stored(tmp_path):
     (tmp_path / "a.csv").write_text("y,s\nné,1\nne\u0301,2\nok,0\n", encoding="utf-8")
     result = fr.evaluate("y", "s", by="y", data=tmp_path, positive="né")
     assert (result["s"].positives, list(result.slices)) == (2, [("né",), ("ok",)])
+
+
+@pytest.mark.parametrize("lead", [0, 30_000], ids=["early", "late"])
+def test_a_guess_of_windows_1252_is_never_silent_where_it_matters(tmp_path, lead, recwarn):
+    path = tmp_path / "a.csv"
+    path.write_bytes(
+        ("y,s,city\n" + "0,1,Bern\n" * lead + "1,2,Zürich €\n0,0,x\n").encode("cp1252")
+    )
+    where = [("city", "==", "Zürich €")]
+    assert fr.curve("y", "s", data=path).auc() == 1
+    assert fr.curve("y", "s", data=fr.Source(path, where=where, encoding="cp1252")).rows == 1
+    assert not recwarn.list
+    with pytest.warns(UserWarning, match="a.csv.*Windows-1252.*--encoding"):
+        assert ("Zürich €",) in fr.evaluate("y", "s", by="city", data=path).slices
+    with pytest.warns(UserWarning, match="a.csv.*--encoding"):
+        assert fr.curve("y", "s", data=fr.Source(path, where=where)).rows == 1
+
+
+def test_a_stray_byte_in_utf_8_is_warned_of_and_the_advice_works(tmp_path):
+    path, where = tmp_path / "a.csv", [("city", "!=", "Zürich")]
+    path.write_bytes("y,s,city,note\n1,2,Zürich,a\n0,1,Bern,".encode() + b"\xff\n")
+    with pytest.warns(UserWarning, match="--encoding utf-8"):
+        fr.curve("y", "s", data=fr.Source(path, where=where))
+    assert fr.curve("y", "s", data=fr.Source(path, where=where, encoding="utf-8")).rows == 1
+    with pytest.raises(fr.InputError, match="--encoding"):
+        fr.evaluate("y", "s", by="note", data=fr.Source(path, encoding="utf-8"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_character_across_the_end_of_the_first_block(tmp_path, encoding, shift):
+    path, name = tmp_path / "a.csv", "😀" * 50
+    path.write_bytes((f"y,s,k\n0,{'0' * shift}1,a\n" + f"1,2,{name}\n" * 400).encode(encoding))
+    assert list(fr.evaluate("y", "s", by="k", data=path).slices) == [("a",), (name,)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "source", "condition", "rows"),
+    [
+        (["1", "1.000", "1,0"], {"decimal": ","}, ("==", 1), 2),
+        (["50%", "0,5", "2"], {}, ("!=", 0.5), 1),
+        (["1", "test", "1.0", "01"], {}, ("in", ["1", "test"]), 4),
+        (["1.234", "2", "x"], {}, ("==", 2), 1),
+        (["1,000", "2"], {}, ("==", 1), "--decimal"),
+        ([str(2**60), str(2**60 + 1)], {}, ("==", 2**60), 1),
+        (["2024-01-02T01:00+01:00", "2024-01-02T01:00Z", ""], {}, ("==", "2024-01-02T00:00Z"), 1),
+        (["2024-01-02", "0000-00-00", "soon"], {}, ("==", "2024-01-02"), 1),
+        (["2024-01-02T01:00Z"], {}, ("==", "2024-01-02"), "compares"),
+        (["ant", "bee", "NA"], {}, (">=", "b"), 1),
+        (["ne\u0301", "né", "ne"], {}, ("==", "né"), 2),
+    ],
+)
+def test_conditions_read_numbers_as_score_columns_do(read, cells, source, condition, rows):
+    text = "label;score;n\n" + "".join(f"1;2;{cell}\n" for cell in cells)
+    refused = isinstance(rows, str)
+    with pytest.raises(fr.InputError, match=rows) if refused else contextlib.nullcontext():
+        assert read(text, source=source | {"where": [("n", *condition)]}).rows == rows

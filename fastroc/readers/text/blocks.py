@@ -1,8 +1,8 @@
-"""What CSV and JSON Lines share: decode to UTF-8, and cut into blocks of whole records."""
+"""What CSV and JSON Lines share: cutting text into blocks of whole records."""
 
-import codecs
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,64 +10,12 @@ from fastroc.errors import InputError
 from fastroc.readers.layout import Block, Layout
 from fastroc.readers.listing import File
 from fastroc.readers.source import Source
-from fastroc.readers.streams import Bytes, open_bytes, wide_encoding
+from fastroc.readers.streams import Bytes, open_bytes
+from fastroc.readers.text.encoding import SAMPLE_BYTES, Text
 
 LONGEST_RECORD = 16 << 20
-SAMPLE_BYTES = 1 << 16
 
 _BLOCK_BYTES_PER_ROW = 4
-
-
-class Text:
-    """A stream of UTF-8 bytes, whatever the file's encoding."""
-
-    def __init__(self, stream: Bytes, name: str, encoding: str | None) -> None:
-        self._stream, self._name = stream, name
-        self._encoding = encoding or wide_encoding(stream.peek(512))
-        self._decoder: codecs.IncrementalDecoder | None = None
-        self._unread = self._next(SAMPLE_BYTES).removeprefix(codecs.BOM_UTF8)
-
-    def sample(self, size: int) -> tuple[bytes, bool]:
-        """Return at least `size` of the first bytes, and whether they are all there is."""
-        while len(self._unread) <= size:
-            if not (more := self._next(size)):
-                return self._unread, True
-            self._unread += more
-        return self._unread, False
-
-    def read(self, size: int) -> bytes:
-        """Return about `size` bytes; none only at the end."""
-        unread, self._unread = self._unread, b""
-        return unread or self._next(size)
-
-    def _next(self, size: int) -> bytes:
-        while True:
-            data = self._stream.read(size)
-            if self._encoding is None and not data.isascii():
-                # Windows-1252 text is almost never valid UTF-8 by chance.
-                try:
-                    codecs.utf_8_decode(
-                        data + self._stream.peek(3), "strict", not self._stream.peek(4)[3:]
-                    )
-                    self._encoding = "utf-8"
-                except UnicodeDecodeError:
-                    self._encoding = "cp1252"
-            if self._encoding in (None, "utf-8", "utf-8-sig"):
-                return data
-            # Windows-1252 leaves five bytes unassigned; spelt out, they stay distinct.
-            policy = "backslashreplace" if self._encoding == "cp1252" else "strict"
-            self._decoder = self._decoder or codecs.getincrementaldecoder(str(self._encoding))(
-                policy
-            )
-            try:
-                text = self._decoder.decode(data, not data).encode()
-            except UnicodeError as error:
-                raise InputError(
-                    f"{self._name} is not {self._encoding} text ({error}). If it is a text file, "
-                    "name its encoding with encoding= (--encoding)."
-                ) from error
-            if text or not data:
-                return text
 
 
 class TextLayout(Layout):
@@ -121,12 +69,16 @@ class TextLayout(Layout):
             end = self.record_end(data, line, final=not more)
             block, rest = data[:end], data[end:]
             if block and not block.isspace():
-                yield functools.partial(self.parse, block, line)
+                yield functools.partial(self._parsed, block, line, text.doubt)
             line += count_lines(block)
             if not more:
                 return
             if len(rest) > LONGEST_RECORD:
                 raise self._too_long(line)
+
+    def _parsed(self, data: bytes, line: int, doubt: str | None) -> Block:
+        cells, origin, rows = self.parse(data, line)
+        return cells, replace(origin, doubt=doubt), rows
 
     def _too_long(self, line: int) -> InputError:
         return InputError(

@@ -60,7 +60,7 @@ class DelimitedLayout(TextLayout):
             if pick.steps or field.kind in (Kind.MATRIX, Kind.SETS):
                 type_ = type_at(pa.string(), pick.steps, field, self.file.name)
                 checked_type(type_, field, self.file.name)
-        for k in numeric:
+        for k in filter(request.may_hold_numbers, picks):
             self._styles[k] = detect_style(
                 self._sample(self._places[k]),
                 itertools.chain.from_iterable(self._sample(self._places[j]) for j in numeric),
@@ -124,9 +124,7 @@ class DelimitedLayout(TextLayout):
                 columns = self._parse(self._without_blank_rows(data), texts)
             except pa.ArrowInvalid as error:
                 raise self._malformed(data, line, error) from error
-        cells = [
-            Cell(columns[str(p)], parse=self._styles[k].parse) for k, p in self._places.items()
-        ]
+        cells = [Cell(columns[str(p)], style=self._styles[k]) for k, p in self._places.items()]
         origin = Origin(self.file.name, line_of=functools.partial(self._line_of, data, line))
         return cells, origin, len(cells[0].array)
 

@@ -72,10 +72,11 @@ class JsonLayout(TextLayout):
             dtypes[k] = np.dtype("f8") if field.kind is Kind.MATRIX else None
             if field.kind is Kind.MATRIX and pa.types.is_list(type_):
                 type_ = pa.list_(pa.float64())
-            if field.kind is Kind.NUMBER and not pa.types.is_nested(type_):
+            if request.may_hold_numbers(k) and not pa.types.is_nested(type_):
                 texts = [_as_text(value) or "" for value in sample]
                 self._styles[k] = style = detect_style(texts, (), self.source.decimal, ",")
-                type_, dtypes[k] = pa.from_numpy_dtype(style.dtype), style.dtype
+                if field.kind is Kind.NUMBER:
+                    type_, dtypes[k] = pa.from_numpy_dtype(style.dtype), style.dtype
             if sample:
                 nested.checked_type(type_, field, self.file.name)
             elif pick.steps and not self._sample(Pick(pick.root, pick.steps[:1])):
@@ -97,7 +98,7 @@ class JsonLayout(TextLayout):
         if arrays is None:
             rows = [row for _, row in self._objects(data, line)]
             arrays = {k: self._collect(rows, k, origin) for k in self.picks}
-        cells = [Cell(array, parse=self._styles[k].parse) for k, array in arrays.items()]
+        cells = [Cell(array, style=self._styles[k]) for k, array in arrays.items()]
         return cells, origin, len(cells[0].array)
 
     def _parse_quickly(self, data: bytes, origin: Origin) -> dict[int, Any] | None:
@@ -162,6 +163,11 @@ class JsonLayout(TextLayout):
             try:
                 row = decoder.decode(text.decode().lstrip("\ufeff"))
                 cause = "it is not an object"
+            except UnicodeDecodeError as error:
+                raise InputError(
+                    f"Line {line} of {self.file.name} is not UTF-8 text. Name its encoding with "
+                    "encoding= (--encoding)."
+                ) from error
             except (ValueError, RecursionError) as error:
                 row, cause = None, getattr(error, "msg", str(error)[:100])
             if not isinstance(row, dict):

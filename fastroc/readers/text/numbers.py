@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,33 +44,46 @@ class NumberStyle:
         array = arrow.unwrapped(array)
         if arrow.number_type(array.type) is not None:
             return arrow.numbers(array, field, origin)
-        import pyarrow.compute as pc
-
         if pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
-        text = pc.utf8_lower(pc.utf8_trim_whitespace(array))
-        null = arrow.either(arrow.nulls(text), _matches(text, f"^({_MISSING})$"))
-        assert null is not None
+        text, null = _folded(array)
         if self.suspect:
-            unclear = (
-                _matches(text, f"^[^0-9]?[1-9]\\d{{0,2}}[{self.suspect}]\\d{{3}}\\s*%?$") & ~null
-            )
-            if unclear.any():
+            unclear = arrow.matches(text, f"^[^0-9]?[1-9]\\d{{0,2}}[{self.suspect}]\\d{{3}}\\s*%?$")
+            if (unclear := unclear & ~null).any():
                 row = int(unclear.argmax())
-                what = (
-                    f"{quoted(array[row].as_py())}, with a decimal mark or a thousands separator,"
-                )
-                way_out = "Nothing before it says which: set decimal= (--decimal , or --decimal .)."
-                raise origin.fault(field, row, what, way_out)
+                raise unclear_mark(array[row].as_py(), field, origin, row)
+        text, valid = self._respelt(text)
+        if (bad := ~null & ~valid).any():
+            row = int(bad.argmax())
+            raise self._not_a_number(array[row].as_py(), field, origin, row)
+        values = arrow.view(arrow.blanked(text, null).cast(pa.from_numpy_dtype(self.dtype)))
+        if not self.integers:
+            for row in np.flatnonzero(~null & (abs(values) >= EXACT_INTEGERS)).tolist():
+                _check_exact(text[row].as_py(), field, origin, row)
+        return Column(values, null if null.any() else None)
+
+    def readings(self, array: Any) -> list[Any]:
+        """Read text as float64, with null for what is no number: once for each possible mark."""
+        styles = [replace(self, integers=False)]
+        if self.suspect:
+            styles = [NumberStyle(".", "," in self.suspect), NumberStyle(",", "." in self.suspect)]
+        text, null = _folded(array)
+        respelt = (NumberStyle._respelt(style, text) for style in styles)
+        return [arrow.blanked(found, null | ~valid).cast(pa.float64()) for found, valid in respelt]
+
+    def _respelt(self, text: Any) -> tuple[Any, Any]:
+        """Return the numbers as Arrow reads them, and which cells are numbers."""
+        import pyarrow.compute as pc
+
         other = "," if self.decimal == "." else "."
         marks = "' \u00a0\u202f" + other * self.settled
-        grouped = _matches(
+        grouped = arrow.matches(
             text, f"^[^0-9]?[1-9]\\d{{0,2}}([{marks}]\\d{{3}})+([{self.decimal}]\\d*)?\\s*%?$"
         )
         if grouped.any():
             joined = pc.replace_substring_regex(text, f"[{marks}]", "")
             text = pc.if_else(arrow.from_numpy(grouped), joined, text)
-        stray = _matches(text, f"[{other}]")
+        stray = arrow.matches(text, f"[{other}]")
         for pattern, replacement in (
             (",", "."),
             ("\u2212", "-"),
@@ -80,16 +93,7 @@ class NumberStyle:
             ("^false$", "0"),
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)
-        bad = ~null & (stray | ~_matches(text, r"^-?\d{1,19}$" if self.integers else _FLOAT))
-        if bad.any():
-            row = int(bad.argmax())
-            raise self._not_a_number(array[row].as_py(), field, origin, row)
-        text = text.take(arrow.from_numpy(np.arange(len(text)), null))
-        values = arrow.view(text.cast(pa.from_numpy_dtype(self.dtype)))
-        if not self.integers:
-            for row in np.flatnonzero(~null & (abs(values) >= EXACT_INTEGERS)).tolist():
-                _check_exact(text[row].as_py(), field, origin, row)
-        return Column(values, null if null.any() else None)
+        return text, ~stray & arrow.matches(text, r"^-?\d{1,19}$" if self.integers else _FLOAT)
 
     def _not_a_number(self, cell: str, field: Field, origin: Origin, row: int) -> InputError:
         if self.integers:
@@ -104,6 +108,13 @@ class NumberStyle:
         else:
             way_out = "Correct that cell, or leave it empty and drop it with --drop-missing."
         return origin.fault(field, row, f"{quoted(cell)}, which is not a number,", way_out)
+
+
+def unclear_mark(cell: str, field: Field, origin: Origin, row: int) -> InputError:
+    """Return the error for a number such as 1,234."""
+    what = f"{quoted(cell)}, with a decimal mark or a thousands separator,"
+    way_out = "Nothing before it says which: set decimal= (--decimal , or --decimal .)."
+    return origin.fault(field, row, what, way_out)
 
 
 def detect_style(
@@ -136,10 +147,12 @@ def _decimal_mark(cell: str) -> str | None:
     return marks[-1] if marks.count(marks[-1]) == 1 else None
 
 
-def _matches(text: Any, pattern: str) -> Any:
+def _folded(array: Any) -> tuple[Any, Any]:
+    """Return text trimmed and in lower case, and where it is missing."""
     import pyarrow.compute as pc
 
-    return arrow.view(pc.match_substring_regex(text, pattern))
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(array))
+    return text, arrow.either(arrow.nulls(text), arrow.matches(text, f"^({_MISSING})$"))
 
 
 def _check_exact(cell: str, field: Field, origin: Origin, row: int) -> None:
