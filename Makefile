@@ -13,7 +13,7 @@ demo: $(VENV)/has-plot
 	@echo "The second dump is synthetic. Its report is build/report.html."
 
 test: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadgroup
 
 lint: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -13,7 +13,14 @@ import lazy_loader as _lazy_loader
 __version__ = "0.1.0"
 
 # The names, and their homes, are listed in __init__.pyi.
-__getattr__, __dir__, _names = _lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, _names = _lazy_loader.attach_stub(__name__, __file__)
+
+# Results hand these out. They are here so that pickles can find them, and are not to be imported.
+_RETURNED = "Check Counts LabelDecisions PrecisionRecall Roc Skipped Slices Step Vertex"
 
 # `import *` must not need matplotlib.
-__all__ = [name for name in _names if name not in ("metrics", "plot")]
+__all__ = sorted(set(_names) - {"metrics", "plot", *_RETURNED.split()})
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "metrics", "plot"]

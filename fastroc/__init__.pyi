@@ -1,6 +1,8 @@
 from . import metrics as metrics
 from . import plot as plot
 from .api.accumulator import Accumulator as Accumulator
+from .api.accumulator import MulticlassAccumulator as MulticlassAccumulator
+from .api.accumulator import MultilabelAccumulator as MultilabelAccumulator
 from .api.binary import compare as compare
 from .api.binary import curve as curve
 from .api.binary import evaluate as evaluate
@@ -13,6 +15,7 @@ from .api.decisions import best as best
 from .api.decisions import confusion as confusion
 from .api.decisions import hull as hull
 from .api.decisions import mix as mix
+from .api.gate import check as check
 from .api.storage import load as load
 from .api.storage import merge as merge
 from .errors import FastrocError as FastrocError
@@ -22,19 +25,29 @@ from .errors import UndefinedMetricWarning as UndefinedMetricWarning
 from .folds.intervals import Interval as Interval
 from .readers.source import Source as Source
 from .report import write_report as write_report
+from .results.arrays import Counts as Counts
+from .results.arrays import PrecisionRecall as PrecisionRecall
+from .results.arrays import Roc as Roc
+from .results.base import Slices as Slices
 from .results.classes import Multiclass as Multiclass
-from .results.classes import Multilabel as Multilabel
 from .results.comparison import Comparison as Comparison
 from .results.confusion import Confusion as Confusion
 from .results.confusion import OperatingPoint as OperatingPoint
 from .results.curve import Curve as Curve
 from .results.evaluation import Evaluation as Evaluation
+from .results.gate import Check as Check
+from .results.gate import Skipped as Skipped
+from .results.gate import Verdict as Verdict
 from .results.grouped import GroupedAuc as GroupedAuc
 from .results.hull import Hull as Hull
 from .results.hull import Mixture as Mixture
+from .results.hull import Vertex as Vertex
+from .results.labels import LabelDecisions as LabelDecisions
+from .results.labels import Multilabel as Multilabel
 from .results.matrix import ConfusionMatrix as ConfusionMatrix
 from .results.matrix import Multioutput as Multioutput
 from .results.rule import Rule as Rule
+from .results.rule import Step as Step
 from .runtime.config import Engine as Engine
 
 __version__: str

@@ -1,8 +1,10 @@
 """Users' text and our numbers, made safe and readable for messages and outputs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+JSON_FORMAT = 1
 
 
 def printable(text: object) -> str:
@@ -73,6 +75,11 @@ def slice_name(columns: Iterable[str], values: Iterable[object]) -> str:
     return ", ".join(f"{name}={'null' if value is None else value}" for name, value in pairs)
 
 
+def slice_of(values: Mapping[str, object]) -> str:
+    """As `slice_name`, given its values by column. No values stand for all the rows."""
+    return slice_name(values, values.values()) or "(all)"
+
+
 def strict_json(value: Any) -> Any:
     """Copy nested data, with NaN as null and the infinities as "inf" and "-inf"."""
     if isinstance(value, dict):
@@ -82,3 +89,13 @@ def strict_json(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else repr(float(value))
     return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def strict_dict(summary: dict[str, Any]) -> dict[str, Any]:
+    """As `strict_json`, for what `to_dict` returns."""
+    return {str(key): strict_json(item) for key, item in summary.items()}
+
+
+def document(summary: dict[str, Any]) -> dict[str, Any]:
+    """Return a summary as a command prints it with --json."""
+    return strict_dict({"format": JSON_FORMAT, **summary})

@@ -1,6 +1,6 @@
 """The errors and the warning that fastroc raises."""
 
-import sys
+import inspect
 import warnings
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def warn_undefined(message: str) -> None:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the first caller outside fastroc."""
     package = str(Path(__file__).parent) + "/"
-    frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import subprocess
 import sys
@@ -17,7 +18,8 @@ from click.testing import CliRunner
 from hypothesis import strategies as st
 
 from fastroc.cli.main import main
-from fastroc.runtime import job
+from fastroc.results.base import state_of
+from fastroc.runtime import budget, job
 
 ROOT = Path(__file__).parent.parent
 FRAUD = ROOT / "data" / "synthetic_fraud.parquet"
@@ -37,8 +39,8 @@ SCORE_TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8",
 def shrunk(*, batch=7, slab=4, spill=False):
     """Make a few dozen rows take the paths of billions: buckets, merges and, if asked, disk."""
     sizes = job.Sizes(batch, slab, 64 * slab, 3 * slab // 2, 2, 2, max(batch // 4, 2), 8 * batch)
-    shares = {"_PENDING": 40 * batch / job.default_budget(), "_KEPT": 0} if spill else {}
-    with mock.patch.multiple(job, LARGEST=sizes, **shares):
+    shares = {"waiting": 40 * batch * 52 / job.default_budget(), "kept": 0} if spill else {}
+    with mock.patch.object(job, "LARGEST", sizes), mock.patch.dict(budget.SHARES, shares):
         yield
 
 
@@ -97,10 +99,39 @@ def write_parquet(path, row_group_size=None, **columns):
     return path
 
 
+def tally_of(curve):
+    return state_of(curve).tally
+
+
 def same_counts(a, b):
     left, right = a.counts(), b.counts()
     assert left.thresholds.tolist() == right.thresholds.tolist()
     np.testing.assert_allclose([left.tp, left.fp], [right.tp, right.fp], rtol=1e-12)
+
+
+def assert_close(ours, theirs, path=""):
+    """Compare what `to_dict` gives: floats to 1e-9, and all else exactly."""
+    if isinstance(theirs, dict):
+        assert list(ours) == list(theirs), path
+        for key in theirs:
+            assert_close(ours[key], theirs[key], f"{path}/{key}")
+    elif isinstance(theirs, list):
+        assert len(ours) == len(theirs), path
+        for k, pair in enumerate(zip(ours, theirs, strict=True)):
+            assert_close(*pair, f"{path}/{k}")
+    else:
+        close = isinstance(theirs, float) and math.isclose(
+            ours, theirs, rel_tol=1e-9, abs_tol=1e-13
+        )
+        assert close or (type(ours), ours) == (type(theirs), theirs), (path, ours, theirs)
+
+
+def classes_sample(count, classes=3, *, seed=0):
+    """Return true classes, logits with some ties, and an indicator matrix."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(0, classes, count)
+    logits = (random.normal(size=(count, classes)) + np.eye(classes)[labels]).round(2)
+    return labels, logits, logits + random.normal(size=logits.shape) > 0.8
 
 
 def cli(*args, code=0, **options):

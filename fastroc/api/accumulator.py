@@ -1,199 +1,195 @@
-"""`Accumulator`: a curve from batches that arrive one at a time."""
+"""The accumulators: results from batches that arrive one at a time."""
 
-import copy
-import threading
+import numbers
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastroc._types import Array
-from fastroc.api import legacy  # noqa: F401
-from fastroc.api.columns import weight_decoders
+from fastroc._public import public
+from fastroc.api import legacy
+from fastroc.api.accumulating import Accumulating
+from fastroc.columns.batch import Schema
+from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Scores
-from fastroc.columns.labels import BinaryLabels, LabelError
-from fastroc.columns.numeric import common_type, first_inexact
+from fastroc.columns.labels import BinaryLabels
+from fastroc.columns.matrices import LabelSets, ScoreMatrix
 from fastroc.columns.ordinary import ordinary_rows
+from fastroc.columns.tensors import by_class, flattened
 from fastroc.errors import InputError
-from fastroc.readers.feed import Feed, check_missing
+from fastroc.readers.feed import Feed
+from fastroc.reducers.classes import Classes, checked_peaks
+from fastroc.reducers.labels import Labels
+from fastroc.reducers.tallies import Tallies
+from fastroc.results.classes import Multiclass, multiclass_of
 from fastroc.results.curve import Curve
+from fastroc.results.curve_state import CurveState, Description
+from fastroc.results.labels import Multilabel, multilabel_of
 from fastroc.runtime.config import Engine
-from fastroc.runtime.job import Job, local_engine
-from fastroc.tally.builder import Builder
-from fastroc.tally.convert import merge_tallies
-from fastroc.tally.tally import Description, Tally
-
-_Rows = tuple[Array, Array, Array | None]
-
-# Rows are ordered at least this often, so that ties are collapsed long before memory runs out.
-_ARENA_ROWS = 1 << 24
-_STAGED_ROWS = 1 << 18
+from fastroc.runtime.job import Workspace
+from fastroc.tally.convert import from_plain, to_plain
 
 
-class _Stage:
-    """Gathers small batches of one type into one that is worth a builder's fixed costs."""
-
-    def __init__(self, job: Job, dtype: np.dtype[Any], *, weighted: bool) -> None:
-        self.builder = Builder(job, dtype, weighted=weighted, rows=_ARENA_ROWS, share=0.5)
-        self._size, self._used = min(job.sizes.batch_rows, _STAGED_ROWS), 0
-        self._labels, self._scores = np.empty(self._size, np.uint8), np.empty(self._size, dtype)
-        self._weights = np.empty(self._size) if weighted else None
-
-    def add(self, labels: Array, scores: Array, weights: Array | None) -> None:
-        done = 0
-        while done < len(labels):
-            count = min(len(labels) - done, self._size - self._used)
-            source, target = slice(done, done + count), slice(self._used, self._used + count)
-            self._labels[target], self._scores[target] = labels[source], scores[source]
-            if weights is not None and self._weights is not None:
-                self._weights[target] = weights[source]
-            done, self._used = source.stop, target.stop
-            if self._used == self._size:
-                self.flush()
-
-    def flush(self) -> None:
-        if used := self._used:
-            weights = None if self._weights is None else self._weights[:used]
-            self.builder.add(self._labels[:used], self._scores[:used], weights)
-            self._used = 0
-
-
-class Accumulator:
+@public
+class Accumulator(Accumulating[Tallies]):
     """Builds an exact curve batch by batch, within the engine's memory budget.
 
     With few distinct scores, its memory stays flat however many rows arrive. The arguments are
-    as in `fastroc.curve`. Threads may share one.
+    as in `fastroc.curve`. Threads may share one, and it can be pickled with a checkpoint.
     """
 
     def __init__(
         self, *, positive: Any = None, missing: str = "raise", engine: Engine | None = None
     ) -> None:
-        check_missing(missing)
-        self._job, self._missing = Job(local_engine(engine, "Accumulator")), missing
-        self._labels = BinaryLabels(None, positive)
-        self._pair: tuple[int, int] | None = None
-        self._stages: dict[tuple[np.dtype[Any], bool], _Stage] = {}
-        self._dtypes: set[np.dtype[Any]] = set()
-        self._wide_integer: Any = None  # A score that float64 cannot hold.
-        self._rows = self._dropped = self._updates = 0
-        self._restored: list[Tally] = []
-        self._broken = False
-        self._lock = threading.Lock()
+        super().__init__(missing, engine, positive)
 
     def update(self, label: Any, score: Any, weight: Any = None) -> None:
         """Add a batch: arrays of any one shape. One that is rejected changes nothing.
 
         The arrays are copied, so they can be reused. A batch without weights weighs 1 a row.
         """
+        label, score, weight = flattened(label, score, weight)
         with self._lock:
-            self._require_whole()
-            label, score, weight = _flattened(label, score, weight)
-            rows = self._pair and ordinary_rows(label, score, weight, *self._pair)
-            batches, dropped, labels = (
-                ([rows], 0, None) if rows else self._checked(label, score, weight)
+            pair = self._labels.integer_pair(self._positive)
+            if pair and (batch := ordinary_rows(label, score, weight, *pair)):
+                self._take(batch, 0)
+                return
+            labels = BinaryLabels(label, self._options["positive"])
+            labels.learnt.merge(self._labels)
+            feed = Feed(
+                None, self._options["missing"], label=labels, score=[Scores(score)], weight=weight
             )
-            self._admit_types([scores for _, scores, _ in batches])
-            self._broken = True  # Until the whole batch is in: a full disk may stop us halfway.
-            for marks, scores, weights in batches:
-                kind = scores.dtype, weights is not None
-                if kind not in self._stages:
-                    self._stages[kind] = _Stage(self._job, kind[0], weighted=kind[1])
-                self._stages[kind].add(marks, scores, weights)
-                self._rows += len(marks)
-            self._broken = False
-            self._dropped += dropped
-            self._updates += 1
-            if labels is not None:
-                self._labels, self._pair = labels, labels.integer_pair()
+            self._take(feed.whole(self._updates), feed.counts.dropped, labels.learnt.detached())
 
     def curve(self) -> Curve:
         """Return the curve of the rows so far. Later updates do not change it."""
-        with self._lock:
-            self._require_whole()
-            if not self._rows:
-                raise InputError("There are no rows to score yet. Call update first.")
-            job, self._broken = self._job.another(), True
-            for stage in self._stages.values():
-                stage.flush()
-            self._broken = False
-            tallies = self._restored + [s.builder.finish(job.shelf) for s in self._stages.values()]
-            tally = merge_tallies(tallies, ["A batch"] * len(tallies), job)
-            return Curve(
-                tally, Description("score", self._labels.positive, self._rows, self._dropped)
-            )
+        (tally,), rows, dropped = self._finished()
+        return Curve(CurveState(tally, Description("score", self._positive, rows, dropped)))
 
-    def __getstate__(self) -> dict[str, Any]:
-        restored = [self.curve()._tally] if self._rows else []
-        return vars(self) | {"_restored": restored, "_stages": {}, "_lock": None}
+    def result(self) -> Curve:
+        """Return `curve()`, under the name that every accumulator has."""
+        return self.curve()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        super().__setstate__(state if "_restored" not in state else legacy.migrated(state))
 
-    def __repr__(self) -> str:
-        return f"Accumulator({self._rows:,} rows, {self._dropped:,} dropped)"
+    def _plan(self) -> Callable[[Schema, Workspace], Tallies]:
+        return Tallies
 
-    def _require_whole(self) -> None:
-        if self._broken:
-            raise InputError(
-                "This accumulator was interrupted while it stored a batch, and holds part of it. "
-                "Start a new accumulator."
+    def _saved(self, reducer: Tallies) -> dict[str, Any]:
+        return to_plain(reducer.finish()[0])
+
+    def _restored(self, saved: dict[str, Any], space: Workspace) -> Tallies:
+        return Tallies.holding([from_plain(saved, space.job)], space)
+
+
+class _PerClass(Accumulating[Any]):
+    """These keep their rows, within the budget, since some answers need them."""
+
+    def _saved(self, reducer: Classes | Labels) -> dict[str, Any]:
+        return reducer.saved()
+
+    def _restored(self, saved: dict[str, Any], space: Workspace) -> Any:
+        reducer = self._plan()(Schema((np.dtype(saved["score_type"]),), saved["weighted"]), space)
+        reducer.restore(saved)
+        return reducer
+
+
+@public
+class MulticlassAccumulator(_PerClass):
+    """Builds a `Multiclass` batch by batch. Other arguments are as in `Accumulator`.
+
+    Args:
+        classes: How many classes there are, or their names in the order of the scores.
+        softmax: Turn logits into probabilities first, along the class axis.
+    """
+
+    def __init__(
+        self,
+        classes: int | Sequence[Any],
+        *,
+        softmax: bool = False,
+        missing: str = "raise",
+        engine: Engine | None = None,
+    ) -> None:
+        super().__init__(missing, engine, None, classes=_names(classes, 2), softmax=bool(softmax))
+
+    def update(self, label: Any, scores: Any, weight: Any = None) -> None:
+        """Add a batch. One that is rejected changes nothing.
+
+        `scores` has the classes on axis 1, as in (N, C) or (B, C, H, W). `label` and `weight` have
+        the other axes, as in (N,) or (B, H, W).
+        """
+        known = ClassList(self._options["classes"])
+        label, scores, weight = by_class(label, scores, weight, len(known), sets=False)
+        columns: Any = {
+            "score": [ScoreMatrix(scores, known, 2)],
+            "label": ClassLabels(label, known),
+        }
+        feed = Feed(None, self._options["missing"], weight=weight, **columns)
+        if (batch := feed.whole(0)) and self._options["softmax"]:
+            checked_peaks(batch["score", 0])
+        with self._lock:
+            self._take(batch, feed.counts.dropped)
+
+    def result(self) -> Multiclass:
+        """Return the result of the rows so far. Later updates do not change it."""
+        scores, rows, dropped = self._finished()
+        return multiclass_of(scores, self._options["classes"], rows, dropped)
+
+    def _plan(self) -> Callable[[Schema, Workspace], Classes]:
+        return partial(Classes, softmax=self._options["softmax"], held_open=True)
+
+
+@public
+class MultilabelAccumulator(_PerClass):
+    """Builds a `Multilabel` batch by batch. Other arguments are as in `Accumulator`.
+
+    Args:
+        classes: How many labels there are, or their names in the order of the scores.
+    """
+
+    def __init__(
+        self,
+        classes: int | Sequence[Any],
+        *,
+        positive: Any = None,
+        missing: str = "raise",
+        engine: Engine | None = None,
+    ) -> None:
+        super().__init__(missing, engine, positive, classes=_names(classes, 1))
+
+    def update(self, label: Any, scores: Any, weight: Any = None) -> None:
+        """Add a batch. One that is rejected changes nothing.
+
+        `label` and `scores` have the classes on axis 1, as in (N, C) or (B, C, H, W), and `weight`
+        the other axes. `label` can also be a list of labels for each of N rows.
+        """
+        known = ClassList(self._options["classes"])
+        label, scores, weight = by_class(label, scores, weight, len(known), sets=True)
+        sets = LabelSets(label, known, self._options["positive"])
+        columns: Any = {"score": [ScoreMatrix(scores, known, 1)], "label": sets}
+        with self._lock:
+            sets.learnt.labels.merge(self._labels)
+            feed = Feed(None, self._options["missing"], weight=weight, **columns)
+            self._take(
+                feed.whole(self._updates), feed.counts.dropped, sets.learnt.labels.detached()
             )
 
-    def _checked(
-        self, label: Any, score: Any, weight: Any
-    ) -> tuple[list[_Rows], int, BinaryLabels]:
-        """Check a whole batch, against a copy of the labels seen so far."""
-        labels = copy.copy(self._labels)
-        labels.field, labels.seen = BinaryLabels(label, None).field, dict(labels.seen)
-        feed = Feed([labels, Scores(score), *weight_decoders(weight)], None, self._missing)
-        try:
-            loads = feed.reader.read(None, feed.reader.rows or 1)
-            found = [feed.check(load(), (self._updates, 0)) for load in loads]
-        except LabelError as error:
-            raise InputError(str(error)) from None
-        labels.field = self._labels.field
-        rows = [(c[0], c[1], c[2] if len(c) > 2 else None) for b in found if (c := b.columns)]
-        return rows, sum(batch.dropped for batch in found), labels
+    def result(self) -> Multilabel:
+        """Return the result of the rows so far. Later updates do not change it."""
+        scores, rows, dropped = self._finished()
+        return multilabel_of(scores, self._options["classes"], self._positive, rows, dropped)
 
-    def _admit_types(self, batches: list[Array]) -> None:
-        for scores in batches:
-            if scores.dtype in self._dtypes and scores.dtype.kind == "f":
-                continue
-            wide = self._wide_integer
-            if wide is None and (at := first_inexact(scores, np.dtype("f8"))) is not None:
-                wide = scores[at]
-            dtypes = self._dtypes | {scores.dtype}
-            if wide is not None and common_type(dtypes).kind == "f":
-                raise InputError(
-                    f"The batches' scores have types {', '.join(sorted(map(str, dtypes)))}, and "
-                    f"no one type holds them and {wide} exactly. Give every batch one type."
-                )
-            self._dtypes, self._wide_integer = dtypes, wide
+    def _plan(self) -> Callable[[Schema, Workspace], Labels]:
+        return Labels
 
 
-def _flattened(*columns: Any) -> list[Any]:
-    """Flatten arrays of one shape. One-dimensional columns of any kind pass as they are."""
-    label, score, weight = columns
-    if weight is None and type(label) is type(score) is np.ndarray and label.shape == score.shape:
-        return [label.ravel(), score.ravel(), None]
-    arrays, shapes = [], set()
-    for column in columns:
-        if column is not None and not isinstance(column, np.ndarray):
-            shape = getattr(column, "shape", None)
-            is_nested = isinstance(column, list | tuple) and column and np.ndim(column[0]) > 0
-            if is_nested or np.isscalar(column) or (shape is not None and len(shape) != 1):
-                try:
-                    column = np.asarray(column)
-                except (TypeError, ValueError, RuntimeError) as error:
-                    raise InputError(f"The batch cannot be read as an array: {error}") from error
-        if isinstance(column, np.ndarray):
-            shapes.add(column.shape)
-            column = column if column.ndim == 1 else np.asanyarray(column).reshape(-1)
-        elif hasattr(column, "__len__"):
-            shapes.add((len(column),))
-        arrays.append(column)
-    if len(shapes) > 1 and len({tuple(n for n in shape if n != 1) for shape in shapes}) > 1:
-        raise InputError(
-            f"The batch's arrays have the shapes {' and '.join(map(str, sorted(shapes)))}. Give "
-            "the label, score and weight one shape, with the same length on every axis."
-        )
-    return arrays
+def _names(classes: Any, least: int) -> list[Any]:
+    if classes is None or isinstance(classes, numbers.Integral):
+        classes = range(max(int(classes or 0), 0))
+    names = ClassList(classes).given or []
+    if len(names) < least:
+        raise InputError(f"Give at least {least} classes. For a single score, use Accumulator.")
+    return names

@@ -1,32 +1,22 @@
 """Entry points for binary labels and scores."""
 
-import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
-from fastroc._text import slice_name
-from fastroc._types import Array
-from fastroc.api.columns import name_of, named_columns, weight_decoders
-from fastroc.columns.categories import SliceValues, final_values
-from fastroc.columns.decoders import Decoder, Ids, Scores
-from fastroc.columns.labels import BinaryLabels
+from fastroc._text import listing, slice_name
+from fastroc.api.columns import name_of, named_columns
+from fastroc.api.scoring import Scoring
 from fastroc.errors import warn_undefined
-from fastroc.folds import arguments
-from fastroc.folds.metrics import WEIGHTINGS, why_undefined
-from fastroc.readers.feed import Feed
-from fastroc.reducers.tallies import Revisit, Segment, tally_models
+from fastroc.folds.metrics import both_classes
+from fastroc.results.base import state_of
+from fastroc.results.comparison import UNTESTABLE, Comparison
 from fastroc.results.curve import Curve
+from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.evaluation import Evaluation
+from fastroc.results.grouped import NO_GROUP, GroupedAuc
 from fastroc.runtime.config import Engine
-from fastroc.runtime.job import Job, local_engine
-from fastroc.runtime.scan import scan
 from fastroc.tally.direct import tally_directly
-from fastroc.tally.tally import Description
-
-if TYPE_CHECKING:
-    from fastroc.results.comparison import Comparison
-    from fastroc.results.grouped import GroupedAuc
 
 
 def curve(
@@ -57,10 +47,10 @@ def curve(
     if data is None and positive is None and engine is None and missing == "raise":
         tally = tally_directly(label, score, weight)
         if tally is not None:
-            return Curve(tally, Description("score", 1, len(score), 0))
+            return Curve(CurveState(tally, Description("score", 1, len(score), 0)))
     name = name_of(score, "score")
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    return score_models(label, {name: score}, engine=engine, **options)[0][name]
+    return Scoring(label, {name: score}, engine=engine, **options).curves()[name]
 
 
 def evaluate(
@@ -84,7 +74,7 @@ def evaluate(
     """
     models = {str(name): column for name, column in named_columns(scores, "score", data).items()}
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    return score_models(label, models, by=by, engine=engine, **options)[0]
+    return Scoring(label, models, by, engine=engine, **options).curves()
 
 
 def compare(
@@ -92,6 +82,7 @@ def compare(
     score: Any,
     baseline: Any,
     *,
+    by: Any = None,
     cluster: Any = None,
     level: float = 0.95,
     data: Any = None,
@@ -99,28 +90,25 @@ def compare(
     positive: Any = None,
     missing: str = "raise",
     engine: Engine | None = None,
-) -> "Comparison":
+) -> Comparison:
     """Test whether two models' AUCs differ, by DeLong's paired test. Others are as in `curve`.
 
     Args:
         baseline: The scores to compare `score` with, for the same rows.
+        by: One column or several. The test within each of their slices is in `.slices`.
         cluster: Ids, such as users, whose rows are not independent of each other.
         level: The confidence level of the difference's interval.
     """
-    evaluation, extras = score_models(
-        label,
-        {"score": score, "baseline": baseline},
-        ids=None if cluster is None else Ids(cluster, "cluster"),
-        revisit=pairing(level, clustered=cluster is not None),
-        data=data,
-        weight=weight,
-        positive=positive,
-        missing=missing,
-        engine=local_engine(engine, "compare"),
-    )
-    result: Comparison = extras[()]
+    options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
+    scoring = Scoring(label, {"score": score, "baseline": baseline}, by, engine=engine, **options)
+    names = name_of(score, "score"), name_of(baseline, "baseline")
+    curves, result = scoring.paired(cluster, level, names)
     if math.isnan(result.p_value):
-        warn_undefined(f"The comparison is undefined: {why_untestable(evaluation['score'])}.")
+        reason = both_classes(state_of(curves["score"]).tally) or UNTESTABLE
+        warn_undefined(f"The comparison is undefined: {reason}.")
+    elif keys := [key for key, test in result.slices.items() if math.isnan(test.p_value)]:
+        reason = "a class has too few rows or clusters"
+        warn_undefined(f"The comparison is undefined in {_slices(result.by, keys)}: {reason}.")
     return result
 
 
@@ -129,113 +117,31 @@ def grouped_auc(
     score: Any,
     group: Any,
     *,
+    by: Any = None,
     weighting: str = "rows",
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
     missing: str = "raise",
     engine: Engine | None = None,
-) -> "GroupedAuc":
+) -> GroupedAuc:
     """Return the mean of per-group AUCs (GAUC). Other arguments are as in `curve`.
 
     Args:
         group: Integer or string ids, in any order. A group with one class is skipped.
+        by: One column or several. The mean within each of their slices is in `.slices`.
         weighting: How much a group counts: by its "rows", "positives" or "pairs", or "uniform".
     """
-    from fastroc.results.grouped import GroupedAucBuilder
-
-    arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
-    engine = local_engine(engine, "grouped_auc")
-    ids = Ids(group, "group")
-    decoders = [BinaryLabels(label, positive), Scores(score), *weight_decoders(weight), ids]
-    feed = Feed(decoders, data, missing)
-    job = Job(engine, feed.reader)
-    builder = GroupedAucBuilder(job, weighting, feed.reader.rows, 1, keep=True)
-    counts = scan(feed, job, lambda columns: builder.add([columns[-1], *columns[:-1]]))
-    result = builder.finish(ids, counts.rows, counts.dropped)
+    options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
+    result = Scoring(label, {"score": score}, by, engine=engine, **options).grouped(
+        group, weighting
+    )
     if math.isnan(result.value):
-        warn_undefined("The grouped AUC is undefined: no group has both classes.")
+        warn_undefined(f"The grouped AUC is undefined: {NO_GROUP}.")
+    elif keys := [key for key, own in result.slices.items() if math.isnan(own.value)]:
+        warn_undefined(f"The grouped AUC is undefined in {_slices(result.by, keys)}: {NO_GROUP}.")
     return result
 
 
-def why_untestable(one: Curve) -> str:
-    """Give the reason for a comparison without a p-value."""
-    from fastroc.results.comparison import UNTESTABLE
-
-    return why_undefined(one.positives, one.negatives, UNTESTABLE)
-
-
-def pairing(level: float, *, clustered: bool) -> Revisit:
-    """Return the second look that compares a segment's two models."""
-    from fastroc.results.comparison import compare_segment
-
-    return functools.partial(compare_segment, arguments.share("level", level), clustered=clustered)
-
-
-def grouping(ids: Ids, weighting: str) -> Revisit:
-    """Return the second look that gives each model's grouped AUC in a segment."""
-    from fastroc.results.grouped import GroupedAucBuilder
-
-    def revisit(segment: Segment, rows: Callable[[], Iterator[list[Array]]], share: float) -> Any:
-        results, count = [], len(segment.tallies)
-        for k, tally in enumerate(segment.tallies, 1):
-            builder = GroupedAucBuilder(tally.job, weighting, segment.rows, share, keep=False)
-            for columns in rows():
-                builder.add([columns[-1], columns[0], columns[k], *columns[count + 1 : -1]])
-            results.append(builder.finish(ids, segment.rows, segment.dropped))
-        return results
-
-    return revisit
-
-
-def score_models(
-    label: Any,
-    models: Mapping[str, Any],
-    *,
-    by: Any = None,
-    ids: Ids | None = None,
-    revisit: Revisit | None = None,
-    data: Any = None,
-    weight: Any = None,
-    positive: Any = None,
-    missing: str = "raise",
-    engine: Engine | None = None,
-) -> tuple[Evaluation, dict[tuple[Any, ...], Any]]:
-    """Read once. Return the curves, and what `revisit` found in each slice and in (), the whole."""
-    slices = {} if by is None else named_columns(by, "by", data)
-    labels, slicers = BinaryLabels(label, positive), [SliceValues(c) for c in slices.values()]
-    several = len(models) > 1 and data is None
-    decoders: list[Decoder] = [labels]
-    decoders += [Scores(c, f"score {n!r}" if several else "score") for n, c in models.items()]
-    feed = Feed(
-        [*decoders, *weight_decoders(weight), *([ids] if ids else []), *slicers], data, missing
-    )
-    job = Job(engine, feed.reader)
-    if job.engine.dask is None:
-        segments = tally_models(feed, job, revisit)
-    else:
-        from fastroc.reducers.cluster import tally_on_cluster
-
-        segments = tally_on_cluster(feed, job)
-
-    def curves(segment: Segment, scope: str) -> dict[str, Curve]:
-        return {
-            name: Curve(
-                tally, Description(name, labels.positive, segment.rows, segment.dropped), scope
-            )
-            for name, tally in zip(models, segment.tallies, strict=True)
-        }
-
-    whole = segments.pop(())
-    columns = [
-        final_values([key[k] for key in segments], slicer.field, textual=slicer.textual)
-        for k, slicer in enumerate(slicers)
-    ]
-    ordered = sorted(
-        zip(zip(*columns, strict=True), segments.values(), strict=True),
-        key=lambda pair: [(value is None, value if value is not None else 0) for value in pair[0]],
-    )
-    names = list(map(str, slices))
-    parts = {key: Evaluation(curves(s, f" in {slice_name(names, key)}")) for key, s in ordered}
-    extras = {(): whole.extra} | {key: segment.extra for key, segment in ordered}
-    return Evaluation(curves(whole, ""), names, parts), extras
+def _slices(by: Sequence[str], keys: list[tuple[Any, ...]]) -> str:
+    return listing((slice_name(by, key) for key in keys), 5)

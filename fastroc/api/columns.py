@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastroc._text import listing
-from fastroc.columns.decoders import Decoder, Weights
+from fastroc.columns.categories import ClassList
+from fastroc.columns.decoders import Decoder, Scores
+from fastroc.columns.labels import BinaryLabels
+from fastroc.columns.matrices import LabelSets, ListLength, ScoreMatrix
+from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
-
-
-def weight_decoders(weight: Any) -> list[Decoder]:
-    """Return the decoder of a `weight=` argument, if there is one."""
-    return [] if weight is None else [Weights(weight)]
+from fastroc.readers.feed import Feed
+from fastroc.readers.outputs import list_width, matrix_columns
 
 
 def name_of(column: Any, default: str) -> str:
@@ -34,6 +35,88 @@ def named_columns(given: Any, role: str, data: Any) -> dict[Any, Any]:
     if len(dict(pairs)) < len(pairs):
         raise InputError(f"The {role} columns {listing(name for name, _ in pairs)} repeat a name.")
     return dict(pairs)
+
+
+def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list[Decoder]:
+    """Return the decoder of a matrix of scores, or one for each class's column."""
+    headers = list(getattr(scores, "column_names", getattr(scores, "columns", ())))
+    columns = _separate(scores, "score", data, any(isinstance(name, str) for name in headers))
+    if columns is None:
+        return [ScoreMatrix(scores, known, least)]
+    if len(columns) < least:
+        raise InputError("Give a score column for each class, or the name of one list column.")
+    keyed = isinstance(scores, Mapping)
+    known.default_to(columns if keyed else range(len(columns)))
+    return [Scores(column) for column in _aligned(columns, known, "score", keyed=keyed)]
+
+
+def label_decoders(
+    labels: Any, known: ClassList, data: Any, positive: Any
+) -> Decoder | list[Decoder]:
+    """As `score_decoders`, for rows that can have several labels."""
+    columns = _separate(labels, "label", data, hasattr(labels, "columns"))
+    if columns is None:
+        return LabelSets(labels, known, positive)
+    known.default_to(columns)
+    return [BinaryLabels(column, positive) for column in _aligned(columns, known, "label")]
+
+
+def class_feed(
+    scores: list[Decoder],
+    label: Decoder | list[Decoder],
+    data: Any,
+    weight: Any,
+    missing: str,
+    *,
+    copies: int,
+) -> Feed:
+    """Scores are compared across columns, so they all get one type. A batch is held in `copies`."""
+    feed = Feed(data, missing, weight=weight, score=scores, label=label)
+    dtype = common_type(decoder.dtype for decoder in scores)
+    for decoder in scores:
+        decoder.dtype = dtype
+    feed.reader.row_bytes *= copies
+    return feed
+
+
+def output_columns(given: Any, role: str, data: Any) -> tuple[dict[Any, Any], list[Decoder]]:
+    """Return a column for each output, by name, and any decoder that checks their number."""
+    if isinstance(given, str) and data is not None:
+        if (width := list_width(given, role, data)) is None:
+            return {given: given}, []
+        return {k: f"{given}[{k}]" for k in range(width)}, [ListLength(given, role, width)]
+    if data is not None or isinstance(given, Mapping) or hasattr(given, "columns"):
+        return named_columns(given, role, data), []
+    return matrix_columns(given, role), []
+
+
+def _separate(given: Any, role: str, data: Any, named_frame: bool) -> dict[Any, Any] | None:
+    """Return the columns of an argument that has one per class, or None if it is a matrix."""
+    is_names = isinstance(given, list | tuple) and data is not None
+    separate = is_names or named_frame or isinstance(given, Mapping)
+    return named_columns(given, role, data) if separate else None
+
+
+def _aligned(
+    columns: dict[Any, Any], known: ClassList, role: str, *, keyed: bool = False
+) -> list[Any]:
+    """Put columns in the classes' order: by name if they are named for them, else as they are."""
+    if len(known) != len(columns):
+        raise InputError(
+            f"There are {len(known):,} classes but {len(columns):,} {role} columns. "
+            "Give one per class."
+        )
+    names = [name if keyed or isinstance(name, str) else None for name in columns]
+    places = known.look_up(names, textual=False).tolist()
+    if sorted(places) == list(range(len(places))):
+        return [list(columns.values())[places.index(k)] for k in range(len(places))]
+    for k, (name, place) in enumerate(zip(names, places, strict=True)):
+        if place not in (k, -1):
+            raise InputError(
+                f"The {role} column {name!r} stands where the class {(known.given or [])[k]!r} "
+                "belongs. Put the columns in the classes' order, or name each for its class."
+            )
+    return list(columns.values())
 
 
 def _is_column(item: Any) -> bool:

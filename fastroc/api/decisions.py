@@ -1,30 +1,23 @@
 """Entry points that choose among classifiers."""
 
-import functools
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from fastroc._text import listing, quoted
-from fastroc._types import Array
-from fastroc.api.columns import weight_decoders
+from fastroc.columns.categories import ClassList
 from fastroc.columns.labels import BinaryLabels, PredictedLabels
 from fastroc.errors import InputError
 from fastroc.folds.arguments import Limits
-from fastroc.folds.metrics import MatrixMetric, matrix_metric
+from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.readers.feed import Feed
-from fastroc.reducers.cells import CellSums
-from fastroc.results.choosing import Finder, choose, point_finder
-from fastroc.results.confusion import Confusion, OperatingPoint
+from fastroc.reducers.cells import Cells
+from fastroc.results.across import Models, best_across, hull_across
+from fastroc.results.confusion import Confusion, OperatingPoint, noted
 from fastroc.results.curve import Curve
-from fastroc.results.hull import Hull, Mixture, as_point, mix_points
-from fastroc.results.outlines import hull_across
+from fastroc.results.hull import Hull, Mixture, mix_points
 from fastroc.runtime.config import Engine
-from fastroc.runtime.job import Job, local_engine
-from fastroc.runtime.scan import scan
-
-Models = Mapping[Any, Curve | Confusion]
+from fastroc.runtime.run import run
 
 
 def confusion(
@@ -42,20 +35,13 @@ def confusion(
     Args:
         predicted: The predicted classes, in the labels' own values or as booleans.
     """
-    engine = local_engine(engine, "confusion")
-    labels = BinaryLabels(label, positive)
-    guesses = PredictedLabels(predicted, positive)
-    feed = Feed([labels, guesses, *weight_decoders(weight)], data, missing)
-    job = Job(engine, feed.reader)
-    sums = CellSums(job, weighted=weight is not None)
-
-    def consume(columns: list[Array]) -> None:
-        sums.add(columns[0], columns[1], columns[2] if len(columns) > 2 else None, 2)
-
-    counts = scan(feed, job, consume)
+    labels, guesses = BinaryLabels(label, positive), PredictedLabels(predicted, positive)
+    feed = Feed(data, missing, label=[labels], predicted=[guesses], weight=weight)
+    counted = run(partial(Cells, [ClassList([0, 1])], weighted=weight is not None), feed, engine)
     guesses.check_against(labels)
-    tn, fp, fn, tp = np.ravel(sums.table((2, 2))).tolist()
-    return Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=counts.dropped)
+    (tn, fp), (fn, tp) = counted.outputs[0][1].tolist()
+    result = Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=feed.counts.dropped)
+    return noted(result, positive=labels.positive, rows=feed.counts.rows)
 
 
 def best(models: Models, metric: str = "youden", **limits: float | None) -> OperatingPoint:
@@ -69,7 +55,7 @@ def best(models: Models, metric: str = "youden", **limits: float | None) -> Oper
     known = list(vars(Limits()))
     for name in limits.keys() - known:
         raise InputError(f"Unknown limit {quoted(name)}. The limits are {listing(known)}.")
-    return best_of(models, matrix_metric(metric), Limits(**limits))
+    return best_across(_checked(models), matrix_metric(metric), Limits(**limits))
 
 
 def hull(models: Models) -> Hull:
@@ -80,24 +66,6 @@ def hull(models: Models) -> Hull:
 def mix(left: Confusion, right: Confusion, probability: float) -> Mixture:
     """Return the classifier that uses `right` with `probability` on each row, else `left`."""
     return mix_points(left, right, probability)
-
-
-def best_of(models: Models, metric: MatrixMetric, limits: Limits) -> OperatingPoint:
-    """As `best`, for any matrix metric, such as a cost."""
-    finders: dict[str, Finder] = {
-        name: functools.partial(_find_named, name, model)
-        if isinstance(model, Curve)
-        else point_finder(as_point(model, name))
-        for name, model in _checked(models).items()
-    }
-    return choose(finders, metric, limits)
-
-
-def _find_named(
-    name: str, model: Curve, metric: MatrixMetric, limits: Limits
-) -> OperatingPoint | None:
-    point = model._find(metric, limits)
-    return point and as_point(point, name)
 
 
 def _checked(models: Any) -> Models:

@@ -1,89 +1,60 @@
-"""Entry points for saved tallies."""
+"""Entry points for saved results."""
 
 import os
 from collections.abc import Iterable
 from typing import Any
 
 from fastroc._text import quoted
-from fastroc.columns.spellings import canonical
+from fastroc.api.accumulating import Accumulating
 from fastroc.errors import InputError
 from fastroc.readers.listing import list_files
-from fastroc.results.curve import Curve
-from fastroc.results.evaluation import Evaluation
+from fastroc.results.base import Keyed, state_of
+from fastroc.results.loading import load_files
+from fastroc.results.merging import merge_results
 from fastroc.runtime.config import Engine
-from fastroc.runtime.job import Job, local_engine
-from fastroc.tally import file as saved
-from fastroc.tally.convert import merge_tallies
-from fastroc.tally.tally import Description, Tally
-
-_Shards = dict[str, tuple[Tally, Description]]
+from fastroc.runtime.job import Job
 
 
-def load(path: str | os.PathLike[str], *, engine: Engine | None = None) -> Curve:
-    """Open a `.tally` file that `Curve.save` wrote. It is verified, and may exceed memory."""
-    job = Job(local_engine(engine, "load"))
+def load(path: str | os.PathLike[str], *, engine: Engine | None = None) -> Any:
+    """Open a `.tally` file as the kind of result that was saved.
+
+    It is verified, and may exceed memory.
+    """
+    job = Job(engine)
     files = list_files(path, None) if isinstance(path, str | os.PathLike) else []
     if len(files) != 1:
         raise InputError(f"load opens one tally file, which {quoted(path)} is not. Use merge.")
-    return Curve(*saved.load(files[0], job, job.shelf))
+    return load_files(files, job, job.shelf)[0]
 
 
-def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> Curve:
-    """Return the curve of all the rows of some curves and `.tally` files, folders or globs.
+def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> Any:
+    """Return the result of all the rows of some results, accumulators and `.tally` files.
 
-    Score types are widened without loss, or the merge is refused. A file named twice counts once.
+    They must be of one kind. Curves pool into one `Curve`; evaluations match models by name and
+    slices by value; classes match by name; confusions and their matrices add up. Score types are
+    widened without loss, or the merge is refused. Paths can be folders or globs, and a file that
+    is named twice counts once.
     """
-    job = Job(local_engine(engine, "merge"))
-    lone = isinstance(curves_or_paths, str | os.PathLike | Curve)
-    items = (
-        [curves_or_paths]
-        if lone or not isinstance(curves_or_paths, Iterable)
-        else list(curves_or_paths)
-    )
-    for item in items or [None]:
-        if not isinstance(item, str | os.PathLike | Curve):
-            raise InputError(f"merge takes one or more curves or paths, not {quoted(item)}.")
-    shards: _Shards = {
-        f"curve {k}": (item._tally, item._description)
-        for k, item in enumerate(items)
-        if isinstance(item, Curve)
-    }
-    paths = [item for item in items if not isinstance(item, Curve)]
-    return _merged(shards | (_loaded(paths, job) if paths else {}), job)
-
-
-def merge_by_name(paths: Iterable[str], engine: Engine) -> Evaluation:
-    """Open tallies, merging those whose models have the same name."""
     job = Job(engine)
-    models: dict[str, _Shards] = {}
-    for file, (tally, description) in _loaded(list(paths), job).items():
-        models.setdefault(description.name, {})[file] = tally, description
-    return Evaluation({name: _merged(shards, job) for name, shards in models.items()})
+    return merge_results(shards_of(curves_or_paths, job), job)
 
 
-def _loaded(paths: list[Any], job: Job) -> _Shards:
-    shelf = job.side_shelf(job.pending_bytes // 2)
-    return {file.name: saved.load(file, job, shelf) for file in list_files(paths, None)}
-
-
-def _merged(shards: _Shards, job: Job) -> Curve:
-    (first_name, (_, first)), *_ = shards.items()
-    for name, (_, description) in shards.items():
-        if _label(description) != _label(first):
-            raise InputError(
-                f"The positive label of {first_name} is {quoted(first.positive)}, but that of "
-                f"{name} is {quoted(description.positive)}. Score every shard with the same positive=."
-            )
-    tallies, descriptions = zip(*shards.values(), strict=True)
-    merged = first._replace(
-        name=first.name
-        if all(description.name == first.name for description in descriptions)
-        else "score",
-        rows=sum(description.rows for description in descriptions),
-        dropped=sum(description.dropped for description in descriptions),
-    )
-    return Curve(merge_tallies(tallies, list(shards), job), merged)
-
-
-def _label(description: Description) -> str:
-    return str(canonical(description.positive))
+def shards_of(given: Any, job: Job) -> dict[str, Any]:
+    """Return the results that `merge` is given, by what an error should call them."""
+    is_one = isinstance(given, str | Keyed) or not isinstance(given, Iterable)
+    items = [given] if is_one else list(given) or [None]
+    paths = [item for item in items if isinstance(item, str | os.PathLike)]
+    shards = {
+        f"item {k}": item for k, item in enumerate(items) if not isinstance(item, str | os.PathLike)
+    }
+    for name, item in list(shards.items()):
+        if isinstance(item, Accumulating):
+            if state_of(item).counts == (0, 0) and len(shards) + len(paths) > 1:
+                del shards[name]  # As from a rank that was given no batch.
+            else:
+                shards[name] = item.result()
+    if paths:
+        files = list_files(paths, None)
+        found = load_files(files, job, job.side_shelf(job.budget.waiting // 2))
+        shards |= zip((file.name for file in files), found, strict=True)
+    return shards

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastroc.api.accumulator import Accumulator
 from fastroc.api.binary import compare, curve, evaluate, grouped_auc
 from fastroc.api.classes import confusion_matrix, multiclass, multilabel
 from fastroc.api.decisions import confusion
@@ -40,7 +41,7 @@ def warm_up() -> list[Path]:
 
 def _ask_everything(labels: Any, scores: Any, weights: Any) -> None:
     one = curve(labels, scores, weight=weights)
-    one._intervals(["auc", "average_precision"], 0.95)
+    one.to_dict(level=0.95)
     one.roc(tolerance=0.01)
     one.hull()
     one.bootstrap("average_precision", replicates=2)
@@ -50,6 +51,10 @@ def _ask_everything(labels: Any, scores: Any, weights: Any) -> None:
 def _small_jobs(labels: Any, matrix: Any, weights: Any) -> None:
     options: dict[str, Any] = {"weight": None if weights is None else weights[:_FEW]}
     ids, scores = np.arange(_FEW) % 3, matrix[:, 0]
+    accumulator = Accumulator()
+    for _ in range(2):
+        accumulator.update(labels, scores, **options)
+        accumulator.curve().auc()
     evaluate(labels, scores, by=ids, **options)
     grouped_auc(labels, scores, ids, **options)
     compare(labels, scores, matrix[:, 1], cluster=ids, **options)

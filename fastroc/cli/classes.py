@@ -8,10 +8,10 @@ import click
 import fastroc as fr
 from fastroc import _text
 from fastroc.cli import options, printing
+from fastroc.cli.loading import are_tallies, saved_result
 from fastroc.errors import InputError
 
 _LISTED = 10
-_MOST_PAIRS = 5000
 _WIDEST_MATRIX = 12
 
 _labels = options.column("--label", "A list column, or repeat for one column each.", many=True)
@@ -20,6 +20,7 @@ _scores = options.column(
 )
 _predicted = options.column("--predicted", "Hard predictions, instead of --score.")
 _classes = click.option("--classes", metavar="A,B,C", help="The classes, in the scores' order.")
+_save = click.option("--save", metavar="FILE", help="Save a .tally file, to merge later.")
 
 
 @click.command()
@@ -40,7 +41,10 @@ def confusion(
     plot: str | None,
 ) -> None:
     """Print a confusion matrix and its metrics."""
-    _prepare(flags, label, score, predicted, plot, None)
+    from fastroc.results.confusion import confusion_summary
+
+    _prepare(flags, score, predicted, plot)
+    _require(flags, label, score, predicted)
     if (threshold and not score) or (classes and score):
         raise InputError("--threshold goes with --score, and --classes with --predicted.")
     if classes:
@@ -49,18 +53,18 @@ def confusion(
     document: dict[str, Any] = {}
     if score:
         (cut,) = _thresholds(threshold, 1)
-        point: fr.Confusion = fr.curve(label, score, **flags.reading(cluster=True)).at(cut)
+        point: fr.Confusion = fr.curve(label, score, **flags.reading()).at(cut)
         document["threshold"] = cut
     else:
         point = fr.confusion(label, predicted, **flags.reading())
     _draw(plot, "confusion", point)
     if flags.as_json:
-        printing.print_json(document | printing.describe(point))
+        printing.print_json(document | confusion_summary(point))
         return
     if score:
         printing.say(f"Rule: flag {score} >= {cut!r}")
         printing.say()
-    printing.print_confusion(point)
+    printing.print_confusion(confusion_summary(point))
     printing.print_dropped(point.dropped)
 
 
@@ -70,6 +74,7 @@ def confusion(
 @_predicted
 @_classes
 @click.option("--softmax", is_flag=True, help="Turn each row of logits into probabilities.")
+@_save
 @options.plot
 @options.report
 @options.shared
@@ -80,46 +85,43 @@ def multiclass(
     predicted: str | None,
     classes: str | None,
     softmax: bool,
+    save: str | None,
     plot: str | None,
     report: str | None,
 ) -> None:
     """Score a model of several classes: AUCs, top-k accuracy and confused pairs."""
-    _prepare(flags, label, score, predicted, plot, report)
-    if predicted:
-        if softmax or report:
-            raise InputError("--softmax and --report need scores. Give --score, not --predicted.")
-        _show_matrix(flags, label, predicted, classes, plot)
-        return
-    names = options.class_names(classes)
-    result = fr.multiclass(
-        label, _one_or_many(score), classes=names, softmax=softmax, **flags.reading(binary=False)
-    )
+    from fastroc.results.classes import multiclass_summary
+
+    _prepare(flags, score, predicted, plot, report, save)
+    if not (label or score or predicted) and are_tallies(flags):
+        result = _saved(flags, fr.Multiclass, classes=classes, softmax=softmax)
+    else:
+        _require(flags, label, score, predicted)
+        if predicted:
+            if softmax or report or save:
+                raise InputError(
+                    "--softmax, --save and --report need scores. Give --score, not --predicted."
+                )
+            _show_matrix(flags, label, predicted, classes, plot)
+            return
+        given: Any = {"classes": options.class_names(classes), "softmax": softmax}
+        result = fr.multiclass(label, _one_or_many(score), **given, **flags.reading(binary=False))
     if not result.normalized:
         printing.warn(
             "Rows of scores do not sum to 1, and are ranked as given; for logits, add --softmax."
         )
-    summary = _averages(flags, result, label, plot, report)
-    summary["auc_ovo"] = {
-        a: result._one_vs_one(weighted=a == "weighted") for a in ("macro", "weighted")
-    }
-    top = {k: result.top_k_accuracy(k) for k in (1, 2, 3, 5) if k < len(result)}
-    rows, matrix = result._class_rows(), result.confusion_matrix()
-    pairs = result.pairwise()
+    _write(flags, result, label, save, plot, report)
+    summary = multiclass_summary(result)
     if flags.as_json:
-        document = {
-            "top_k_accuracy": top,
-            "normalized": result.normalized,
-            "table": rows,
-            "pairwise": pairs.slice(0, _MOST_PAIRS).to_pylist(),
-            "confusion_matrix": _matrix_document(matrix),
-        }
-        printing.print_json(_head(result) | summary | document)
+        printing.print_json(summary)
         return
-    _print_classes(result, rows, summary)
+    _print_classes(summary, summary["table"])
     printing.say()
-    printing.say("Accuracy: " + ", ".join(f"top-{k} {_text.rate(v)}" for k, v in top.items()))
-    printing.print_table(pairs.slice(0, _LISTED).to_pylist(), "Hardest pairs (one-vs-one):")
-    _print_errors(matrix)
+    top = summary["top_k_accuracy"].items()
+    printing.say("Accuracy: " + ", ".join(f"top-{k} {_text.rate(value)}" for k, value in top))
+    if summary["pairwise"]:
+        printing.print_table(summary["pairwise"][:_LISTED], "Hardest pairs (one-vs-one):")
+    _print_errors(summary["confusion_matrix"])
 
 
 @click.command()
@@ -130,6 +132,7 @@ def multiclass(
 @click.option(
     "--threshold", metavar="SCORE", help="One, or a list with one per label.  [default: 0.5]"
 )
+@_save
 @options.plot
 @options.report
 @options.shared
@@ -140,33 +143,34 @@ def multilabel(
     predicted: Sequence[str],
     classes: str | None,
     threshold: str | None,
+    save: str | None,
     plot: str | None,
     report: str | None,
 ) -> None:
     """Score a model whose rows can have several labels."""
-    _prepare(flags, label, score, predicted, plot, report)
+    from fastroc.results.labels import multilabel_summary
+
+    _prepare(flags, score, predicted, plot, report, save)
     cuts, columns = _thresholds(threshold, None), score or predicted
-    truth = list(label) if len(columns) > 1 and len(label) > 1 else _one_or_many(label)
-    result = fr.multilabel(
-        truth, _one_or_many(columns), classes=options.class_names(classes), **flags.reading()
-    )
-    decisions = result.at(cuts[0] if len(cuts) == 1 else cuts)
-    summary = _averages(flags, result, ", ".join(label), plot, report)
-    rows = [
-        row
-        | {"threshold": point.threshold}
-        | {m: point._quiet(m) for m in ("precision", "recall", "f1")}
-        for row, point in zip(result._class_rows(), decisions.values(), strict=True)
-    ]
-    rates = {"hamming_loss": decisions.hamming_loss, "subset_accuracy": decisions.subset_accuracy}
+    if not (label or columns) and are_tallies(flags):
+        result = _saved(flags, fr.Multilabel, classes=classes)
+    else:
+        _require(flags, label, score, predicted)
+        truth = list(label) if len(columns) > 1 and len(label) > 1 else _one_or_many(label)
+        names = options.class_names(classes)
+        result = fr.multilabel(truth, _one_or_many(columns), classes=names, **flags.reading())
+        result.auc(average="samples")  # Warns of the rows that it leaves out.
+    summary = multilabel_summary(result, cuts[0] if len(cuts) == 1 else cuts)
+    _write(flags, result, ", ".join(label), save, plot, report)
     if flags.as_json:
-        printing.print_json(_head(result) | summary | rates | {"table": rows})
+        printing.print_json(summary)
         return
-    _print_classes(result, [row | {"threshold": repr(row["threshold"])} for row in rows], summary)
-    printing.say()
-    printing.say(
-        "At those thresholds: " + ", ".join(f"{k} {_text.rate(v)}" for k, v in rates.items())
+    _print_classes(
+        summary, [row | {"threshold": repr(row["threshold"])} for row in summary["table"]]
     )
+    printing.say()
+    rates = (f"{name} {_text.rate(summary[name])}" for name in ("hamming_loss", "subset_accuracy"))
+    printing.say("At those thresholds: " + ", ".join(rates))
 
 
 @click.command()
@@ -175,17 +179,16 @@ def multilabel(
 @options.shared
 def multioutput(flags: options.Shared, label: Sequence[str], predicted: Sequence[str]) -> None:
     """Score hard predictions of several outputs, each with its own classes."""
+    from fastroc.results.matrix import output_rows
+
     flags.require(label=label, predicted=predicted)
     result = fr.multioutput(
         _one_or_many(label), _one_or_many(predicted), **flags.reading(binary=False)
     )
-    rows = result._output_rows()
     if flags.as_json:
-        outputs = {name: _matrix_document(matrix) for name, matrix in result.items()}
-        counts = {"rows": result.rows, "dropped": result.dropped, "exact_match": result.exact_match}
-        printing.print_json(counts | {"table": rows, "outputs": outputs})
+        printing.print_json(result.to_dict())
         return
-    printing.print_table(rows)
+    printing.print_table(output_rows(result))
     printing.say()
     printing.say("Precision, recall and f1 are macro averages over each output's classes.")
     printing.say(f"Exact match: {_text.rate(result.exact_match)} of {result.rows:,} rows.")
@@ -194,17 +197,28 @@ def multioutput(flags: options.Shared, label: Sequence[str], predicted: Sequence
 
 def _prepare(
     flags: options.Shared,
-    label: Any,
     score: Any,
     predicted: Any,
     plot: str | None,
-    report: str | None,
+    report: str | None = None,
+    save: str | None = None,
 ) -> None:
     if score and predicted:
         raise InputError("Give --score or --predicted, not both.")
-    flags.check_outputs(plot, report)
+    flags.check_outputs(plot, report, save)
     options.check_pictures(plot, report)
+
+
+def _require(flags: options.Shared, label: Any, score: Any, predicted: Any) -> None:
     flags.require(label=label, **{"score or --predicted": score or predicted})
+
+
+def _saved(flags: options.Shared, kind: type, **refused: Any) -> Any:
+    result = saved_result(flags, **refused)
+    if not isinstance(result, kind):
+        command = "eval" if isinstance(result, fr.Evaluation) else type(result).__name__.lower()
+        raise InputError(f"These tallies are of another kind. Read them with fastroc {command}.")
+    return result
 
 
 def _one_or_many(names: Sequence[str]) -> str | list[str]:
@@ -228,31 +242,26 @@ def _draw(path: str | None, kind: str, result: Any) -> None:
         save_picture(path, lambda ax: getattr(fr.plot, kind)(result, ax))
 
 
-def _head(result: Any) -> dict[str, Any]:
-    return {"rows": result.rows, "dropped": result.dropped, "classes": result.classes}
-
-
-def _averages(
-    flags: options.Shared, result: Any, label: str, plot: str | None, report: str | None
-) -> dict[str, Any]:
-    """Write the pictures, warn of what is undefined, and return every average of both metrics."""
+def _write(
+    flags: options.Shared,
+    result: Any,
+    label: str,
+    save: str | None,
+    plot: str | None,
+    report: str | None,
+) -> None:
+    """Write the files that were asked for, and warn of the classes that are left out."""
+    if save is not None:
+        result.save(save)
     _draw(plot, "roc", result)
     if report is not None:
         from fastroc.report.page import write_page
 
         write_page(result, report, flags.description(label), None, 0.95)
-    return {
-        metric: {
-            average: result._average(
-                metric, average, warn=metric == "auc" and average in ("macro", "samples")
-            )
-            for average in result._AVERAGES[:-1]
-        }
-        for metric in ("auc", "average_precision")
-    }
+    result.auc()
 
 
-def _print_classes(result: Any, rows: list[dict[str, Any]], summary: dict[str, Any]) -> None:
+def _print_classes(summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     noted = any(row["undefined"] for row in rows)
     printing.print_table(
         [
@@ -261,46 +270,43 @@ def _print_classes(result: Any, rows: list[dict[str, Any]], summary: dict[str, A
             for row in rows
         ]
     )
-    printing.print_dropped(result.dropped)
-    kinds = list(summary["auc"])
+    printing.print_dropped(summary["dropped"])
     table = [
-        {"metric": name} | {k: values.get(k, "") for k in kinds} for name, values in summary.items()
+        {"metric": name} | {how: summary[name].get(how, "") for how in summary["auc"]}
+        for name in ("auc", "average_precision", "auc_ovo")
+        if name in summary
     ]
     left_out = ", without the undefined classes" if noted else ""
-    printing.print_table(table, f"Averages over {result.rows:,} rows{left_out}:")
+    printing.print_table(table, f"Averages over {summary['rows']:,} rows{left_out}:")
+    for name, reason in summary["undefined"].items():
+        printing.say(f"{name} is absent: {reason}.")
 
 
-def _matrix_document(matrix: "fr.ConfusionMatrix") -> dict[str, Any]:
-    return _head(matrix) | {
-        "matrix": matrix.matrix.tolist(),
-        "accuracy": matrix.accuracy,
-        "table": matrix._class_rows(),
-        "most_confused": matrix.most_confused(_LISTED).to_pylist(),
-    }
-
-
-def _print_errors(matrix: "fr.ConfusionMatrix") -> None:
-    if len(matrix) <= _WIDEST_MATRIX:
+def _print_errors(summary: dict[str, Any]) -> None:
+    if len(classes := summary["classes"]) <= _WIDEST_MATRIX:
         rows = [
             {"": str(name)}
-            | {f" {other}": _text.mass(count) for other, count in zip(matrix, row, strict=True)}
-            for name, row in zip(matrix, matrix.matrix.tolist(), strict=True)
+            | {f" {other}": _text.mass(count) for other, count in zip(classes, row, strict=True)}
+            for name, row in zip(classes, summary["matrix"], strict=True)
         ]
         printing.print_table(rows, "Confusion matrix (rows are true classes, columns predicted):")
-    if errors := matrix.most_confused(_LISTED).to_pylist():
-        printing.print_table(errors, "Most confused:")
+    if summary["most_confused"]:
+        printing.print_table(summary["most_confused"], "Most confused:")
 
 
 def _show_matrix(
     flags: options.Shared, label: str, predicted: str | None, classes: str | None, plot: str | None
 ) -> None:
+    from fastroc.results.matrix import matrix_summary
+
     names = options.class_names(classes)
     matrix = fr.confusion_matrix(label, predicted, classes=names, **flags.reading(binary=False))
     _draw(plot, "confusion", matrix)
+    summary = matrix_summary(matrix)
     if flags.as_json:
-        printing.print_json(_matrix_document(matrix))
+        printing.print_json(summary)
         return
-    printing.print_table(matrix._class_rows())
-    printing.say(f"Accuracy: {_text.rate(matrix.accuracy)} on {matrix.rows:,} rows.")
+    printing.print_table(summary["table"])
+    printing.say(f"Accuracy: {_text.rate(summary['accuracy'])} on {matrix.rows:,} rows.")
     printing.print_dropped(matrix.dropped)
-    _print_errors(matrix)
+    _print_errors(summary)

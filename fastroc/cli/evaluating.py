@@ -8,14 +8,13 @@ import click
 import fastroc as fr
 from fastroc import _text
 from fastroc.cli import options, printing
-from fastroc.cli.loading import load_models
+from fastroc.cli.loading import are_tallies, saved_models
 from fastroc.errors import InputError
-from fastroc.folds.metrics import CURVE_NAMES, MATRIX_NAMES, WEIGHTINGS, curve_metric
+from fastroc.folds.matrix_metrics import MATRIX_NAMES
+from fastroc.folds.metrics import CURVE_NAMES, WEIGHTINGS
 
 if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
-
-_DEFAULT_METRICS = ("auc", "average_precision", "hull_auc")
 
 
 @click.command(
@@ -39,6 +38,7 @@ _DEFAULT_METRICS = ("auc", "average_precision", "hull_auc")
 @options.costs
 @click.option("--curve", metavar="FILE", help="Write every threshold to .parquet or .csv.")
 @click.option("--save", metavar="FILE", help="Save the curve as a .tally file, to merge later.")
+@click.option("--save-all", metavar="FILE", help="Save every model and slice as one .tally file.")
 @options.plot
 @options.report
 @options.shared
@@ -53,6 +53,7 @@ def evaluate(
     weighting: str,
     curve: str | None,
     save: str | None,
+    save_all: str | None,
     plot: str | None,
     report: str | None,
     **cost_flags: Any,
@@ -62,37 +63,32 @@ def evaluate(
     PATH is a file, folder, glob, saved tally, or - for standard input. Leave out --label and
     --score to list the columns.
     """
-    from fastroc.api.binary import grouping
-    from fastroc.columns.decoders import Ids
-    from fastroc.folds import arguments
     from fastroc.results import tables
+    from fastroc.results.evaluation import evaluation_summary, write_thresholds
+    from fastroc.results.summary import Questions
 
     costs = options.parse_costs(**cost_flags)
-    for name in metric:
-        curve_metric(name)
-    level = None if level is None else arguments.share("level", level)
+    questions = Questions.of(metric or None, level, costs)
     if curve is not None:
         tables.table_format(curve)
     _check_savable(save, score)
-    flags.check_outputs(curve, save, plot, report)
+    flags.check_outputs(curve, save, save_all, plot, report)
     options.check_pictures(plot, report)
 
-    ids = Ids(group, "group") if group else None
-    revisit = grouping(ids, weighting) if ids else None
-    evaluation, grouped = load_models(flags, label, score, by, ids=ids, revisit=revisit)
+    evaluation, grouped = _scored(flags, label, score, by, group, weighting)
     _check_savable(save, list(evaluation))
-    results = []
-    for model, key, one in evaluation._curves():
-        result = {"score": model, "slice": dict(zip(evaluation.by, key, strict=False))}
-        result |= _measured(one, list(dict.fromkeys(metric)), level, costs)
-        if group:
-            _add_grouped(result, grouped[key][list(evaluation).index(model)])
-        results.append(result)
+    results = evaluation_summary(evaluation, questions)
+    if grouped:
+        _add_grouped(results, grouped)
 
     if curve is not None:
-        evaluation._write_table(curve)
+        write_thresholds(evaluation, curve)
     if save is not None:
         next(iter(evaluation.values())).save(save)
+        if evaluation.by and save_all is None:
+            printing.warn(f"{save} has only the overall curve. To keep the slices, use --save-all.")
+    if save_all is not None:
+        evaluation.save(save_all)
     if plot is not None:
         from fastroc.plot.style import save_picture
 
@@ -110,51 +106,55 @@ def evaluate(
 
 def _check_savable(save: str | None, models: Sequence[str]) -> None:
     if save is not None and len(models) > 1:
-        raise InputError("A .tally file holds one model. Use --save with one --score at a time.")
+        raise InputError("--save writes one model. Use --save-all, or one --score at a time.")
 
 
-def _measured(
-    curve: "fr.Curve", metrics: list[str], level: float | None, costs: "Costs | None"
-) -> dict[str, Any]:
-    from fastroc.results.evaluation import measure
+def _scored(
+    flags: options.Shared,
+    label: str | None,
+    scores: Sequence[str],
+    by: Sequence[str],
+    group: str | None,
+    weighting: str,
+) -> tuple["fr.Evaluation", list["fr.GroupedAuc"]]:
+    """Return what `evaluate` and `grouped_auc` would, from one read."""
+    from fastroc.api.columns import named_columns
+    from fastroc.api.scoring import Scoring
 
-    # The hull's area has no quick interval, so it gets one only when asked for by name.
-    values, undefined = measure(curve, metrics or _DEFAULT_METRICS[:2], level)
-    if not metrics:
-        more, reasons = measure(curve, _DEFAULT_METRICS[2:], None)
-        values, undefined = values | more, undefined | reasons
-    result = {name: getattr(curve, name) for name in ("rows", "dropped", "positives", "negatives")}
-    result |= {**values, "undefined": undefined}
-    if metrics and not costs:
-        return result
-    if not curve._measures.has_both:
-        undefined["optimum"] = curve._reason("")
-        return result | {"optimum": None}
-    point = curve.cheapest(**vars(costs)) if costs else curve.best()
-    result["optimum"] = {"threshold": point.threshold, **printing.cells_of(point)}
-    return result | ({"cost": printing.cost_summary(point, costs)} if costs else {})
+    if not (label and scores) and are_tallies(flags):
+        return saved_models(flags, scores, by, label=label, group=group), []
+    flags.require(label=label, score=scores)
+    models = named_columns(scores, "score", flags.paths)
+    scoring = Scoring(label, models, list(by) or None, **flags.reading())
+    return scoring.curves_and_groups(group, weighting) if group else (scoring.curves(), [])
 
 
-def _add_grouped(result: dict[str, Any], grouped: "fr.GroupedAuc") -> None:
-    names = ("value", "weighting", "groups_used", "groups_skipped")
-    result["grouped_auc"] = {name: getattr(grouped, name) for name in names}
-    if not grouped.groups_used:
-        result["undefined"]["grouped_auc"] = "no group has both classes"
+def _add_grouped(results: list[dict[str, Any]], models: list["fr.GroupedAuc"]) -> None:
+    from fastroc.results.grouped import NO_GROUP, grouped_summary
+
+    parts = [part for whole in models for part in (whole, *whole.slices.values())]
+    for result, grouped in zip(results, parts, strict=True):
+        result["grouped_auc"] = grouped_summary(grouped)
+        if not grouped.groups_used:
+            result["undefined"]["grouped_auc"] = NO_GROUP
 
 
 def _warn_undefined(results: list[dict[str, Any]]) -> None:
+    from fastroc.results.evaluation import name_of
+    from fastroc.results.summary import note_of
+
     affected = [result for result in results if result["undefined"]]
     for result in affected[:5]:
-        place = _text.quoted(result["score"]) + (
-            f" in {printing.name_slice(result)}" if result["slice"] else ""
-        )
-        reasons = "; ".join(dict.fromkeys(result["undefined"].values()))
-        printing.warn(f"Undefined for {place} ({reasons}): {', '.join(result['undefined'])}.")
+        names = ", ".join(result["undefined"])
+        printing.warn(f"Undefined for {name_of(result)} ({note_of(result)}): {names}.")
     if len(affected) > 5:
         printing.warn(f"{len(affected) - 5:,} more results have undefined values.")
 
 
 def _print(results: list[dict[str, Any]], costs: "Costs | None", level: float | None) -> None:
+    from fastroc.results.confusion import rates_of
+    from fastroc.results.summary import note_of
+
     sliced = any(result["slice"] for result in results)
     dropped, noted = results[0]["dropped"], any(result["undefined"] for result in results)
     hidden = {"score", "slice", "undefined", "optimum", "cost", "grouped_auc"} | (
@@ -164,23 +164,21 @@ def _print(results: list[dict[str, Any]], costs: "Costs | None", level: float | 
     for result in results:
         head = {
             "score": result["score"],
-            **({"slice": printing.name_slice(result)} if sliced else {}),
+            **({"slice": _text.slice_of(result["slice"])} if sliced else {}),
         }
         row = {
             k: v for k, v in result.items() if k not in hidden and not k.endswith(("_low", "_high"))
         }
         for name, value in row.items():
-            if f"{name}_low" in result and value == value:
-                low, high = (_text.rate(result[f"{name}_{end}"]) for end in ("low", "high"))
-                row[name] = f"{_text.rate(value)} [{low}, {high}]"
-        note = "; ".join(dict.fromkeys(result["undefined"].values()))
-        headline.append(head | row | ({"note": note} if noted else {}))
+            if f"{name}_low" in result:
+                row[name] = printing.bracketed(value, result[f"{name}_low"], result[f"{name}_high"])
+        headline.append(head | row | ({"note": note_of(result)} if noted else {}))
         if found := result.get("grouped_auc"):
             counts = {"groups": found["groups_used"], "skipped": found["groups_skipped"]}
             groups.append(head | {"grouped_auc": found["value"]} | counts)
         if best := result.get("optimum"):
             point = fr.Confusion(**{cell: best[cell] for cell in printing.CELLS})
-            rates = {name: point._quiet(name) for name in ("tpr", "fpr", "precision")}
+            rates = rates_of(point, "tpr", "fpr", "precision")
             cost = {
                 k.replace("expected", "cost"): v
                 for k, v in result.get("cost", {}).items()

@@ -17,9 +17,14 @@ def merge(flags: options.Shared, output: str) -> None:
     """Merge saved tallies into the tally of all their rows."""
     flags.refuse_for_tallies()
     flags.check_outputs(output, inputs_too=False)  # A running total may be merged into itself.
-    curve = fr.merge(flags.paths, engine=flags.engine())
-    curve.save(output)
-    counts = {name: getattr(curve, name) for name in ("rows", "dropped", "positives", "negatives")}
+    result = fr.merge(flags.paths, engine=flags.engine())
+    result.save(output)
+    first = result if isinstance(result, fr.Curve) else next(iter(result.values()))
+    counts: dict[str, float] = {"rows": first.rows, "dropped": first.dropped}
+    if isinstance(result, fr.Curve | fr.Evaluation):
+        counts |= {"positives": first.positives, "negatives": first.negatives}
+    else:
+        counts["classes"] = len(result)
     if flags.as_json:
         printing.print_json({"output": output, **counts})
     else:

@@ -1,30 +1,12 @@
-"""Get a command's curves, from rows or from saved tallies."""
+"""Get a command's results from saved tallies."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import fastroc as fr
+from fastroc._text import listing
 from fastroc.cli.options import Shared
-
-if TYPE_CHECKING:
-    from fastroc.results.evaluation import Evaluation
-
-
-def load_models(
-    flags: Shared, label: str | None, scores: Sequence[str], by: Sequence[str] = (), **more: Any
-) -> tuple["Evaluation", dict[tuple[Any, ...], Any]]:
-    """Return what `score_models` does. Tallies of one model are shards, and are merged."""
-    from fastroc.api.binary import score_models
-    from fastroc.api.columns import named_columns
-
-    if not (label and scores) and are_tallies(flags):
-        from fastroc.api.storage import merge_by_name
-
-        flags.refuse_for_tallies(label=label, score=scores, by=by, group=more.get("ids"))
-        return merge_by_name(flags.paths, flags.engine()), {}
-    flags.require(label=label, score=scores)
-    models = named_columns(scores, "score", flags.paths)
-    reading = flags.reading(cluster=more.get("revisit") is None)
-    return score_models(label, models, by=list(by) or None, **reading, **more)
+from fastroc.errors import InputError
 
 
 def are_tallies(flags: Shared) -> bool:
@@ -33,3 +15,46 @@ def are_tallies(flags: Shared) -> bool:
     from fastroc.tally.file import is_tally
 
     return is_tally(list_files(list(flags.paths), None)[0].path)
+
+
+def saved_result(flags: Shared, **refused: Any) -> Any:
+    """Merge the tallies. Single curves are shards only of the model that has their name."""
+    from fastroc.api.storage import shards_of
+    from fastroc.results.merging import curves_by_name, merge_results
+    from fastroc.runtime.job import Job
+
+    flags.refuse_for_tallies(**refused)
+    job = Job(flags.engine())
+    shards = shards_of(flags.paths, job)
+    if all(isinstance(shard, fr.Curve) for shard in shards.values()):
+        return curves_by_name(shards, job)
+    return merge_results(shards, job)
+
+
+def saved_models(
+    flags: Shared,
+    models: Sequence[str],
+    by: Sequence[str] = (),
+    *,
+    one_class: bool = False,
+    **refused: Any,
+) -> "fr.Evaluation":
+    """Return the saved models that are named, or all. A class is a model, against the rest."""
+    result = saved_result(flags, **refused)
+    if not isinstance(result, fr.Evaluation):
+        if one_class and len(models) != 1:
+            raise InputError(
+                f"This tally has the classes {listing(result)}. Name one with --score."
+            )
+        result = fr.Evaluation({str(name): curve for name, curve in result.items()})
+    if by and sorted(by) != sorted(result.by):
+        raise InputError(
+            f"--by cannot slice a saved tally anew, and this one is sliced by "
+            f"{listing(result.by) or 'nothing'}. Leave it out, or score the rows themselves."
+        )
+
+    def chosen(part: "fr.Evaluation") -> dict[str, "fr.Curve"]:
+        return {name: part[name] for name in models or result}
+
+    slices = {key: fr.Evaluation(chosen(part)) for key, part in result.slices.items()}
+    return fr.Evaluation(chosen(result), result.by, slices)

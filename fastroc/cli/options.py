@@ -129,20 +129,15 @@ class Shared:
         facts = {"Data": listing(self.paths, 5), "Label": label, "Weight": self.weight}
         return {k: v for k, v in (facts | {"Where": " and ".join(self.where)}).items() if v}
 
-    def engine(self, *, cluster: bool = False) -> "fr.Engine":
-        """Return the engine. `cluster` says whether this command can use Dask."""
-        if self.dask and not cluster:
-            raise InputError(
-                "This does not run on Dask: only curves of files do, in eval (without --group), "
-                "threshold and check (without delta intervals). Leave --dask out."
-            )
+    def engine(self) -> "fr.Engine":
+        """Return the engine."""
         settings = {"threads": self.threads, "memory": self.memory, "spill_dir": self.spill_dir}
         client = (
             click.get_current_context().with_resource(_client(self.dask)) if self.dask else None
         )
         return fr.Engine(**settings, progress=not self.quiet, dask=client)  # type: ignore[arg-type]
 
-    def reading(self, *, binary: bool = True, cluster: bool = False) -> dict[str, Any]:
+    def reading(self, *, binary: bool = True) -> dict[str, Any]:
         """Return the keywords that every entry point takes."""
         if self.positive is not None and not binary:
             raise InputError("--positive is for binary labels. Name the classes with --classes.")
@@ -150,7 +145,7 @@ class Shared:
             "data": self.source,
             "weight": self.weight,
             "missing": "drop" if self.drop_missing else "raise",
-            "engine": self.engine(cluster=cluster),
+            "engine": self.engine(),
             **({"positive": self.positive} if binary else {}),
         }
 

@@ -1,6 +1,7 @@
 """Results as plain tables and strict JSON. Users' text is never taken for markup or escapes."""
 
 import json
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,13 +10,11 @@ import click
 
 from fastroc import _text
 from fastroc.errors import UndefinedMetricWarning
-from fastroc.folds.metrics import MATRIX_NAMES
+from fastroc.folds.matrix_metrics import MATRIX_NAMES
 
 if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
-    from fastroc.results.confusion import Confusion
 
-JSON_FORMAT = 1
 CELLS = ("tp", "fp", "fn", "tn")
 
 _COUNTS = {
@@ -32,9 +31,9 @@ _COUNTS = {
 _NAMES = {"class", "label", "predicted", "output", "class_a", "class_b"}
 
 
-def print_json(document: Mapping[str, Any]) -> None:
-    """Print a versioned JSON document."""
-    click.echo(json.dumps(_text.strict_json({"format": JSON_FORMAT, **document}), allow_nan=False))
+def print_json(summary: Mapping[str, Any]) -> None:
+    """Print a summary as a versioned JSON document."""
+    click.echo(json.dumps(_text.document(dict(summary)), allow_nan=False))
 
 
 def say(text: str = "") -> None:
@@ -48,7 +47,10 @@ def warn(text: str) -> None:
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], title: str = "") -> None:
-    """Print aligned columns. Nothing is cut or wrapped, so a threshold can be copied whole."""
+    """Print aligned columns. Nothing is cut or wrapped, so a threshold can be copied whole.
+
+    rich's `Table` would take ten seconds over 10,000 slices, so only its widths are used.
+    """
     if title:
         say()
         say(title)
@@ -72,21 +74,9 @@ def print_dropped(dropped: int) -> None:
         say(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value.")
 
 
-def cells_of(point: "Confusion") -> dict[str, Any]:
-    """Return a confusion matrix's four counts by name."""
-    return dict(zip(CELLS, point._cells, strict=True))
-
-
-def describe(point: "Confusion") -> dict[str, Any]:
-    """Return the counts, every named metric, and the reason for each that is undefined."""
-    metrics = {name: point._quiet(name) for name in (*MATRIX_NAMES[:-1], "f2")}
-    undefined = {name: point._reason() for name, value in metrics.items() if value != value}
-    return {**cells_of(point), "dropped": point.dropped, **metrics, "undefined": undefined}
-
-
-def print_confusion(point: "Confusion") -> None:
+def print_confusion(summary: Mapping[str, Any]) -> None:
     """Print a 2 by 2 matrix and its metrics."""
-    tp, fp, fn, tn = map(_text.mass, point._cells)
+    tp, fp, fn, tn = (_text.mass(summary[cell]) for cell in CELLS)
     print_table(
         [
             {"": "positive", "flagged": f"tp {tp}", "not flagged": f"fn {fn}"},
@@ -94,29 +84,13 @@ def print_confusion(point: "Confusion") -> None:
         ]
     )
     say()
-    print_table(
-        [
-            {"metric": name, "value": point._quiet(name)}
-            for name in MATRIX_NAMES[:-1]
-            if name != "tpr"
-        ]
-    )
+    print_table([{"metric": m, "value": summary[m]} for m in MATRIX_NAMES[:-1] if m != "tpr"])
 
 
-def cost_summary(point: "Confusion", costs: "Costs") -> dict[str, float]:
-    """Return the expected cost per row, beside that of the two rules that need no model."""
-    positives, negatives, cost = point.positives, point.negatives, costs.metric.value
-    return {
-        "expected": cost(*point._cells),
-        "flag_nothing": cost(0, 0, positives, negatives),
-        "flag_everything": cost(positives, negatives, 0, 0),
-        "slope": costs.slope(positives, negatives),
-    }
-
-
-def name_slice(entry: Mapping[str, Any]) -> str:
-    """Name the slice of a JSON result or check."""
-    return _text.slice_name(entry["slice"], entry["slice"].values()) or "(all)"
+def bracketed(value: float, low: float, high: float) -> str:
+    """Format a metric with its interval."""
+    bounds = "" if math.isnan(value) else f" [{_text.rate(low)}, {_text.rate(high)}]"
+    return _text.rate(value) + bounds
 
 
 def name_costs(costs: "Costs") -> str:

@@ -8,9 +8,9 @@ import click
 import fastroc as fr
 from fastroc import _text
 from fastroc.cli import options, printing
-from fastroc.cli.loading import load_models
+from fastroc.cli.loading import are_tallies, saved_models
 from fastroc.errors import InputError
-from fastroc.folds.metrics import MATRIX_NAMES, matrix_metric
+from fastroc.folds.matrix_metrics import MATRIX_NAMES, matrix_metric
 
 if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
@@ -48,9 +48,12 @@ def threshold(
     it is the most recall within the limits (the least fpr under --min-tpr), or Youden's index
     if there is no limit.
     """
-    from fastroc.api.decisions import best_of
     from fastroc.folds.arguments import Limits
-    from fastroc.results.hull import require_both
+    from fastroc.results.across import best_across
+    from fastroc.results.base import state_of
+    from fastroc.results.envelope import require_both
+    from fastroc.results.hull import mixture_meeting
+    from fastroc.results.rule import sentence
 
     costs, limits = options.parse_costs(cost_fp, cost_fn, prevalence), Limits(**limit_flags)
     if costs and best:
@@ -69,13 +72,23 @@ def threshold(
     flags.check_outputs(output, plot)
     options.check_pictures(plot)
 
-    models, _ = load_models(flags, label, score)
+    if not (label and score) and are_tallies(flags):
+        models = saved_models(flags, score, label=label, one_class=True)
+    else:
+        flags.require(label=label, score=score)
+        models = fr.evaluate(label, score, **flags.reading())
     for name, curve in models.items():
         require_both(f"The model {name!r}", curve.positives, curve.negatives)
     hull = models.hull() if mix or len(models) > 1 else None
     if hull is not None and ((costs and prevalence is None) or mix):
-        hull._require_one_balance("Compare models on the same rows, or give costs a --prevalence.")
-    choice = hull._meeting(limits) if hull and mix else best_of(models, metric, limits)
+        state_of(hull).require_one_balance(
+            "Compare models on the same rows, or give costs a --prevalence."
+        )
+    choice = (
+        mixture_meeting(state_of(hull), limits)
+        if hull and mix
+        else best_across(models, metric, limits)
+    )
     if output is not None:
         choice.rule.save(output)
     if plot is not None:
@@ -95,36 +108,27 @@ def threshold(
     within = ", ".join(f"{name} {value:g}" for name, value in limits.given().items())
     printing.say(f"Goal: {goal}{within and f' with {within}'}, on {first.rows:,} rows.")
     printing.print_dropped(first.dropped)
-    printing.say(f"Rule: {choice.rule._sentence()}")
+    printing.say(f"Rule: {sentence(choice.rule)}")
     printing.say()
     _print_choice(choice, costs)
     if across is not None:
         _print_hull(across)
 
 
-def _point(point: "fr.OperatingPoint") -> dict[str, Any]:
-    return {"model": point.model, "threshold": point.threshold, **printing.describe(point)}
-
-
 def _document(
     choice: "fr.OperatingPoint | fr.Mixture", hull: "fr.Hull | None", costs: "Costs | None"
 ) -> dict[str, Any]:
-    if isinstance(choice, fr.Mixture):
-        document: dict[str, Any] = {"left": _point(choice.left), "right": _point(choice.right)}
-        document |= {name: getattr(choice, name) for name in ("probability", "fpr", "tpr")}
-    else:
-        document = _point(choice) | (
-            {"cost": printing.cost_summary(choice, costs)} if costs else {}
-        )
-    document["rule"] = choice.rule._document()
-    if hull is not None:
-        names = ("model", "threshold", "fpr", "tpr", "slopes")
-        vertices = [{name: getattr(vertex, name) for name in names} for vertex in hull.vertices]
-        document["hull"] = {"auc": hull.auc(), "dominated": hull.dominated, "vertices": vertices}
-    return document
+    from fastroc.results.confusion import cost_summary
+
+    document = choice.to_dict()
+    if costs and not isinstance(choice, fr.Mixture):
+        document["cost"] = cost_summary(choice, costs)
+    return document | ({} if hull is None else {"hull": hull.to_dict()})
 
 
 def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None") -> None:
+    from fastroc.results.confusion import cost_summary
+
     if isinstance(choice, fr.Mixture):
         ends = ((choice.left, 1 - choice.probability), (choice.right, choice.probability))
         rows = [
@@ -135,9 +139,9 @@ def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None
         blend = {"probability": "", "fpr": choice.fpr, "tpr": choice.tpr}
         printing.print_table([*rows, {"model": "(mixed)", "threshold": "", **blend}])
         return
-    printing.print_confusion(choice)
+    printing.print_confusion(choice.to_dict())
     if costs:
-        cost = printing.cost_summary(choice, costs)
+        cost = cost_summary(choice, costs)
         printing.say()
         printing.say(
             f"Expected cost per row: {cost['expected']:.6g} (flagging nothing: "
@@ -151,10 +155,12 @@ def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None
 
 
 def _print_hull(hull: "fr.Hull") -> None:
+    from fastroc.results.hull import reigns
+
     rows = [
         {"model": name or f"(flag {'everything' if high < float('inf') else 'nothing'})"}
         | {"from slope": f"{low:.4g}", "to slope": f"{high:.4g}"}
-        for name, low, high in hull._reigns()
+        for name, low, high in reigns(hull)
     ]
     printing.print_table(rows, "Which model is cheapest, by iso-cost slope:")
     if hull.dominated:

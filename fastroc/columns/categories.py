@@ -1,21 +1,23 @@
-"""Columns with a limited number of distinct values: slices and classes."""
+"""Columns with a limited number of distinct values, and above all classes."""
 
 import threading
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastroc._text import listing, quoted
 from fastroc._types import Array
-from fastroc.columns.decoders import Decoder
+from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.spellings import NULL_WORDS, canonical, composed, python_value, typed
+from fastroc.columns.spellings import NULL_WORDS, canonical, python_value
 from fastroc.errors import InputError
 from fastroc.kernels.groups import number_ids
 
-MOST_SLICES = 10_000
 MOST_CLASSES = 10_000
+
+_TOO_MANY = f"more than {MOST_CLASSES:,} distinct values, the limit for classes,"
+_OR_IDS = "Is it a column of scores or ids?"
 
 
 def number_rows(words: Array, most: int) -> tuple[Array, Array]:
@@ -67,9 +69,6 @@ class Registry:
         self.numbers: dict[Any, int] = {}
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Registry, (), {"numbers": self.numbers}
-
     def look_up(self, values: Iterable[Any]) -> Array:
         """Return the values' numbers, new ones for those not met before."""
         with self._lock:
@@ -77,55 +76,7 @@ class Registry:
             return np.array([known.setdefault(value, len(known)) for value in values], np.uint32)
 
 
-class SliceValues(Decoder):
-    """One `by` column, as numbers. Null, NaN and an empty cell are the value None."""
-
-    keeps_nulls = True
-
-    def __init__(self, spec: Any) -> None:
-        super().__init__(Field("by", Kind.CATEGORY, spec))
-        self.registry = Registry()
-        self.textual = False
-
-    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
-        """Return each row's number in the registry."""
-        null = Decoder.missing(self, column)
-        present = column if null is None else column.select(~null)
-        numbers, found = distinct(present, MOST_SLICES + 1)
-        if column.textual:
-            self.textual = True
-            found = [composed(text) or None for text in found]
-        numbers = self.registry.look_up(found).take(numbers)
-        if len(self.registry.numbers) > MOST_SLICES or len(numbers) < len(present.values):
-            raise too_many_slices(str(self.field))
-        if null is None:
-            return numbers
-        everything = self.registry.look_up([None]).repeat(len(null))
-        everything[~null] = numbers
-        return everything
-
-
-def final_values(values: list[Any], field: Field, *, textual: bool) -> list[Any]:
-    """Give slice values read from text their natural type, and refuse a mix of types."""
-    values = typed(values) if textual else values
-    kinds = {"number" if isinstance(v, int | float) else type(v).__name__ for v in values}
-    if len(kinds - {"NoneType"}) > 1:
-        raise InputError(
-            f"The {field} has values of several types ({listing(sorted(kinds))}), which cannot "
-            "be matched. Write every part with one type."
-        )
-    return values
-
-
-def too_many_slices(cause: str) -> InputError:
-    """Return the error for passing the limit on slices."""
-    return InputError(
-        f"The {cause} makes more than {MOST_SLICES:,} slices, which is the limit. For a mean AUC "
-        "over users or other ids, use grouped_auc (--group)."
-    )
-
-
-class ClassList:
+class ClassList(Learnt):
     """The classes of a job, in order: those given, or else those met."""
 
     def __init__(self, classes: Sequence[Any] | None) -> None:
@@ -142,9 +93,10 @@ class ClassList:
         """Fix the classes, unless that has been done."""
         if self.given is not None:
             return
-        names = [python_value(name) for name in classes]
+        names = classes if isinstance(classes, range) else list(classes)
         if not 0 < len(names) <= MOST_CLASSES:
             raise InputError(f"Give 1 to {MOST_CLASSES:,} classes, not {len(names):,}.")
+        names = [python_value(name) for name in names]
         self._exact = {canonical(name): k for k, name in enumerate(names)}
         self._loose = {canonical(name, textual=True): k for k, name in enumerate(names)}
         if len(self._exact) < len(names):
@@ -161,9 +113,7 @@ class ClassList:
                     spelling = value.strip()
                 elif textual:
                     spelling = label
-                known = self._spellings.setdefault(label, spelling)
-                if repr(spelling) < repr(known):  # The same choice in any reading order.
-                    self._spellings[label] = spelling
+                self._spell(label, spelling)
             return self._met.look_up(labels).astype(np.int32)
         loose = self._loose if textual and len(self._loose) == len(self.given) else {}
         found = [
@@ -171,6 +121,32 @@ class ClassList:
             for value in values
         ]
         return np.array(found, np.int32)
+
+    def merge(self, other: Self) -> None:
+        """Take in the classes that were met, or found from a matrix's width, in other rows."""
+        self.indices_of(other)
+
+    def indices_of(self, other: Self) -> Array:
+        """As `merge`; return this list's index for each index of the other."""
+        if other.given is None:
+            for label, spelling in other._spellings.items():
+                self._spell(label, spelling)
+            indices = self._met.look_up(other._met.numbers)
+            if len(self) > MOST_CLASSES:
+                raise InputError(f"There are {_TOO_MANY} in all the parts. {_OR_IDS}")
+            return indices
+        self.default_to(other.given)
+        if len(self) != len(other):
+            raise InputError(
+                f"Some rows have {len(self):,} scores and others {len(other):,}. Every row needs "
+                "one score per class."
+            )
+        return np.arange(len(self))
+
+    def _spell(self, label: Any, spelling: Any) -> None:
+        known = self._spellings.setdefault(label, spelling)
+        if repr(spelling) < repr(known):  # The same choice in any reading order.
+            self._spellings[label] = spelling
 
     def __len__(self) -> int:
         return len(self._met.numbers if self.given is None else self.given)
@@ -195,6 +171,7 @@ class ClassLabels(Decoder):
     ) -> None:
         super().__init__(Field(role, kind, spec))
         self.classes = classes
+        self.learnt: Learnt = classes
 
     def missing(self, column: Column) -> Array | None:
         """Text that spells a missing value is missing too, unless a class has that name."""
@@ -220,8 +197,5 @@ class ClassLabels(Decoder):
             )
             raise origin.fault(self.field, int((numbers == stranger).argmax()), what, way_out)
         if len(self.classes) > MOST_CLASSES or len(numbers) < len(column.values):
-            what = f"more than {MOST_CLASSES:,} distinct values, the limit for classes,"
-            raise origin.fault(
-                self.field, len(numbers) - 1, what, "Is it a column of scores or ids?"
-            )
+            raise origin.fault(self.field, len(numbers) - 1, _TOO_MANY, _OR_IDS)
         return indices.take(numbers)

@@ -116,6 +116,7 @@ class Reader(Protocol):
     rows: int | None  # An upper bound, where it is known.
     row_bytes: int  # Memory for one decoded row,
     buffer_bytes: int  # and for one part being read.
+    is_shared: bool  # Whether another process could read it too.
 
     def read(self, part: Any, batch_rows: int) -> Stream:
         """Stream one part."""

@@ -4,14 +4,14 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns.categories import distinct, null_words
-from fastroc.columns.decoders import Decoder
+from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.spellings import canonical, python_value
 from fastroc.errors import InputError
@@ -21,7 +21,7 @@ _MOST_SPELLINGS = 64
 
 
 class LabelError(InputError):
-    """Labels that are not binary. Ask `BinaryLabels.error` again once all threads have stopped."""
+    """Labels that are not binary. Call `verify` once all threads have stopped."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,54 @@ class Occurrence:
         """The file and row."""
         return self.locate()
 
+    @classmethod
+    def at(cls, place: str, position: tuple[int, ...], value: Any, positive: bool) -> "Occurrence":
+        """Make one whose place is known."""
+        return cls(position, value, functools.partial(str, place), positive)
+
+    def __reduce__(self) -> tuple[Any, ...]:  # `locate` may hold a whole block of text.
+        return Occurrence.at, (self.place, self.position, self.value, self.is_positive)
+
+
+class LabelsMet(dict[Any, Occurrence], Learnt):
+    """The first occurrence of each label, by its canonical spelling."""
+
+    def merge(self, other: Self) -> None:
+        """Keep the earlier occurrence of each."""
+        for label, occurrence in other.items():
+            self[label] = min(occurrence, self.get(label, occurrence), key=lambda o: o.position)
+
+    def to_plain(self) -> list[tuple[Any, Any, str, bool]]:
+        """Return each label, its first spelling, its place and whether it is positive, in order."""
+        order = sorted(self.items(), key=lambda item: item[1].position)
+        return [(label, first.value, first.place, first.is_positive) for label, first in order]
+
+    @classmethod
+    def from_plain(cls, plain: list[tuple[Any, Any, str, bool]]) -> "LabelsMet":
+        """Undo `to_plain`. They all come before any batch that is read afterwards."""
+        return cls(
+            (label, Occurrence.at(place, (-1, 0, k), value, positive))
+            for k, (label, value, place, positive) in enumerate(plain)
+        )
+
+    def detached(self) -> "LabelsMet":
+        """Return a copy that holds on to nothing of the batches."""
+        return LabelsMet.from_plain(self.to_plain())
+
+    def integer_pair(self, positive: Any) -> tuple[int, int] | None:
+        """Return the positive and negative label, once both are settled and are integers."""
+        negatives = [label for label, occurrence in self.items() if not occurrence.is_positive]
+        settled = len(negatives) == 1 and type(negatives[0]) is type(positive) is int
+        return (positive, negatives[0]) if settled else None
+
+
+def positive_label(given: Any) -> Any:
+    """Return the label that a `positive=` argument means."""
+    positive = 1 if given is None else canonical(given)
+    if not np.isscalar(positive) or positive != positive:
+        raise InputError(f"positive must be one label value, not {quoted(given)}.")
+    return positive
+
 
 class BinaryLabels(Decoder):
     """Labels as uint8, 1 for the positive class."""
@@ -45,10 +93,8 @@ class BinaryLabels(Decoder):
     def __init__(self, spec: Any, positive: Any, role: str = "label") -> None:
         super().__init__(Field(role, Kind.CATEGORY, spec))
         self._given = python_value(positive)
-        self.positive = 1 if positive is None else canonical(positive)
-        if not np.isscalar(self.positive) or self.positive != self.positive:
-            raise InputError(f"positive must be one label value, not {quoted(positive)}.")
-        self.seen: dict[Any, Occurrence] = {}
+        self.positive = positive_label(positive)
+        self.learnt: LabelsMet = LabelsMet()
 
     def missing(self, column: Column) -> Array | None:
         """Text that spells a missing value is missing too."""
@@ -63,10 +109,10 @@ class BinaryLabels(Decoder):
         def note(value: Any, row: int) -> bool:
             label = canonical(value, textual=column.textual)
             is_positive = bool(label == canonical(self.positive, textual=column.textual))
-            known = self.seen.get(label)
+            known = self.learnt.get(label)
             if known is None or (*position, row) < known.position:
                 locate = functools.partial(origin.place, row)
-                self.seen[label] = Occurrence((*position, row), value, locate, is_positive)
+                self.learnt[label] = Occurrence((*position, row), value, locate, is_positive)
             return is_positive
 
         if names is None or len(names) <= 2:
@@ -97,26 +143,14 @@ class BinaryLabels(Decoder):
 
     def _check_up_to(self, position: tuple[int, int]) -> None:
         """A later batch's fault must not stop this one, or an earlier fault would go unseen."""
-        seen = {k: s for k, s in self.seen.copy().items() if s.position[:2] <= position}
+        seen = {k: s for k, s in self.learnt.copy().items() if s.position[:2] <= position}
         if (error := self._error_among(seen)) is not None:
             raise error
 
-    def integer_pair(self) -> tuple[int, int] | None:
-        """Return the positive and negative label, once both are settled and are integers."""
-        negatives = [label for label, occurrence in self.seen.items() if not occurrence.is_positive]
-        settled = len(negatives) == 1 and type(negatives[0]) is type(self.positive) is int
-        return (self.positive, negatives[0]) if settled else None
-
-    def absorb(self, seen: dict[Any, Occurrence]) -> None:
-        """Take in the values that a copy of this decoder met elsewhere."""
-        for label, occurrence in seen.items():
-            self.seen[label] = min(occurrence, self.seen.get(label, occurrence), key=_position)
-        if (error := self.error()) is not None:
-            raise error
-
-    def error(self) -> LabelError | None:
-        """Return what is wrong with the values met so far, if anything."""
-        return self._error_among(self.seen)
+    def verify(self) -> None:
+        """Refuse labels that are not binary, as a single thread would have."""
+        if (error := self._error_among(self.learnt)) is not None:
+            raise InputError(str(error)) from None
 
     def _error_among(self, occurrences: dict[Any, Occurrence]) -> LabelError | None:
         seen = sorted(occurrences.items(), key=lambda item: item[1].position)
@@ -168,10 +202,13 @@ class PredictedLabels(BinaryLabels):
     def check_against(self, labels: BinaryLabels) -> None:
         """Refuse a negative prediction that is not the negative label. 0 and -1 are alike."""
         both = {
-            label for side in (self, labels) for label, s in side.seen.items() if not s.is_positive
+            label
+            for side in (self, labels)
+            for label, s in side.learnt.items()
+            if not s.is_positive
         }
         flags = [
-            any(s.value is True or s.value is False for s in d.seen.values())
+            any(s.value is True or s.value is False for s in d.learnt.values())
             for d in (self, labels)
         ]
         if self.positive == 0 and flags == [True, False]:
@@ -180,13 +217,9 @@ class PredictedLabels(BinaryLabels):
                 "in the labels' own values."
             )
         if self._given is not None and len(both) > 1:
-            third = next(s for s in self.seen.values() if not s.is_positive)
+            third = next(s for s in self.learnt.values() if not s.is_positive)
             raise InputError(
                 f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}: the "
-                f"labels are {listing(s.value for s in labels.seen.values())}. Predict in the "
+                f"labels are {listing(s.value for s in labels.learnt.values())}. Predict in the "
                 "labels' own values, or use confusion_matrix for more than two classes."
             )
-
-
-def _position(occurrence: Occurrence) -> tuple[int, ...]:
-    return occurrence.position

@@ -1,15 +1,15 @@
 """Columns that have a value per class: score matrices, and the labels of multilabel data."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.categories import MOST_CLASSES, ClassLabels, ClassList
-from fastroc.columns.decoders import Scores
-from fastroc.columns.fields import Column, Kind, Origin
-from fastroc.columns.labels import BinaryLabels
+from fastroc.columns.decoders import Decoder, Learnt, Scores
+from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.labels import BinaryLabels, LabelsMet
 from fastroc.errors import InputError
 
 
@@ -19,6 +19,7 @@ class ScoreMatrix(Scores):
     def __init__(self, spec: Any, classes: ClassList, least: int) -> None:
         super().__init__(spec, "scores", Kind.MATRIX)
         self._classes, self._least = classes, least
+        self.learnt = classes
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Check the batch's width."""
@@ -33,13 +34,38 @@ class ScoreMatrix(Scores):
         return super().decode(column, origin, position)
 
 
+@dataclass
+class FormsMet(Learnt):
+    """The values of indicators, and whether rows have come as indicators (True) or as lists."""
+
+    labels: LabelsMet
+    forms: set[bool] = field(default_factory=set)
+
+    def merge(self, other: Self) -> None:
+        """Note the other rows' forms and values too."""
+        self.labels.merge(other.labels)
+        self.forms |= other.forms
+
+
 class LabelSets(ClassLabels):
     """Each row's labels, as a row of 0 and 1. They come as such a row, or as a list of classes."""
 
     def __init__(self, spec: Any, classes: ClassList, positive: Any) -> None:
         super().__init__(spec, classes, "labels", Kind.SETS)
         self._binary = BinaryLabels(spec, positive, "labels")
-        self._forms: set[bool] = set()
+        self.learnt: FormsMet = FormsMet(self._binary.learnt)
+
+    def verify(self) -> None:
+        """Refuse parts that disagree."""
+        self._binary.verify()
+        self._check_forms("")
+
+    def _check_forms(self, where: str) -> None:
+        if len(self.learnt.forms) > 1:
+            raise InputError(
+                f"The {self.field} has rows of 0 and 1 in some places and lists of labels in "
+                f"others{where}. Write every row in one way."
+            )
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return the indicator matrix."""
@@ -53,12 +79,9 @@ class LabelSets(ClassLabels):
                 (values.dtype.kind == "b" and len(values) > 0)
                 or bool((lengths == size).all() and np.isin(values, (-1, 0, 1)).all())
             )
-        self._forms.add(indicator)
-        if len(self._forms) > 1:
-            raise InputError(
-                f"The {self.field} has rows of 0 and 1 in some places and lists of labels in "
-                f"others, as near {origin.place(0)}. Write every row in one way."
-            )
+        if indicator not in self.learnt.forms:
+            self.learnt.forms.add(indicator)
+            self._check_forms(f", as near {origin.place(0)}")
         rows = np.arange(len(lengths)).repeat(lengths)
         items = replace(column, values=values.reshape(-1), offsets=None)
         if indicator:
@@ -79,3 +102,26 @@ class LabelSets(ClassLabels):
             way_out = f"Give every row {size:,} values of 0 or 1, or list each of its labels once."
             raise origin.fault(self.field, row, what, way_out)
         return marks
+
+
+class ListLength(Decoder):
+    """Checks that a list column has one value per output. The values are read one by one."""
+
+    def __init__(self, spec: str, role: str, length: int) -> None:
+        super().__init__(Field(role, Kind.SETS, spec))
+        self._length = length
+
+    def missing(self, column: Column) -> Array | None:
+        """A missing value is for the decoder of its own output to find."""
+        return None
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Return the lengths."""
+        if column.offsets is None:  # A matrix, whose rows cannot differ.
+            return np.full(len(column.values), self._length)
+        lengths = np.diff(column.offsets)
+        if (ragged := lengths != self._length).any():
+            row = int(ragged.argmax())
+            what = f"a list of length {lengths[row]}, where others have {self._length},"
+            raise origin.fault(self.field, row, what, "Give one value per output.")
+        return lengths

@@ -1,11 +1,12 @@
 """Numeric columns: one type for all of them, and no digit lost on the way there."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.errors import InputError
 from fastroc.kernels.checks import has_nan
 
 EXACT_INTEGERS = 2**53
@@ -38,6 +39,27 @@ def common_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
     """Return the narrowest type for all of `dtypes`. It may round 64-bit integers."""
     dtype = np.result_type(*set(dtypes)).newbyteorder("=")
     return dtype if dtype.itemsize <= 8 else np.dtype("f8")
+
+
+class ScoreTypes(NamedTuple):
+    """The types of some batches, and an integer among them that float64 cannot hold, if any."""
+
+    dtypes: frozenset[np.dtype[Any]] = frozenset()
+    wide_integer: int | None = None
+
+    def admit(self, scores: Array) -> "ScoreTypes":
+        """Return them with another batch's, if one type can hold all the scores."""
+        if scores.dtype.kind == "f" and scores.dtype in self.dtypes:
+            return self
+        dtypes, wide = self.dtypes | {scores.dtype}, self.wide_integer
+        if wide is None and (at := first_inexact(scores, np.dtype("f8"))) is not None:
+            wide = int(scores.flat[at])
+        if wide is not None and common_type(dtypes).kind == "f":
+            raise InputError(
+                f"The batches' scores have types {', '.join(sorted(map(str, dtypes)))}, and "
+                f"no one type holds them and {wide} exactly. Give every batch one type."
+            )
+        return ScoreTypes(dtypes, wide)
 
 
 def first_inexact(values: Array, dtype: np.dtype[Any]) -> int | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastroc._types import Array
+from fastroc.columns.batch import Batch, scored
 from fastroc.columns.decoders import HEAVIEST_WEIGHT
 from fastroc.columns.numeric import contains_nan, native
 from fastroc.kernels.checks import all_within, mark_labels
@@ -16,8 +16,8 @@ _LABEL_TYPES = _SCORE_TYPES - {np.dtype("e")}
 
 def ordinary_rows(
     label: Any, score: Any, weight: Any, positive: int, negative: int
-) -> tuple[Array, Array, Array | None] | None:
-    """Return checked labels, scores and weights, or None if a feed must look closer."""
+) -> Batch | None:
+    """Return the checked rows, or None if a feed must look closer."""
     if not (type(label) is type(score) is np.ndarray and label.ndim == 1):
         return None
     if label.shape != score.shape or not len(label):
@@ -31,7 +31,7 @@ def ordinary_rows(
     if pair is None or not mark_labels(label, *pair, marks) or contains_nan(score):
         return None
     if weight is None:
-        return marks, score, None
+        return scored(marks, score, None)
     if (
         type(weight) is not np.ndarray
         or weight.shape != score.shape
@@ -39,7 +39,7 @@ def ordinary_rows(
     ):
         return None
     weights = native(weight.astype(np.float64, copy=False))
-    return (marks, score, weights) if all_within(weights, 0.0, HEAVIEST_WEIGHT) else None
+    return scored(marks, score, weights) if all_within(weights, 0.0, HEAVIEST_WEIGHT) else None
 
 
 @functools.lru_cache(maxsize=64)

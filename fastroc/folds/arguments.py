@@ -11,7 +11,7 @@ import numpy as np
 
 from fastroc._text import listing, quoted
 from fastroc.errors import InputError
-from fastroc.folds.metrics import MatrixMetric
+from fastroc.folds.matrix_metrics import MatrixMetric
 
 # Sums of weights that are this close, relative to their size, count as equal.
 WEIGHT_NOISE = 1e-12
@@ -31,7 +31,7 @@ def rate(name: str, value: Any) -> float:
     return float(real(name, value, "a number from 0 to 1", lambda v: 0 <= v <= 1))
 
 
-def share(name: str, value: Any) -> float:
+def proportion(name: str, value: Any) -> float:
     """Check a number strictly between 0 and 1."""
     return float(real(name, value, "above 0 and below 1", lambda v: 0 < v < 1))
 
@@ -106,7 +106,7 @@ class Costs:
         if not (self.cost_fp or self.cost_fn):
             raise InputError("cost_fp and cost_fn are both zero. Give at least one error a cost.")
         if self.prevalence is not None:
-            object.__setattr__(self, "prevalence", share("prevalence", self.prevalence))
+            object.__setattr__(self, "prevalence", proportion("prevalence", self.prevalence))
 
     @property
     def metric(self) -> MatrixMetric:

@@ -2,20 +2,22 @@
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from fastroc import _text
+from fastroc._public import public
 from fastroc._types import Array
-from fastroc.folds.measures import Measures
-from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations, total_rows
-from fastroc.tally.slab import Points, Slab
-from fastroc.tally.tally import Tally
+from fastroc.folds import areas
+from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations
+from fastroc.tally.slab import Points
+from fastroc.tally.tally import Tally, class_rows
 
 
+@public
 @dataclass(frozen=True, repr=False)
 class Interval:
     """An estimate with its confidence interval.
@@ -31,6 +33,10 @@ class Interval:
     replicates: int | None = None
     dropped: int | None = None
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return its attributes as plain values, with None for NaN."""
+        return _text.strict_dict({k: v for k, v in asdict(self).items() if v is not None})
+
     def __repr__(self) -> str:
         estimate, low, high = map(_text.rate, (self.estimate, self.low, self.high))
         lost = f", {self.dropped} undefined replicates dropped" if self.dropped else ""
@@ -39,7 +45,7 @@ class Interval:
 
 def normal_interval(estimate: float, variance: float, level: float, least: float) -> Interval:
     """Return estimate ± z standard errors, kept between `least` and 1."""
-    error = math.sqrt(max(variance, 0.0)) if variance == variance else math.nan
+    error = math.sqrt(max(variance, 0.0)) if not math.isnan(variance) else math.nan
     reach = _quantile(level) * error
     return Interval(
         estimate, max(estimate - reach, least), min(estimate + reach, 1.0), error, level
@@ -51,17 +57,9 @@ def small_sample_factor(units: float) -> float:
     return units / (units - 1) if units > 1 else math.nan
 
 
-def class_rows(tally: Tally) -> tuple[int, int]:
-    """Count the positive and negative rows that have any weight."""
-    if not tally.weighted:
-        return int(tally.positives), int(tally.negatives)
-    counts = tally.map(_slab_rows, [(k,) for k in range(len(tally.slabs))])
-    return sum(count[0] for count in counts), sum(count[1] for count in counts)
-
-
-def delong(measures: Measures, level: float) -> Interval:
+def delong(tally: Tally, level: float) -> Interval:
     """Return the interval of the AUC (DeLong, DeLong and Clarke-Pearson 1988)."""
-    tally, auc = measures.tally, measures.auc()
+    auc = areas.auc(tally)
     if math.isnan(auc):
         return normal_interval(auc, auc, level, 0.0)
     totals = float(tally.positives), float(tally.negatives)
@@ -73,10 +71,17 @@ def delong(measures: Measures, level: float) -> Interval:
     return normal_interval(auc, variance, level, 0.0)
 
 
-def precision_interval(measures: Measures, level: float) -> Interval:
+def gini_interval(tally: Tally, level: float) -> Interval:
+    """Return DeLong's interval, on Gini's scale."""
+    auc = delong(tally, level)
+    ends = {key: 2 * getattr(auc, key) - 1 for key in ("estimate", "low", "high")}
+    return replace(auc, **ends, std_error=2 * auc.std_error)
+
+
+def precision_interval(tally: Tally, level: float) -> Interval:
     """Return the interval of average precision: the delta method, on the logit scale."""
-    tally, estimate = measures.tally, measures.average_precision()
-    if not measures.has_both:
+    estimate = areas.average_precision(tally)
+    if not (tally.positives and tally.negatives):
         return normal_interval(estimate, math.nan, level, 0.0)
     slopes = np.array(tally.fold(_slab_slopes))
     onward = np.cumsum(slopes[::-1], axis=0)[::-1]
@@ -94,11 +99,6 @@ def precision_interval(measures: Measures, level: float) -> Interval:
 
 def _quantile(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
-
-
-def _slab_rows(slab: Slab, _: int) -> tuple[int, int]:
-    records = slab.records()
-    return total_rows(records.codes, records.rows)[:2]
 
 
 def _squares(points: Points) -> tuple[Array, Array]:

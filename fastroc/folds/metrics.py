@@ -1,115 +1,120 @@
-"""The one table of named metrics. It imports neither Numba nor PyArrow, so help can list it."""
+"""The table of a curve's metrics. A record here is all that tables, gates and reports need."""
 
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from fractions import Fraction
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from fastroc import folds
 from fastroc._text import quoted, suggestion
 from fastroc.errors import InputError
+from fastroc.folds.matrix_metrics import (
+    MATRIX_NAMES,
+    is_matrix_metric,
+    matrix_metric,
+    why_undefined,
+)
 
 if TYPE_CHECKING:
-    from fastroc.folds.measures import Measures
+    from fastroc.folds.intervals import Interval
+    from fastroc.tally.tally import Tally
+
+# Says what a tally lacks for a metric to be defined, if anything.
+Need = Callable[["Tally"], str | None]
+
+
+def both_classes(tally: "Tally") -> str | None:
+    """The need of a metric that ranks one class against the other."""
+    return why_undefined(tally.positives, tally.negatives, "") or None
+
+
+def positives(tally: "Tally") -> str | None:
+    """The need of a metric that is a share of the positives."""
+    return None if tally.positives else both_classes(tally)
+
+
+def nothing(tally: "Tally") -> None:
+    """The need of a metric whose own fold finds out whether it is defined."""
 
 
 @dataclass(frozen=True)
-class MatrixMetric:
-    """A function of (tp, fp, fn, tn) that no gain of tp, and no loss of fp, makes worse.
+class CurveMetric:
+    """A number that a tally gives."""
 
-    The formula takes arrays and fractions alike. To keep it rational, a `squared` one gives the
-    metric's square, with its sign. A `difference` can be near zero by cancellation.
-    """
-
-    name: str
-    formula: Callable[[Any, Any, Any, Any], Any]
+    name: str  # One with an "@" is given a rate, as in "recall@fpr=0.01", and so is its fold.
+    fold: Callable[..., float]
+    needs: Need = both_classes
+    interval: Callable[["Tally", float], "Interval"] | None = None  # By default, a bootstrap.
     lower_is_better: bool = False
-    squared: bool = False
-    difference: bool = False
+    aliases: tuple[str, ...] = ()
+    otherwise: str = "no threshold meets the limit"  # Why it is NaN though its need is met.
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        named = _MATRIX_METRICS.get(self.name) is self or _F_BETA.fullmatch(self.name)
-        return (
-            (matrix_metric, (self.name,)) if named else (MatrixMetric, tuple(vars(self).values()))
-        )
+    def value(self, tally: "Tally") -> float:
+        """Return the metric, or NaN."""
+        return math.nan if self.needs(tally) else self.fold(tally)
 
-    def exact(self, tp: float, fp: float, fn: float, tn: float) -> Fraction | None:
-        """Return the formula's exact value, or None where it is undefined."""
-        try:
-            return Fraction(self.formula(*map(Fraction, (tp, fp, fn, tn))))
-        except ZeroDivisionError:
-            return None
-
-    def value(self, tp: float, fp: float, fn: float, tn: float) -> float:
-        """Return the metric, or NaN where it is undefined."""
-        exact = self.exact(tp, fp, fn, tn)
-        if exact is None:
-            return math.nan
-        return math.copysign(math.sqrt(abs(exact)), exact) if self.squared else float(exact)
+    def reason(self, tally: "Tally") -> str:
+        """Say why it is NaN."""
+        return self.needs(tally) or both_classes(tally) or self.otherwise
 
 
-def _f_beta(name: str, beta: Fraction) -> MatrixMetric:
-    a, b = (beta * beta).as_integer_ratio()
-    return MatrixMetric(
-        name, lambda tp, fp, fn, tn: (a + b) * tp / ((a + b) * tp + a * fn + b * fp)
-    )
+_METRICS = (
+    CurveMetric(
+        "auc",
+        lambda tally: folds.areas.auc(tally),
+        interval=lambda tally, level: folds.intervals.delong(tally, level),
+    ),
+    CurveMetric(
+        "average_precision",
+        lambda tally: folds.areas.average_precision(tally),
+        needs=positives,
+        interval=lambda tally, level: folds.intervals.precision_interval(tally, level),
+    ),
+    CurveMetric("hull_auc", lambda tally: folds.hull.hull_auc(tally)),
+    CurveMetric(
+        "gini",
+        lambda tally: 2 * folds.areas.auc(tally) - 1,
+        interval=lambda tally, level: folds.intervals.gini_interval(tally, level),
+    ),
+    CurveMetric("ks", lambda tally: folds.thresholds.ks(tally)),
+    CurveMetric("eer", lambda tally: folds.areas.eer(tally), lower_is_better=True),
+    CurveMetric("max_f1", lambda tally: folds.thresholds.best_value(tally, "f1"), needs=positives),
+    CurveMetric("partial_auc@fpr", lambda tally, rate: folds.areas.partial_auc(tally, rate, None)),
+    CurveMetric(
+        "standardized_auc@fpr",
+        lambda tally, rate: folds.areas.partial_auc(tally, rate, None, standardize=True),
+    ),
+    CurveMetric(
+        "recall@fpr",
+        lambda tally, rate: folds.thresholds.best_value(tally, "recall", max_fpr=rate),
+        aliases=("tpr@fpr",),
+    ),
+    CurveMetric(
+        "recall@precision",
+        lambda tally, rate: folds.thresholds.best_value(tally, "recall", min_precision=rate),
+        needs=positives,
+        aliases=("tpr@precision",),
+    ),
+    CurveMetric(
+        "precision@recall",
+        lambda tally, rate: folds.thresholds.best_value(tally, "precision", min_tpr=rate),
+        needs=positives,
+        aliases=("precision@tpr",),
+    ),
+    CurveMetric(
+        "fpr@recall",
+        lambda tally, rate: folds.thresholds.best_value(tally, "fpr", min_tpr=rate),
+        lower_is_better=True,
+        aliases=("fpr@tpr",),
+    ),
+)
+_BY_NAME = {name: metric for metric in _METRICS for name in (metric.name, *metric.aliases)}
 
-
-def _mcc_squared(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    gap = tp * tn - fp * fn
-    return gap / ((tp + fp) * (tn + fn)) * (abs(gap) / ((tp + fn) * (tn + fp)))
-
-
-def _tpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    return tp / (tp + fn)
-
-
-def _fpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    return fp / (fp + tn)
-
-
-_MATRIX_METRICS = {
-    metric.name: metric
-    for metric in (
-        MatrixMetric("accuracy", lambda tp, fp, fn, tn: (tp + tn) / (tp + fp + fn + tn)),
-        MatrixMetric("balanced_accuracy", lambda *c: (_tpr(*c) + 1 - _fpr(*c)) / 2),
-        MatrixMetric("precision", lambda tp, fp, fn, tn: tp / (tp + fp)),
-        MatrixMetric("recall", _tpr),
-        MatrixMetric("tpr", _tpr),
-        MatrixMetric("fpr", _fpr, lower_is_better=True),
-        MatrixMetric("specificity", lambda tp, fp, fn, tn: tn / (fp + tn)),
-        MatrixMetric("npv", lambda tp, fp, fn, tn: tn / (tn + fn)),
-        _f_beta("f1", Fraction(1)),
-        MatrixMetric("mcc", _mcc_squared, squared=True, difference=True),
-        MatrixMetric("youden", lambda *c: _tpr(*c) - _fpr(*c), difference=True),
-        MatrixMetric(
-            "corner_distance",
-            lambda tp, fp, fn, tn: (fp / (fp + tn)) ** 2 + (fn / (tp + fn)) ** 2,
-            lower_is_better=True,
-            squared=True,
-        ),
-    )
-}
-
-_CURVE_METRICS: dict[str, Callable[["Measures"], float]] = {
-    "auc": lambda m: m.auc(),
-    "average_precision": lambda m: m.average_precision(),
-    "hull_auc": lambda m: m.hull_auc(),
-    "gini": lambda m: 2 * m.auc() - 1,
-    "ks": lambda m: m.ks(),
-    "eer": lambda m: m.eer(),
-    "max_f1": lambda m: m.best_value("f1") if m.tally.positives else math.nan,
-}
-
-_CURVE_METRICS_AT: dict[str, Callable[["Measures", float], float]] = {
-    "partial_auc@fpr": lambda m, v: m.partial_auc(v, None, standardize=False),
-    "standardized_auc@fpr": lambda m, v: m.partial_auc(v, None, standardize=True),
-    "recall@fpr": lambda m, v: m.best_value("recall", max_fpr=v),
-    "recall@precision": lambda m, v: m.best_value("recall", min_precision=v),
-    "precision@recall": lambda m, v: m.best_value("precision", min_tpr=v),
-    "fpr@recall": lambda m, v: m.best_value("fpr", min_tpr=v),
-}
+CURVE_NAMES = (
+    *(metric.name + ("=<rate>" if "@" in metric.name else "") for metric in _METRICS),
+    "<matrix metric>@threshold=<score>",
+)
 
 # How a group counts towards a grouped AUC, given arrays of its positives and negatives.
 WEIGHTINGS: dict[str, Callable[[Any, Any], Any]] = {
@@ -119,60 +124,34 @@ WEIGHTINGS: dict[str, Callable[[Any, Any], Any]] = {
     "pairs": lambda positives, negatives: positives * negatives,
 }
 
-_F_BETA = re.compile(r"f(\d{1,6}(\.\d{1,12})?|\.\d{1,12})")
 
-MATRIX_NAMES = (*_MATRIX_METRICS, "f<beta>")
-CURVE_NAMES = (
-    *_CURVE_METRICS,
-    *(f"{name}=<rate>" for name in _CURVE_METRICS_AT),
-    "<matrix metric>@threshold=<score>",
-)
-
-
-def matrix_metric(name: str) -> MatrixMetric:
-    """Look up a metric of a confusion matrix."""
-    if isinstance(name, str):
-        if name in _MATRIX_METRICS:
-            return _MATRIX_METRICS[name]
-        if (match := _F_BETA.fullmatch(name)) and float(match[1]) > 0:
-            return _f_beta(name, Fraction(match[1]))
-    raise InputError(
-        f"Unknown metric {quoted(name)}.{suggestion(str(name), _MATRIX_METRICS)} "
-        f"The metrics of a confusion matrix are {', '.join(MATRIX_NAMES)}."
-    )
-
-
-def curve_metric(name: str) -> Callable[["Measures"], float]:
-    """Look up a metric of a curve."""
+def curve_metric(name: str) -> CurveMetric:
+    """Look up a metric of a curve. The record has the name as it was given."""
     head, equals, text = str(name).partition("=")
-    head = re.sub(r"\btpr\b", "recall", head)
-    if name in _CURVE_METRICS:
-        return _CURVE_METRICS[name]
-    if equals and head in _CURVE_METRICS_AT:
-        rate, is_area = _number(text, name), "auc" in head
+    if (found := _BY_NAME.get(head)) is not None and bool(equals) == ("@" in head):
+        if not equals:
+            return found if found.name == name else replace(found, name=name)
+        rate, is_area, fold = _number(text, name), "auc" in head, found.fold
         if not 0 <= rate <= 1 or (is_area and rate == 0):
             span = "above 0 and at most 1" if is_area else "from 0 to 1"
             raise InputError(f"The rate in {quoted(name)} must be {span}.")
-        return lambda m: _CURVE_METRICS_AT[head](m, rate)
+        return replace(found, name=name, fold=lambda tally: fold(tally, rate))
     if equals and head.endswith("@threshold"):
         metric, threshold = matrix_metric(head.removesuffix("@threshold")), _number(text, name)
-        return lambda m: metric.value(*m.cells(*m.at(threshold)))
-    hint = suggestion(head, [*_CURVE_METRICS, *_CURVE_METRICS_AT])
-    if name in _MATRIX_METRICS or _F_BETA.fullmatch(str(name)):
+        return CurveMetric(
+            name,
+            lambda tally: metric.value(*folds.thresholds.cells_at(tally, threshold)),
+            needs=nothing,
+            lower_is_better=metric.lower_is_better,
+            otherwise="that threshold flags no row, or every row",
+        )
+    hint = suggestion(head, _BY_NAME)
+    if is_matrix_metric(str(name)):
         hint = f" It needs a threshold, as in '{name}@threshold=0.5'."
     raise InputError(
         f"Unknown metric {quoted(name)}.{hint} The metrics of a curve are "
         f"{', '.join(CURVE_NAMES)}; the matrix metrics are {', '.join(MATRIX_NAMES)}."
     )
-
-
-def why_undefined(positives: float, negatives: float, otherwise: str) -> str:
-    """Give the reason for a NaN: a missing class if there is one."""
-    if positives and negatives:
-        return otherwise
-    if positives or negatives:
-        return f"there are no {'negatives' if positives else 'positives'}"
-    return "there are no rows with any weight"
 
 
 def _number(text: str, name: str) -> float:

@@ -15,7 +15,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.folds.arguments import WEIGHT_NOISE, Limits
-from fastroc.folds.metrics import MatrixMetric
+from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally
 

@@ -127,6 +127,39 @@ def list_table_points(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> 
 
 
 @summing_kernel
+def mass_down_to(codes: Array, mass: Array | None, queries: Array, tp: Out, fp: Out) -> None:
+    """For each of the sorted positives' codes `queries`, add the mass above it and that down to it.
+
+    `mass` has counts or weights for the sorted `codes`.
+    """
+    at, total, negatives = U(0), 0.0, 0.0
+    for k in range(2 * len(queries)):
+        bound = U(queries[k >> 1])
+        end, size = at, U(len(codes)) - at
+        while size:
+            half = size >> U(1)
+            code = U(codes[end + half])
+            if code <= bound + U(1) if k & 1 else code < bound:
+                end, size = end + half + U(1), size - half - U(1)
+            else:
+                size = half
+        if mass is None:
+            odd = U(0)
+            for i in range(at, end):
+                odd += codes[i] & U(1)
+            total, negatives = total + (end - at), negatives + odd
+        else:
+            more = more_negatives = 0.0
+            for i in range(at, end):
+                more += mass[i]
+                more_negatives += mass[i] * (codes[i] & U(1) != 0)
+            total, negatives = total + more, negatives + more_negatives
+        tp[k >> 1] += total - negatives
+        fp[k >> 1] += negatives
+        at = end
+
+
+@summing_kernel
 def precision_sum(tp: Array, fp: Array) -> float:
     """Return the sum over points of precision times the positives gained there."""
     total = 0.0

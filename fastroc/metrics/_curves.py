@@ -6,9 +6,9 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.errors import InputError, warn_undefined
+from fastroc.folds import arrays
 from fastroc.kernels.geometry import list_turns
 from fastroc.metrics import _inputs
-from fastroc.results import arrays
 from fastroc.runtime.memory import allocate
 from fastroc.tally.tally import Tally
 
@@ -106,8 +106,8 @@ def auc(x: Any, y: Any) -> float:
 
 
 def _tally(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Tally:
-    if pos_label in (None, 1) and (measures := _inputs.quick(y_true, y_score, sample_weight)):
-        return measures.tally
+    if pos_label in (None, 1) and (tally := _inputs.quick(y_true, y_score, sample_weight)):
+        return tally
     truth = _inputs.target(y_true)
     if truth.is_matrix or (len(truth.classes) > 2 and pos_label is None):
         raise InputError(
@@ -124,7 +124,7 @@ def _tally(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Tal
             )
     return _inputs.binary(
         truth.marks(1 if pos_label is None else pos_label), y_score, sample_weight
-    ).tally
+    )
 
 
 def _counts(tally: Tally, dtype: Any, *, drop: bool, by_step: bool, skip: int) -> list[Array]:

@@ -12,8 +12,8 @@ from fastroc.columns.decoders import Weights
 from fastroc.columns.fields import Column, Origin
 from fastroc.columns.numeric import native
 from fastroc.errors import InputError
-from fastroc.folds.measures import Measures
 from fastroc.kernels.checks import first_other, mark_labels
+from fastroc.results.base import state_of
 from fastroc.tally.direct import tally_directly
 from fastroc.tally.keys import to_keys
 from fastroc.tally.tally import Tally
@@ -126,15 +126,15 @@ def same_rows(truth: Array, other: Array, name: str) -> None:
         )
 
 
-def quick(y_true: Any, y_score: Any, sample_weight: Any) -> Measures | None:
+def quick(y_true: Any, y_score: Any, sample_weight: Any) -> Tally | None:
     """Tally small arrays of 0 and 1, of both classes, where every label rule agrees."""
     tally = None if sample_weight is not None else tally_directly(y_true, y_score, None)
     if tally is None or not (tally.positives and tally.negatives) or _has_infinity(tally):
         return None
-    return Measures(tally)
+    return tally
 
 
-def binary(marks: Array, y_score: Any, sample_weight: Any) -> Measures:
+def binary(marks: Array, y_score: Any, sample_weight: Any) -> Tally:
     """Tally boolean labels against one finite score each."""
     scores = numbers(y_score, "y_score")
     same_rows(marks, scores, "y_score")
@@ -145,13 +145,13 @@ def binary(marks: Array, y_score: Any, sample_weight: Any) -> Measures:
         )
     weights = weights_of(sample_weight, len(marks))
     try:
-        found = curve(marks, scores, weight=weights)
+        tally = state_of(curve(marks, scores, weight=weights)).tally
     except InputError:
         require_finite(scores, "y_score")  # The engine's advice on NaN names options we lack.
         raise
-    if weights is not None or _has_infinity(found._tally):
+    if weights is not None or _has_infinity(tally):
         require_finite(scores, "y_score")
-    return found._measures
+    return tally
 
 
 def _has_infinity(tally: Tally) -> bool:

@@ -9,10 +9,10 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
-from fastroc.folds.metrics import matrix_metric
-from fastroc.kernels.rows import add_cells
+from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.metrics import _inputs
 from fastroc.metrics._scores import require_label
+from fastroc.reducers.cells import count_cells
 
 _DIRECT_CLASSES = 1024  # Smaller labels index a table as they are.
 
@@ -36,11 +36,11 @@ def confusion_matrix(
         raise InputError("A confusion matrix needs one label per row, not an indicator matrix.")
     classes, truth, guess = _encoded(truth, guess)
     size = len(classes) + 1
-    counts = _sums(truth, guess, None, (size, size))
+    counts = count_cells(truth, guess, None, (size, size))
     picks = _picks(classes, labels, counts.any(axis=0) | counts.any(axis=1))
     if labels is not None and not counts[picks].any():
         raise InputError("At least one of labels must occur in y_true.")
-    matrix: Array = counts if weights is None else _sums(truth, guess, weights, (size, size))
+    matrix: Array = counts if weights is None else count_cells(truth, guess, weights, (size, size))
     matrix = matrix[np.ix_(picks, picks)]
     if normalize is not None:
         totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
@@ -142,14 +142,6 @@ def _encoded(truth: Array, guess: Array) -> tuple[Array, Array, Array]:
     return classes, classes.searchsorted(truth), classes.searchsorted(guess)
 
 
-def _sums(
-    first: Array | None, second: Array, weights: Array | None, shape: tuple[int, int]
-) -> Array:
-    table = np.zeros(shape, np.int64 if weights is None else np.float64)
-    add_cells(first, second, weights, table, None if weights is None else np.zeros(shape))
-    return table
-
-
 def _picks(classes: Array, labels: Any, occurs: Any) -> Array:
     """Return the index of each label wanted. One that never occurs gets the empty last cell."""
     if labels is None:
@@ -171,7 +163,7 @@ def _class_counts(
         raise InputError("average='samples' is for multilabel targets. Use accuracy_score.")
     classes, truth, guess = _encoded(truth, guess)
     right, shape = (truth == guess).view(np.uint8), (2, len(classes) + 1)
-    by_truth, by_guess = (_sums(right, codes, None, shape) for codes in (truth, guess))
+    by_truth, by_guess = (count_cells(right, codes, None, shape) for codes in (truth, guess))
     occurs: Any = (by_truth + by_guess).any(axis=0)
     if average == "binary":
         present = classes[occurs[:-1]]
@@ -182,7 +174,7 @@ def _class_counts(
         require_label(pos_label, present)
         labels = [pos_label]
     if weights is not None:
-        by_truth, by_guess = (_sums(right, codes, weights, shape) for codes in (truth, guess))
+        by_truth, by_guess = (count_cells(right, codes, weights, shape) for codes in (truth, guess))
     return np.take([by_truth[1], by_guess[0], by_truth[0]], _picks(classes, labels, occurs), 1)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.numeric import common_type, native
 from fastroc.errors import InputError, warn_undefined
-from fastroc.folds import arguments
-from fastroc.folds.measures import Measures
+from fastroc.folds import areas, arguments
 from fastroc.kernels.rows import score_rows
 from fastroc.metrics import _inputs
 from fastroc.metrics._inputs import Target
 from fastroc.tally.keys import to_keys
+from fastroc.tally.tally import Tally
 
 _AVERAGES = ("micro", "macro", "samples", "weighted", None)
 
@@ -38,15 +38,15 @@ def roc_auc_score(
     if max_fpr is not None:
         arguments.real("max_fpr", max_fpr, "above 0 and at most 1", lambda v: 0 < v <= 1)
 
-    def area(measures: Measures) -> float:
+    def area(tally: Tally) -> float:
         if max_fpr in (None, 1):
-            value = measures.auc()
+            value = areas.auc(tally)
         else:
-            value = measures.partial_auc(max_fpr, None, standardize=True)
+            value = areas.partial_auc(tally, max_fpr, None, standardize=True)
         return _warned_auc(value)
 
-    if (measures := _inputs.quick(y_true, y_score, sample_weight)) is not None:
-        return area(measures)
+    if (tally := _inputs.quick(y_true, y_score, sample_weight)) is not None:
+        return area(tally)
     truth, scores = _inputs.target(y_true), _inputs.numbers(y_score, "y_score")
     if truth.is_matrix:
         marks = _indicator(truth)
@@ -75,8 +75,8 @@ def average_precision_score(
 ) -> Any:
     """Return the step-wise area under the precision-recall curve. With no positives it is 0."""
     arguments.choice("average", average, _AVERAGES)
-    if pos_label == 1 and (measures := _inputs.quick(y_true, y_score, sample_weight)) is not None:
-        return measures.average_precision()
+    if pos_label == 1 and (tally := _inputs.quick(y_true, y_score, sample_weight)) is not None:
+        return areas.average_precision(tally)
     truth = _inputs.target(y_true)
     if not truth.is_matrix and len(truth.classes) <= 2:
         require_label(pos_label, truth.classes)
@@ -99,15 +99,15 @@ def require_label(pos_label: Any, classes: Array) -> None:
 
 
 def _warned_auc(value: float) -> float:
-    if value != value:
+    if math.isnan(value):
         warn_undefined("The AUC is undefined where y_true has only one class.")
     return value
 
 
-def _precision(measures: Measures) -> float:
-    if not measures.tally.positives:
+def _precision(tally: Tally) -> float:
+    if not tally.positives:
         warn_undefined("y_true has no positives, so average precision is set to 0.")
-    return measures.average_precision() if measures.tally.positives else 0.0
+    return areas.average_precision(tally) if tally.positives else 0.0
 
 
 def _indicator(truth: Target) -> Array:
@@ -148,7 +148,7 @@ def _over_columns(
         rows = [metric(_inputs.binary(*pair, None)) for pair in zip(marks, scores, strict=True)]
         return _averaged(np.array(rows), weights)
     columns = (_inputs.binary(*pair, weights) for pair in zip(marks.T, scores.T, strict=True))
-    values, support = np.array([(metric(m), m.tally.positives) for m in columns], np.float64).T
+    values, support = np.array([(metric(t), t.positives) for t in columns], np.float64).T
     return _by_support(values.copy(), support, average)
 
 
@@ -196,16 +196,15 @@ def _multiclass_auc(
         )
     if strategy == "ovr":
 
-        def area(measures: Measures) -> float:
-            return _warned_auc(measures.auc())
+        def area(tally: Tally) -> float:
+            return _warned_auc(areas.auc(tally))
 
         marks = (classes[:, None] == truth.values).T
         return _over_columns(area, marks, scores, sample_weight, average)
     if sample_weight is not None:
         raise InputError("sample_weight is not supported for 'ovo'. fastroc.multiclass takes it.")
     from fastroc.api.classes import multiclass
+    from fastroc.results.classes import one_vs_one
 
     result = multiclass(np.searchsorted(classes, truth.values), scores)
-    return (
-        result._one_vs_one(weighted=average == "weighted") if len(truth.classes) > 1 else math.nan
-    )
+    return one_vs_one(result, average) if len(truth.classes) > 1 else math.nan

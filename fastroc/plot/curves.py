@@ -19,10 +19,11 @@ from fastroc.plot.series import (
     unprobit,
 )
 from fastroc.plot.style import GREY, Axes, draw, legend, line_style, plain, prepare
+from fastroc.results.across import hull_across
+from fastroc.results.base import state_of
 from fastroc.results.confusion import Confusion
 from fastroc.results.curve import Curve
 from fastroc.results.hull import Hull, Mixture
-from fastroc.results.outlines import hull_across
 from fastroc.tally.keys import to_scores
 from fastroc.tally.slab import Points
 
@@ -91,7 +92,7 @@ def roc(
         label = f"Convex hull (AUC {rate(outline.auc())})"
         trace(outline.fpr, outline.tpr, label, color="#333333", linestyle="--", linewidth=1)
     if outline is result and outline is not None:
-        for k, name in enumerate(outline._outlines):
+        for k, name in enumerate(state_of(outline).models):
             own = np.array([(v.fpr, v.tpr) for v in outline.vertices if v.model == name]).reshape(
                 -1, 2
             )
@@ -279,7 +280,7 @@ def _outer_keys(points: Points) -> Any:
 
 def _score_range(curve: Curve) -> Scale:
     """Return the range of the finite scores."""
-    tally = curve._tally
+    tally = state_of(curve).tally
     count = len(tally.slabs)
     outer = tally.fold(_outer_keys, sorted({0, 1, count - 2, count - 1} & set(range(count))))
     scores = (

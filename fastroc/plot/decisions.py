@@ -10,10 +10,11 @@ from fastroc._types import Array
 from fastroc.errors import InputError
 from fastroc.plot.series import models_of
 from fastroc.plot.style import GREY, Axes, draw, legend, line_style, plain, prepare
+from fastroc.results.across import hull_across
+from fastroc.results.base import state_of
 from fastroc.results.confusion import Confusion
-from fastroc.results.hull import Hull
-from fastroc.results.matrix import ConfusionMatrix
-from fastroc.results.outlines import hull_across
+from fastroc.results.hull import Hull, reigns
+from fastroc.results.matrix import ConfusionMatrix, commonest_errors
 
 _MOST_TICKS = 34
 _MOST_NUMBERED = 12
@@ -35,8 +36,8 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
         "Positives' share of the cost at stake",
         "Expected cost, as a share of that at stake",
     )
-    looks, top = {name: line_style(k) for k, name in enumerate(hull._outlines)}, 0.0
-    for name, outline in hull._outlines.items():
+    looks, top = {name: line_style(k) for k, name in enumerate(state_of(hull).models)}, 0.0
+    for name, outline in state_of(hull).models.items():
         if len(outline.tp) == 1:  # A hard classifier has one point, and so one straight line.
             x = np.array([0.0, 1.0])
             y = np.array([outline.fp[0] / outline.negatives, 1 - outline.tp[0] / outline.positives])
@@ -53,7 +54,7 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
     draw(ax, [0, 0.5, 1], [0, 0.5, 0], "No model", color=GREY, linestyle=":", linewidth=1.2)
     top = min(max(1.6 * top, 0.05), 0.72)
     if len(looks) > 1:
-        for winner, low, high in hull._reigns():
+        for winner, low, high in reigns(hull):
             colour = GREY if winner is None else looks[winner]["color"]
             ax.fill_between(
                 [1 / (1 + high), 1 / (1 + low)], -0.07 * top, -0.02 * top, color=colour, linewidth=0
@@ -128,7 +129,9 @@ def _compact(count: float) -> str:
 
 def _name_errors(ax: Axes, matrix: ConfusionMatrix, names: list[str]) -> None:
     """Too many classes to label each: ring the commonest errors, and name them."""
-    for k, (i, j, _, share) in enumerate(zip(*matrix._errors(_NAMED_ERRORS), strict=True)):
+    for k, (i, j, _, share) in enumerate(
+        zip(*commonest_errors(matrix, _NAMED_ERRORS), strict=True)
+    ):
         look = {"marker": "osD"[k], "linestyle": "none", "markerfacecolor": "none", "markersize": 9}
         draw(ax, [j], [i], f"{names[i]} → {names[j]}: {share:.0%}", color="#D55E00", **look)
     if ax.get_lines():

@@ -12,9 +12,10 @@ import numpy as np
 from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.errors import InputError
-from fastroc.folds.metrics import matrix_metric
+from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.thinning import Thinned, thin
 from fastroc.plot.style import COLOURS, GREY, line_style
+from fastroc.results.base import state_of
 from fastroc.results.confusion import Confusion
 from fastroc.results.curve import Curve
 
@@ -36,7 +37,7 @@ class Series(NamedTuple):
 def models_of(result: Any) -> dict[Any, Any]:
     """Return a result's curves and confusions by name."""
     if isinstance(result, Curve):
-        return {result._description.name: result}
+        return {state_of(result).description.name: result}
     if isinstance(result, Confusion):
         return {getattr(result, "model", None) or "classifier": result}
     models = dict(result) if isinstance(result, Mapping) else {}
@@ -107,7 +108,7 @@ def thinned(
 ) -> Thinned:
     """Return a curve's points, thinned in the space of these axes."""
     totals = float(curve.positives), float(curve.negatives)
-    return thin(curve._tally, functools.partial(_project, axes, totals), tolerance)
+    return thin(state_of(curve).tally, functools.partial(_project, axes, totals), tolerance)
 
 
 def coordinates(series: Series, axes: Sequence[tuple[str, Scale]]) -> list[Array]:

@@ -22,6 +22,7 @@ class ArrayReader:
 
     name = _NAME
     buffer_bytes = 0
+    is_shared = False
 
     def __init__(self, fields: Sequence[Field]) -> None:
         self._fields = fields

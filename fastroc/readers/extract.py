@@ -8,9 +8,9 @@ import numpy as np
 
 from fastroc.columns import arrow, nested
 from fastroc.columns.fields import Field, Kind, Origin, RawBatch
+from fastroc.columns.text_numbers import NumberStyle
 from fastroc.readers.names import Pick
 from fastroc.readers.source import Source
-from fastroc.readers.text.numbers import NumberStyle
 from fastroc.readers.where import Condition
 
 

@@ -1,18 +1,21 @@
 """A job's input: a reader, and the decoders that check what it reads."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastroc._text import quoted
 from fastroc._types import Array
-from fastroc.columns.decoders import Decoder
+from fastroc.columns.batch import Batch, Name, Schema
+from fastroc.columns.decoders import Decoder, Learnt, Weights
 from fastroc.columns.fields import Column, Field, RawBatch, Reader
-from fastroc.columns.labels import BinaryLabels
-from fastroc.errors import InputError
+from fastroc.columns.labels import LabelError
+from fastroc.columns.slices import Slices, SliceValues
+from fastroc.errors import InputError, warn
 from fastroc.readers.arrays import ArrayReader
 from fastroc.readers.names import resolve
 from fastroc.readers.source import Source
@@ -20,72 +23,145 @@ from fastroc.readers.source import Source
 DROP_HINT = 'Fill those rows in, or leave them out with missing="drop" (--drop-missing).'
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
-    """Checked columns, one per decoder; none if no row is left.
+@dataclass
+class RowCounts(Learnt):
+    """Rows that were used, dropped for a missing value, and read before any filter."""
 
-    `lost` has the dropped rows of each decoder that keeps nulls.
-    """
-
-    columns: list[Array]
-    rows: int
+    rows: int = 0
     dropped: int = 0
-    lost: Sequence[Array] = ()
+    read: int = 0
+    warnings: frozenset[str | None] = frozenset()
+
+    def merge(self, other: Self) -> None:
+        """Add the other's counts."""
+        self.rows += other.rows
+        self.dropped += other.dropped
+        self.read += other.read
+        self.warnings |= other.warnings
 
 
 class Feed:
-    """Opens an input and checks its batches."""
+    """Opens an input, and turns its raw batches into checked ones.
 
-    def __init__(self, decoders: Sequence[Decoder], data: Any, missing: str) -> None:
+    Each of `roles` is a column of the batches, or with a list of decoders several numbered ones.
+    They are decoded in that order. `weight` and `by` are as users give them.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        missing: str,
+        *,
+        weight: Any = None,
+        by: Sequence[Any] = (),
+        **roles: Decoder | Sequence[Decoder] | None,
+    ) -> None:
         check_missing(missing)
-        self.decoders = decoders
         self._drop = missing == "drop"
-        self.reader = open_reader([decoder.field for decoder in decoders], data)
-        for decoder, dtype in zip(decoders, self.reader.dtypes, strict=True):
+        slice_columns = [SliceValues(column) for column in by]
+        roles |= {"weight": None if weight is None else Weights(weight), "by": slice_columns}
+        self.decoders: dict[Name, Decoder] = {}
+        for role, given in roles.items():
+            if isinstance(given, Decoder):
+                self.decoders[role] = given
+            elif given is not None:
+                self.decoders |= {(role, k): decoder for k, decoder in enumerate(given)}
+        self.reader = open_reader([decoder.field for decoder in self.decoders.values()], data)
+        for decoder, dtype in zip(self.decoders.values(), self.reader.dtypes, strict=True):
             if dtype is not None:
                 decoder.dtype = dtype
+        self.slices = Slices(slice_columns) if by else None
+        self.counts = RowCounts()
+        self._lock = threading.Lock()
 
-    def check(self, raw: RawBatch, position: tuple[int, int]) -> Batch:
-        """Refuse or drop rows with a missing value, and decode the rest."""
-        if not raw.rows:
-            return Batch([], 0)
-        pairs = list(zip(self.decoders, raw.columns, strict=True))
-        holes = [
-            (int(mask.argmax()), k, mask)
-            for k, (decoder, column) in enumerate(pairs)
-            if not decoder.keeps_nulls
-            and (mask := decoder.missing(column)) is not None
-            and mask.any()
-        ]
-        if not holes:
-            return Batch([d.decode(column, raw.origin, position) for d, column in pairs], raw.rows)
-        if not self._drop:
-            row, k, _ = min(holes, key=lambda hole: hole[:2])
-            raise raw.origin.fault(pairs[k][0].field, row, _hole(pairs[k][1], row), DROP_HINT)
-        gone = np.logical_or.reduce([mask for _, _, mask in holes])
-        keep, dropped = ~gone, int(np.count_nonzero(gone))
-        lost = [d.decode(c.select(gone), raw.origin, position) for d, c in pairs if d.keeps_nulls]
+    @property
+    def schema(self) -> Schema:
+        """The types of its batches."""
+        names = (("score", k) for k in range(len(self.decoders)))
+        types = tuple(self.decoders[name].dtype for name in names if name in self.decoders)
+        return Schema(types, "weight" in self.decoders)
+
+    @property
+    def learnt(self) -> list[Learnt]:
+        """All that reading has shown so far."""
+        of_columns = [decoder.learnt for decoder in self.decoders.values()]
+        return [self.counts, self.slices or Learnt(), *of_columns]
+
+    def merge(self, learnt: Sequence[Learnt]) -> None:
+        """Take in what a copy of this feed has learnt from other parts."""
+        for mine, theirs in zip(self.learnt, learnt, strict=True):
+            mine.merge(theirs)
+
+    def check(self, raw: RawBatch, position: tuple[int, int]) -> Batch | None:
+        """Refuse or drop rows with a missing value, and decode the rest, if any are left."""
+        columns, origin = dict(zip(self.decoders, raw.columns, strict=False)), raw.origin
+        gone = self._missing(columns, raw)
+        dropped = 0 if gone is None else int(np.count_nonzero(gone))
+        if gone is not None:
+            if self.slices is not None:
+                lost = Batch(
+                    (name, decoder.decode(columns[name].select(gone), origin, position))
+                    for name, decoder in self.decoders.items()
+                    if decoder.keeps_nulls
+                )
+                self.slices.drop(lost.every("by"))
+            keep = ~gone
+            columns = {name: column.select(keep) for name, column in columns.items()}
+            origin = origin.select(keep)
+        warnings = frozenset([raw.warning])
+        with self._lock:
+            self.counts.merge(RowCounts(raw.rows - dropped, dropped, raw.read, warnings))
         if dropped == raw.rows:
-            return Batch([], 0, dropped, lost)
-        origin = raw.origin.select(keep)
-        columns = [d.decode(column.select(keep), origin, position) for d, column in pairs]
-        return Batch(columns, raw.rows - dropped, dropped, lost)
+            return None
+        batch = Batch((n, d.decode(columns[n], origin, position)) for n, d in self.decoders.items())
+        if self.slices is not None:
+            by = batch.every("by")
+            batch = batch.without(*(("by", k) for k in range(len(by))))
+            batch["slice"] = self.slices.number(by)
+        return batch
 
-    def check_labels(self) -> None:
-        """Once all threads have stopped, refuse bad labels as one thread would have."""
-        for decoder in self.decoders:
-            if isinstance(decoder, BinaryLabels) and (found := decoder.error()):
-                raise InputError(str(found)) from None
+    def whole(self, number: int) -> Batch | None:
+        """Check arrays in one go, as an accumulator's batch of this `number`."""
+        try:
+            loads = self.reader.read(None, self.reader.rows or 1)
+            return next((self.check(load(), (number, 0)) for load in loads), None)
+        except LabelError as error:
+            raise InputError(str(error)) from None
 
-    def no_rows(self, dropped: int, read: int) -> InputError:
-        """Return the error for an input with nothing to score."""
-        if dropped:
+    def verify(self) -> None:
+        """Once all threads have stopped, refuse what one thread would have."""
+        for decoder in self.decoders.values():
+            decoder.verify()
+
+    def conclude(self) -> None:
+        """Once everything has been read: verify it, give its warnings, and insist on some rows."""
+        self.verify()
+        for warning in sorted(filter(None, self.counts.warnings)):
+            warn(warning)
+        if self.counts.rows:
+            return
+        if dropped := self.counts.dropped:
             why = f"all {dropped:,} rows have a missing value. Check the columns that you named"
-        elif read or getattr(self.reader, "filtered", False):
+        elif self.counts.read or getattr(self.reader, "filtered", False):
             why = "none meets the where conditions. Check their values and letter case"
         else:
             why = "it is empty. Check the step that produced it"
-        return InputError(f"There are no rows to score in {self.reader.name}: {why}.")
+        raise InputError(f"There are no rows to score in {self.reader.name}: {why}.")
+
+    def _missing(self, columns: dict[Name, Column], raw: RawBatch) -> Array | None:
+        """Return the rows to drop, if there are any."""
+        masks = {
+            name: mask
+            for name, column in columns.items()
+            if not self.decoders[name].keeps_nulls
+            and (mask := self.decoders[name].missing(column)) is not None
+            and mask.any()
+        }
+        if masks and not self._drop:
+            name = min(masks, key=lambda name: int(masks[name].argmax()))
+            row, field = int(masks[name].argmax()), self.decoders[name].field
+            raise raw.origin.fault(field, row, _hole(columns[name], row), DROP_HINT)
+        return np.logical_or.reduce(list(masks.values())) if masks else None
 
 
 def check_missing(missing: str) -> None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Kind, Origin, RawBatch, Stream
 from fastroc.columns.numeric import common_type
+from fastroc.columns.text_numbers import NumberStyle
 from fastroc.errors import FastrocError, InputError, MachineError
 from fastroc.readers.extract import Cell, Request
 from fastroc.readers.layout import Block, Layout
@@ -21,7 +22,6 @@ from fastroc.readers.names import Pick, find, resolve
 from fastroc.readers.parquet import Footers, ParquetLayout
 from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, format_by_bytes, format_by_name, open_bytes
-from fastroc.readers.text.numbers import NumberStyle
 from fastroc.readers.where import Condition
 
 _DAMAGE = (pa.ArrowException, OSError, ValueError, EOFError, LookupError, OverflowError)
@@ -67,6 +67,7 @@ class FileReader:
             for part in parts:
                 part.layout.doubt_points()
         self.parts: Sequence[Any] = parts
+        self.is_shared = all(part.layout.is_shared for part in parts)
         self.dtypes = [common_type(dtypes) if dtypes else None for dtypes in found]
         counts = [part.rows for part in parts if part.rows is not None]
         self.rows = sum(counts) if len(counts) == len(parts) else None

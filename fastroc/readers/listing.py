@@ -247,4 +247,5 @@ def _wrapped(filesystem: Any, path: str) -> tuple[Any, str]:
         raise InputError(
             f"filesystem must be a PyArrow or fsspec filesystem, not a {type(filesystem).__name__}."
         )
-    return pafs.PyFileSystem(pafs.FSSpecHandler(filesystem)), filesystem._strip_protocol(path)
+    bare = filesystem._strip_protocol(path)  # noqa: SLF001  fsspec has no public way.
+    return pafs.PyFileSystem(pafs.FSSpecHandler(filesystem)), bare

@@ -22,6 +22,7 @@ class TableReader:
 
     name = "the data"
     buffer_bytes = 0
+    is_shared = False
 
     def __init__(self, source: Source, fields: Sequence[Field]) -> None:
         for option in _FILE_OPTIONS:

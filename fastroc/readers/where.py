@@ -19,8 +19,8 @@ from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Kind, Origin
 from fastroc.columns.numeric import EXACT_INTEGERS
 from fastroc.columns.spellings import NULL_WORDS, parse_number, python_value
+from fastroc.columns.text_numbers import NumberStyle, detect_style, unclear_mark
 from fastroc.errors import InputError
-from fastroc.readers.text.numbers import NumberStyle, detect_style, unclear_mark
 
 _FUNCTIONS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
 _CODE = re.compile(r"0[0-9]+")  # A postcode or the like: 01234 is not 1234.

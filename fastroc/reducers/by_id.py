@@ -1,79 +1,87 @@
 """Bring the rows of each id together, however many ids there are and however large one is."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.batch import Batch, joined, padded
 from fastroc.columns.categories import number_rows
 from fastroc.kernels.groups import hash_bins
-from fastroc.runtime.job import Job
-from fastroc.runtime.scan import joined, padded
-from fastroc.runtime.spool import Spool
-from fastroc.runtime.threads import parallel_map
+from fastroc.reducers.combining import Sums, sums
+from fastroc.runtime.job import Job, Workspace
+from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.shuffle import converting, each_bin, pour
+from fastroc.runtime.spool import Rows
+from fastroc.runtime.stash import Stash
 
 _R = TypeVar("_R")
+_C = TypeVar("_C", covariant=True)
 
 _BIN_ROWS = 1 << 16  # A bin this small is grouped in cache.
 _MOST_BINS = 1 << 10
 _LEAST_FINER_BINS = 16  # For a bin that was too large, however few its rows.
+_WORKING_BYTES = 48  # Per row, beside its columns.
 
 
-class Grouper(Generic[_R]):
-    """Spreads rows over bins by a hash of their ids, which are their first column."""
+class PerId(Protocol[_C]):
+    """What to work out for each id. It must pickle."""
 
-    def __init__(self, job: Job, rows: int | None, share: float, salt: int = 0) -> None:
-        self._job, self._share, self._salt = job, share, salt
-        per_bin = min(_BIN_ROWS, job.sizes.slab_rows)
-        self._bins = min(1 << (rows // per_bin).bit_length(), _MOST_BINS) if rows else 256
-        self._bins = max(self._bins, _LEAST_FINER_BINS if salt else 1)
-        self._spool = Spool(job, share / 2)
+    def many(self, ids: Array, numbers: Array, batch: Batch, job: Job) -> _C:
+        """Reduce whole groups, given their ids and each row's group number."""
+
+    def one(self, id_: Array, rows: Rows, space: Workspace) -> _C:
+        """Reduce a group that is too large for that."""
+
+
+class ById(Reducer[list[_R]]):
+    """Spreads rows over bins by a hash of their `ids`. Its results are in no particular order."""
+
+    def __init__(self, work: PerId[_R], space: Workspace, salt: int = 0) -> None:
+        parts = space.split(rows=1, groups=1)
+        self._work, self._space, self._salt = work, parts["groups"], salt
+        self._stash = Stash(parts["rows"])
+        per_bin = min(_BIN_ROWS, space.job.sizes.slab_rows)
+        bins = min(1 << (space.rows // per_bin).bit_length(), _MOST_BINS) if space.rows else 256
+        self._bins = max(bins, _LEAST_FINER_BINS if salt else 1)
         self._row_bytes = 0
 
-    def add(self, columns: Sequence[Array]) -> None:
-        """Take a batch, from any thread."""
-        bins = np.empty(len(columns[0]), np.uint32)
-        hash_bins(columns[0], self._salt, self._bins, bins)
-        self._row_bytes = max(self._row_bytes, sum(column[:1].nbytes for column in columns))
-        self._spool.add(columns, bins)
+    def add(self, batch: Batch) -> None:
+        """Set the rows aside."""
+        bins = np.empty(batch.rows, np.uint32)
+        hash_bins(batch.ids, self._salt, self._bins, bins)
+        self._row_bytes = max(self._row_bytes, sum(c[:1].nbytes for c in batch.values()))
+        self._stash.add_to(bins, batch)
 
-    def reduce(
-        self,
-        many: Callable[[Array, Array, list[Array]], _R],
-        one: Callable[[Array, Iterator[list[Array]], float], _R],
-    ) -> list[_R]:
-        """Reduce every group, and return the results in no particular order.
+    def settle(self) -> None:
+        """Close the bins."""
+        self._stash.settle()
 
-        `many` gets whole groups: their ids, each row's group number, and the other columns.
-        `one` gets the id, the batches and the memory share of a group too large for that.
-        """
-        job, counts = self._job, self._spool.counts()
-        limit = max(job.sizes.sort_bytes // (self._row_bytes + 48), 1)
+    def merge(self, other: Self) -> None:
+        """Join the bins."""
+        self._stash.merge(other._stash)
+        self._row_bytes = max(self._row_bytes, other._row_bytes)
 
-        def in_memory(bin_: int) -> _R:
-            ids, *rest = joined(list(self._spool.read(bin_)))
-            numbers, firsts = number_rows(ids, len(ids))
-            return many(ids[firsts], numbers, rest)
+    def finish(self) -> list[_R]:
+        """Reduce every group."""
+        task = partial(_reduce_bin, self._work, self._salt, self._row_bytes)
+        tasks = [(task, rows) for rows in self._stash.finish() if rows.count]
+        return [result for results in each_bin(tasks, self._space) for result in results]
 
-        small = [bin_ for bin_, rows in enumerate(counts) if 0 < rows <= limit]
-        results = parallel_map(in_memory, small, job.threads)
-        for bin_ in (bin_ for bin_, rows in enumerate(counts) if rows > limit):
-            sole = self._sole_id(bin_)
-            if sole is not None:
-                batches = (batch[1:] for batch in self._spool.read(bin_))
-                results.append(one(sole, batches, self._share / 2))
-                continue
-            finer: Grouper[_R] = Grouper(job, 4 * counts[bin_], self._share / 2, self._salt + 1)
-            for batch in self._spool.read(bin_):
-                finer.add(batch)
-            results += finer.reduce(many, one)
-        return results
 
-    def _sole_id(self, bin_: int) -> Array | None:
-        first = None
-        for (ids,) in self._spool.read(bin_, [0]):
-            first, ids = padded([ids[:1].copy() if first is None else first, ids])
-            if (ids != first).any():
-                return None
-        return first
+def _reduce_bin(work: PerId[_R], salt: int, width: int, rows: Rows, space: Workspace) -> list[_R]:
+    if rows.count <= max(space.job.sizes.sort_bytes // (width + _WORKING_BYTES), 1):
+        batch = joined(list(rows.batches(rows.count)))
+        numbers, firsts = number_rows(batch.ids, batch.rows)
+        return [work.many(batch.ids[firsts], numbers, batch, space.job)]
+    first = next(rows.batches(1)).ids.copy()
+    if not pour(Sums, [(converting(_strangers, first), rows)], space).finish()[0]:
+        return [work.one(first, rows, space)]
+    finer = partial(ById, work, salt=salt + 1)
+    return pour(finer, [(None, rows)], space.expecting(4 * rows.count)).finish()
+
+
+def _strangers(id_: Array, batch: Batch) -> Batch:
+    own, ids = padded([id_, batch.ids])
+    return sums(np.array([np.count_nonzero(ids != own)]))

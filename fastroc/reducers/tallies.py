@@ -1,135 +1,57 @@
-"""Tally several models, overall and in slices, in one read of the input."""
+"""`Tallies`: the tally of each model."""
 
-import functools
-import itertools
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from typing import Self
 
-import numpy as np
-
-from fastroc._types import Array
-from fastroc.columns.categories import (
-    MOST_SLICES,
-    Registry,
-    SliceValues,
-    number_rows,
-    too_many_slices,
-)
-from fastroc.columns.decoders import Scores, Weights
-from fastroc.readers.feed import Batch, Feed
-from fastroc.runtime.job import Job
-from fastroc.runtime.progress import progress
-from fastroc.runtime.scan import scan
-from fastroc.runtime.spool import Spool
+from fastroc.columns.batch import Batch, Schema
+from fastroc.runtime.job import Workspace
+from fastroc.runtime.reducer import Reducer
 from fastroc.tally.builder import Builder
+from fastroc.tally.layers import stacked
+from fastroc.tally.pooling import pooled
 from fastroc.tally.tally import Tally
 
 
-@dataclass
-class Segment:
-    """The tallies of some rows, one per model."""
+class Tallies(Reducer[list[Tally]]):
+    """Reads `label`, `scores` and `weight`."""
 
-    tallies: list[Tally] = field(default_factory=list)
-    rows: int = 0
-    dropped: int = 0
-    extra: Any = None
+    def __init__(self, schema: Schema, space: Workspace) -> None:
+        self._job, each = space.job, space.one_of(len(schema.score_types) or 1)
+        self._builders = [Builder(each, t, weighted=schema.weighted) for t in schema.score_types]
+        self._shards: list[list[Tally]] = []  # Each has a tally per model, of some of the rows.
 
+    @classmethod
+    def holding(cls, tallies: Sequence[Tally], space: Workspace) -> "Tallies":
+        """Return a settled reducer of tallies that have been built already."""
+        reducer: Tallies = cls(Schema((), False), space)
+        reducer._shards = [list(tallies)] if tallies else []
+        return reducer
 
-# Keyed by the slice's values; all rows together are the empty tuple.
-Segments = dict[tuple[Any, ...], Segment]
+    def add(self, batch: Batch) -> None:
+        """Give each model's builder its scores."""
+        label, weight = batch.label, batch.weight
+        for builder, scores in zip(self._builders, batch.scores, strict=True):
+            builder.add(label, scores, weight)
 
-# A second look at a segment: gets it, a way to read its rows again, and a share of memory.
-Revisit = Callable[[Segment, Callable[[], Iterator[list[Array]]], float], Any]
+    def settle(self) -> None:
+        """Order the rows, freeing each builder as soon as it is done."""
+        if self._builders:
+            self._shards = [[self._builders.pop(0).finish() for _ in range(len(self._builders))]]
 
+    def merge(self, other: Self) -> None:
+        """Note the other's tallies. They are pooled later, all at once."""
+        self._shards = self._shards + other._shards
 
-def tally_models(
-    feed: Feed, job: Job, revisit: Revisit | None = None, *, allow_empty: bool = False
-) -> Segments:
-    """Read a feed of the label, the scores, any weight, any ids and any slice columns, in order.
+    def compact(self, kept: int) -> None:
+        """Lay these rows on top of those that were merged in."""
+        if len(self._shards) == 2:
+            new, old = self._shards
+            self._shards = [stacked(list(zip(old, new, strict=True)), self._job, kept)]
 
-    What `revisit` returns becomes each segment's `extra`.
-    """
-    dtypes = [decoder.dtype for decoder in feed.decoders if isinstance(decoder, Scores)]
-    weighted = any(isinstance(decoder, Weights) for decoder in feed.decoders)
-    by = [decoder for decoder in feed.decoders if isinstance(decoder, SliceValues)]
-    width = len(feed.decoders) - len(by)
-
-    def builders(rows: int | None, share: float) -> list[Builder]:
-        each = share / len(dtypes)
-        return [Builder(job, dtype, weighted=weighted, rows=rows, share=each) for dtype in dtypes]
-
-    def add(targets: list[Builder], columns: Sequence[Array]) -> None:
-        for builder, scores in zip(targets, columns[1:], strict=False):
-            builder.add(columns[0], scores, columns[1 + len(dtypes)] if weighted else None)
-
-    def finish(targets: list[Builder]) -> list[Tally]:
-        return [targets.pop(0).finish() for _ in dtypes]
-
-    overall = builders(feed.reader.rows, 0.5 if by or revisit else 1)
-    slicer, spool = _Slicer(by), Spool(job, 0.5)
-
-    def consume(columns: list[Array]) -> None:
-        if by or revisit:
-            spool.add(columns[:width], slicer.number(columns[width:]) if by else None)
-        add(overall, columns)
-
-    def tally_slice(number: int, share: float) -> Segment:
-        targets = builders(rows[number], share)
-        for columns in spool.read(number):
-            add(targets, columns)
-        segment = Segment(finish(targets), rows[number], slicer.dropped[number])
-        if revisit:
-            segment.extra = revisit(segment, functools.partial(spool.read, number), share)
-        return segment
-
-    def every_row() -> Iterator[list[Array]]:
-        return itertools.chain.from_iterable(map(spool.read, range(len(rows))))
-
-    counts = scan(feed, job, consume, slicer.drop if by else None, allow_empty=allow_empty)
-    with progress(job.engine, "Ordering", None):
-        whole = Segment(finish(overall), counts.rows, counts.dropped)
-        if not (by or revisit):
-            return {(): whole}
-        keys, rows = slicer.keys() if by else [], spool.counts()
-        rows += [0] * (len(keys) - len(rows))
-        if revisit:
-            whole.extra = revisit(whole, every_row, 0.5)
-        slices = job.each(tally_slice, rows[: len(keys)], 0.5)
-        return {(): whole, **dict(zip(keys, slices, strict=True))}
-
-
-class _Slicer:
-    """Numbers the combinations of the slice columns' values."""
-
-    def __init__(self, by: list[SliceValues]) -> None:
-        self._by = by
-        self._combinations = Registry()
-        self.dropped: Counter[int] = Counter()
-        self._lock = threading.Lock()
-
-    def number(self, columns: Sequence[Array]) -> Array:
-        if len(columns) == 1:
-            return columns[0]
-        words = np.stack(columns, axis=1, dtype=np.uint64)
-        numbers, firsts = number_rows(words, MOST_SLICES + 1)
-        known = self._combinations.look_up(map(tuple, words[firsts].tolist()))
-        if len(self._combinations.numbers) > MOST_SLICES:
-            raise too_many_slices("combination of the by columns")
-        return known.take(numbers)
-
-    def drop(self, batch: Batch) -> None:
-        numbers, counts = np.unique(self.number(batch.lost), return_counts=True)
-        with self._lock:
-            self.dropped.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
-
-    def keys(self) -> list[tuple[Any, ...]]:
-        values = [list(decoder.registry.numbers) for decoder in self._by]
-        if len(values) == 1:
-            return [(value,) for value in values[0]]
-        return [
-            tuple(column[k] for column, k in zip(values, combination, strict=True))
-            for combination in self._combinations.numbers
-        ]
+    def finish(self) -> list[Tally]:
+        """Return a tally for each model."""
+        self.settle()
+        if len(self._shards) > 1 or any(tally.is_remote for tally in self._shards[0]):
+            series = [[("A part", t) for t in own] for own in zip(*self._shards, strict=True)]
+            self._shards = [pooled(series, self._job)]
+        return self._shards[0]

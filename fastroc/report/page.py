@@ -15,9 +15,11 @@ from fastroc.folds.arguments import Costs
 from fastroc.plot.series import models_of
 from fastroc.plot.style import Axes, render
 from fastroc.report.slider import slider_data
-from fastroc.results.classes import Multiclass, PerClass
+from fastroc.results.base import state_of
+from fastroc.results.classes import Multiclass, has_pairs, one_vs_one
 from fastroc.results.curve import Curve
-from fastroc.results.evaluation import DEFAULT_METRICS, measure
+from fastroc.results.per_class import NEEDS_ROWS, PerClass, average
+from fastroc.results.summary import DEFAULT_METRICS, Questions, summarize
 
 try:
     import jinja2
@@ -44,20 +46,20 @@ def write_page(
             "A report needs curves. Give a Curve, or the result of evaluate or multiclass."
         )
     first, per_class = next(iter(curves.values())), isinstance(result, PerClass)
-    usable = {name: curve for name, curve in curves.items() if curve._measures.has_both}
+    usable = {name: curve for name, curve in curves.items() if curve.positives and curve.negatives}
     share = first.positives / (first.positives + first.negatives or 1)
     rare = not per_class and 0 < share < _RARE
 
     about = {name: _short(value, 400) for name, value in facts.items()}
     about["Rows"] = f"{first.rows:,}" + (
-        " (counts below are sums of weights)" if first._tally.weighted else ""
+        " (counts below are sums of weights)" if state_of(first).tally.weighted else ""
     )
     about["Dropped"] = f"{first.dropped:,} rows with a missing value"
     about |= (
         {"Classes": f"{len(curves):,}"}
         if per_class
         else {
-            "Positive label": _short(first._description.positive),
+            "Positive label": _short(state_of(first).description.positive),
             "Prevalence": f"{100 * share:.3g}%",
         }
     )
@@ -127,8 +129,10 @@ def _curve_table(
     level: float,
 ) -> dict[str, Any]:
     rows, names = [], 1
-    for head, curve in itertools.islice(entries, _MOST_ROWS):
-        values, reasons = measure(curve, metrics, level)
+    shown = list(itertools.islice(entries, _MOST_ROWS))
+    summaries = summarize([state_of(curve) for _, curve in shown], Questions(metrics, level))
+    for (head, curve), values in zip(shown, summaries, strict=True):
+        reasons = values["undefined"]
         row, names = {column: _short(value) for column, value in head.items()}, len(head)
         for metric in metrics:
             value, low, high = (_text.rate(values[metric + end]) for end in ("", "_low", "_high"))
@@ -147,13 +151,10 @@ def _curve_table(
     return _table(title, rows, names, note)
 
 
-def _averages(result: PerClass) -> dict[str, Any]:
+def _averages(result: PerClass[Any]) -> dict[str, Any]:
     rows = [
         {"Metric": title}
-        | {
-            a.title(): _text.rate(result._average(metric, a, warn=False))
-            for a in ("macro", "weighted")
-        }
+        | {a.title(): _text.rate(average(result, metric, a)) for a in ("macro", "weighted")}
         for title, metric in (
             ("AUC, one against the rest", "auc"),
             ("Average precision", "average_precision"),
@@ -161,11 +162,11 @@ def _averages(result: PerClass) -> dict[str, Any]:
     ]
     note = "A class whose metric is undefined is left out of the averages."
     if isinstance(result, Multiclass):
-        pairs = {
-            a.title(): _text.rate(result._one_vs_one(weighted=a == "weighted"))
-            for a in ("macro", "weighted")
-        }
-        rows.append({"Metric": "AUC, one against one", **pairs})
+        if has_pairs(result):
+            pairs = {a.title(): _text.rate(one_vs_one(result, a)) for a in ("macro", "weighted")}
+            rows.append({"Metric": "AUC, one against one", **pairs})
+        else:
+            note += f" One against one is absent: {NEEDS_ROWS}."
         note = f"Top-1 accuracy is {_text.rate(result.top_k_accuracy(1))}. {note}"
     return _table("Headline", rows, 1, note)
 
@@ -178,7 +179,7 @@ def _details(result: Any, metrics: tuple[str, ...], level: float) -> list[dict[s
                 "Against": _short(p["class_b"]),
                 "AUC": _text.rate(p["auc"]),
             }
-            for p in result.pairwise().slice(0, 10).to_pylist()
+            for p in (result.pairwise().slice(0, 10).to_pylist() if has_pairs(result) else ())
         ]
         errors = [
             {"True class": _short(e["label"]), "Predicted": _short(e["predicted"])}

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from fastroc.folds import thresholds
 from fastroc.plot.series import Scale, thinned
+from fastroc.results.base import state_of
 from fastroc.results.curve import Curve
 
 _ALL_POINTS = 10_000
@@ -18,7 +20,7 @@ def slider_data(curves: Sequence[tuple[str, Curve]]) -> list[dict[str, Any]]:
 
 def _stops(name: str, curve: Curve, most: int) -> dict[str, Any]:
     # The hull's vertices are among them, so that the least cost is exact.
-    outline = curve._outline()
+    outline = state_of(curve).hull_candidates()
     corners = list(zip(outline.thresholds, outline.tp, outline.fp, strict=True))[1:]
     hull_step = math.ceil(len(corners) / (most * 0.7))
     tp, fp, scores = thinned(curve, _AXES, 0.01)
@@ -28,7 +30,9 @@ def _stops(name: str, curve: Curve, most: int) -> dict[str, Any]:
     chosen = [*spread[:: math.ceil(len(spread) / (most * 0.3))], *corners[::hull_step], corners[-1]]
     chosen += [] if best.threshold is None else [(best.threshold, best.tp, best.fp)]
     stops = sorted({stop[0]: stop for stop in chosen}.values(), reverse=True)
-    cells = [curve._measures.cells(tp, fp) for _, tp, fp in [(None, 0, 0), *stops]]
+    cells = [
+        thresholds.cells(state_of(curve).tally, tp, fp) for _, tp, fp in [(None, 0, 0), *stops]
+    ]
     # Thresholds travel as text: JavaScript would round an int64.
     texts = [None, *(repr(stop[0]) for stop in stops)]
     return {

@@ -1,20 +1,13 @@
 """A curve's points as arrays: counts, ROC and precision-recall."""
 
-import functools
-import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastroc._types import Array
-from fastroc.folds.thinning import thin
-from fastroc.runtime.memory import allocate, scratch
-from fastroc.tally.keys import to_scores
-from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally
+from fastroc._public import public
+from fastroc._text import strict_dict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +25,14 @@ class _Columns:
         names = ", ".join(field.name for field in fields(self))
         return f"{type(self).__name__}({len(self):,} points: {names})"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the arrays as lists, with None for NaN and "inf" for infinity."""
+        return strict_dict({name: values.tolist() for name, values in vars(self).items()})
+
     def to_arrow(self) -> Any:
         """Return the arrays as a `pyarrow.Table`, with null for NaN."""
         from fastroc.results.tables import from_columns
@@ -39,6 +40,7 @@ class _Columns:
         return from_columns(vars(self))
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts(_Columns):
     """The confusion matrix of `score >= thresholds[k]`, at each distinct score, highest first."""
@@ -50,6 +52,7 @@ class Counts(_Columns):
     tn: NDArray[Any]
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Roc(_Columns):
     """The ROC curve, from (0, 0), whose threshold flags nothing, to (1, 1)."""
@@ -59,6 +62,7 @@ class Roc(_Columns):
     thresholds: NDArray[np.float64]
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class PrecisionRecall(_Columns):
     """Precision and recall at each distinct score, highest first."""
@@ -66,68 +70,3 @@ class PrecisionRecall(_Columns):
     precision: NDArray[np.float64]
     recall: NDArray[np.float64]
     thresholds: NDArray[np.float64]
-
-
-# Writes columns for some points, given their tp, their fp, and the class totals.
-Filler = Callable[[Array, Array, tuple[float, float], Sequence[Array]], None]
-
-
-def fill_counts(tp: Array, fp: Array, totals: tuple[float, float], out: Sequence[Array]) -> None:
-    """Write tp and fp and, if there is room for them, fn and tn."""
-    out[0][:], out[1][:] = tp, fp
-    for total, flagged, rest in zip(totals, (tp, fp), out[2:], strict=False):
-        np.subtract(total, flagged, out=rest, casting="unsafe")
-
-
-def fill_roc(tp: Array, fp: Array, totals: tuple[float, float], out: Sequence[Array]) -> None:
-    """Write fpr and tpr."""
-    np.divide(fp, totals[1] or math.nan, out=out[0])
-    np.divide(tp, totals[0] or math.nan, out=out[1])
-
-
-def fill_pr(tp: Array, fp: Array, totals: tuple[float, float], out: Sequence[Array]) -> None:
-    """Write precision and recall."""
-    np.divide(tp, np.add(tp, fp, out=out[0]), out=out[0])
-    np.divide(tp, totals[0] or math.nan, out=out[1])
-
-
-def listed(
-    tally: Tally,
-    fill: Filler,
-    dtypes: Sequence[Any],
-    *,
-    lead: int = 0,
-    tolerance: float | None = None,
-) -> list[Array]:
-    """Return the thresholds and then `fill`'s columns, each after `lead` entries left blank."""
-    totals = float(tally.positives), float(tally.negatives)
-    if tolerance:
-        tp, fp, scores = thin(tally, functools.partial(_project, fill, totals), tolerance)
-        columns = [np.empty(lead + len(tp), dtype) for dtype in dtypes]
-        columns[0][lead:] = scores
-        fill(tp, fp, totals, [values[lead:] for values in columns[1:]])
-        return columns
-    offsets = tally.offsets
-    tally.job.require_room(
-        offsets[-1] * sum(np.dtype(dtype).itemsize for dtype in dtypes),
-        f"The arrays for {offsets[-1]:,} thresholds",
-        "Thin the curve with roc(tolerance=) or pr(tolerance=), or stream it with write_table.",
-    )
-    columns = [allocate(lead + offsets[-1], dtype) for dtype in dtypes]
-
-    def write(points: Points) -> None:
-        rows = slice(lead + offsets[points.number], lead + offsets[points.number + 1])
-        with scratch() as empty:
-            columns[0][rows] = to_scores(points.keys, tally.dtype, empty)
-        fill(points.tp[1:], points.fp[1:], totals, [values[rows] for values in columns[1:]])
-
-    tally.fold_here(write)
-    return columns
-
-
-def _project(
-    fill: Filler, totals: tuple[float, float], tp: Array, fp: Array, _: Array
-) -> list[Array]:
-    out = [np.empty(len(tp)), np.empty(len(tp))]
-    fill(tp, fp, (totals[0] or 1, totals[1] or 1), out)
-    return out

@@ -8,9 +8,9 @@ import numpy as np
 from fastroc import _text
 from fastroc.errors import InfeasibleError
 from fastroc.folds.arguments import Limits
-from fastroc.folds.metrics import MatrixMetric, matrix_metric
+from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.search import Goal, winner
-from fastroc.results.confusion import OperatingPoint
+from fastroc.results.confusion import OperatingPoint, cells_of, reason_at
 
 # Returns one model's best point within the limits, if it has any.
 Finder = Callable[[MatrixMetric, Limits], OperatingPoint | None]
@@ -36,7 +36,7 @@ def choose(finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits) 
         return point
     some = _best(finders, matrix_metric("accuracy"), limits)
     if some is not None or not limits.given():
-        reason = some._reason() if some else "there are no rows with any weight"
+        reason = reason_at(some) if some else "there are no rows with any weight"
         within = " within the limits" if limits.given() else ""
         raise InfeasibleError(f"{metric.name} is undefined at every point{within}: {reason}.")
     asked = " and ".join(f"{name}={value}" for name, value in limits.given().items())
@@ -57,7 +57,7 @@ def _best(
     finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits
 ) -> OperatingPoint | None:
     points = [point for find in finders.values() if (point := find(metric, limits)) is not None]
-    index = winner(metric, [p._cells for p in points], weighted=any(map(_is_weighted, points)))
+    index = winner(metric, list(map(cells_of, points)), weighted=any(map(_is_weighted, points)))
     return None if index is None else points[index]
 
 
@@ -70,7 +70,7 @@ def _relaxations(finders: Mapping[str, Finder], limits: Limits, *, keep_others: 
         if (point := _best(finders, metric, others)) is not None:
             model = f" of {_text.quoted(point.model)}" if len(finders) > 1 else ""
             ways.append(
-                f"{metric.name} {metric.value(*point._cells):.6g}, at threshold "
+                f"{metric.name} {metric.value(*cells_of(point)):.6g}, at threshold "
                 f"{_text.threshold(point.threshold)}{model}"
             )
     return ways

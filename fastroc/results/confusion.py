@@ -1,20 +1,31 @@
 """`Confusion` and `OperatingPoint`: four counts, and every metric of them."""
 
+import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from fastroc import _text
+from fastroc._public import public
 from fastroc.errors import warn_undefined
 from fastroc.folds.arguments import Costs, amount
-from fastroc.folds.metrics import MatrixMetric, matrix_metric, why_undefined
+from fastroc.folds.matrix_metrics import MATRIX_NAMES, MatrixMetric, matrix_metric, why_undefined
 from fastroc.results.rule import Rule, Step
+
+CELLS = ("tp", "fp", "fn", "tn")
+
+_C = TypeVar("_C", bound="Confusion")
+
+# Notes that are no fields, since users build and compare confusions by their counts alone.
+_POSITIVE, _ROWS = "_positive", "_rows_scored"
 
 
 def _named(name: str, doc: str) -> Any:
     return property(lambda self: self.metric(name), doc=doc)
 
 
+@public
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Confusion:
     """A binary confusion matrix: counts, or sums of weights.
@@ -65,33 +76,32 @@ class Confusion:
         """Return the expected cost per row. `prevalence` replaces the share of positives."""
         return self._checked(Costs(cost_fp, cost_fn, prevalence).metric)
 
-    @property
-    def _cells(self) -> tuple[float, float, float, float]:
-        return self.tp, self.fp, self.fn, self.tn
-
-    def _quiet(self, name: str) -> float:
-        return matrix_metric(name).value(*self._cells)
-
-    def _reason(self) -> str:
-        flagged = "every row is flagged" if self.tp + self.fp else "nothing is flagged"
-        return why_undefined(self.positives, self.negatives, flagged)
+    def to_dict(self) -> dict[str, Any]:
+        """Return the counts and every metric, as `fastroc confusion --json` prints them."""
+        return _text.document(confusion_summary(self))
 
     def _checked(self, metric: MatrixMetric) -> float:
-        value = metric.value(*self._cells)
+        value = metric.value(*cells_of(self))
         if math.isnan(value):
-            warn_undefined(f"{metric.name} is undefined: {self._reason()}.")
+            warn_undefined(f"{metric.name} is undefined: {reason_at(self)}.")
         return value
 
-    def _summary(self) -> str:
-        cells = zip(("tp", "fp", "fn", "tn"), self._cells, strict=True)
-        counts = [f"{name}={_text.mass(value).replace(',', '_')}" for name, value in cells]
-        rates = [f"{name}={_text.rate(self._quiet(name))}" for name in ("tpr", "fpr", "precision")]
-        return ", ".join(counts + rates + [f"dropped={self.dropped}"] * bool(self.dropped))
+    def _in_brief(self) -> str:
+        counts = [
+            f"{name}={_text.mass(v).replace(',', '_')}" for name, v in counts_of(self).items()
+        ]
+        rates = [
+            f"{name}={_text.rate(v)}"
+            for name, v in rates_of(self, "tpr", "fpr", "precision").items()
+        ]
+        dropped = [f"dropped={self.dropped}"] if self.dropped else []
+        return ", ".join(counts + rates + dropped)
 
     def __repr__(self) -> str:
-        return f"Confusion({self._summary()})"
+        return f"Confusion({self._in_brief()})"
 
 
+@public
 @dataclass(frozen=True, kw_only=True, repr=False)
 class OperatingPoint(Confusion):
     """The confusion matrix of flagging `score >= threshold`. A threshold of None flags nothing."""
@@ -104,8 +114,92 @@ class OperatingPoint(Confusion):
     @property
     def rule(self) -> Rule:
         """The rule that applies this threshold to new scores."""
-        return Rule((Step.of(self),), None, self._quiet("fpr"), self._quiet("tpr"))
+        return Rule((Step.of(self),), None, *rates_of(self, "fpr", "tpr").values())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it with its rule, as `fastroc threshold --json` prints them."""
+        return _text.document(point_summary(self) | {"rule": self.rule.to_dict()} | self._rows())
+
+    def _rows(self) -> dict[str, int]:
+        rows = vars(self).get(_ROWS)
+        return {} if rows is None else {"rows": rows}
 
     def __repr__(self) -> str:
         head = f"model={self.model!r}, threshold={self.threshold!r}"
-        return f"{type(self).__name__}({head}, {self._summary()})"
+        return f"{type(self).__name__}({head}, {self._in_brief()})"
+
+
+def noted(confusion: _C, *, positive: Any, rows: int | None) -> _C:
+    """Note on a new confusion what its counts do not tell: its positive label, and its rows."""
+    vars(confusion).update({_POSITIVE: positive, _ROWS: rows})
+    return confusion
+
+
+def positive_of(confusion: Confusion) -> Any:
+    """Return the positive label, or None for counts that were given by hand."""
+    return vars(confusion).get(_POSITIVE)
+
+
+def curve_of(point: OperatingPoint) -> int | None:
+    """Return the identity of the curve that a point is on."""
+    identity: int | None = vars(point)["_curve"]
+    return identity
+
+
+def as_point(model: Confusion, name: str) -> OperatingPoint:
+    """Name a point. A hard classifier has threshold 1, for its 0/1 predictions."""
+    if not isinstance(model, OperatingPoint):
+        return OperatingPoint(**counts_of(model), dropped=model.dropped, threshold=1, model=name)
+    point = copy.copy(model)
+    vars(point)["model"] = name
+    return point
+
+
+def added(confusions: Sequence[Confusion]) -> Confusion:
+    """Add confusion matrices up."""
+    tp, fp, fn, tn = map(sum, zip(*map(cells_of, confusions), strict=True))
+    return Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=sum(one.dropped for one in confusions))
+
+
+def cells_of(point: Confusion) -> tuple[float, float, float, float]:
+    """Return (tp, fp, fn, tn)."""
+    return point.tp, point.fp, point.fn, point.tn
+
+
+def counts_of(point: Confusion) -> dict[str, Any]:
+    """Return the four counts by name."""
+    return dict(zip(CELLS, cells_of(point), strict=True))
+
+
+def rates_of(point: Confusion, *names: str) -> dict[str, float]:
+    """Return metrics by name, without a warning for those that are NaN."""
+    return {name: matrix_metric(name).value(*cells_of(point)) for name in names}
+
+
+def reason_at(point: Confusion) -> str:
+    """Say why a metric of this point is undefined."""
+    flagged = "every row is flagged" if point.tp + point.fp else "nothing is flagged"
+    return why_undefined(point.positives, point.negatives, flagged)
+
+
+def confusion_summary(point: Confusion) -> dict[str, Any]:
+    """Return the counts, every named metric, and the reason for each that is undefined."""
+    metrics = rates_of(point, *MATRIX_NAMES[:-1], "f2")
+    undefined = {name: reason_at(point) for name, value in metrics.items() if math.isnan(value)}
+    return {**counts_of(point), "dropped": point.dropped, **metrics, "undefined": undefined}
+
+
+def point_summary(point: OperatingPoint) -> dict[str, Any]:
+    """As `confusion_summary`, after the model and the threshold."""
+    return {"model": point.model, "threshold": point.threshold, **confusion_summary(point)}
+
+
+def cost_summary(point: Confusion, costs: Costs) -> dict[str, float]:
+    """Return the expected cost per row, beside that of the two rules that need no model."""
+    positives, negatives, cost = point.positives, point.negatives, costs.metric.value
+    return {
+        "expected": cost(*cells_of(point)),
+        "flag_nothing": cost(0, 0, positives, negatives),
+        "flag_everything": cost(positives, negatives, 0, 0),
+        "slope": costs.slope(positives, negatives),
+    }

@@ -1,100 +1,26 @@
 """`Evaluation`: several models on the same rows, overall and in slices."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from fastroc import _text
 from fastroc._output import PathLike
-from fastroc.errors import InputError, warn_undefined
-from fastroc.folds import arguments
-from fastroc.folds.metrics import curve_metric
+from fastroc._public import public
+from fastroc.columns.slices import SliceKey
+from fastroc.errors import warn_undefined
+from fastroc.results.across import hull_across
+from fastroc.results.base import OnSameRows, Slices, slice_values, state_of
 from fastroc.results.curve import Curve
+from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.hull import Hull
-from fastroc.results.outlines import hull_across
+from fastroc.results.summary import DEFAULT_METRICS, Questions, note_of, summarize
+from fastroc.results.writing import encoded, save_curves
+from fastroc.tally.tally import Tally
 
-_K = TypeVar("_K")
-_V = TypeVar("_V")
-
-DEFAULT_METRICS = ("auc", "average_precision")
-
-
-class UnknownKeyError(InputError, KeyError):
-    """A model, class or output that a result does not have."""
-
-    __str__ = InputError.__str__
+_NAMED_IN_WARNING = 5
 
 
-class Keyed(Mapping[_K, _V]):
-    """A read-only mapping that lists its keys when asked for another."""
-
-    _items: Mapping[_K, _V]
-    _noun: str
-
-    def __getitem__(self, key: _K) -> _V:
-        try:
-            return self._items[key]
-        except KeyError:
-            known = _text.listing(self._items)
-            raise UnknownKeyError(
-                f"There is no {self._noun} {_text.quoted(key)}, only {known}."
-            ) from None
-
-    def __iter__(self) -> Iterator[_K]:
-        return iter(self._items)
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-
-class OnSameRows(Keyed[_K, _V]):
-    """A mapping of results that all come from the same rows."""
-
-    @property
-    def rows(self) -> int:
-        """The rows that were scored."""
-        return int(self._any.rows)
-
-    @property
-    def dropped(self) -> int:
-        """The rows that `missing="drop"` left out."""
-        return int(self._any.dropped)
-
-    @property
-    def _any(self) -> Any:
-        return next(iter(self.values()))
-
-
-class _Slices(Keyed[tuple[Any, ...], "Evaluation"]):
-    _noun = "slice"
-
-    def __init__(self, slices: Mapping[tuple[Any, ...], "Evaluation"]) -> None:
-        self._items = slices
-
-    def __repr__(self) -> str:
-        return f"Slices({_text.listing(self)})"
-
-
-def measure(
-    curve: Curve, metrics: Sequence[str], level: float | None
-) -> tuple[dict[str, float], dict[str, str]]:
-    """Return metrics and, with a level, their bounds; then the reason for each that is NaN."""
-    values: dict[str, float] = {}
-    reasons = {}
-    intervals = [] if level is None else curve._intervals(metrics, level)
-    for k, name in enumerate(metrics):
-        values[name] = intervals[k].estimate if intervals else curve_metric(name)(curve._measures)
-        if math.isnan(values[name]):
-            reasons[name] = curve._reason(name)
-        for end in ("low", "high") if intervals else ():
-            values[f"{name}_{end}"] = getattr(intervals[k], end)
-            if math.isnan(values[f"{name}_{end}"]):
-                reasons[f"{name}_{end}"] = reasons.get(name) or curve._reason(
-                    "", "there are too few rows"
-                )
-    return values, reasons
-
-
+@public
 class Evaluation(OnSameRows[str, Curve]):
     """A mapping from model name to `Curve`. Make one with `fastroc.evaluate`."""
 
@@ -104,7 +30,7 @@ class Evaluation(OnSameRows[str, Curve]):
         self,
         curves: Mapping[str, Curve],
         by: Sequence[str] = (),
-        slices: Mapping[tuple[Any, ...], "Evaluation"] | None = None,
+        slices: Mapping[SliceKey, "Evaluation"] | None = None,
     ) -> None:
         self._items, self._by, self._slices = dict(curves), tuple(by), dict(slices or {})
 
@@ -114,9 +40,9 @@ class Evaluation(OnSameRows[str, Curve]):
         return self._by
 
     @property
-    def slices(self) -> Mapping[tuple[Any, ...], "Evaluation"]:
+    def slices(self) -> Mapping[SliceKey, "Evaluation"]:
         """Each slice's models, keyed by its tuple of values: sorted, with None last."""
-        return _Slices(self._slices)
+        return Slices(self._slices)
 
     def table(self, metrics: Sequence[str] = DEFAULT_METRICS, *, level: float | None = None) -> Any:
         """Return a `pyarrow.Table` with a row for each model overall, then in each slice.
@@ -126,41 +52,45 @@ class Evaluation(OnSameRows[str, Curve]):
         """
         from fastroc.results.tables import from_rows
 
-        names = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics))
-        for name in names:
-            curve_metric(name)
-        level = None if level is None else arguments.share("level", level)
-        rows, notes = [], []
-        for model, key, curve in self._curves():
-            values, reasons = measure(curve, names, level)
-            counts = {
-                "rows": curve.rows,
-                "positives": curve.positives,
-                "negatives": curve.negatives,
-            }
-            if self.dropped:
-                counts["dropped"] = curve.dropped
-            rest = {"overall": not key, **counts, **values}
-            rows.append({"score": model, **self._slice_cells(key, rest), **rest})
-            notes.append("; ".join(dict.fromkeys(reasons.values())) or None)
-        undefined = [
-            (c, note) for (_, _, c), note in zip(self._curves(), notes, strict=True) if note
-        ]
-        if undefined:
-            named = [f"{c._description.name!r}{c._scope} ({note})" for c, note in undefined[:5]]
-            more = f", and {len(undefined) - 5:,} more" if len(undefined) > 5 else ""
+        summaries, rows = evaluation_summary(self, Questions.of(metrics, level)), []
+        counts = ["rows", "positives", "negatives", *(["dropped"] if self.dropped else [])]
+        shown = counts + [k for k in summaries[0] if k not in (*counts, *_NOT_METRICS)]
+        columns = _slice_columns(self._by, ["overall", *shown])
+        for summary in summaries:
+            values = list(summary["slice"].values())
+            cells = dict(zip(columns, values or [None] * len(columns), strict=True))
+            row = {"score": summary["score"], **cells, "overall": not values}
+            rows.append(row | {name: summary[name] for name in shown})
+        if undefined := [summary for summary in summaries if summary["undefined"]]:
+            named = [f"{name_of(s)} ({note_of(s)})" for s in undefined[:_NAMED_IN_WARNING]]
+            more = f", and {len(undefined) - len(named):,} more" * (len(undefined) > len(named))
             warn_undefined(f"Some metrics are undefined for {', '.join(named)}{more}.")
-            rows = [row | {"undefined": note} for row, note in zip(rows, notes, strict=True)]
+            for row, summary in zip(rows, summaries, strict=True):
+                row["undefined"] = note_of(summary) or None
         return from_rows(rows)
+
+    def to_dict(
+        self, metrics: Sequence[str] | None = None, *, level: float | None = None
+    ) -> dict[str, Any]:
+        """Return what `fastroc eval --json` prints, for these metrics if given."""
+        return _text.document({"results": evaluation_summary(self, Questions.of(metrics, level))})
 
     def hull(self) -> Hull:
         """Return the convex hull across the models."""
         return hull_across(self)
 
+    def save(self, path: PathLike) -> None:
+        """Write every model and slice to one `.tally` file, for `fastroc.load` and `merge`."""
+        curves = [
+            (state, {"name": model, "slice": list(map(encoded, key))})
+            for model, key, state in every_curve(self)
+        ]
+        save_curves(path, curves, {"kind": "evaluation", "by": self._by})
+
     def close(self) -> None:
         """Close every curve."""
-        for _, _, curve in self._curves():
-            curve.close()
+        for _, _, state in every_curve(self):
+            state.close()
 
     def __enter__(self) -> Self:
         return self
@@ -173,26 +103,59 @@ class Evaluation(OnSameRows[str, Curve]):
         shown = [f"\n  {curve!r}" for curve in list(self.values())[:10]]
         return f"Evaluation({len(self)} model{'s' * (len(self) > 1)}{sliced}){''.join(shown)}"
 
-    def _curves(self) -> Iterator[tuple[str, tuple[Any, ...], Curve]]:
-        """Yield each model's name, slice and curve; the overall slice is ()."""
-        for model, curve in self.items():
-            yield model, (), curve
-            for key, part in self._slices.items():
-                yield model, key, part[model]
 
-    def _write_table(self, path: PathLike) -> None:
-        """As `Curve.write_table`, with leading columns that tell several curves apart."""
-        from fastroc.results.tables import CURVE_COLUMNS, write_curves
+_NOT_METRICS = ("score", "slice", "dropped", "undefined")
 
-        models, keys, curves = zip(*self._curves(), strict=True)
-        leading: dict[str, list[Any]] = {"score": list(models)} if len(curves) > 1 else {}
-        if self._by:
-            cells = [self._slice_cells(key, ("overall", *CURVE_COLUMNS)) for key in keys]
-            leading |= {name: [row[name] for row in cells] for name in cells[0]}
-            leading["overall"] = [not key for key in keys]
-        write_curves(path, [curve._tally for curve in curves], leading)
 
-    def _slice_cells(self, key: tuple[Any, ...], taken: Any) -> dict[str, Any]:
-        """Return a slice's values under column names that clash with no other column's."""
-        names = [f"by_{n}" if n in taken or n in ("score", "undefined") else n for n in self._by]
-        return dict(zip(names, key or [None] * len(names), strict=True))
+def evaluation_of(
+    curves: Mapping[SliceKey, Mapping[str, tuple[Tally, Description]]], by: Sequence[str]
+) -> Evaluation:
+    """Make an evaluation of each slice's tallies by model. All the rows have the key ()."""
+    parts = {}
+    for key, models in curves.items():
+        scope = f" in {_text.slice_name(by, key)}" if key else ""
+        parts[key] = {name: Curve(CurveState(*own, scope)) for name, own in models.items()}
+    whole = parts.pop(())
+    return Evaluation(whole, by, {key: Evaluation(models) for key, models in parts.items()})
+
+
+def every_curve(evaluation: Evaluation) -> Iterator[tuple[str, SliceKey, CurveState]]:
+    """Yield each model's name with all the rows, whose key is (), and then with each slice."""
+    parts = {(): evaluation, **evaluation.slices}
+    for model in evaluation:
+        for key, part in parts.items():
+            yield model, key, state_of(part[model])
+
+
+def evaluation_summary(evaluation: Evaluation, questions: Questions) -> list[dict[str, Any]]:
+    """Return the summary of each of `every_curve`, after its `score` and `slice`."""
+    curves = list(every_curve(evaluation))
+    found = summarize([state for _, _, state in curves], questions)
+    return [
+        {"score": model, "slice": slice_values(evaluation.by, key), **summary}
+        for (model, key, _), summary in zip(curves, found, strict=True)
+    ]
+
+
+def name_of(summary: Mapping[str, Any]) -> str:
+    """Name the model and slice of a summary, for a warning."""
+    place = f" in {_text.slice_of(summary['slice'])}" if summary["slice"] else ""
+    return _text.quoted(summary["score"]) + place
+
+
+def write_thresholds(evaluation: Evaluation, path: PathLike) -> None:
+    """As `Curve.write_table`, with leading columns that tell several curves apart."""
+    from fastroc.results.tables import CURVE_COLUMNS, write_curves
+
+    models, keys, states = zip(*every_curve(evaluation), strict=True)
+    leading: dict[str, list[Any]] = {"score": list(models)} if len(states) > 1 else {}
+    if evaluation.by:
+        for k, name in enumerate(_slice_columns(evaluation.by, ["overall", *CURVE_COLUMNS])):
+            leading[name] = [key[k] if key else None for key in keys]
+        leading["overall"] = [not key for key in keys]
+    write_curves(path, [state.tally for state in states], leading)
+
+
+def _slice_columns(by: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """Return names for the slice columns that clash with no other column's."""
+    return [f"by_{name}" if name in (*taken, "score", "undefined") else name for name in by]

@@ -1,39 +1,45 @@
-"""`GroupedAuc`: the mean of per-group AUCs, with no Python loop over the groups."""
+"""`GroupedAuc`: the mean of per-group AUCs."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastroc import _text
+from fastroc._public import public
 from fastroc._types import Array
-from fastroc.columns.decoders import Ids
-from fastroc.folds.measures import Measures
-from fastroc.folds.metrics import WEIGHTINGS
-from fastroc.kernels.groups import total_groups
-from fastroc.reducers.by_id import Grouper
+from fastroc.columns.batch import padded
+from fastroc.columns.ids import IdType
+from fastroc.columns.slices import SliceKey
+from fastroc.reducers.groups import GroupMean, GroupTable
+from fastroc.results.base import Slices, slice_values
+from fastroc.results.curve_state import restored_job
+from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
-from fastroc.runtime.memory import scratch
-from fastroc.runtime.scan import padded
-from fastroc.runtime.shelf import Stored
-from fastroc.tally.builder import Builder
-from fastroc.tally.keys import to_keys
-from fastroc.tally.records import sort_pairs
+
+NO_GROUP = "no group has both classes"
 
 
-class _Part(NamedTuple):
-    """Some groups: sums for the mean, and on a shelf their id words and table columns."""
+class GroupDetails(NamedTuple):
+    """What the table of groups is made from."""
 
-    weighted_sum: float
-    weight: float
-    used: int
-    groups: int
-    words: Stored | None
-    columns: Stored | None
+    tables: Sequence[GroupTable]
+    id_type: IdType
+    weighted: bool
+    job: Job
+
+    def arrays(self) -> list[tuple[Array, Array]]:
+        """Return each table's id words and totals, in this process."""
+        calls = [partial(_arrays, table) for table in self.tables]
+        if not self.tables or home_of(self.tables[:1]) is None:
+            return [call() for call in calls]
+        return on_workers(self.job, calls, (home_of([table]) for table in self.tables))
 
 
+@public
 @dataclass(frozen=True, repr=False, eq=False)
 class GroupedAuc:
     """The weighted mean AUC of the groups that have both classes. The rest are skipped."""
@@ -44,91 +50,87 @@ class GroupedAuc:
     groups_skipped: int
     rows: int
     dropped: int
-    _details: tuple[Sequence[_Part], Ids, Job, bool] = field(compare=False)
+    _details: GroupDetails
+    by: tuple[str, ...] = ()
+    slices: Mapping[SliceKey, "GroupedAuc"] = field(default_factory=lambda: Slices({}))
 
     def table(self) -> Any:
         """Return a `pyarrow.Table` of `group`, `rows`, `positives`, `negatives` and `auc`."""
         from fastroc.results.tables import from_columns
 
-        parts, ids, job, weighted = self._details
-        stored = [
-            (p.words, p.columns, p.groups)
-            for p in parts
-            if p.words is not None and p.columns is not None
-        ]
+        tables, id_type, weighted, job = self._details
         job.require_room(
-            3 * 8 * sum(words.shape[0] + columns.shape[0] for words, columns, _ in stored),
+            3 * 8 * sum(table.ids.shape[0] + table.totals.shape[0] for table in tables),
             f"The table of {self.groups_used + self.groups_skipped:,} groups",
             "Raise memory=, or use the value alone.",
         )
-        words = np.concatenate(padded([words[:].reshape(count, -1) for words, _, count in stored]))
-        rows, *masses, auc = np.hstack([columns[:].reshape(4, -1) for _, columns, _ in stored])
+        parts = self._details.arrays() or [(np.empty((0, 1), np.uint64), np.empty((4, 0)))]
+        words = np.concatenate(padded([words for words, _ in parts]))
+        rows, *masses, auc = np.hstack([totals for _, totals in parts])
         positives, negatives = masses if weighted else [mass.astype(np.int64) for mass in masses]
-        columns = {"group": ids.to_arrow(words), "rows": rows.astype(np.int64)}
+        columns = {"group": id_type.to_arrow(words), "rows": rows.astype(np.int64)}
         columns |= {"positives": positives, "negatives": negatives, "auc": auc}
         return from_columns(columns).sort_by("group")
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `fastroc eval --group --json` has under "grouped_auc", with the rows."""
+        summary = _with_rows(self)
+        if self.by:
+            pairs = self.slices.items()
+            summary["slices"] = [
+                {"slice": slice_values(self.by, k), **_with_rows(g)} for k, g in pairs
+            ]
+        return _text.strict_dict(summary)
+
+    def __getstate__(self) -> dict[str, Any]:
+        _, id_type, weighted, job = details = self._details
+        plain = {"tables": details.arrays(), "ids": vars(id_type), "weighted": weighted}
+        return vars(self) | {"_details": plain | {"engine": job.engine}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        plain, job = state["_details"], restored_job(state["_details"]["engine"])
+        tables = [
+            GroupTable(len(ids), job.shelf.keep(ids.ravel()), job.shelf.keep(totals.ravel()))
+            for ids, totals in plain["tables"]
+        ]
+        details = GroupDetails(tables, IdType(**plain["ids"]), plain["weighted"], job)
+        vars(self).update(state, _details=details)
+
     def __repr__(self) -> str:
+        sliced = f"; {len(self.slices):,} slices by {', '.join(self.by)}" if self.by else ""
         return (
             f"GroupedAuc({_text.rate(self.value)}, weighted by {self.weighting}; "
-            f"{self.groups_used:,} groups used, {self.groups_skipped:,} with one class skipped)"
+            f"{self.groups_used:,} groups used, {self.groups_skipped:,} with one class skipped"
+            f"{sliced})"
         )
 
 
-class GroupedAucBuilder:
-    """Takes batches of (ids, labels, scores and any weights) from any number of threads."""
+def grouped_of(
+    parts: Mapping[SliceKey, tuple[GroupMean, int, int]],
+    by: Sequence[str],
+    weighting: str,
+    details: GroupDetails,
+) -> GroupedAuc:
+    """Make the result of all the rows and each slice, from its mean, rows and dropped rows."""
+    results = {}
+    for key, (mean, rows, dropped) in parts.items():
+        value = mean.weighted_sum / mean.weight if mean.weight else math.nan
+        counts = mean.used, mean.groups - mean.used, rows, dropped
+        results[key] = GroupedAuc(value, weighting, *counts, details._replace(tables=mean.tables))
+    return replace(results.pop(()), by=tuple(by), slices=Slices(results))
 
-    def __init__(
-        self, job: Job, weighting: str, rows: int | None, share: float, *, keep: bool
-    ) -> None:
-        self._job, self._weighting, self._keep = job, weighting, keep
-        self._grouper: Grouper[_Part] = Grouper(job, rows, share)
-        self._weighted = False
 
-    def add(self, columns: Sequence[Array]) -> None:
-        """Take a batch."""
-        self._weighted = len(columns) > 3
-        self._grouper.add(columns)
+def grouped_summary(grouped: GroupedAuc) -> dict[str, Any]:
+    """Return the mean, and what it is the mean of."""
+    names = ("value", "weighting", "groups_used", "groups_skipped")
+    return {name: getattr(grouped, name) for name in names}
 
-    def finish(self, ids: Ids, rows: int, dropped: int) -> GroupedAuc:
-        """Score every group."""
-        parts = self._grouper.reduce(self._many, self._one)
-        used, weight = sum(part.used for part in parts), math.fsum(part.weight for part in parts)
-        value = math.fsum(part.weighted_sum for part in parts) / weight if weight else math.nan
-        skipped = sum(part.groups for part in parts) - used
-        details = parts, ids, self._job, self._weighted
-        return GroupedAuc(value, self._weighting, used, skipped, rows, dropped, details)
 
-    def _many(self, ids: Array, numbers: Array, columns: list[Array]) -> _Part:
-        labels, scores, *weights = columns
-        # The sort is stable, so starting with the positives puts them first in every tie.
-        order = np.concatenate([np.flatnonzero(labels != 0), np.flatnonzero(labels == 0)])
-        totals = np.empty((4, len(ids)))
-        with scratch() as empty:
-            keys = to_keys(scores.take(order), empty)
-            sort_pairs(keys, order, empty)
-            total_groups(
-                keys, order, numbers, labels, weights[0] if weights else np.ones(len(keys)), totals
-            )
-        with np.errstate(invalid="ignore", divide="ignore"):
-            totals[3] = np.minimum(totals[3] / (2 * totals[1] * totals[2]), 1.0)
-        return self._part(ids, totals)
+def _with_rows(grouped: GroupedAuc) -> dict[str, Any]:
+    undefined = {} if grouped.groups_used else {"value": NO_GROUP}
+    counts = {"rows": grouped.rows, "dropped": grouped.dropped, "undefined": undefined}
+    return grouped_summary(grouped) | counts
 
-    def _one(self, id_: Array, batches: Iterator[list[Array]], share: float) -> _Part:
-        builder, rows = None, 0
-        for labels, scores, *weights in batches:
-            builder = builder or Builder(
-                self._job, scores.dtype, weighted=self._weighted, rows=None, share=share
-            )
-            builder.add(labels, scores, weights[0] if weights else None)
-            rows += len(labels)
-        assert builder is not None
-        tally = builder.finish(self._job.side_shelf(self._job.shelf.room_left // 2))
-        totals = [rows, tally.positives, tally.negatives, Measures(tally).auc()]
-        return self._part(id_, np.array(totals, np.float64).reshape(4, 1))
 
-    def _part(self, ids: Array, totals: Array) -> _Part:
-        _, positives, negatives, auc = totals[:, ~np.isnan(totals[3])]
-        weights = WEIGHTINGS[self._weighting](positives, negatives)
-        kept = [self._job.shelf.keep(a.reshape(-1)) if self._keep else None for a in (ids, totals)]
-        return _Part(float((weights * auc).sum()), float(weights.sum()), len(auc), len(ids), *kept)
+def _arrays(table: GroupTable) -> tuple[Array, Array]:
+    return table.ids[:].reshape(table.groups, -1), table.totals[:].reshape(4, -1)

@@ -7,37 +7,37 @@ Prager (1998) how a random choice between two classifiers reaches the line betwe
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastroc import _text
+from fastroc._public import public
 from fastroc.errors import InfeasibleError, InputError, warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.arguments import Costs, Limits, as_written
-from fastroc.folds.measures import HULL_NOISE, polygon_area
-from fastroc.folds.metrics import why_undefined
+from fastroc.folds.hull import polygon_area
+from fastroc.folds.matrix_metrics import why_undefined
 from fastroc.folds.search import winner
-from fastroc.results.confusion import Confusion, OperatingPoint
+from fastroc.results.base import Result
+from fastroc.results.confusion import (
+    Confusion,
+    OperatingPoint,
+    as_point,
+    cells_of,
+    curve_of,
+    point_summary,
+    rates_of,
+)
+from fastroc.results.envelope import Envelope, HullCandidates, require_both
 from fastroc.results.rule import Rule, Step
 
 
-class HullCandidates(NamedTuple):
-    """One model's candidates for a hull: counts and thresholds, with its class totals."""
-
-    tp: Sequence[Any]
-    fp: Sequence[Any]
-    thresholds: Sequence[Any]
-    positives: Any
-    negatives: Any
-    curve: int | None = None
-    dropped: int = 0
-
-
+@public
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Vertex(OperatingPoint):
     """A corner of a hull. It is cheapest for iso-cost slopes from `slopes[0]` to `slopes[1]`."""
@@ -45,6 +45,7 @@ class Vertex(OperatingPoint):
     slopes: tuple[float, float]
 
 
+@public
 @dataclass(frozen=True, repr=False)
 class Mixture:
     """A random choice per row: `right` with `probability`, and otherwise `left`."""
@@ -72,26 +73,18 @@ class Mixture:
             return Rule((steps[int(self.probability)],), None, self.fpr, self.tpr)
         return Rule(steps, self.probability, self.fpr, self.tpr)
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return it with its rule, as `fastroc threshold --mix --json` prints them."""
+        ends = {"left": point_summary(self.left), "right": point_summary(self.right)}
+        rates = {name: getattr(self, name) for name in ("probability", "fpr", "tpr")}
+        return _text.document(ends | rates | {"rule": self.rule.to_dict()})
+
     def _blend(self, value: Callable[[OperatingPoint], Fraction]) -> float:
         chance = as_written(self.probability) if self._exact is None else self._exact
         return float((1 - chance) * value(self.left) + chance * value(self.right))
 
     def __repr__(self) -> str:
         return "Mixture" + repr(self.rule).removeprefix("Rule")
-
-
-def as_point(model: Confusion, name: str) -> OperatingPoint:
-    """Name a point. A hard classifier has threshold 1, for its 0/1 predictions."""
-    if isinstance(model, OperatingPoint):
-        return replace(model, model=name)
-    return OperatingPoint(**vars(model), threshold=1, model=name)
-
-
-def require_both(name: str, positives: float, negatives: float) -> None:
-    """Refuse a model that has no place in ROC space."""
-    if not (positives and negatives):
-        reason = why_undefined(positives, negatives, "")
-        raise InputError(f"{name} has no ROC point, because {reason}. Score rows of both classes.")
 
 
 def mix_points(left: Confusion, right: Confusion, probability: float) -> Mixture:
@@ -106,49 +99,17 @@ def mix_points(left: Confusion, right: Confusion, probability: float) -> Mixture
         require_both(name, point.positives, point.negatives)
         points.append(point if isinstance(point, OperatingPoint) else as_point(point, name))
     a, b = points
-    if a.model is not None and a.model == b.model and a._curve != b._curve:
+    if a.model is not None and a.model == b.model and curve_of(a) != curve_of(b):
         a, b = as_point(a, "left"), as_point(b, "right")
     return Mixture(a, b, arguments.rate("probability", probability))
 
 
-class Hull:
+@public
+class Hull(Result[Envelope]):
     """The upper convex hull in ROC space, from (0, 0) to (1, 1), without collinear vertices."""
 
-    def __init__(self, outlines: Mapping[str, HullCandidates]) -> None:
-        self._outlines = dict(outlines)
-        self._first = first = next(iter(outlines.values()))
-        self._weighted = any(
-            isinstance(o.positives + o.negatives, float) for o in outlines.values()
-        )
-        self._defined = bool(first.positives and first.negatives)
-        # Corners are (x, y, model, index), in exact numbers on any common scale.
-        if len(outlines) == 1:
-            (name,) = outlines
-            corners = [
-                (x, y, name, k) for k, (x, y) in enumerate(zip(first.fp, first.tp, strict=True))
-            ]
-            end = first.negatives, first.positives
-            if len(corners) == 1:
-                corners = _upper_chain(corners, end, HULL_NOISE * self._weighted)
-        else:
-            for name, outline in outlines.items():
-                require_both(
-                    f"The model {_text.quoted(name)}", outline.positives, outline.negatives
-                )
-            end = Fraction(1), Fraction(1)
-            rates = [
-                (
-                    Fraction(fp) / Fraction(o.negatives),
-                    Fraction(tp) / Fraction(o.positives),
-                    name,
-                    k,
-                )
-                for name, o in outlines.items()
-                for k, (fp, tp) in enumerate(zip(o.fp, o.tp, strict=True))
-            ]
-            corners = _upper_chain(rates, end, HULL_NOISE * self._weighted)
-        inner = corners[1:-1] if self._defined else []
-        self._corners: list[Any] = [(0, 0, None, 0), *inner, (*end, None, 1)]
+    def __init__(self, models: Mapping[str, HullCandidates]) -> None:
+        self._state = Envelope(models)
 
     @functools.cached_property
     def fpr(self) -> NDArray[np.float64]:
@@ -163,21 +124,21 @@ class Hull:
     @functools.cached_property
     def vertices(self) -> tuple[Vertex, ...]:
         """The corners, from flagging nothing to flagging everything."""
-        return tuple(map(self._vertex, range(len(self._corners))))
+        return tuple(_vertex(self._state, k) for k in range(len(self._state.corners)))
 
     @property
     def dominated(self) -> list[str]:
         """The models that have no vertex, and so are never the cheapest."""
-        winners = {corner[2] for corner in self._corners}
-        return [name for name in self._outlines if name not in winners]
+        winners = {corner[2] for corner in self._state.corners}
+        return [name for name in self._state.models if name not in winners]
 
     def auc(self) -> float:
         """Return the area under the hull."""
-        if not self._defined:
-            reason = why_undefined(self._first.positives, self._first.negatives, "")
+        if not self._state.defined:
+            reason = why_undefined(self._state.first.positives, self._state.first.negatives, "")
             warn_undefined(f"The hull's area is undefined: {reason}.")
             return math.nan
-        return polygon_area(*([corner[axis] for corner in self._corners] for axis in (0, 1)))
+        return polygon_area(*([corner[axis] for corner in self._state.corners] for axis in (0, 1)))
 
     def cheapest(
         self, *, cost_fp: float = 1, cost_fn: float = 1, prevalence: float | None = None
@@ -189,11 +150,13 @@ class Hull:
         """
         costs = Costs(cost_fp, cost_fn, prevalence)
         if prevalence is None:
-            self._require_one_balance("Pass prevalence=, the share of positives in production.")
-        cells = [vertex._cells for vertex in self.vertices]
-        index = winner(costs.metric, cells, weighted=self._weighted)
+            self._state.require_one_balance(
+                "Pass prevalence=, the share of positives in production."
+            )
+        cells = [cells_of(vertex) for vertex in self.vertices]
+        index = winner(costs.metric, cells, weighted=self._state.weighted)
         if index is None:
-            require_both("The model", self._first.positives, self._first.negatives)
+            require_both("The model", self._state.first.positives, self._state.first.negatives)
         return self.vertices[index or 0]
 
     def mixture(self, *, fpr: float | None = None, tpr: float | None = None) -> Mixture:
@@ -201,8 +164,28 @@ class Hull:
         if (fpr is None) == (tpr is None):
             raise InputError("Give mixture exactly one of fpr= and tpr=.")
         if fpr is not None:
-            return self._meeting(Limits(max_fpr=arguments.rate("fpr", fpr)))
-        return self._meeting(Limits(min_tpr=arguments.rate("tpr", tpr)))
+            return mixture_meeting(self._state, Limits(max_fpr=arguments.rate("fpr", fpr)))
+        return mixture_meeting(self._state, Limits(min_tpr=arguments.rate("tpr", tpr)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `fastroc threshold --json` prints under "hull"."""
+        vertices = [
+            {
+                "model": v.model,
+                "threshold": v.threshold,
+                **rates_of(v, "fpr", "tpr"),
+                "slopes": v.slopes,
+            }
+            for v in self.vertices
+        ]
+        area = self.auc() if self._state.defined else None
+        return _text.strict_dict({"auc": area, "dominated": self.dominated, "vertices": vertices})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"models": {name: own._asdict() for name, own in self._state.models.items()}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._state = Envelope({n: HullCandidates(**own) for n, own in state["models"].items()})
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
@@ -210,110 +193,78 @@ class Hull:
         super().__setattr__(name, value)
 
     def __repr__(self) -> str:
-        area = _text.rate(self.auc() if self._defined else None)
-        several = len(self._outlines) > 1
-        rest = f", models={list(self._outlines)}, dominated={self.dominated}" if several else ""
-        return f"Hull({len(self._corners):,} vertices, auc={area}{rest})"
-
-    def _meeting(self, limits: Limits) -> Mixture:
-        """Return the best mixture that meets one limit, each being a line in ROC space."""
-        positives, negatives = map(Fraction, (self._first.positives, self._first.negatives))
-        require_both("The model", self._first.positives, self._first.negatives)
-        ((name, given),) = limits.given().items()
-        value = as_written(given)
-        lines: dict[str, tuple[Any, Any, Any]] = {
-            "max_fpr": (1, 0, value),
-            "min_tpr": (0, -1, -value),
-            "max_flagged": (negatives, positives, value),
-            "min_precision": (value * negatives, (value - 1) * positives, 0),
-        }
-        per_fpr, per_tpr, level = lines[name]
-        width, height = map(Fraction, self._corners[-1][:2])
-        excess = [
-            per_fpr * Fraction(x) / width + per_tpr * Fraction(y) / height - level
-            for x, y, _, _ in self._corners
-        ]
-        within = [k for k, over in enumerate(excess) if over <= 0]
-        if name == "min_precision" and within == [0]:
-            raise InfeasibleError(
-                f"No mixture reaches min_precision={given}. The nearest is "
-                f"{self._vertex(1)._quiet('precision'):.6g}."
-            )
-        k = max(within[0] - 1, 0) if name == "min_tpr" else min(within[-1], len(excess) - 2)
-        step = excess[k] - excess[k + 1]
-        chance = min(max(excess[k] / step, 0), 1) if step else name != "min_tpr"
-        if name != "min_tpr" and within[-1] == k + 1:
-            chance = 1
-        return Mixture(self._vertex(k), self._vertex(k + 1), float(chance), Fraction(chance))
-
-    def _reigns(self) -> list[tuple[str | None, float, float]]:
-        """Return each stretch of slopes, as (model, low, high), over which one model wins."""
-        reigns = []
-        for name, group in itertools.groupby(self.vertices, lambda vertex: vertex.model):
-            own = list(group)
-            reigns.append((name, own[-1].slopes[0], own[0].slopes[1]))
-        return [(name, low, high) for name, low, high in reigns if low < high]
-
-    def _require_one_balance(self, way_out: str) -> None:
-        shares = {
-            name: Fraction(o.positives) / (Fraction(o.positives + o.negatives) or 1)
-            for name, o in self._outlines.items()
-        }
-        least, most = min(shares.values()), max(shares.values())
-        if most - least > (most * Fraction(1e-9) if self._weighted else 0):
-            found = ", ".join(f"{name} {float(share):.6g}" for name, share in shares.items())
-            raise InputError(f"The models' shares of positives differ ({found}). {way_out}")
+        area = _text.rate(self.auc() if self._state.defined else None)
+        several = len(self._state.models) > 1
+        rest = f", models={list(self._state.models)}, dominated={self.dominated}" if several else ""
+        return f"Hull({len(self._state.corners):,} vertices, auc={area}{rest})"
 
     def _rates(self, axis: int) -> NDArray[np.float64]:
-        total = self._corners[-1][axis] or math.nan
-        rates = np.array([corner[axis] / total for corner in self._corners], np.float64)
+        total = self._state.corners[-1][axis] or math.nan
+        rates = np.array([corner[axis] / total for corner in self._state.corners], np.float64)
         rates.flags.writeable = False
         return rates
 
-    def _slope(self, edge: int) -> float:
-        """Return the slope of the edge that ends at a vertex."""
-        if not 0 < edge < len(self._corners):
-            return 0.0 if edge else math.inf
-        (x0, y0, *_), (x1, y1, *_) = self._corners[edge - 1 : edge + 1]
-        width, height = self._corners[-1][:2]
-        return float((y1 - y0) * width / run) if (run := (x1 - x0) * height) else math.inf
 
-    def _vertex(self, k: int) -> Vertex:
-        _, _, name, index = self._corners[k]
-        o = self._outlines.get(name, self._first)
-        if name is None:
-            tp, fp, threshold = (
-                o.positives * index,
-                o.negatives * index,
-                -math.inf if index else None,
-            )
-        else:
-            tp, fp, threshold = o.tp[index], o.fp[index], o.thresholds[index]
-        return Vertex(
-            tp=tp,
-            fp=fp,
-            fn=o.positives - tp,
-            tn=o.negatives - fp,
-            dropped=o.dropped,
-            threshold=threshold,
-            model=name,
-            _curve=o.curve,
-            slopes=(self._slope(k + 1), self._slope(k)),
+def mixture_meeting(envelope: Envelope, limits: Limits) -> Mixture:
+    """Return the best mixture that meets one limit, each being a line in ROC space."""
+    positives, negatives = map(Fraction, (envelope.first.positives, envelope.first.negatives))
+    require_both("The model", envelope.first.positives, envelope.first.negatives)
+    ((name, given),) = limits.given().items()
+    value = as_written(given)
+    lines: dict[str, tuple[Any, Any, Any]] = {
+        "max_fpr": (1, 0, value),
+        "min_tpr": (0, -1, -value),
+        "max_flagged": (negatives, positives, value),
+        "min_precision": (value * negatives, (value - 1) * positives, 0),
+    }
+    per_fpr, per_tpr, level = lines[name]
+    width, height = map(Fraction, envelope.corners[-1][:2])
+    excess = [
+        per_fpr * Fraction(x) / width + per_tpr * Fraction(y) / height - level
+        for x, y, _, _ in envelope.corners
+    ]
+    within = [k for k, over in enumerate(excess) if over <= 0]
+    if name == "min_precision" and within == [0]:
+        raise InfeasibleError(
+            f"No mixture reaches min_precision={given}. The nearest is "
+            f"{rates_of(_vertex(envelope, 1), 'precision')['precision']:.6g}."
         )
+    k = max(within[0] - 1, 0) if name == "min_tpr" else min(within[-1], len(excess) - 2)
+    step = excess[k] - excess[k + 1]
+    chance = min(max(excess[k] / step, 0), 1) if step else name != "min_tpr"
+    if name != "min_tpr" and within[-1] == k + 1:
+        chance = 1
+    return Mixture(_vertex(envelope, k), _vertex(envelope, k + 1), float(chance), Fraction(chance))
 
 
-def _upper_chain(points: list[Any], end: tuple[Any, Any], noise: float) -> list[Any]:
-    """The monotone chain in exact numbers. Of equal points, the first model's is kept."""
-    chain: list[Any] = []
-    for point in sorted([(0, 0, None, 0), (*end, None, 1), *points], key=lambda p: p[:2]):
-        x, y = point[:2]
-        if chain and x - chain[-1][0] <= noise * x and abs(y - chain[-1][1]) <= noise * y:
-            continue
-        while len(chain) > 1:
-            (x0, y0, *_), (x1, y1, *_) = chain[-2:]
-            margin = noise and noise * (y * (x - x0) + x * abs(y - y0))
-            if (y1 - y0) * (x - x0) - (x1 - x0) * (y - y0) > margin:
-                break
-            chain.pop()
-        chain.append(point)
-    return chain
+def reigns(hull: Hull) -> list[tuple[str | None, float, float]]:
+    """Return each stretch of slopes, as (model, low, high), over which one model wins."""
+    found = []
+    for name, group in itertools.groupby(hull.vertices, lambda vertex: vertex.model):
+        own = list(group)
+        found.append((name, own[-1].slopes[0], own[0].slopes[1]))
+    return [(name, low, high) for name, low, high in found if low < high]
+
+
+def _vertex(envelope: Envelope, k: int) -> Vertex:
+    _, _, name, index = envelope.corners[k]
+    o = envelope.models.get(name, envelope.first)
+    if name is None:
+        tp, fp, threshold = (
+            o.positives * index,
+            o.negatives * index,
+            -math.inf if index else None,
+        )
+    else:
+        tp, fp, threshold = o.tp[index], o.fp[index], o.thresholds[index]
+    return Vertex(
+        tp=tp,
+        fp=fp,
+        fn=o.positives - tp,
+        tn=o.negatives - fp,
+        dropped=o.dropped,
+        threshold=threshold,
+        model=name,
+        _curve=o.curve,
+        slopes=(envelope.slope(k + 1), envelope.slope(k)),
+    )

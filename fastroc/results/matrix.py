@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastroc import _text
+from fastroc._public import public
 from fastroc._types import Array
 from fastroc.errors import warn_undefined
 from fastroc.folds import arguments
-from fastroc.folds.metrics import matrix_metric
-from fastroc.results.confusion import Confusion
-from fastroc.results.evaluation import Keyed, OnSameRows
+from fastroc.folds.matrix_metrics import matrix_metric
+from fastroc.results.base import Keyed, OnSameRows, Result
+from fastroc.results.confusion import Confusion, added, cells_of, counts_of, rates_of
+
+RATES = ("precision", "recall", "f1")
 
 
 def mean_of_defined(values: Any, weights: Any = None) -> float:
@@ -27,25 +30,24 @@ def mean_of_defined(values: Any, weights: Any = None) -> float:
 
 def warn_left_out(metric: str, classes: Sequence[Any], values: Any, *, averaged: bool) -> None:
     """Name, in one warning, the classes for which a metric is undefined."""
-    undefined = [name for name, value in zip(classes, values, strict=True) if value != value]
+    undefined = [name for name, value in zip(classes, values, strict=True) if math.isnan(value)]
     if undefined:
         fate = ", and left out of the average" if averaged else ""
         noun = "class" if len(undefined) == 1 else "classes"
         warn_undefined(f"{metric} is undefined for the {noun} {_text.listing(undefined)}{fate}.")
 
 
-def pooled(confusions: Sequence[Confusion]) -> Confusion:
-    """Add confusion matrices up."""
-    tp, fp, fn, tn = map(sum, zip(*(one._cells for one in confusions), strict=True))
-    return Confusion(tp=tp, fp=fp, fn=fn, tn=tn)
-
-
-class ConfusionMatrix(Keyed[Any, Confusion]):
+@public
+class ConfusionMatrix(Keyed[Any, Confusion], Result[bool]):
     """Rows by true class and predicted class. `[cls]` is one class's `Confusion` with the rest."""
 
     _noun = "class"
 
-    def __init__(self, matrix: Array, classes: Sequence[Any], rows: int, dropped: int) -> None:
+    def __init__(
+        self, matrix: Array, classes: Sequence[Any], rows: int, dropped: int, *, fixed: bool = True
+    ) -> None:
+        """Its state is whether the classes are `fixed`, or else just those that occurred."""
+        self._state = fixed
         matrix.flags.writeable = False
         self._matrix, self._rows, self._dropped = matrix, rows, dropped
         hits, truths, guesses = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
@@ -90,8 +92,8 @@ class ConfusionMatrix(Keyed[Any, Confusion]):
         metric = matrix_metric(name)
         arguments.choice("average", average, ("macro", "weighted", "micro", None))
         if average == "micro":
-            return pooled(list(self.values())).metric(name)
-        values = np.array([metric.value(*one._cells) for one in self.values()])
+            return added(list(self.values())).metric(name)
+        values = np.array([metric.value(*cells_of(one)) for one in self.values()])
         warn_left_out(name, self.classes, values, averaged=average is not None)
         if average is None:
             return values
@@ -101,7 +103,7 @@ class ConfusionMatrix(Keyed[Any, Confusion]):
         """Return a `pyarrow.Table` with each class's counts, precision, recall and F1."""
         from fastroc.results.tables import from_rows
 
-        return from_rows(self._class_rows())
+        return from_rows(class_rows(self))
 
     def most_confused(self, n: int = 10) -> Any:
         """Return the `n` commonest errors, as a table of `label`, `predicted`, `count`, `share`.
@@ -110,12 +112,23 @@ class ConfusionMatrix(Keyed[Any, Confusion]):
         """
         from fastroc.results.tables import column, from_columns
 
-        truth, guess, counts, shares = self._errors(arguments.whole("n", n, 0))
+        truth, guess, counts, shares = commonest_errors(self, arguments.whole("n", n, 0))
         names = column(self.classes)
         label, predicted = (names.take(column(picks)) for picks in (truth, guess))
         return from_columns(
             {"label": label, "predicted": predicted, "count": counts, "share": shares}
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `fastroc multiclass --predicted --json` prints."""
+        return _text.document(matrix_summary(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        counts = {"rows": self._rows, "dropped": self._dropped}
+        return {"matrix": self._matrix, "classes": self.classes, **counts, "fixed": self._state}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ConfusionMatrix.__init__(self, **state)
 
     def __eq__(self, other: object) -> bool:
         same_kind = isinstance(other, ConfusionMatrix) and self.classes == other.classes
@@ -125,51 +138,76 @@ class ConfusionMatrix(Keyed[Any, Confusion]):
         accuracy = _text.rate(self.accuracy if self._matrix.any() else None)
         return f"ConfusionMatrix({len(self):,} classes, {self.rows:,} rows, accuracy={accuracy})"
 
-    def _class_rows(self) -> list[dict[str, Any]]:
-        return [
-            {"class": name, "positives": one.positives, "tp": one.tp, "fp": one.fp, "fn": one.fn}
-            | {"tn": one.tn, **{m: one._quiet(m) for m in ("precision", "recall", "f1")}}
-            for name, one in self.items()
-        ]
 
-    def _errors(self, most: int) -> tuple[Array, Array, Array, Array]:
-        truth, guess = np.nonzero(self._matrix)
-        truth, guess = truth[truth != guess], guess[truth != guess]
-        order = np.argsort(-self._matrix[truth, guess], kind="stable")[:most]
-        truth, guess = truth[order], guess[order]
-        counts = self._matrix[truth, guess]
-        return truth, guess, counts, counts / self._matrix.sum(axis=1)[truth]
-
-
-class Multioutput(OnSameRows[Any, ConfusionMatrix]):
+@public
+class Multioutput(OnSameRows[Any, ConfusionMatrix], Result[tuple[float, float]]):
     """A mapping from each output to its `ConfusionMatrix`."""
 
     _noun = "output"
 
-    def __init__(self, matrices: Mapping[Any, ConfusionMatrix], exact_match: float) -> None:
-        self._items, self._exact_match = dict(matrices), exact_match
+    def __init__(self, matrices: Mapping[Any, ConfusionMatrix], wrong: float, right: float) -> None:
+        """Its state is the mass of the rows with any error, and with none."""
+        self._items, self._state = dict(matrices), (wrong, right)
 
     @property
     def exact_match(self) -> float:
         """The share of rows in which every output is right."""
-        return self._exact_match
+        wrong, right = self._state
+        return float(right / (right + wrong or math.nan))
 
     def table(self) -> Any:
         """Return a `pyarrow.Table` with each output's accuracy and macro-averaged metrics."""
         from fastroc.results.tables import from_rows
 
-        return from_rows(self._output_rows())
+        return from_rows(output_rows(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `fastroc multioutput --json` prints."""
+        counts = {"rows": self.rows, "dropped": self.dropped, "exact_match": self.exact_match}
+        outputs = {name: matrix_summary(matrix) for name, matrix in self.items()}
+        return _text.document(counts | {"table": output_rows(self), "outputs": outputs})
 
     def __repr__(self) -> str:
         match = _text.rate(self.exact_match)
         return f"Multioutput({len(self):,} outputs, {self.rows:,} rows, exact_match={match})"
 
-    def _output_rows(self) -> list[dict[str, Any]]:
-        return [
-            {"output": name, "classes": len(matrix), "accuracy": matrix.accuracy}
-            | {
-                metric: mean_of_defined([one._quiet(metric) for one in matrix.values()])
-                for metric in ("precision", "recall", "f1")
-            }
-            for name, matrix in self.items()
-        ]
+
+def matrix_summary(matrix: ConfusionMatrix) -> dict[str, Any]:
+    """Return the matrix, its accuracy, a row per class and the commonest errors."""
+    return {
+        "rows": matrix.rows,
+        "dropped": matrix.dropped,
+        "classes": matrix.classes,
+        "matrix": matrix.matrix.tolist(),
+        "accuracy": matrix.accuracy,
+        "table": class_rows(matrix),
+        "most_confused": matrix.most_confused().to_pylist(),
+    }
+
+
+def class_rows(matrix: ConfusionMatrix) -> list[dict[str, Any]]:
+    """Return each class's counts and rates."""
+    return [
+        {"class": name, "positives": one.positives, **counts_of(one), **rates_of(one, *RATES)}
+        for name, one in matrix.items()
+    ]
+
+
+def output_rows(result: Multioutput) -> list[dict[str, Any]]:
+    """Return each output's accuracy and macro-averaged rates."""
+    rows = []
+    for name, matrix in result.items():
+        rates = [rates_of(one, *RATES) for one in matrix.values()]
+        means = {rate: mean_of_defined([own[rate] for own in rates]) for rate in RATES}
+        rows.append({"output": name, "classes": len(matrix), "accuracy": matrix.accuracy, **means})
+    return rows
+
+
+def commonest_errors(matrix: ConfusionMatrix, most: int) -> tuple[Array, Array, Array, Array]:
+    """Return their true and predicted classes by index, counts, and shares of the true class."""
+    table = matrix.matrix
+    truth, guess = np.nonzero(table)
+    truth, guess = truth[truth != guess], guess[truth != guess]
+    order = np.argsort(-table[truth, guess], kind="stable")[:most]
+    truth, guess = truth[order], guess[order]
+    return truth, guess, table[truth, guess], table[truth, guess] / table.sum(axis=1)[truth]

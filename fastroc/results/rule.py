@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fastroc import _text
 from fastroc._output import PathLike, write_text
+from fastroc._public import public
 from fastroc._types import Array
 from fastroc.columns.decoders import Scores
 from fastroc.errors import InputError
@@ -25,6 +26,7 @@ _COMPARATOR = ">="
 _LARGEST_FILE = 1 << 20
 
 
+@public
 class Step(NamedTuple):
     """Flag a model's `score >= threshold`. With no model, None flags no row and -inf every row."""
 
@@ -37,6 +39,7 @@ class Step(NamedTuple):
         return cls(None if point.model is None else str(point.model), point.threshold)
 
 
+@public
 @dataclass(frozen=True, repr=False)
 class Rule:
     """One threshold, or a random choice per row between two.
@@ -69,7 +72,7 @@ class Rule:
 
     def save(self, path: PathLike) -> None:
         """Write the rule as strict, versioned JSON."""
-        write_text(path, json.dumps(self._document(), indent=2, allow_nan=False) + "\n")
+        write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
 
     @classmethod
     def load(cls, path: PathLike) -> "Rule":
@@ -99,21 +102,11 @@ class Rule:
         )
 
     def __repr__(self) -> str:
-        return f"Rule({self._sentence()}; fpr={_text.rate(self.fpr)}, tpr={_text.rate(self.tpr)})"
+        return f"Rule({sentence(self)}; fpr={_text.rate(self.fpr)}, tpr={_text.rate(self.tpr)})"
 
-    def _sentence(self) -> str:
-        words = [
-            "flag nothing" if threshold is None
-            else "flag everything" if model is None
-            else f"flag {model} >= {threshold!r}"
-            for model, threshold in self.steps
-        ]  # fmt: skip
-        if self.probability is None:
-            return words[0]
-        return f"with probability {self.probability!r} {words[1]}, otherwise {words[0]}"
-
-    def _document(self) -> Any:
-        return _text.strict_json(
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `save` writes."""
+        return _text.strict_dict(
             {
                 "format": FORMAT_VERSION,
                 "comparator": _COMPARATOR,
@@ -154,6 +147,19 @@ class Rule:
                         decoder.field, int(holes.argmax()), "NaN or null", way_out
                     )
         return {None: columns[0], **dict(zip(models, columns, strict=False))}
+
+
+def sentence(rule: Rule) -> str:
+    """Put a rule into words."""
+    words = [
+        "flag nothing" if threshold is None
+        else "flag everything" if model is None
+        else f"flag {model} >= {threshold!r}"
+        for model, threshold in rule.steps
+    ]  # fmt: skip
+    if rule.probability is None:
+        return words[0]
+    return f"with probability {rule.probability!r} {words[1]}, otherwise {words[0]}"
 
 
 def _flag(scores: Array, threshold: float | None) -> NDArray[np.bool_]:

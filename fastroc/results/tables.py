@@ -15,8 +15,8 @@ from fastroc._types import Array
 from fastroc.columns.arrow import from_numpy, from_strings
 from fastroc.errors import InputError
 from fastroc.tally.keys import to_scores
-from fastroc.tally.slab import Slab
-from fastroc.tally.tally import Tally
+from fastroc.tally.slab import Points, Slab
+from fastroc.tally.tally import Tally, streamed
 
 CURVE_COLUMNS = ("threshold", "tp", "fp", "fn", "tn", "tpr", "fpr", "precision")
 
@@ -74,14 +74,14 @@ def write_curves(path: PathLike, tallies: Sequence[Tally], keys: Mapping[str, li
         score_type = np.dtype({"f": "f8", "b": "u1"}.get(score_type.kind, score_type.str))
         keys = {inert_cell(name): list(map(_inert, values)) for name, values in keys.items()}
     leading = {name: column(values) for name, values in keys.items()}
-    mass = np.float64 if tallies[0].weighted else np.int64
+    mass = np.float64 if any(tally.weighted for tally in tallies) else np.int64
     types = map(pa.from_numpy_dtype, [score_type, *[mass] * 4, *[np.float64] * 3])
     fields = [(name, values.type) for name, values in leading.items()]
     schema = pa.schema([*fields, *zip(CURVE_COLUMNS, types, strict=True)])
 
     def batches() -> Iterator[Any]:
-        for k, tally in enumerate(tallies):
-            for columns in _threshold_rows(tally, score_type, mass):
+        for k, points in streamed(tallies, _expanded):
+            for columns in _threshold_rows(tallies[k], points, score_type, mass):
                 constants = [pa.repeat(values[k], len(columns[0])) for values in leading.values()]
                 yield pa.Table.from_arrays([*constants, *map(column, columns)], schema=schema)
 
@@ -93,20 +93,21 @@ def _inert(value: Any) -> Any:
     return inert_cell(value) if isinstance(value, str) else value
 
 
-def _threshold_rows(tally: Tally, score_type: np.dtype[Any], mass: type) -> Iterator[list[Array]]:
+def _expanded(slab: Slab, tally: Tally, number: int) -> Points:
+    return slab.points(tally.tp[number], tally.fp[number], np.empty)
+
+
+def _threshold_rows(
+    tally: Tally, points: Points, score_type: np.dtype[Any], mass: type
+) -> Iterator[list[Array]]:
     positives, negatives = float(tally.positives), float(tally.negatives)
-
-    def expanded(slab: Slab, number: int) -> Any:
-        return slab.points(tally.tp[number], tally.fp[number], np.empty)
-
     step = tally.job.sizes.slab_rows
-    for points in tally.stream(expanded):
-        for lo in range(0, len(points.keys), step):
-            tp, fp = points.tp[1:][lo : lo + step], points.fp[1:][lo : lo + step]
-            scores = to_scores(points.keys[lo : lo + step], tally.dtype).astype(score_type)
-            counts = [c.astype(mass) for c in (tp, fp, positives - tp, negatives - fp)]
-            rates = [tp / (positives or math.nan), fp / (negatives or math.nan), tp / (tp + fp)]
-            yield [scores, *counts, *rates]
+    for lo in range(0, len(points.keys), step):
+        tp, fp = points.tp[1:][lo : lo + step], points.fp[1:][lo : lo + step]
+        scores = to_scores(points.keys[lo : lo + step], tally.dtype).astype(score_type)
+        counts: list[Array] = [c.astype(mass) for c in (tp, fp, positives - tp, negatives - fp)]
+        rates = [tp / (positives or math.nan), fp / (negatives or math.nan), tp / (tp + fp)]
+        yield [scores, *counts, *rates]
 
 
 def _write_parquet(file: Any, schema: Any, tables: Iterable[Any]) -> None:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fastroc._public import public
 from fastroc._text import quoted
-from fastroc.errors import InputError
+from fastroc.errors import InputError, warn
 
 SMALLEST_BUDGET = 64_000_000
 
@@ -19,6 +20,7 @@ _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", re.I)
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
+@public
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Engine:
     """How much of the machine a job may use. None of these changes an answer.
@@ -29,7 +31,7 @@ class Engine:
             or "512MiB"; by default half of what the process may use. Past it, the job spills.
         spill_dir: The folder to spill to; by default the system's temporary folder.
         progress: Whether to draw a progress bar, when standard error is a terminal.
-        dask: A `distributed.Client` whose workers run `curve` and `evaluate` over files.
+        dask: A `distributed.Client` whose workers read the files and keep the results.
     """
 
     threads: int | None = None
@@ -39,6 +41,13 @@ class Engine:
     dask: Any = None
 
     def __post_init__(self) -> None:
+        # The defaults belong to this machine, so a pickle has only what was given.
+        given: dict[str, Any] = {
+            "threads": self.threads,
+            "memory": self.memory,
+            "progress": self.progress,
+        }
+        object.__setattr__(self, "_given", given)
         threads = self.threads
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads >= 1):
             raise InputError(f"threads must be a whole number of 1 or more, not {quoted(threads)}.")
@@ -50,12 +59,32 @@ class Engine:
             raise InputError(f"dask must be a distributed.Client, not {quoted(self.dask)}.")
         if self.spill_dir is not None and self.dask is None:
             folder = os.path.abspath(os.path.expanduser(self.spill_dir))
-            if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+            if not _is_usable(folder):
                 raise InputError(
                     f"The spill folder {self.spill_dir} does not exist or cannot be written to. "
                     "Create it, or choose another."
                 )
             object.__setattr__(self, "spill_dir", folder)
+        given["spill_dir"] = self.spill_dir and os.fspath(self.spill_dir)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self)["_given"])
+
+    def __deepcopy__(self, _: object = None) -> "Engine":
+        return self  # It cannot change, and a copy keeps its Dask client.
+
+    __copy__ = __deepcopy__
+
+    def __setstate__(self, given: dict[str, Any]) -> None:
+        folder = given.get("spill_dir")
+        if folder is not None and not _is_usable(folder):
+            warn(f"The spill folder {folder} is not on this machine, so the default one is used.")
+            given = given | {"spill_dir": None}
+        Engine.__init__(self, **given)
+
+
+def _is_usable(folder: str) -> bool:
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)
 
 
 def usable_cpus() -> int:

@@ -1,24 +1,17 @@
-"""One job's share of the machine: how the memory budget is divided, and the sizes that follow."""
+"""One call's share of the machine: its threads, its budget, and the sizes that follow."""
 
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from fastroc._text import quoted, size
-from fastroc.columns.fields import Reader
 from fastroc.errors import InputError
+from fastroc.runtime.budget import Budget, divided
 from fastroc.runtime.config import Engine, default_budget
 from fastroc.runtime.shelf import Shelf, SpillFile
-from fastroc.runtime.threads import parallel_map
 
-_R = TypeVar("_R")
-
-# Shares of the budget. The rest is slack for the allocators.
-_WORKING = 0.40  # Each thread's batch and slab.
-_PENDING = 0.28  # Rows that wait to be ordered.
-_KEPT = 0.20  # Ordered slabs.
 _THREAD_FLOOR = 12 << 20
 
 
@@ -39,27 +32,36 @@ class Sizes:
 LARGEST = Sizes()
 
 
+class Demands(NamedTuple):
+    """What an input asks of a job: its rows if known, and memory per row and per open part."""
+
+    rows: int | None = None
+    row_bytes: int = 16
+    buffer_bytes: int = 0
+
+
 class Job:
     """The threads, sizes and storage that one call works with, and its results after it."""
 
     def __init__(
-        self, engine: Engine | None, reader: Reader | None = None, largest: Sizes | None = None
+        self, engine: Engine | None, demands: Demands | None = None, largest: Sizes | None = None
     ) -> None:
         self.engine = engine = checked_engine(engine)
         self.memory = memory = int(engine.memory or default_budget())
-        buffers, row_bytes = (reader.buffer_bytes, reader.row_bytes) if reader else (0, 16)
+        self.budget = budget = Budget.of(memory)
+        self.demands = rows, row_bytes, buffers = demands or Demands()
         floor = _THREAD_FLOOR + buffers + 64 * row_bytes
-        if memory * _WORKING < floor:
+        if budget.working < floor:
             raise InputError(
                 f"A memory budget of {size(memory)} is too small to read these columns. The "
-                f"minimum is {size(floor / _WORKING)}: raise memory= (--memory), or score fewer."
+                f"minimum is {size(Budget.least(floor))}: raise memory= (--memory), or score fewer."
             )
-        self.threads = min(engine.threads or 1, int(memory * _WORKING // floor))
+        self.threads = min(engine.threads or 1, budget.working // floor)
         # While one thread orders slabs, another may be waiting with a batch in hand.
-        half = int(memory * _WORKING // self.threads - buffers) // 2
+        half = (budget.working // self.threads - buffers) // 2
         self.largest = largest = largest or LARGEST
         # A large job has tasks to spare, and larger ones hold the GIL for a smaller share.
-        tasks = ((reader and reader.rows) or 0) // (largest.batch_rows * max(self.threads, 8))
+        tasks = (rows or 0) // (largest.batch_rows * max(self.threads, 8))
         scale = 4 if tasks >= 8 else 2 if tasks >= 3 else 1
         self.sizes = replace(
             largest,
@@ -72,12 +74,14 @@ class Job:
         )
         # Held while a full arena is ordered, which takes every thread's working memory.
         self.ordering = threading.Lock()
-        self.pending_bytes = int(memory * _PENDING)
-        self.shelf = Shelf(int(memory * _KEPT), SpillFile(engine.spill_dir))
+        self.shelf = Shelf(budget.kept, SpillFile(engine.spill_dir))
+        # A spool has a file of its own, which goes with its rows, unless this one is set.
+        self.spool_file: SpillFile | None = None
         self._side_file: Callable[[], SpillFile | None] = lambda: None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (None,)  # A pickled result may be opened on another machine.
+    def workspace(self, rows: int | None = None) -> "Workspace":
+        """Return all the room for waiting rows."""
+        return Workspace(self, self.budget.waiting, rows)
 
     def side_shelf(self, room: int) -> Shelf:
         """Return a shelf for intermediate slabs, whose disk space goes with the last of them."""
@@ -89,25 +93,34 @@ class Job:
         """Return a job with the same settings and nothing stored."""
         return Job(self.engine)
 
-    def each(self, task: Callable[[int, float], _R], rows: Sequence[int], share: float) -> list[_R]:
-        """Run tasks of known sizes: small ones side by side, large ones on all threads in turn.
-
-        A task gets its index, and its part of this `share` of the pending memory.
-        """
-        fits = self.pending_bytes * share / self.threads / 32
-        limit = min(fits, max(sum(rows) / (2 * self.threads), self.sizes.slab_rows))
-        small = [k for k, count in enumerate(rows) if count <= limit]
-        done = parallel_map(lambda k: task(k, share / self.threads), small, self.threads)
-        results = dict(zip(small, done, strict=True))
-        return [results[k] if k in results else task(k, share) for k in range(len(rows))]
-
     def require_room(self, needed: int, what: str, way_out: str) -> None:
         """Refuse to build a result that the budget cannot hold."""
-        if needed > self.memory * (1 - _WORKING) - self.shelf.nbytes:
+        if needed > self.memory - self.budget.working - self.shelf.nbytes:
             raise InputError(
                 f"{what} would take {size(needed)}, more than the memory budget of "
                 f"{size(self.memory)} has room for. {way_out}"
             )
+
+
+class Workspace(NamedTuple):
+    """A part of a job's budget for waiting rows: `room` bytes, for at most `rows` if known."""
+
+    job: Job
+    room: int
+    rows: int | None
+
+    def split(self, **shares: float) -> dict[str, "Workspace"]:
+        """Divide it into named parts, in proportion."""
+        parts = divided(self.room, shares)
+        return {name: Workspace(self.job, room, self.rows) for name, room in parts.items()}
+
+    def one_of(self, count: int) -> "Workspace":
+        """Return one of so many equal parts."""
+        return Workspace(self.job, self.room // count, self.rows)
+
+    def expecting(self, rows: int) -> "Workspace":
+        """Return the same room, for so many rows."""
+        return Workspace(self.job, self.room, rows)
 
 
 def checked_engine(engine: Any) -> Engine:
@@ -115,14 +128,3 @@ def checked_engine(engine: Any) -> Engine:
     if engine is not None and not isinstance(engine, Engine):
         raise InputError(f"engine must be a fastroc.Engine, not {quoted(engine)}.")
     return engine or Engine()
-
-
-def local_engine(engine: Any, name: str) -> Engine:
-    """As `checked_engine`, for an entry point that does not run on a cluster."""
-    checked = checked_engine(engine)
-    if checked.dask is not None:
-        raise InputError(
-            f"{name} does not run on Dask; only curve and evaluate over files do. Use an engine "
-            "without dask= (--dask), which spills to disk past its memory budget."
-        )
-    return checked

@@ -28,6 +28,16 @@ class Stored(Protocol):
     def __getitem__(self, rows: slice, /) -> Array: ...
 
 
+class Bulky:
+    """Has arrays that stay on a Dask worker when the object is sent to the client."""
+
+    __slots__ = ()
+
+    def stored(self) -> list[Stored]:
+        """Return those arrays."""
+        raise NotImplementedError
+
+
 class SpillFile:
     """A private file without a name, so the system removes it however the process ends."""
 

@@ -1,113 +1,225 @@
-"""Rows set aside in bins, to be read back one bin at a time. Past its share, it goes to disk."""
+"""Rows set aside in bins, to be read back one bin at a time. Past its room, a spool spills."""
 
+import itertools
+import math
 import threading
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.batch import Batch, Name, joined, padded
 from fastroc.kernels.partition import order_by_bin
-from fastroc.runtime.job import Job
+from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Blocks, scratch
-from fastroc.runtime.scan import joined, padded
-from fastroc.runtime.shelf import SpillFile, Stored
+from fastroc.runtime.shelf import Bulky, SpillFile, Stored
 from fastroc.runtime.threads import check_interrupt
 
+_CROSSWISE_CELLS = 1 << 20
 
-class _Chunk(NamedTuple):
-    bounds: Array  # Bin b has the rows from bounds[b] to bounds[b + 1].
-    columns: Sequence[Stored]
+
+@dataclass(frozen=True, eq=False)
+class Chunk(Bulky):
+    """Rows in order of bin: bin b has those from `bounds[b]` to `bounds[b + 1]`.
+
+    Where the bins are the columns of a matrix, `shared` has what is the same for each of them.
+    """
+
+    bounds: Array
+    columns: dict[Name, Stored]
+    shared: dict[Name, Stored] = field(default_factory=dict)
+
+    def stored(self) -> list[Stored]:
+        """Return its columns."""
+        return [*self.columns.values(), *self.shared.values()]
+
+    def count(self, bin_: int) -> int:
+        """Return how many rows a bin has."""
+        return int(self.bounds[bin_ + 1] - self.bounds[bin_]) if bin_ + 1 < len(self.bounds) else 0
+
+    def read(self, bin_: int, size: int) -> Iterator[Batch]:
+        """Yield a bin's rows, at most `size` at a time."""
+        lo, hi = self.bounds[bin_ : bin_ + 2].tolist() if bin_ + 1 < len(self.bounds) else (0, 0)
+        for start in range(lo, hi, size):
+            end = min(start + size, hi)
+            batch = Batch({name: column[start:end] for name, column in self.columns.items()})
+            for name, column in self.shared.items():
+                batch[name] = column[start - lo : end - lo]
+            yield batch
+
+    def read_crosswise(self, size: int) -> Iterator[Batch]:
+        """Yield batches as `Spool.add_matrices` takes them."""
+        bins, rows = len(self.bounds) - 1, int(self.bounds[1])
+        step = max(min(size, _CROSSWISE_CELLS // bins), 1)
+        for lo in range(0, rows, step):
+            hi = min(lo + step, rows)
+            batch = Batch({name: column[lo:hi] for name, column in self.shared.items()})
+            for name, column in self.columns.items():
+                if isinstance(column, np.ndarray) or rows <= step:
+                    batch[name] = column[:].reshape(bins, rows)[:, lo:hi]
+                else:
+                    batch[name] = np.stack([column[at + lo : at + hi] for at in self.bounds[:-1]])
+            yield batch
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows that can be read again: a bin of each of some spools, here or on a cluster.
+
+    The bin None stands for all the bins of `Spool.add_matrices`, side by side.
+    """
+
+    sources: tuple[tuple[Sequence[Chunk], int | None], ...] = ()
+    count: int = 0
+
+    def __add__(self, other: "Rows") -> "Rows":
+        return Rows(self.sources + other.sources, self.count + other.count)
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        """Yield the rows, in batches of at most `size`."""
+        for chunks, bin_ in self.sources:
+            if bin_ is None:
+                yield from (batch for chunk in chunks for batch in chunk.read_crosswise(size))
+            else:
+                yield from _filled((b for chunk in chunks for b in chunk.read(bin_, size)), size)
+
+    def column(self, number: int) -> "Rows":
+        """Return one bin of matrices' rows."""
+        return Rows(tuple((chunks, number) for chunks, _ in self.sources), self.count)
+
+    def within(self, space: Workspace) -> "Rows":
+        """Return matrices' rows, on disk if those in memory are more than `space` holds."""
+        held = [a for chunks, _ in self.sources for chunk in chunks for a in chunk.stored()]
+        if sum(a.nbytes for a in held if isinstance(a, np.ndarray)) <= space.room:
+            return self
+        file, size = _file_for(space), space.job.sizes.batch_rows
+        sources = []
+        for _, alike in itertools.groupby((c for chunks, _ in self.sources for c in chunks), _form):
+            chunks = list(alike)
+            in_memory = isinstance(chunks[0].stored()[0], np.ndarray)
+            sources.append(([_written(chunks, file, size)] if in_memory else chunks, None))
+        return Rows(tuple(sources), self.count)
+
+
+def add_up(one: Sequence[Rows], other: Sequence[Rows]) -> list[Rows]:
+    """Join two lists of bins, bin by bin."""
+    return [a + b for a, b in itertools.zip_longest(one, other, fillvalue=Rows())]
 
 
 class Spool:
-    """Takes batches of columns from any number of threads."""
+    """Takes batches from any number of threads."""
 
-    def __init__(self, job: Job, share: float) -> None:
-        self._room = int(job.pending_bytes * share)
-        self._batch_rows = job.sizes.batch_rows
-        self._blocks = Blocks(min(self._room // 8, 64 << 20))
-        self._file = SpillFile(job.engine.spill_dir)
-        self._fresh: list[_Chunk] = []
-        self._spilled: list[_Chunk] = []
+    def __init__(self, space: Workspace) -> None:
+        self._room, self._batch_rows = space.room, space.job.sizes.batch_rows
+        self._blocks = self._new_blocks()
+        self._file = _file_for(space)
+        self._fresh: list[Chunk] = []
+        self._spilled: list[Chunk] = []
         self._lock = threading.Lock()
 
-    def add(self, columns: Sequence[Array], bins: Array | None = None) -> None:
+    def add(self, batch: Batch, bins: Array | None = None) -> None:
         """Copy rows in, each to its bin; without bins, to bin 0."""
-        rows, blocks = len(columns[0]), self._blocks
-        copies = [
-            blocks.empty(column.size, column.dtype).reshape(column.shape) for column in columns
-        ]
         if bins is None:
-            bounds = np.array([0, rows])
-            for column, copy in zip(columns, copies, strict=True):
-                copy[:] = column
-        else:
-            bounds = blocks.empty(int(bins.max()) + 3, np.int64)
-            bounds.fill(0)
-            with scratch() as empty:
-                order = empty(rows, np.intp)
-                order_by_bin(bins, bounds, order)
-                for column, copy in zip(columns, copies, strict=True):
-                    column.take(order, axis=0, out=copy, mode="clip")
-            bounds = bounds[:-1]
+            self._keep(Chunk(np.array([0, batch.rows]), self._copied(batch)))
+            return
+        blocks, copies = self._blocks, {}
+        bounds = blocks.empty(int(bins.max()) + 3, np.int64)
+        bounds.fill(0)
+        with scratch() as empty:
+            order = empty(batch.rows, np.intp)
+            order_by_bin(bins, bounds, order)
+            for name, column in batch.items():
+                copies[name] = blocks.empty(column.size, column.dtype).reshape(column.shape)
+                column.take(order, axis=0, out=copies[name], mode="clip")
+        self._keep(Chunk(bounds[:-1], dict(copies)))
+
+    def add_matrices(self, batch: Batch) -> None:
+        """Copy in matrices that have a row for each bin, and vectors that all the bins share."""
+        matrices = Batch({name: m.reshape(-1) for name, m in batch.items() if m.ndim == 2})
+        bins, rows = batch[next(iter(matrices))].shape
+        shared = self._copied(batch.without(*matrices))
+        self._keep(Chunk(np.arange(bins + 1) * rows, self._copied(matrices), shared))
+
+    def bins(self) -> list[Rows]:
+        """Return the rows of each bin, up to the last that has any."""
+        chunks = self._spilled + self._fresh
+        counts = np.diff(_summed_bounds(chunks)).tolist()
+        return [Rows(((chunks, k),), count) if count else Rows() for k, count in enumerate(counts)]
+
+    def matrices(self) -> Rows:
+        """Return the rows that `add_matrices` was given."""
+        chunks = self._spilled + self._fresh
+        return Rows(((chunks, None),), sum(int(c.bounds[1]) for c in chunks)) if chunks else Rows()
+
+    def _new_blocks(self) -> Blocks:
+        return Blocks(min(self._room // 8, 64 << 20))
+
+    def _copied(self, batch: Batch) -> dict[Name, Stored]:
+        copies: dict[Name, Stored] = {}
+        for name, column in batch.items():
+            copies[name] = copy = self._blocks.empty(column.size, column.dtype).reshape(
+                column.shape
+            )
+            copy[:] = column
+        return copies
+
+    def _keep(self, chunk: Chunk) -> None:
         with self._lock:
-            self._fresh.append(_Chunk(bounds, copies))
+            self._fresh.append(chunk)
             if self._blocks.nbytes > self._room:
-                self._spill()
+                chunks, self._fresh, self._blocks = self._fresh, [], self._new_blocks()
+                self._spilled.append(_written(chunks, self._file, self._batch_rows))
 
-    def counts(self) -> list[int]:
-        """Return the rows in each bin, up to the last that has any."""
-        return list(np.diff(_summed_bounds(self._spilled + self._fresh)).tolist())
 
-    def read(self, bin_: int = 0, columns: Sequence[int] | None = None) -> Iterator[list[Array]]:
-        """Yield a bin's rows, or some columns of them, in batches of bounded size."""
-        return self._read(self._spilled + self._fresh, bin_, columns)
+def _file_for(space: Workspace) -> SpillFile:
+    return space.job.spool_file or SpillFile(space.job.engine.spill_dir)
 
-    def _read(
-        self, chunks: list[_Chunk], bin_: int, picked: Sequence[int] | None
-    ) -> Iterator[list[Array]]:
-        parts: list[list[Array]] = []
-        held = 0
-        for bounds, columns in chunks:
-            lo, hi = bounds[bin_ : bin_ + 2].tolist() if bin_ + 1 < len(bounds) else (0, 0)
-            chosen = columns if picked is None else [columns[k] for k in picked]
-            for start in range(lo, hi, self._batch_rows):
-                end = min(start + self._batch_rows, hi)
-                if parts and held + end - start > self._batch_rows:
-                    check_interrupt()
-                    yield joined(parts)
-                    parts, held = [], 0
-                parts.append([column[start:end] for column in chosen])
-                held += end - start
-        if parts:
+
+def _form(chunk: Chunk) -> list[object]:
+    return [(type(array), array.dtype) for array in chunk.stored()]
+
+
+def _filled(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """Join small batches, up to `size` rows."""
+    parts: list[Batch] = []
+    held = 0
+    for batch in batches:
+        rows = batch.rows
+        if parts and held + rows > size:
+            check_interrupt()
             yield joined(parts)
-
-    def _spill(self) -> None:
-        """Write the chunks as one, so that a bin is read back in few, long pieces."""
-        chunks, self._fresh = self._fresh, []
-        self._blocks = Blocks(min(self._room // 8, 64 << 20))
-        bounds = _summed_bounds(chunks)
-        shapes = [
-            max(c.shape[1:] for c in parts)
-            for parts in zip(*(c.columns for c in chunks), strict=True)
-        ]
-        extents = [
-            self._file.reserve((int(bounds[-1]), *shape), column.dtype)
-            for shape, column in zip(shapes, chunks[0].columns, strict=True)
-        ]
-        at = 0
-        for bin_ in np.flatnonzero(np.diff(bounds)).tolist():
-            for batch in self._read(chunks, bin_, None):
-                for extent, column in zip(extents, batch, strict=True):
-                    extent.write(at, padded([column], *extent.shape[1:])[0])
-                at += len(batch[0])
-        self._spilled.append(_Chunk(bounds, extents))
+            parts, held = [], 0
+        parts.append(batch)
+        held += rows
+    if parts:
+        yield joined(parts)
 
 
-def _summed_bounds(chunks: list[_Chunk]) -> Array:
+def _written(chunks: list[Chunk], file: SpillFile, size: int) -> Chunk:
+    """Write chunks as one, so that a bin is read back in few, long pieces."""
+    bounds = _summed_bounds(chunks)
+    columns, shared = {}, {}
+    for name, first in chunks[0].columns.items():
+        width = max(chunk.columns[name].shape[1:] for chunk in chunks)
+        columns[name] = file.reserve((int(bounds[-1]), *width), first.dtype)
+    own = [Chunk(chunk.bounds, chunk.columns) for chunk in chunks]
+    bins, at = np.flatnonzero(np.diff(bounds)).tolist(), 0
+    for batch in _filled((b for k in bins for chunk in own for b in chunk.read(k, size)), size):
+        for name, extent in columns.items():
+            extent.write(at, padded([batch[name]], *extent.shape[1:])[0])
+        at += batch.rows
+    for name, first in chunks[0].shared.items():
+        shared[name], at = file.reserve((int(bounds[1]),), first.dtype), 0
+        for chunk in chunks:
+            shared[name].write(at, chunk.shared[name][:])
+            at += math.prod(chunk.shared[name].shape)
+    return Chunk(bounds, dict(columns), dict(shared))
+
+
+def _summed_bounds(chunks: Sequence[Chunk]) -> Array:
     total = np.zeros(max((len(chunk.bounds) for chunk in chunks), default=1), np.int64)
-    for bounds, _ in chunks:
-        total[: len(bounds)] += bounds
-        total[len(bounds) :] += bounds[-1]
+    for chunk in chunks:
+        total[: len(chunk.bounds)] += chunk.bounds
+        total[len(chunk.bounds) :] += chunk.bounds[-1]
     return total

@@ -94,12 +94,6 @@ def parallel_map(
     return [results[index] for index in range(len(items))]
 
 
-def streamed_map(function: Callable[[_T], _R], items: Sequence[_T], threads: int) -> Iterator[_R]:
-    """As `parallel_map`, holding only one result per thread at a time."""
-    for start in range(0, len(items), threads):
-        yield from parallel_map(function, items[start : start + threads], threads)
-
-
 def drain(
     streams: Sequence[Iterator[_T]], consume: Callable[[_T, tuple[int, int]], None], threads: int
 ) -> None:

@@ -91,7 +91,8 @@ class Arena:
         runs = parallel_map(work, tasks, writer.job.threads, nested=writer.nested)
         if not crowded:
             return [slab for run in runs for slab in run]
-        # The k-th stretches of all crowded buckets make one run; the merge passes the rest through.
+        # A bucket too large for one sort was sorted in parts, whose scores overlap. Merge those
+        # parts: the k-th parts of all the buckets make one run.
         layers: dict[int, Run] = {}
         by_bucket = itertools.groupby(zip(tasks, runs, strict=True), lambda p: buckets[p[0][0]])
         for _, stretches in by_bucket:

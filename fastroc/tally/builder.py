@@ -1,4 +1,14 @@
-"""Batches in, one tally out, within a share of the memory budget."""
+"""Batches in, one tally out, within a workspace.
+
+How rows get ordered is decided here, batch by batch:
+
+- A job's only batch, if it is small, is sorted as it is. Buckets would cost more than they save.
+- A batch with few distinct scores is counted in a hash table (`counting.py`), and takes no room.
+- Any other is scattered into buckets (`arena.py`), so that the ordering happens in cache. A dense
+  bucket is then counted in a table, and thin ones are radix sorted.
+
+Small arrays that need no checks skip even the builder (`direct.py`).
+"""
 
 import threading
 from typing import Any
@@ -6,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.runtime.job import Job
+from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.shelf import Shelf
 from fastroc.tally.arena import Arena, row_bytes
@@ -28,13 +38,11 @@ class Builder:
     unless ties have made it small. The runs are merged at the end.
     """
 
-    def __init__(
-        self, job: Job, dtype: np.dtype[Any], *, weighted: bool, rows: int | None, share: float = 1
-    ) -> None:
-        self._job, self._dtype, self._weighted = job, dtype, weighted
-        self._room = int(job.pending_bytes * share)
+    def __init__(self, space: Workspace, dtype: np.dtype[Any], *, weighted: bool) -> None:
+        self._job = job = space.job
+        self._room, self._dtype, self._weighted = space.room, dtype, weighted
         self._row_bytes = row_bytes(key_type(dtype), weighted=weighted)
-        self._expected = _UNKNOWN_ROWS if rows is None else rows
+        self._expected = _UNKNOWN_ROWS if space.rows is None else space.rows
         self._lone: tuple[Array, Array, Array | None] | None = None
         self._started = False
         self._arena: Arena | None = None
@@ -62,11 +70,7 @@ class Builder:
         self._add(labels, scores, weights)
 
     def finish(self, shelf: Shelf | None = None) -> Tally:
-        """Return the tally of all rows so far. More can be added afterwards.
-
-        Given a `shelf`, every slab is put there, even one that needed no merging. If this is
-        interrupted, the builder is as it was.
-        """
+        """Return the tally of all the rows, on `shelf` or else the job's."""
         writer = Writer(self._job, shelf or self._job.shelf)
         runs = [*self._runs, *self._counted]
         if self._lone is not None:
@@ -76,13 +80,8 @@ class Builder:
         if self._arena is not None:
             side = Writer(self._job, self._side.shelf)
             runs.append(self._arena.order(side if runs else writer))
-        run = writer.merge(runs)
-        if shelf is not None:
-            earlier = {id(slab) for earlier_run in self._runs for slab in earlier_run}
-            run = [writer.copy(slab) if id(slab) in earlier else slab for slab in run]
-        self._runs, self._counted, self._lone, self._arena = [run], [], None, None
-        self._side = self._side.aside(self._room // 8)
-        return Tally(self._runs[0], self._dtype, self._weighted, self._job)
+        self._arena = None
+        return Tally(writer.merge(runs), self._dtype, self._weighted, self._job)
 
     def _add(self, labels: Array, scores: Array, weights: Array | None) -> None:
         sizes = self._job.sizes

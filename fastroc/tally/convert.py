@@ -1,20 +1,18 @@
-"""Slabs as plain columns with one row per score, and tallies of different types merged."""
+"""Slabs as plain columns: for files, for pickles, and to change their type."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.numeric import common_type, first_inexact
+from fastroc.columns.numeric import first_inexact, native
 from fastroc.errors import InputError
 from fastroc.runtime.job import Job
-from fastroc.runtime.threads import parallel_map
 from fastroc.tally.keys import to_keys, to_scores
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.records import Records
-from fastroc.tally.slab import Slab
-from fastroc.tally.tally import Tally
+from fastroc.tally.slab import Slab, totalled
+from fastroc.tally.tally import Tally, streamed
 
 
 class ScoreRows(NamedTuple):
@@ -57,26 +55,57 @@ def from_score_rows(table: ScoreRows, writer: Writer) -> Run:
     return run
 
 
-def merge_tallies(tallies: Sequence[Tally], names: Sequence[str], job: Job) -> Tally:
-    """Return the tally of all their rows. An unweighted row weighs 1 beside weighted ones."""
-    dtype = common_type(tally.dtype for tally in [t for t in tallies if t.slabs] or tallies)
-    weighted = any(tally.weighted for tally in tallies)
-    side = Writer(job, job.side_shelf(job.pending_bytes // 2))
+def converted(
+    slab: Slab,
+    source: np.dtype[Any],
+    target: np.dtype[Any],
+    weighted: bool,
+    name: str,
+    writer: Writer,
+) -> Run:
+    """Give a slab's scores another type, and its rows a weight of 1 if they need one."""
+    scores, sums = to_score_rows(slab, source, weighted=weighted)
+    at = first_inexact(scores, target)
+    if at is not None:
+        raise InputError(
+            f"{name} has the {source} score {scores[at]}, which the {target} of the others "
+            "cannot hold, so merging would change it. Score every shard in one type."
+        )
+    return from_score_rows(ScoreRows(scores.astype(target), sums), writer)
 
-    def converted(tally: Tally, name: str) -> Run:
-        def convert(slab: Slab) -> Run:
-            scores, sums = to_score_rows(slab, tally.dtype, weighted=weighted)
-            at = first_inexact(scores, dtype)
-            if at is not None:
-                raise InputError(
-                    f"{name} has the {tally.dtype} score {scores[at]}, which the {dtype} of the "
-                    "others cannot hold, so merging would change it. Score every shard in one type."
-                )
-            return from_score_rows(ScoreRows(scores.astype(dtype), sums), side)
 
-        if (tally.dtype, tally.weighted) == (dtype, weighted):
-            return tally.slabs
-        return [slab for run in parallel_map(convert, tally.slabs, job.threads) for slab in run]
+def to_plain(tally: Tally) -> dict[str, Any]:
+    """Return a tally as arrays that mean the same in any release, for a pickle.
 
-    runs = [converted(tally, name) for tally, name in zip(tallies, names, strict=True)]
-    return Tally(Writer(job, job.shelf).merge(runs), dtype, weighted, job)
+    Each stretch has scores from the highest down, whether each is a positive's, and as in a tally
+    file any `rows`, `weights` and `squares`. The stretches are the slabs, so no sum changes a bit.
+    """
+    stretches = [stretch for _, stretch in streamed([tally], _stretch)]
+    return {"score_type": tally.dtype.name, "weighted": tally.weighted, "stretches": stretches}
+
+
+def from_plain(plain: dict[str, Any], job: Job) -> Tally:
+    """Undo `to_plain`."""
+    slabs, writer = [], Writer(job, job.shelf)
+    for stretch in plain["stretches"]:
+        keys, rows = to_keys(native(stretch["scores"])), stretch["rows"]
+        codes = (keys << 1) | ~stretch["positive"]
+        sums = (
+            None if rows is None else rows.astype(np.int64),
+            stretch["weights"],
+            stretch["squares"],
+        )
+        half = int(keys[0]) >> (8 * keys.itemsize - 1)
+        slabs.append(writer.copy(totalled(Records(codes, *sums), half)))
+    return Tally(slabs, np.dtype(plain["score_type"]), plain["weighted"], job)
+
+
+def _stretch(slab: Slab, tally: Tally, _: int) -> dict[str, Array | None]:
+    codes, rows, weights, squares = slab.records()
+    return {
+        "scores": to_scores(slab.keys_of(codes), tally.dtype),
+        "positive": (codes & 1) == 0,
+        "rows": None if rows is None else rows.astype(np.min_scalar_type(rows.max())),
+        "weights": weights,
+        "squares": squares,
+    }

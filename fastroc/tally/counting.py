@@ -15,9 +15,9 @@ def count_if_tied(
     keys: Array, labels: Array, weights: Array | None, probe_rows: int, empty: Empty
 ) -> list[Slab] | None:
     """Return a batch as counted slabs, or None if it has too many distinct scores for that."""
-    most = min(_MOST_KEYS, len(keys) // 4)
-    if len(keys) < 2 * probe_rows or _estimate_distinct(keys[:: len(keys) // probe_rows]) > most:
+    if not looks_tied(keys, probe_rows):
         return None
+    most = _most_keys(keys)
     found, rows = empty(most, keys.dtype), empty(2 * most, np.uint32)
     sums = None if weights is None else empty(8 * most, np.float64).reshape(-1, 4)
     count = count_distinct(
@@ -35,6 +35,17 @@ def count_if_tied(
     records = Records(codes, rows[cells].astype(np.int64), *columns)
     border = ordered.searchsorted(keys.dtype.type(1 << (8 * keys.itemsize - 1)))
     return seal(records(slice(border)), 0, None) + seal(records(slice(border, None)), 1, None)
+
+
+def looks_tied(scores: Array, probe_rows: int) -> bool:
+    """Say from a sample whether scores, or their keys, have few enough values to be counted."""
+    if len(scores) < 2 * probe_rows:
+        return False
+    return _estimate_distinct(scores[:: len(scores) // probe_rows]) <= _most_keys(scores)
+
+
+def _most_keys(keys: Array) -> int:
+    return min(_MOST_KEYS, len(keys) // 4)
 
 
 def _estimate_distinct(sample: Array) -> float:

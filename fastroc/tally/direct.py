@@ -1,4 +1,4 @@
-"""Small, plain arrays skip readers, threads and buckets, which would cost more than the work."""
+"""Small, ordinary arrays skip readers, threads and buckets, which would cost more than the work."""
 
 import functools
 import os
@@ -18,11 +18,11 @@ def tally_directly(label: Any, score: Any, weight: Any) -> Tally | None:
     """Return the tally, or None to leave the input, and any error in it, to the general path."""
     if type(score) is not np.ndarray or score.size > jobs.LARGEST.slab_rows // 2:
         return None
-    rows = ordinary_rows(label, score, weight, 1, 0)
-    if rows is None:
+    batch = ordinary_rows(label, score, weight, 1, 0)
+    if batch is None:
         return None
-    labels, scores, weights = rows
-    slabs = order_rows(to_keys(scores), labels, weights, np.empty, _seal)
+    scores, weights = batch["score", 0], batch.get("weight")
+    slabs = order_rows(to_keys(scores), batch["label"], weights, np.empty, _seal)
     return Tally(slabs, scores.dtype, weights is not None, _default_job(os.getpid()))
 
 

@@ -1,16 +1,22 @@
-"""The `.tally` file: plain Parquet, one row per distinct score. docs/file-formats.md defines it."""
+"""The `.tally` file: plain Parquet, one row per distinct score. docs/file-formats.md defines it.
+
+Version 1 holds one tally, and its header describes it. Version 2 holds several, one after the
+other, and lists their descriptions under "curves".
+"""
 
 import itertools
 import json
 import os
 import zlib
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fastroc._output import PathLike, replacing
+from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.numeric import contains_nan
 from fastroc.errors import InputError
@@ -22,92 +28,155 @@ from fastroc.runtime.shelf import Shelf
 from fastroc.runtime.threads import parallel_map
 from fastroc.tally.convert import ScoreRows, from_score_rows, to_score_rows
 from fastroc.tally.merging import Run, Writer
-from fastroc.tally.tally import Description, Tally
+from fastroc.tally.slab import Slab
+from fastroc.tally.tally import Tally, streamed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _SUMS = ("rows", "weight", "weight_squared")
 _CLASSES = ("positive", "negative")
+_COUNTS = ("scores", "positive_rows", "negative_rows")
 _GROUP_ROWS = 1 << 20
 _BATCH_ROWS = 1 << 15
 _PAGE_BYTES = 1 << 17  # Small, so that reading seven columns takes little memory.
+_LONGEST_HEADER = 90_000_000  # PyArrow refuses to read metadata of 100 MB.
 
 
-def save(tally: Tally, description: Description, path: PathLike) -> None:
-    """Write a tally, one slab at a time."""
-    schema = _schema(tally.dtype, weighted=tally.weighted)
-    class_rows = [0, 0]
+class Saved(NamedTuple):
+    """A file's tallies, a description of each, and what it says of them all."""
 
-    def spelt(slab: Any, _: int) -> ScoreRows:
-        return to_score_rows(slab, tally.dtype, weighted=tally.weighted)
+    tallies: list[Tally]
+    curves: list[dict[str, Any]]
+    header: dict[str, Any]
+
+
+class _Layout:
+    """The columns of a file whose tallies have these types."""
+
+    def __init__(self, types: Sequence[tuple[np.dtype[Any], bool]], *, numbered: bool) -> None:
+        dtypes = dict.fromkeys(dtype for dtype, _ in types)
+        self.numbered, self.weighted = numbered, any(weighted for _, weighted in types)
+        self.scores = {t: "score" if len(dtypes) == 1 else f"score_{t.name}" for t in dtypes}
+        self.sums = [[f"{c}_{name}" for c in _CLASSES] for name in _SUMS[: 1 + 2 * self.weighted]]
+        fields = [pa.field("curve", pa.int32(), False)] if numbered else []
+        fields += [
+            pa.field(n, pa.from_numpy_dtype(t), len(dtypes) > 1) for t, n in self.scores.items()
+        ]
+        for k, names in enumerate(self.sums):
+            fields += [pa.field(name, pa.float64() if k else pa.int64(), False) for name in names]
+        self.schema = pa.schema(fields)
+
+    def table(self, curve: int, rows: ScoreRows) -> Any:
+        count = len(rows.scores)
+        columns = [arrow.from_numpy(np.full(count, curve, np.int32))] if self.numbered else []
+        for dtype in self.scores:
+            own = dtype == rows.scores.dtype
+            other = pa.nulls(0 if own else count, pa.from_numpy_dtype(dtype))
+            columns.append(arrow.from_numpy(rows.scores) if own else other)
+        columns += [arrow.from_numpy(sums[:, k]) for sums in rows.sums for k in (0, 1)]
+        return pa.Table.from_arrays(columns, schema=self.schema)
+
+    def rows(self, batch: Any, dtype: np.dtype[Any], weighted: bool) -> ScoreRows:
+        def column(name: str) -> Array:
+            _require(not batch[name].null_count, "it has nulls")
+            return arrow.view(batch[name])
+
+        scores = column(self.scores[dtype])
+        sums = [np.stack(list(map(column, pair)), axis=1) for pair in self.sums[: 1 + 2 * weighted]]
+        _require(not contains_nan(scores), "a score is NaN")
+        _require((scores[1:] < scores[:-1]).all(), "its scores are not in descending order")
+        _require(all(((s >= 0) & (s < np.inf)).all() for s in sums), "a sum is out of range")
+        _require(not weighted or ((sums[0] > 0) == (sums[1] > 0)).all(), "a weight has no rows")
+        return ScoreRows(scores, sums)
+
+
+def save(saved: Saved, path: PathLike) -> None:
+    """Write tallies, a slab at a time. One with no header takes version 1."""
+    layout = _Layout([(t.dtype, t.weighted) for t in saved.tallies], numbered=bool(saved.header))
+    counts = np.zeros((len(saved.tallies), len(_COUNTS)), np.int64)
+
+    def spelt(slab: Slab, tally: Tally, _: int) -> ScoreRows:
+        return to_score_rows(slab, tally.dtype, weighted=layout.weighted)
 
     with (
         replacing(path) as file,
         pq.ParquetWriter(
             file,
-            schema,
+            layout.schema,
             compression="zstd",
             data_page_size=_PAGE_BYTES,
-            use_dictionary=[f"{name}_rows" for name in _CLASSES],
-            write_statistics=["score"],
+            use_dictionary=["curve", *layout.sums[0]],
+            write_statistics=["curve", *layout.scores.values()],
             write_page_checksum=True,
             store_schema=False,
         ) as writer,
     ):
-        for scores, sums in tally.stream(spelt):
-            columns = [scores, *(column[:, k] for column in sums for k in (0, 1))]
-            table = pa.Table.from_arrays(list(map(arrow.from_numpy, columns)), schema=schema)
-            writer.write_table(table, row_group_size=_GROUP_ROWS)
-            class_rows = [total + int(sums[0][:, k].sum()) for k, total in enumerate(class_rows)]
-        header = {"format": FORMAT_VERSION, **description._asdict(), "score_type": tally.dtype.name}
-        header |= dict(zip(("positive_rows", "negative_rows"), class_rows, strict=True))
-        header |= {"scores": tally.offsets[-1], "weighted": tally.weighted}
-        header = json.loads(json.dumps(header, default=str))
-        writer.add_key_value_metadata({TALLY_KEY: json.dumps(header | {"crc32": _crc(header)})})
+        tables, held = [], 0
+        for curve, rows in streamed(saved.tallies, spelt):
+            counts[curve] += _counts(rows)
+            tables.append(layout.table(curve, rows))
+            held += len(rows.scores)
+            if held >= _BATCH_ROWS:  # A row group for each small slice would swell the footer.
+                writer.write_table(pa.concat_tables(tables), row_group_size=_GROUP_ROWS)
+                tables, held = [], 0
+        if tables:
+            writer.write_table(pa.concat_tables(tables))
+        curves = [
+            own
+            | {"score_type": tally.dtype.name, "weighted": tally.weighted}
+            | dict(zip(_COUNTS, found, strict=True))
+            for own, tally, found in zip(saved.curves, saved.tallies, counts.tolist(), strict=True)
+        ]
+        header = {"format": 2, **saved.header, "curves": curves}
+        header = json.loads(
+            json.dumps(header if saved.header else {"format": 1, **curves[0]}, default=str)
+        )
+        if len(text := json.dumps(header | {"crc32": _crc(header)})) > _LONGEST_HEADER:
+            raise InputError(
+                f"Cannot write {path}: describing its {len(curves):,} curves takes over "
+                f"{_LONGEST_HEADER // 10**6} MB. Save fewer models at a time, or pickle the result."
+            )
+        writer.add_key_value_metadata({TALLY_KEY: text})
 
 
-def load(file: File, job: Job, shelf: Shelf) -> tuple[Tally, Description]:
-    """Read and verify a tally. Its slabs go on `shelf`, so it may be larger than memory."""
-    footers, writer = Footers(), Writer(job, shelf)
+def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
+    """Read and verify a file. Its slabs go on `shelf`, so it may be larger than memory."""
+    footers, writer = Footers(), Writer(job, shelf or job.shelf)
 
     def opened() -> Any:
         return footers.open(file, file.filesystem.open_input_file(file.path))
 
-    def read_group(group: int) -> tuple[Run, Any]:
-        run, rows = [], np.zeros(3, object)
-        step = min(job.sizes.slab_rows, _BATCH_ROWS)
+    def read_group(group: int) -> list[tuple[int, Run, list[int]]]:
+        found, step = [], min(job.sizes.slab_rows, _BATCH_ROWS)
         for batch in opened().iter_batches(step, row_groups=[group], use_threads=False):
-            scores, *columns = map(arrow.view, batch.columns)
-            sums = [np.stack(columns[k : k + 2], axis=1) for k in range(0, len(columns), 2)]
-            _require(not any(column.null_count for column in batch.columns), "it has nulls")
-            _require(not contains_nan(scores), "a score is NaN")
-            _require((scores[1:] < scores[:-1]).all(), "its scores are not in descending order")
-            _require(all(((s >= 0) & (s < np.inf)).all() for s in sums), "a sum is out of range")
-            _require(not weighted or ((sums[0] > 0) == (sums[1] > 0)).all(), "a weight has no rows")
-            run += from_score_rows(ScoreRows(scores, sums), writer)
-            rows += [len(scores), *sums[0].sum(axis=0).tolist()]
+            for curve, own in _by_curve(batch, len(types)) if layout.numbered else [(0, batch)]:
+                rows = layout.rows(own, *types[curve])
+                found.append((curve, from_score_rows(rows, writer), _counts(rows)))
         pa.default_memory_pool().release_unused()
-        return run, rows
+        return found
 
     with reading(file):
         parquet = opened()
         header = _header(parquet.metadata.metadata or {}, file.name)
-        dtype, weighted = np.dtype(header["score_type"]), header["weighted"]
-        _require(
-            parquet.schema_arrow.equals(_schema(dtype, weighted=weighted)), "its columns differ"
-        )
-        groups = parallel_map(read_group, range(parquet.num_row_groups), job.threads)
-        slabs = [slab for run, _ in groups for slab in run]
-        ordered = all(a.last < b.first for a, b in itertools.pairwise(slabs))
+        curves = [header] if header["format"] == 1 else header.pop("curves")
+        types = [(np.dtype(curve["score_type"]), curve["weighted"]) for curve in curves]
+        layout = _Layout(types, numbered=header["format"] > 1)
+        _require(parquet.schema_arrow.equals(layout.schema), "its columns differ")
+        runs: list[Run] = [[] for _ in curves]
+        counts = np.zeros((len(curves), len(_COUNTS)), object)
+        for found in parallel_map(read_group, range(parquet.num_row_groups), job.threads):
+            for curve, run, more in found:
+                runs[curve] += run
+                counts[curve] += more
+        ordered = all(a.last < b.first for run in runs for a, b in itertools.pairwise(run))
         _require(ordered, "its scores are not in descending order")
-        found = sum((rows for _, rows in groups), np.zeros(3, object)).tolist()
-        promised = [header[key] for key in ("scores", "positive_rows", "negative_rows")]
-        _require(found == promised, "its rows do not add up to the counts in its metadata")
-        file.check_unchanged()
-        description = Description(
-            header["name"], header["positive"], header["rows"], header["dropped"]
+        promised = [[curve[key] for key in _COUNTS] for curve in curves]
+        _require(
+            counts.tolist() == promised, "its rows do not add up to the counts in its metadata"
         )
-    return Tally(slabs, dtype, weighted, job), description
+        file.check_unchanged()
+    tallies = [Tally(run, *own, job) for run, own in zip(runs, types, strict=True)]
+    return Saved(tallies, curves, header if layout.numbered else {})
 
 
 def is_tally(path: str) -> bool:
@@ -120,12 +189,16 @@ def is_tally(path: str) -> bool:
         return False
 
 
-def _schema(dtype: np.dtype[Any], *, weighted: bool) -> Any:
-    fields = [("score", pa.from_numpy_dtype(dtype))]
-    for name in _SUMS if weighted else _SUMS[:1]:
-        type_ = pa.int64() if name == "rows" else pa.float64()
-        fields += [(f"{label}_{name}", type_) for label in _CLASSES]
-    return pa.schema([pa.field(*field, nullable=False) for field in fields])
+def _counts(rows: ScoreRows) -> list[int]:
+    return [len(rows.scores), *rows.sums[0].sum(axis=0).tolist()]
+
+
+def _by_curve(batch: Any, count: int) -> Iterator[tuple[int, Any]]:
+    numbers = arrow.view(batch["curve"])
+    _require(((numbers >= 0) & (numbers < count)).all(), "a row belongs to no curve")
+    starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+    for lo, hi in itertools.pairwise([*starts, len(numbers)]):
+        yield int(numbers[lo]), batch.slice(lo, hi - lo)
 
 
 def _header(metadata: dict[bytes, bytes], name: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from fastroc._types import Array
 from fastroc.kernels import folds
 from fastroc.kernels.keys import pack
 from fastroc.runtime.memory import Empty
-from fastroc.runtime.shelf import Shelf, Stored
+from fastroc.runtime.shelf import Bulky, Shelf, Stored
 from fastroc.tally.records import Records, sort_pairs
 
 
@@ -32,7 +32,7 @@ class Points(NamedTuple):
 
 
 @dataclass(slots=True)
-class Slab:
+class Slab(Bulky):
     """Ordered records from key `first` to key `last`, with their totals. Never changed."""
 
     key_type: np.dtype[Any]
@@ -46,7 +46,7 @@ class Slab:
     rows: Stored | None = None
     weights: Stored | None = None
     squares: Stored | None = None
-    fences: Array | None = None  # On disk, it keeps every `fence_rows`-th code at hand.
+    fences: Stored | None = None  # On disk, it keeps every `fence_rows`-th code at hand.
     fence_rows: int = 0
 
     @property
@@ -74,6 +74,15 @@ class Slab:
         """Whether its arrays are in this process."""
         return all(column is None or isinstance(column, np.ndarray) for column in self.columns)
 
+    def stored(self) -> list[Stored]:
+        """Return its arrays."""
+        return [array for array in (*self.columns, self.fences) if array is not None]
+
+    def loaded(self) -> "Slab":
+        """Return it with its arrays in memory."""
+        codes, rows, weights, squares = (c if c is None else c[:] for c in self.columns)
+        return replace(self, codes=codes, rows=rows, weights=weights, squares=squares, fences=None)
+
     def code(self, key: int) -> Any:
         """Return the code of a positive row with this key."""
         return code_of_key(key, self.key_type)
@@ -91,7 +100,7 @@ class Slab:
             return keys
         if self.fences is None:
             return self.keys_of(self.codes[:][::step])
-        return self.keys_of(self.fences[:: max(step // self.fence_rows, 1)])
+        return self.keys_of(self.fences[:][:: max(step // self.fence_rows, 1)])
 
     def records(self, lo: int = 0, hi: int = 2**64) -> Records:
         """Return the records with keys from `lo` to `hi`."""
@@ -104,9 +113,9 @@ class Slab:
         window = slice(None)
         bounds = self.code(lo), self.code(hi) | 1
         if self.fences is not None:
-            step = self.fence_rows
-            before = max(self.fences.searchsorted(bounds[0]) - 1, 0)
-            window = slice(before * step, self.fences.searchsorted(bounds[1], "right") * step)
+            step, fences = self.fence_rows, self.fences[:]
+            before = max(fences.searchsorted(bounds[0]) - 1, 0)
+            window = slice(before * step, fences.searchsorted(bounds[1], "right") * step)
         found = Records(
             self.codes[window], *(c if c is None else c[window] for c in self.columns[1:])
         )

@@ -1,16 +1,19 @@
 """A tally: every distinct score, highest first, with its positive and negative mass."""
 
-import copy
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
+from fastroc.kernels.folds import total_rows
+from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
 from fastroc.runtime.memory import scratch
-from fastroc.runtime.threads import parallel_map, streamed_map
+from fastroc.runtime.threads import parallel_map
 from fastroc.tally.slab import Points, Slab
 
 _R = TypeVar("_R")
@@ -19,15 +22,6 @@ _R = TypeVar("_R")
 View = Callable[[Slab], Slab]
 
 _CHEAP_POINTS = 1 << 16  # Fewer are folded sooner than a thread starts.
-
-
-class Description(NamedTuple):
-    """What a curve knows beside its tally. `rows` includes those of weight zero."""
-
-    name: str
-    positive: Any
-    rows: int
-    dropped: int
 
 
 class Tally:
@@ -57,10 +51,21 @@ class Tally:
         """How many distinct scores lie above each slab; the last entry counts them all."""
         return [0, *itertools.accumulate(slab.distinct for slab in self.slabs)]
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether its slabs are on a cluster."""
+        return self.job.engine.dask is not None and home_of(self.slabs[:1]) is not None
+
+    def twice_area(self, slabs: int | None = None) -> float:
+        """Return twice the area, in counts, under the whole curve or its first so many slabs."""
+        pairs = zip(self.totals[:slabs], self.tp, strict=False)
+        shares = [area + 2 * above * negatives for (_, negatives, area), above in pairs]
+        return math.fsum(shares) if self.weighted else sum(shares)
+
     def seen_through(self, view: View, totals: Sequence[Sequence[float]]) -> "Tally":
         """Return the weighted tally whose slabs are views of these, given the views' totals."""
-        other = copy.copy(self)
-        other.view, other.weighted = view, True
+        other: Tally = Tally([], self.dtype, True, self.job)
+        other.slabs, other.view = self.slabs, view
         other._set_totals(totals)
         return other
 
@@ -70,27 +75,97 @@ class Tally:
         """Apply a function to the points of each slab, wherever it is. It must pickle."""
         which = range(len(self.slabs)) if which is None else which
         starts = [(k, self.tp[k], self.fp[k]) for k in which]
-        return self.map(functools.partial(_expanded, function, self.view), starts)
+        return self.map(partial(_expanded, function, self.view), starts)
 
     def map(self, function: Callable[..., _R], calls: Sequence[tuple[Any, ...]]) -> list[_R]:
         """Call `function(slabs[call[0]], *call)` for each call, wherever the slab is."""
-        return self._map_here(function, calls)
+        if not self.is_remote:
+            return self._map_here(function, calls)
+        slabs = [self.slabs[call[0]] for call in calls]
+        sent = [partial(function, slab, *call) for slab, call in zip(slabs, calls, strict=True)]
+        return on_workers(self.job, sent, (home_of([slab]) for slab in slabs))
 
     def fold_here(self, function: Callable[[Points], _R]) -> list[_R]:
         """As `fold`, but always in this process, for a function with side effects."""
         starts = list(zip(range(len(self.slabs)), self.tp, self.fp, strict=False))
-        return self._map_here(functools.partial(_expanded, function, self.view), starts)
-
-    def stream(self, function: Callable[[Slab, int], _R]) -> Iterator[_R]:
-        """Yield `function(slab, number)` for each slab in turn, made in this process."""
-        numbers = range(len(self.slabs))
-        return streamed_map(lambda k: function(self.slabs[k], k), numbers, self.job.threads)
+        return self._map_here(partial(_expanded, function, self.view), starts)
 
     def _map_here(self, function: Callable[..., _R], calls: Sequence[tuple[Any, ...]]) -> list[_R]:
         if len(calls) == 1:
             return [function(self.slabs[calls[0][0]], *calls[0])]
         threads = self.job.threads if self.offsets[-1] > _CHEAP_POINTS or len(calls) > 8 else 1
         return parallel_map(lambda call: function(self.slabs[call[0]], *call), calls, threads)
+
+
+def remembered(fold: Callable[[Tally], _R]) -> Callable[[Tally], _R]:
+    """Keep a fold's answer with its tally, for one that touches every slab."""
+    key = f"{fold.__module__}.{fold.__name__}"
+
+    @functools.wraps(fold)
+    def once(tally: Tally) -> _R:
+        answers: dict[str, _R] = vars(tally)
+        if key not in answers:
+            answers[key] = fold(tally)
+        return answers[key]
+
+    return once
+
+
+@remembered
+def class_rows(tally: Tally) -> tuple[int, int]:
+    """Count the positive and negative rows that have any weight."""
+    if not tally.weighted:
+        return int(tally.positives), int(tally.negatives)
+    counts = tally.map(_slab_rows, [(k,) for k in range(len(tally.slabs))])
+    return sum(count[0] for count in counts), sum(count[1] for count in counts)
+
+
+def _slab_rows(slab: Slab, _: int) -> tuple[int, int]:
+    records = slab.records()
+    return total_rows(records.codes, records.rows)[:2]
+
+
+def near(calls: Sequence[Callable[[], _R]], needs: Sequence[Sequence[Tally]]) -> list[_R]:
+    """Make calls that each fold some tallies. On a cluster, many small ones make a few tasks.
+
+    A call goes to the worker that has all of its tallies, if one does. It must pickle.
+    """
+    homes = {
+        k: home
+        for k, tallies in enumerate(needs)
+        if tallies[0].is_remote and (home := home_of(s for tally in tallies for s in tally.slabs))
+    }
+    sent: dict[int, _R] = {}
+    if homes:
+        found = on_workers(needs[min(homes)][0].job, [calls[k] for k in homes], homes.values())
+        sent = dict(zip(homes, found, strict=True))
+    return [sent[k] if k in sent else call() for k, call in enumerate(calls)]
+
+
+def streamed(
+    tallies: Sequence[Tally], function: Callable[[Slab, Tally, int], _R]
+) -> Iterator[tuple[int, _R]]:
+    """Yield each tally's index with `function(slab, tally, slab's number)`, slab after slab.
+
+    The slabs are brought to this process, a slab's worth of records per thread at a time.
+    """
+    job = tallies[0].job
+    places = [(k, number) for k, tally in enumerate(tallies) for number in range(len(tally.slabs))]
+    ends = itertools.accumulate(tallies[k].slabs[number].size for k, number in places)
+    step = job.threads * job.sizes.slab_rows
+    for _, group in itertools.groupby(zip(places, ends, strict=True), lambda p: (p[1] - 1) // step):
+        own = [place for place, _ in group]
+        slabs = [tallies[k].slabs[number] for k, number in own]
+        if all(tallies[k].is_remote for k, _ in own):
+            fetches = [partial(_fetched, slab) for slab in slabs]
+            slabs = on_workers(tallies[own[0][0]].job, fetches, (home_of([s]) for s in slabs))
+        calls = [partial(function, s, tallies[k], n) for s, (k, n) in zip(slabs, own, strict=True)]
+        found = parallel_map(lambda call: call(), calls, job.threads)
+        yield from zip((k for k, _ in own), found, strict=True)
+
+
+def _fetched(slab: Slab) -> Slab:
+    return slab
 
 
 def _expanded(

@@ -1,13 +1,30 @@
+import contextlib
+import itertools
 import os
 import pickle
+import sys
 from unittest import mock
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
 
 import fastroc as fr
 from fastroc.tally.merging import Writer
-from tests.helpers import needs_linux, python, same_counts, sample, shrunk
+from tests.helpers import (
+    assert_close,
+    classes_sample,
+    needs_linux,
+    python,
+    rows,
+    same_counts,
+    sample,
+    shrunk,
+    tally_of,
+)
+from tests.oracle import Oracle
 
 
 def test_batches_of_any_shape_and_type():
@@ -56,10 +73,6 @@ def test_named_labels_and_dropped_rows():
 @pytest.mark.parametrize("weight", ["None", "scores + 1"])
 def test_memory_stays_flat_with_few_distinct_scores(weight):
     code = f"""
-import os
-import pickle
-from unittest import mock
-
 import numpy as np, fastroc as fr
 random = np.random.default_rng(0)
 labels, scores = random.random(10**6) < 0.5, random.random(10**6).astype("f2")
@@ -73,9 +86,8 @@ for rounds in (30, 100):
     assert late - early < 20e6  # A hundred million rows later.
 
 
-def test_it_survives_a_checkpoint_a_fork_and_an_interrupted_curve(monkeypatch):
+def test_it_survives_a_checkpoint_a_fork_and_an_interrupted_curve():
     labels, scores, _ = sample(900)
-    monkeypatch.setattr("fastroc.api.accumulator._STAGED_ROWS", 50)
     with shrunk(batch=50, slab=20, spill=True):
         first = fr.Accumulator()
         first.update(labels[:300], scores[:300])
@@ -95,7 +107,7 @@ def test_it_survives_a_checkpoint_a_fork_and_an_interrupted_curve(monkeypatch):
             mock.patch.object(Writer, "seal", side_effect=KeyboardInterrupt),
             pytest.raises(KeyboardInterrupt),
         ):
-            accumulator.curve()
+            accumulator.curve().counts()
         same_counts(accumulator.curve(), fr.curve(labels, scores))
 
 
@@ -106,7 +118,175 @@ def test_repeated_curves_of_drifting_scores_stay_within_the_budget():
     )
     for step in range(20):
         accumulator.update(labels, scores + step)
-        slabs = accumulator.curve()._tally.slabs
+        slabs = tally_of(accumulator.curve()).slabs
     assert (
         sum(slab.nbytes for slab in slabs if slab.in_memory) < 16e6 < sum(s.nbytes for s in slabs)
     )
+
+
+KINDS = {
+    "binary": (fr.Accumulator, fr.curve, lambda count: sample(count)[:2]),
+    "multiclass": (
+        lambda **options: fr.MulticlassAccumulator(3, **options),
+        fr.multiclass,
+        lambda count: classes_sample(count)[:2],
+    ),
+    "multilabel": (
+        lambda **options: fr.MultilabelAccumulator(3, **options),
+        fr.multilabel,
+        lambda count: classes_sample(count)[:0:-1],
+    ),
+}
+every_kind = pytest.mark.parametrize(("make", "at_once", "draw"), KINDS.values(), ids=KINDS)
+quietly = pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarning")
+
+
+@quietly
+@every_kind
+@pytest.mark.parametrize(
+    "layout", [contextlib.nullcontext, lambda: shrunk(batch=90, slab=30, spill=True)]
+)
+def test_batches_give_the_answers_of_one_call(make, at_once, draw, layout):
+    (labels, scores), weights = draw(600), sample(600).weights
+    scores, weights[:300] = scores.astype("f4"), 1
+    with layout():
+        accumulator = make()
+        accumulator.update(labels[::-1], scores)
+        accumulator.reset()
+        for k, own in enumerate(np.split(np.arange(600), [1, 1, 50, 120, 300, 310, 320, 330, 500])):
+            accumulator.update(
+                labels[own],
+                scores[own].astype("f8" if k % 3 else "f4"),
+                weights[own] if k > 4 else None,
+            )
+            if k == 3:
+                early = accumulator.result()
+            accumulator = pickle.loads(pickle.dumps(accumulator)) if k in (2, 6) else accumulator
+        found = accumulator.result().to_dict()
+    assert_close(found, at_once(labels, scores, weight=weights).to_dict())
+    assert_close(early.to_dict(), at_once(labels[:120], scores[:120]).to_dict())
+
+
+@quietly
+def test_classes_lie_on_axis_1():
+    labels, logits, tags = classes_sample(2 * 4 * 5)
+    names, weights = np.array(["sky", "road", "car"]), sample(40).weights
+
+    def images(rows):
+        return np.moveaxis(rows.reshape(2, 4, 5, 3), -1, 1)
+
+    pixels, sets = fr.MulticlassAccumulator(names, softmax=True), fr.MultilabelAccumulator(names)
+    pixels.update(names[labels].reshape(2, 1, 4, 5), images(logits), weights.reshape(2, 4, 5))
+    expected = fr.multiclass(names[labels], logits, classes=names, softmax=True, weight=weights)
+    assert_close(pixels.result().to_dict(), expected.to_dict())
+    sets.update(images(tags), images(logits))
+    sets.update([names[row].tolist() for row in tags], logits.tolist())
+    assert sets.result().auc() == pytest.approx(metrics.roc_auc_score(tags, logits))
+    for accumulator, batch, message in (
+        (pixels, (labels, logits.T), r"axis 1, as in \(N, 3\)"),
+        (pixels, (labels.reshape(2, 5, 4), images(logits)), r"need \(2, 4, 5\)"),
+        (pixels, (["sea"], [[1, 2, 3]]), "'sea'"),
+        (pixels, (["sky"], [[1, 2, np.inf]]), "softmax"),
+        (sets, (tags[:, :2], logits), "shape"),
+        (sets, (2 * tags.astype(int) - 1, logits), "third value"),
+    ):
+        before = repr(accumulator)
+        with pytest.raises(fr.InputError, match=message):
+            accumulator.update(*batch)
+        assert repr(accumulator) == before
+    for classes in (1, 0, "abc", 10**12):
+        with pytest.raises(fr.InputError, match="classes"):
+            fr.MulticlassAccumulator(classes)
+
+
+@every_kind
+def test_ctrl_c_at_any_line_loses_at_most_that_batch(make, at_once, draw):
+    labels, scores = draw(200)
+    scores, home = scores.round(), os.path.dirname(fr.__file__)
+    expected = {count: at_once(labels[:count], scores[:count]).auc() for count in (100, 200)}
+    outcomes = set()
+
+    def interrupt(frame, event, _):
+        if event == "line" and next(lines) == stop:
+            raise KeyboardInterrupt
+        return interrupt if frame.f_code.co_filename.startswith(home) else None
+
+    stop, step = 0, 13 if at_once is fr.curve else 131
+    while stop := stop + step:
+        with shrunk(batch=40, slab=100, spill=True):
+            accumulator, lines = make(engine=fr.Engine(threads=1)), itertools.count()
+            accumulator.update(labels[:100], scores[:100])
+            try:
+                sys.settrace(interrupt)
+                accumulator.update(labels[100:], scores[100:])
+                break
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.settrace(None)
+            result = accumulator.result()
+        assert result.auc() == expected[result.rows]
+        outcomes.add(result.rows)
+    assert 100 in outcomes and stop > 500
+
+
+@given(rows(), st.integers(1, 9))
+def test_the_auc_after_each_update_is_exact(data, size):
+    accumulator = fr.Accumulator()
+    for end in range(2, len(data.labels) + size, size):
+        start = 0 if end == 2 else end - size
+        accumulator.update(*(None if column is None else column[start:end] for column in data))
+        area = accumulator.curve().auc()
+    assert area == pytest.approx(
+        float(Oracle(*data).auc()), rel=0, abs=1e-12 * (data.weights is not None)
+    )
+
+
+def test_asking_after_every_update_does_not_merge_everything_again():
+    labels, scores, _ = sample(200_000)
+    accumulator, areas = fr.Accumulator(), []
+    with mock.patch.object(Writer, "seal", autospec=True, side_effect=Writer.seal) as seal:
+        for own in np.split(np.arange(200_000), 200):
+            accumulator.update(labels[own], scores[own])
+            areas.append(accumulator.curve().auc())
+    # Merging all the rows each time would order each of them a hundred times.
+    assert sum(len(call.args[1].codes) for call in seal.call_args_list) < 6 * 200_000
+    assert areas[99::100] == [fr.curve(labels[:n], scores[:n]).auc() for n in (100_000, 200_000)]
+
+
+@needs_linux
+@pytest.mark.parametrize(
+    ("make", "shape"), [("Accumulator(", ""), ("MulticlassAccumulator(4, ", ".reshape(-1, 4)")]
+)
+def test_a_restored_accumulator_keeps_its_budget(make, shape):
+    code = f"""
+import pickle, re, numpy as np, fastroc as fr
+def resident(field):
+    return 1024 * int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+def feed(accumulator, rounds):
+    for _ in range(rounds):
+        scores = random.random(500_000){shape}
+        accumulator.update(random.integers(0, 2, len(scores), np.int8), scores)
+    return accumulator.result().rows
+random, first = np.random.default_rng(0), fr.{make}engine=fr.Engine(memory="100MB"))
+feed(fr.{make}engine=fr.Engine(memory="100MB")), 8), feed(first, 1)
+open("/proc/self/clear_refs", "w").write("5")
+before = resident("VmRSS")
+feed(pickle.loads(pickle.dumps(first)), 40)
+print(resident("VmHWM") - before)
+"""
+    assert int(python(code).stdout) < 100e6  # The scores alone are 160 MB.
+
+
+def test_a_checkpoint_opens_on_another_machine_and_a_newer_one_is_refused(tmp_path):
+    (tmp_path / "spill").mkdir()
+    accumulator = fr.Accumulator(engine=fr.Engine(spill_dir=tmp_path / "spill"))
+    accumulator.update([0, 1], [0.25, 0.75])
+    accumulator.epoch, state = 3, accumulator.__getstate__()
+    stored = pickle.dumps(accumulator)
+    (tmp_path / "spill").rmdir()
+    with pytest.warns(UserWarning, match="spill folder"):
+        restored = pickle.loads(stored)
+    assert (restored.curve().auc(), restored.epoch) == (1, 3)
+    with pytest.raises(fr.InputError, match="version 3.*Upgrade"):
+        restored.__setstate__(state | {"format": 3})

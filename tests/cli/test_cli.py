@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -264,11 +265,13 @@ def test_standard_input(data):
 def test_a_terminal_gets_a_progress_bar():
     leader, follower = pty.openpty()
     command = [sys.executable, "-m", "fastroc", "eval", *NEW, "--json"]
-    done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=follower, env=os.environ | {"TERM": "xterm"}
-    )
-    os.close(follower)
-    assert b"Reading" in os.read(leader, 1 << 16) and json.loads(done.stdout)
+    env, shown = os.environ | {"TERM": "xterm"}, b""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=follower, env=env) as job:
+        os.close(follower)
+        with contextlib.suppress(OSError):  # Read as it goes, or a full terminal would stop it.
+            while more := os.read(leader, 1 << 16):
+                shown += more
+        assert b"Reading" in shown and json.loads(job.stdout.read())
     os.close(leader)
 
 

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 import fastroc as fr
 from fastroc import plot
 from fastroc.plot.style import render
-from tests.analysis.test_curve import distance_to_line
 from tests.helpers import FRAUD, cli, sample
+from tests.results.test_curve import distance_to_line
 
 CURVE = fr.curve(*sample(3000)[:2])
 MODELS = {"a": CURVE, "b": fr.curve(*sample(3000, digits=1)[:2])}

@@ -97,7 +97,9 @@ def test_cheapest_matches_exhaustive_search(data, cost_fp, prevalence):
     point, vertex = curve.cheapest(**costs), curve.hull().cheapest(**costs)
     assert (point.tp, point.fp, point.threshold) == expected
     assert (vertex.tp, vertex.fp) == expected[:2]
-    assert point.cost(**costs) == pytest.approx(-merit(*map(Fraction, point._cells)), abs=1e-15)
+    assert point.cost(**costs) == pytest.approx(
+        -merit(*map(Fraction, (point.tp, point.fp, point.fn, point.tn))), abs=1e-15
+    )
 
 
 @given(

@@ -1,11 +1,11 @@
 """The memory budget, and what happens when the machine fails."""
 
+import contextlib
 import os
 import signal
 import stat
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,8 @@ import fastroc as fr
 from fastroc.columns.decoders import Scores
 from fastroc.runtime import config
 from tests.helpers import FRAUD, needs_linux, python, sample, shrunk, write_parquet
+
+pytestmark = pytest.mark.xdist_group("budget")  # They share one large file.
 
 ROWS = 8_000_000
 
@@ -110,8 +112,12 @@ def test_container_limits_are_the_tightest_on_the_way_up(tmp_path):
 
 
 def spill_files(folder, pid="self"):
-    links = Path(f"/proc/{pid}/fd").iterdir()
-    return [link for link in links if os.path.realpath(link).startswith(f"{folder}/")]
+    found = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # Closed since it was listed.
+            if os.readlink(link).startswith(f"{folder}/"):
+                found.append(link)
+    return found
 
 
 @needs_linux
@@ -151,24 +157,35 @@ def test_a_full_disk_exits_with_3_and_leaves_the_old_file(dumps, tmp_path, flag)
     assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "old")
 
 
+# The job says when it is writing, and waits there: watching it from outside could miss the moment.
+PAUSED = """
+import os, signal, sys, time
+from fastroc.cli.main import run
+def pause(*_):
+    os.write(1, b"!")
+    time.sleep(600)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+setattr(os, sys.argv.pop(1), pause)
+run()
+"""
+
+
 @needs_linux
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("moment", ["spill", "out"])
-def test_a_signal_stops_the_job_and_leaves_nothing(dumps, tmp_path, number, moment):
+@pytest.mark.parametrize(("moment", "call"), [("spill", "pwritev"), ("out", "fsync")])
+def test_a_signal_stops_the_job_and_leaves_nothing(dumps, tmp_path, number, moment, call):
     for name in ("spill", "out"):
         (tmp_path / name).mkdir()
     flags = ["--memory", "100MB", "--spill-dir", tmp_path / "spill", "--save", tmp_path / "out/a"]
-    command = [sys.executable, "-m", "fastroc", "eval", dumps[1], "--label", "y", "--score", "a"]
-    with subprocess.Popen(
-        [*command, *flags],
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as job:
-        while not spill_files(tmp_path / moment, job.pid):
-            assert job.poll() is None
-            time.sleep(0.005)
-        job.send_signal(number)
-        assert job.wait(timeout=20) in (128 + number, -number)
+    command = [sys.executable, "-c", PAUSED, call, "eval", dumps[moment == "spill"], *flags]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--label", "y", "--score", "a"], **pipes) as job:
+        try:
+            assert job.stdout.read(1) == b"!" and spill_files(tmp_path / moment, job.pid)
+            job.send_signal(number)
+            assert job.wait(timeout=60) in (128 + number, -number)
+        finally:
+            job.kill()
         assert b"Traceback" not in job.stderr.read()
     assert not list(tmp_path.glob("*/*"))
 

@@ -1,41 +1,100 @@
 """Dask, on a real cluster of worker processes on 127.0.0.1."""
 
+import contextlib
+import copy
+import gc
 import os
+import pickle
 import signal
 import time
+from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import fastroc as fr
-from tests.helpers import cli, cli_json, same_counts, sample, shrunk, write_parquet
+from fastroc.runtime import job
+from fastroc.runtime.cluster import home_of
+from tests.helpers import (
+    assert_close,
+    classes_sample,
+    cli,
+    cli_json,
+    same_counts,
+    sample,
+    shrunk,
+    tally_of,
+    write_parquet,
+)
+
+pytestmark = [
+    pytest.mark.xdist_group("cluster"),
+    pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarning"),
+]
+
+LOCAL = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "processes": True,
+    "threads_per_worker": 1,
+}
 
 
 @pytest.fixture(scope="module")
 def client():
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": True}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as c:
-        yield c
+    with LocalCluster(n_workers=2, **LOCAL) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def engine(client):
+    return fr.Engine(dask=client)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    """Each file meets its slices and classes in another order, and lacks some."""
     folder = tmp_path_factory.mktemp("parts")
     for part in range(20):
-        y, s, w = sample(3000, seed=part)
-        by = np.array(["a", "b", None])[np.arange(3000) % 3].tolist()
-        write_parquet(folder / f"{part}.parquet", y=y, s=s, t=(s * 9 - 4).round(), w=w, by=by)
+        (y, s, w), (k, p, tags), n = (
+            sample(3000, seed=part),
+            classes_sample(3000, seed=part),
+            np.arange(3000),
+        )
+        words = np.array(["ant", "bee", "cat", f"own {part % 3}"])
+        write_parquet(
+            folder / f"{part}.parquet",
+            **{"y": y, "s": s, "t": (s * 9 - 4).round(), "w": w, "flag": s > 0.5},
+            by=np.array(["a", "b", None])[(n + part) % 3].tolist(),
+            side=np.where(n < 2900, "wide", words[n % 4]),
+            user=np.where(n % 2, "giant", np.char.add("u" * part, (n % 50).astype(str))),
+            holes=np.where(words[n % 4] == "own 2", np.nan, s[::-1]),
+            **{"k": k, "p": p.tolist(), "tags": tags.tolist()},
+            **{"truth": words[(n + part) % 4], "guess": words[k]},
+            region=n % 300,
+        )
     return folder
 
 
+@contextlib.contextmanager
+def small_tasks():
+    """Four files make two tasks; a bin of 1,500 rows is too large to move; and slabs are many."""
+    sizes = job.Sizes(2000, 500, 100_000, 750, 2, 2, 75, task_rows=6000)
+    with mock.patch.object(job, "LARGEST", sizes):
+        yield
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
-def test_the_cluster_gives_the_local_answer(client, folder, weight, tmp_path):
+def test_the_cluster_gives_the_local_answer(engine, folder, weight, tmp_path):
+    folder = folder / "[0-4].parquet"
     local = fr.evaluate("y", ["s", "t"], by="by", data=folder, weight=weight)
-    with shrunk(batch=300, slab=500):  # Twenty tasks, so two rounds of exchange.
-        engine = fr.Engine(dask=client)
-        remote = fr.evaluate("y", ["s", "t"], by="by", data=folder, weight=weight, engine=engine)
-    assert list(remote.slices) == [("a",), ("b",), (None,)]
+    # Five tasks, three at a time, make two rounds of exchange.
+    with shrunk(batch=375, slab=500), mock.patch("fastroc.tally.exchange._FAN_IN", 3):
+        remote = fr.evaluate("y", ["s", "t"], data=folder, weight=weight, engine=engine)
+    sliced = fr.evaluate("y", ["s", "t"], by="by", data=folder, weight=weight, engine=engine)
+    assert list(sliced.slices) == [("a",), ("b",), (None,)]
     for name in local:
         ours, theirs = remote[name], local[name]
         assert (ours.auc(), ours.best("f1"), ours.at(0.5)) == (
@@ -46,30 +105,106 @@ def test_the_cluster_gives_the_local_answer(client, folder, weight, tmp_path):
         assert ours.hull().vertices == theirs.hull().vertices
         assert ours.auc_interval().low == pytest.approx(theirs.auc_interval().low, abs=1e-12)
         assert ours.metric("eer") == theirs.metric("eer")
-        assert remote.slices[None,][name].auc() == local.slices[None,][name].auc()
+        assert sliced.slices[None,][name].auc() == local.slices[None,][name].auc()
     drawn = [ev["t"].bootstrap("ks", replicates=3).low for ev in (remote, local)]
     assert drawn[0] == pytest.approx(drawn[1], abs=1e-12)
     remote["t"].save(tmp_path / "t.tally")
     same_counts(fr.load(tmp_path / "t.tally"), local["t"])
 
 
-def test_each_worker_keeps_a_part_until_the_curve_is_closed(client, folder):
-    with fr.curve("y", "s", data=folder, engine=fr.Engine(dask=client)) as curve:
-        assert not any(slab.in_memory for slab in curve._tally.slabs)
-        held = [[key for key in keys if "merge" in key] for keys in client.has_what().values()]
-        assert all(held) and len(held) == 2
-    deadline = time.monotonic() + 30
-    while any(client.has_what().values()):
+JOBS = {
+    "evaluate": lambda **o: fr.evaluate("y", ["s", "holes"], by="side", missing="drop", **o),
+    "compare": lambda **o: fr.compare("y", "s", "t", by="side", **o),
+    "clusters": lambda **o: fr.compare("y", "s", "t", cluster="user", **o),
+    "grouped_auc": lambda **o: fr.grouped_auc("y", "s", "user", **o),
+    "check": lambda **o: fr.check(
+        "y",
+        "s",
+        ["auc.low > 0.7", "delta.auc.low > 0"],
+        baseline="t",
+        by="region",
+        min_positives=12,
+        **o,
+    ),
+    "confusion": lambda **o: fr.confusion("y", "flag", **o),
+    "confusion_matrix": lambda **o: fr.confusion_matrix("truth", "guess", **o),
+    "multioutput": lambda **o: fr.multioutput(["truth", "y"], ["guess", "flag"], **o),
+    "multiclass": lambda **o: fr.multiclass("k", "p", softmax=True, **o),
+    "multilabel": lambda **o: fr.multilabel("tags", "p", **o),
+}
+
+
+@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize(("sizes", "weight"), [(contextlib.nullcontext, None), (small_tasks, "w")])
+def test_every_entry_point_gives_the_local_answer(engine, folder, name, sizes, weight):
+    options = {"data": folder / "[0-3].parquet", "weight": weight}
+    local = JOBS[name](**options)
+    with sizes():
+        remote = JOBS[name](**options, engine=engine)
+    assert_close(remote.to_dict(), local.to_dict())
+    if weight is None:
+        for result in (copy.deepcopy(remote), pickle.loads(pickle.dumps(remote))):
+            assert_close(result.to_dict(), local.to_dict())
+    if name == "grouped_auc":
+        assert_close(remote.table().to_pylist(), local.table().to_pylist())
+
+
+def test_sliced_groups_and_saved_files(engine, folder, tmp_path):
+    files = [folder / f"{k}.parquet" for k in range(3)]
+    remote, local = (
+        fr.grouped_auc("y", "s", "user", by="side", data=files, engine=e) for e in (engine, None)
+    )
+    assert_close(remote.to_dict(), local.to_dict())
+    for k, score in enumerate("sst"):
+        day = fr.evaluate("y", {"m": score}, by="side", data=files[k], engine=engine)
+        day.save(tmp_path / f"{k}.tally")
+    merged = fr.merge(tmp_path, engine=engine)
+    assert tally_of(merged["m"]).is_remote
+    assert_close(merged.to_dict(), fr.merge(tmp_path).to_dict())
+    assert_close(fr.load(tmp_path / "2.tally", engine=engine).to_dict(), day.to_dict())
+    assert_close(
+        fr.merge([day, merged]).to_dict(), fr.merge([day, merged], engine=engine).to_dict()
+    )
+
+
+def test_folds_over_many_slices_are_a_few_tasks(client, engine, folder):
+    remote, local = (
+        fr.evaluate("y", "s", by="region", data=folder, engine=e) for e in (engine, None)
+    )
+    with mock.patch.object(client, "submit", wraps=client.submit) as submit:
+        table = remote.table(["auc", "average_precision", "ks"])
+    assert table.num_rows == 301 and 0 < submit.call_count < 30
+    assert_close(table.to_pylist(), local.table(["auc", "average_precision", "ks"]).to_pylist())
+
+
+def held_tasks(client):
+    return {key.rpartition("-")[0] for keys in client.has_what().values() for key in keys}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
 
+def test_workers_keep_only_the_tally_and_only_until_the_curve_is_closed(client, engine, folder):
+    gc.collect()  # A failed job's traceback may hold on to its tasks.
+    with fr.curve("y", "s", data=folder, engine=engine) as curve:
+        slabs = tally_of(curve).slabs
+        assert not any(slab.in_memory for slab in slabs)
+        assert len({home_of([slab]) for slab in slabs}) >= 2  # So each worker can have a part.
+        wait_until(lambda: held_tasks(client) == {"merge"})
+        del slabs
+    wait_until(lambda: not held_tasks(client))
+
+
 class DiesOnce(WorkerPlugin):
-    def __init__(self, mark):
-        self.mark = mark
+    def __init__(self, mark, task):
+        self.mark, self.task = mark, task
 
     def transition(self, key, start, finish, **_):
-        if str(key).startswith("merge") and finish == "executing":
+        if str(key).startswith(self.task) and finish == "executing":
             try:
                 self.mark.touch(exist_ok=False)
             except FileExistsError:
@@ -77,35 +212,79 @@ class DiesOnce(WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def test_killing_a_worker_changes_nothing(client, folder, tmp_path):
-    local = fr.curve("y", "s", data=folder)
-    client.register_plugin(DiesOnce(tmp_path / "died"), name="dies")
-    remote = fr.curve("y", "s", data=folder, engine=fr.Engine(dask=client))
-    assert (tmp_path / "died").exists() and remote.auc() == local.auc()
-    client.wait_for_workers(2, timeout=60)
-    for pid in client.run(os.getpid).values():  # And then all that hold its slabs.
-        os.kill(pid, signal.SIGKILL)
-    assert remote.hull().vertices == local.hull().vertices
+@contextlib.contextmanager
+def dying(client, mark, task):
+    client.register_plugin(DiesOnce(mark, task), name="dies")
+    yield
+    assert mark.exists()
     client.wait_for_workers(2, timeout=60)
     client.unregister_worker_plugin("dies")
 
 
-def test_labels_are_checked_across_workers(client, tmp_path):
-    write_parquet(tmp_path / "a.parquet", y=["p", "n"], s=[1.0, 2.0])
-    write_parquet(tmp_path / "b.parquet", y=["p", "other"], s=[1.0, 2.0])
-    with pytest.raises(fr.InputError, match="third value, 'other'.*b.parquet"):
-        fr.curve("y", "s", data=tmp_path, positive="p", engine=fr.Engine(dask=client))
+def test_killing_a_worker_changes_nothing(client, engine, folder, tmp_path):
+    local = fr.curve("y", "s", data=folder)
+    with dying(client, tmp_path / "died", "merge"):
+        remote = fr.curve("y", "s", data=folder, engine=engine)
+    assert remote.auc() == local.auc()
+    before = set(client.run(os.getpid).values())
+    for pid in before:  # And then all that hold its slabs.
+        os.kill(pid, signal.SIGKILL)
+    assert remote.hull().vertices == local.hull().vertices
+    wait_until(lambda: len(set(client.run(os.getpid, on_error="ignore").values()) - before) == 2)
 
 
-def test_the_command_line_and_the_refusals(client, folder):
-    flags = [folder, "--label", "y", "--score", "s"]
+def test_killing_a_worker_during_a_shuffle_changes_nothing(client, engine, folder, tmp_path):
+    with dying(client, tmp_path / "died", "cut_rows"):
+        remote = fr.compare("y", "s", "t", cluster="user", by="by", data=folder, engine=engine)
+    local = fr.compare("y", "s", "t", cluster="user", by="by", data=folder)
+    assert_close(remote.to_dict(), local.to_dict())
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(folder):
+    with (
+        LocalCluster(n_workers=0, **LOCAL) as cluster,
+        Client(cluster, set_as_default=False) as own,
+    ):
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
+        remote = fr.curve("y", "s", data=folder, engine=fr.Engine(dask=own))
+        assert remote.auc() == fr.curve("y", "s", data=folder).auc()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "call", "message"),
+    [
+        (
+            ["p", "n"],
+            ["p", "other"],
+            partial(fr.curve, "x", "s", positive="p"),
+            "third value, 'other'.*b.parquet",
+        ),
+        ([1, 2], ["1", "2"], partial(fr.grouped_auc, "y", "s", "x"), "two types"),
+        ([1, 2], ["1", "2"], partial(fr.evaluate, "y", "s", by="x"), "several types"),
+        ([[1, 2]] * 2, [[1, 2, 3]] * 2, partial(fr.multiclass, "y", "x"), "one score per class"),
+        ([1.0, 2.0], [1.0, None], partial(fr.curve, "y", "x"), "row 1 of .*b.parquet"),
+    ],
+)
+def test_what_no_one_worker_can_see_is_checked(engine, tmp_path, first, second, call, message):
+    write_parquet(tmp_path / "a.parquet", y=[0, 1], s=[1.0, 2.0], x=first)
+    write_parquet(tmp_path / "b.parquet", y=[0, 1], s=[1.0, 2.0], x=second)
+    with pytest.raises(fr.InputError, match=message):
+        call(data=tmp_path, engine=engine)
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_a_task_may_find_no_rows(engine, folder, name):
+    data = fr.Source(folder / "[01].parquet", where=[("user", "in", ["0x", "u2", "u4", "u6"])])
+    assert_close(JOBS[name](data=data, engine=engine).to_dict(), JOBS[name](data=data).to_dict())
+
+
+def test_the_command_line_and_the_refusals(client, engine, folder):
+    flags = [folder, "--label", "y", "--score", "s", "--by", "by"]
     address = ["--dask", client.scheduler.address]
-    ours, theirs = (cli_json("eval", *flags, *more)["results"][0] for more in (address, []))
-    assert (ours["auc"], ours["optimum"]) == (theirs["auc"], theirs["optimum"])
-    assert "Dask" in cli("compare", *flags, "--baseline", "t", *address, code=2).stderr
-    engine = fr.Engine(dask=client)
+    for command in (["eval", "--group", "user"], ["compare", "--baseline", "t"]):
+        assert_close(*(cli_json(*command, *flags, *more) for more in (address, [])))
+    assert "files" in cli("eval", "-", *flags[1:5], *address, input="y,s\n1,2\n", code=2).stderr
     with pytest.raises(fr.InputError, match="files"):
         fr.curve([0, 1], [0, 1], engine=engine)
-    for call in (fr.grouped_auc, fr.compare):
-        with pytest.raises(fr.InputError, match="does not run on Dask"):
-            call("y", "s", "t", data=folder, engine=engine)
+    with pytest.raises(fr.InputError, match="merge an accumulator from each"):
+        fr.Accumulator(engine=engine)

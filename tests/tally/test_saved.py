@@ -85,7 +85,7 @@ def test_merges_that_would_be_wrong_are_refused():
 def test_newer_and_foreign_files_are_refused(tmp_path):
     path = tmp_path / "a.tally"
     fr.curve([0, 1], [0.5, 1.5]).save(path)
-    path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 2'))
+    path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 3'))
     with pytest.raises(fr.InputError, match="a.tally.*newer"):
         fr.load(path)
     with pytest.raises(fr.InputError, match="not a saved tally"):

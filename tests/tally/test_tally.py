@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import fastroc as fr
+from fastroc.results.curve_state import CurveState, Description
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import ScoreRows, from_score_rows
 from fastroc.tally.merging import Writer
-from fastroc.tally.tally import Description, Tally
-from tests.helpers import layouts, rows, sample, shrunk
+from fastroc.tally.tally import Tally
+from tests.helpers import layouts, rows, sample, shrunk, tally_of
 from tests.oracle import Oracle, upper_hull
 
 
@@ -120,7 +121,7 @@ def test_counts_past_32_bits_stay_exact(slab):
         job = Job(None)
         scored = ScoreRows(np.array([4.0, 3, 2, 1]), [np.array(table)])
         tally = Tally(from_score_rows(scored, Writer(job, job.shelf)), np.dtype("f8"), False, job)
-        curve = fr.Curve(tally, Description("score", 1, sum(map(sum, table)), 0))
+        curve = fr.Curve(CurveState(tally, Description("score", 1, sum(map(sum, table)), 0)))
         doubled = fr.merge([curve, curve])
     tp, fp = (np.cumsum([0, *column]).tolist() for column in zip(*table, strict=True))
     won = sum(n * (2 * above + p) for (p, n), above in zip(table, tp, strict=False))
@@ -150,5 +151,5 @@ def test_a_spilled_curve_pickles_whole():
     data = sample(200)
     with shrunk(spill=True):
         curve = fr.curve(*data[:2], weight=data.weights)
-    assert not any(slab.in_memory for slab in curve._tally.slabs)
+    assert not any(slab.in_memory for slab in tally_of(curve).slabs)
     assert_is(pickle.loads(pickle.dumps(curve)), Oracle(*data), True)

@@ -15,6 +15,7 @@ from fastroc.columns import arrow
 from fastroc.columns.fields import Kind, Origin
 from fastroc.columns.nested import checked_type, type_at
 from fastroc.columns.spellings import NULL_WORDS, parse_number
+from fastroc.columns.text_numbers import NumberStyle, detect_style, needs_text
 from fastroc.errors import InputError
 from fastroc.kernels.text import last_record_end
 from fastroc.readers.extract import Cell, Request
@@ -25,7 +26,6 @@ from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, format_by_name
 from fastroc.readers.text.blocks import TextLayout
 from fastroc.readers.text.header import find_header, records
-from fastroc.readers.text.numbers import NumberStyle, detect_style, needs_text
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 

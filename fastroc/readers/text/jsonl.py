@@ -15,6 +15,7 @@ import pyarrow.json as pajson
 from fastroc._text import quoted
 from fastroc.columns import arrow, nested
 from fastroc.columns.fields import Field, Kind, Origin
+from fastroc.columns.text_numbers import NumberStyle, detect_style, needs_text
 from fastroc.errors import InputError
 from fastroc.readers.extract import Cell, Request
 from fastroc.readers.layout import Block
@@ -23,7 +24,6 @@ from fastroc.readers.names import Pick, loose
 from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes
 from fastroc.readers.text.blocks import TextLayout
-from fastroc.readers.text.numbers import NumberStyle, detect_style, needs_text
 
 _SAMPLE_ROWS = 1000
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}

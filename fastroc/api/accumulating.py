@@ -1,0 +1,121 @@
+"""What the accumulators share: checks that span batches, resetting, and checkpoints."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from fastroc.columns.batch import Batch, Schema
+from fastroc.columns.labels import LabelsMet, positive_label
+from fastroc.columns.numeric import ScoreTypes
+from fastroc.columns.spellings import python_value
+from fastroc.errors import InputError
+from fastroc.readers.feed import check_missing
+from fastroc.results.base import Result
+from fastroc.runtime.config import Engine
+from fastroc.runtime.held import HeldOpen
+from fastroc.runtime.job import LARGEST, Workspace, checked_engine
+from fastroc.runtime.reducer import Reducer
+from fastroc.tally.counting import looks_tied
+
+_T = TypeVar("_T", bound=Reducer[Any])
+
+CHECKPOINT_FORMAT = 2
+
+
+class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
+    """A reducer held open. A subclass checks its batches, and says how its reducer is saved."""
+
+    def __init__(self, missing: str, engine: Engine | None, positive: Any, **more: Any) -> None:
+        check_missing(missing)
+        self._engine = checked_engine(engine)
+        if self._engine.dask is not None:
+            raise InputError(
+                "An accumulator takes its batches in this process, not on Dask. Use an engine "
+                "without dask=; to use several machines, merge an accumulator from each."
+            )
+        self._positive = positive_label(positive)
+        self._options = {"missing": missing, "positive": python_value(positive), **more}
+        self._lock = threading.Lock()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every batch, as at the start of an epoch. Earlier results do not change."""
+        with self._lock:
+            self._labels, self._types, self._updates = LabelsMet(), ScoreTypes(), 0
+            self._state = HeldOpen(self._plan(), self._engine, _will_shrink)
+
+    def result(self) -> Any:
+        """Return the result of the rows so far."""
+        raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            reducer, (rows, dropped) = self._state.reducer(), self._state.counts
+            return {
+                "format": CHECKPOINT_FORMAT,
+                "engine": self._engine,
+                "options": self._options,
+                "rows": rows,
+                "dropped": dropped,
+                "labels": self._labels.to_plain(),
+                "score_types": sorted(dtype.name for dtype in self._types.dtypes),
+                "wide_integer": self._types.wide_integer,
+                "reduced": reducer and self._saved(reducer),
+                "attributes": {k: v for k, v in vars(self).items() if k not in _OWN},
+            }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > CHECKPOINT_FORMAT:
+            raise InputError(
+                f"This checkpoint has format version {state['format']}, which is newer than the "
+                f"version {CHECKPOINT_FORMAT} that this fastroc reads. Upgrade fastroc."
+            )
+        Accumulating.__init__(self, engine=state["engine"], **state["options"])
+        vars(self).update(state["attributes"])
+        self._labels = LabelsMet.from_plain(state["labels"])
+        self._types = ScoreTypes(
+            frozenset(map(np.dtype, state["score_types"])), state["wide_integer"]
+        )
+        restored = state["reduced"] and partial(self._restored, state["reduced"])
+        self._state.restore(restored, state["rows"], state["dropped"])
+
+    def __repr__(self) -> str:
+        rows, dropped = self._state.counts
+        return f"{type(self).__name__}({rows:,} rows, {dropped:,} dropped)"
+
+    def _take(self, batch: Batch | None, dropped: int, labels: LabelsMet | None = None) -> None:
+        """Take in a batch that has passed its own checks, with the labels that are now known."""
+        if batch is not None:
+            self._types = self._types.admit(batch["score", 0])
+        if labels is not None:
+            self._labels = labels
+        self._updates += 1
+        self._state.add(batch, dropped)
+
+    def _finished(self) -> tuple[Any, int, int]:
+        """Return the reducer's state, and the rows used and dropped."""
+        with self._lock:
+            reducer = self._state.reducer()
+            if reducer is None:
+                raise InputError("There are no rows to score yet. Call update first.")
+            return reducer.finish(), *self._state.counts
+
+    def _plan(self) -> Callable[[Schema, Workspace], _T]:
+        raise NotImplementedError
+
+    def _saved(self, reducer: _T) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restored(self, saved: dict[str, Any], space: Workspace) -> _T:
+        raise NotImplementedError
+
+
+def _will_shrink(batch: Batch) -> bool:
+    return looks_tied(batch["score", 0].reshape(-1), LARGEST.probe_rows)
+
+
+# Any other attribute is a subclass's, and is pickled as it is.
+_OWN = {"_engine", "_positive", "_options", "_lock", "_labels", "_types", "_updates", "_state"}

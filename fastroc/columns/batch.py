@@ -1,0 +1,94 @@
+"""`Batch`: some checked rows, as named columns."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastroc._types import Array
+
+# A role, such as "weight"; with a number where a role has several columns, as in ("score", 1).
+Name: TypeAlias = str | tuple[str, int]
+
+
+class Schema(NamedTuple):
+    """What all the batches of a job have in common."""
+
+    score_types: tuple[np.dtype[Any], ...]
+    weighted: bool
+
+
+class Batch(dict[Name, Array]):
+    """Columns of one length. A step on the way to a result may add names of its own."""
+
+    __slots__ = ()
+
+    @property
+    def rows(self) -> int:
+        """How many rows it has."""
+        return len(next(iter(self.values())))
+
+    @property
+    def label(self) -> Array:
+        """1 for a positive row, or a class's index; a matrix if a row has several labels."""
+        return self["label"] if "label" in self else np.stack(self.every("label"), axis=1)
+
+    @property
+    def scores(self) -> list[Array]:
+        """A column for each model or class, or one matrix of them."""
+        return self.every("score")
+
+    @property
+    def weight(self) -> Array | None:
+        """The rows' weights, as float64, if there are any."""
+        return self.get("weight")
+
+    @property
+    def slice(self) -> Array:
+        """The number of each row's slice."""
+        return self["slice"]
+
+    @property
+    def ids(self) -> Array:
+        """Each row's group or cluster, as a row of 64-bit words."""
+        return self["ids"]
+
+    @property
+    def schema(self) -> Schema:
+        """Its own types."""
+        return Schema(tuple(scores.dtype for scores in self.scores), "weight" in self)
+
+    def every(self, role: str) -> list[Array]:
+        """Return the numbered columns of a role."""
+        names = itertools.takewhile(
+            self.__contains__, zip(itertools.repeat(role), itertools.count())
+        )
+        return [self[name] for name in names]
+
+    def without(self, *names: Name) -> "Batch":
+        """Return the other columns."""
+        return Batch({name: column for name, column in self.items() if name not in names})
+
+
+def scored(label: Array, score: Array, weight: Array | None) -> Batch:
+    """Return the batch of one model."""
+    batch = Batch({"label": label, ("score", 0): score})
+    if weight is not None:
+        batch["weight"] = weight
+    return batch
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """Join batches that have the same columns."""
+    if len(batches) == 1:
+        return batches[0]
+    return Batch({name: np.concatenate(padded([b[name] for b in batches])) for name in batches[0]})
+
+
+def padded(parts: Sequence[Array], width: int | None = None) -> Sequence[Array]:
+    """Pad matrices of id words with zeros to one width, by default the widest's."""
+    if parts[0].ndim == 1:
+        return parts
+    wide = width or max(part.shape[1] for part in parts)
+    return [p if p.shape[1] == wide else np.pad(p, [(0, 0), (0, wide - p.shape[1])]) for p in parts]

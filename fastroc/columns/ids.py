@@ -1,0 +1,128 @@
+"""The ids of groups and clusters."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.columns.decoders import Decoder, Learnt
+from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.errors import InputError
+
+LONGEST_ID = 1024
+
+_ONE_TYPE = "Write every part with one type."
+
+
+@dataclass
+class IdType(Learnt):
+    """What an id column holds: "string" or a NumPy type's name, and whether it is untyped text."""
+
+    kinds: set[str] = field(default_factory=set)
+    textual: bool = False
+
+    def merge(self, other: Self) -> None:
+        """Note the other rows' types too."""
+        self.kinds |= other.kinds
+        self.textual |= other.textual
+
+    def to_arrow(self, words: Array) -> Any:
+        """Return the ids that `Ids` made these words from."""
+        import pyarrow as pa
+
+        from fastroc.columns import arrow
+
+        (kind,) = self.kinds
+        if kind != "string":
+            return arrow.from_numpy(words[:, 0].copy().view(kind))
+        text = words.view(np.uint8)
+        lengths = text.shape[1] - 1 - (text[:, ::-1] != 0).argmax(axis=1)
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        data = text[np.arange(text.shape[1]) < lengths[:, None]]
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+        ids = pa.Array.from_buffers(pa.large_binary(), len(text), buffers)
+        try:
+            ids = ids.cast(pa.large_string())
+            integers = ids.cast(pa.int64()) if self.textual else None
+        except pa.ArrowInvalid:
+            return ids
+        return integers if integers and integers.cast(ids.type).equals(ids) else ids
+
+
+class Ids(Decoder):
+    """Group or cluster ids, each as a row of 64-bit words that holds all of its bits."""
+
+    def __init__(self, spec: Any, role: str) -> None:
+        super().__init__(Field(role, Kind.ID, spec))
+        self.learnt: IdType = IdType()
+
+    def missing(self, column: Column) -> Array | None:
+        """An empty cell of a text file is missing too."""
+        if not column.textual:
+            return super().missing(column)
+        from fastroc.columns import arrow
+
+        blank = arrow.view(_trimmed(column.names, length=True)) == 0
+        return arrow.either(column.null, blank[column.values] if blank.any() else None)
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Return one row of words per id."""
+        words = (
+            self._numbers(column, origin) if column.names is None else self._text(column, origin)
+        )
+        if len(self.learnt.kinds) > 1:
+            raise origin.fault(self.field, 0, self._two_types(), _ONE_TYPE)
+        return words
+
+    def verify(self) -> None:
+        """Refuse parts that were read apart, and have different types."""
+        if len(self.learnt.kinds) > 1:
+            raise InputError(f"The {self.field} has {self._two_types()}. {_ONE_TYPE}")
+
+    def _two_types(self) -> str:
+        return f"ids of two types ({' and '.join(sorted(self.learnt.kinds))})"
+
+    def _numbers(self, column: Column, origin: Origin) -> Array:
+        values = column.values
+        if values.dtype.kind == "f":
+            rounded = abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)
+            if rounded.any():
+                what = f"an id too large for {values.dtype} to hold exactly"
+                way_out = "Distinct ids may have merged: store them as integers or strings."
+                raise origin.fault(self.field, int(rounded.argmax()), what, way_out)
+            values = values.astype(np.float64) + 0.0
+        elif values.dtype != np.uint64:
+            values = values.astype(np.int64, copy=False)
+        self.learnt.kinds.add(values.dtype.name)
+        return values.view(np.uint64).reshape(-1, 1)
+
+    def _text(self, column: Column, origin: Origin) -> Array:
+        import pyarrow as pa
+
+        from fastroc.columns import arrow
+        from fastroc.kernels.text import pad_strings
+
+        names = _trimmed(column.names) if column.textual else column.names
+        names = names.take(arrow.from_numpy(column.values))
+        names = names if arrow.is_text(names.type) else names.cast(pa.string())
+        names = names.cast(pa.large_binary())
+        _, offsets, text = names.buffers()
+        offsets = np.frombuffer(offsets, np.int64, len(names) + 1, names.offset * 8)
+        lengths = np.diff(offsets)
+        if lengths.max() > LONGEST_ID:
+            what = f"an id of {lengths.max():,} bytes"
+            way_out = f"The limit is {LONGEST_ID:,}: is this the right column?"
+            raise origin.fault(self.field, int(lengths.argmax()), what, way_out)
+        words = np.zeros((len(names), lengths.max() // 8 + 1), np.uint64)
+        pad_strings(np.frombuffer(text or b"", np.uint8), offsets, words.view(np.uint8))
+        self.learnt.kinds.add("string")
+        self.learnt.textual |= column.textual
+        return words
+
+
+def _trimmed(names: Any, *, length: bool = False) -> Any:
+    import pyarrow.compute as pc
+
+    trimmed = pc.utf8_trim_whitespace(names)
+    return pc.binary_length(trimmed) if length else trimmed

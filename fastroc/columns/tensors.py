@@ -1,0 +1,80 @@
+"""Batches of any shape, such as images, as rows."""
+
+from typing import Any
+
+import numpy as np
+
+from fastroc.errors import InputError
+
+
+def flattened(label: Any, score: Any, weight: Any) -> list[Any]:
+    """Flatten arrays of one shape. One-dimensional columns of any kind pass as they are."""
+    if weight is None and type(label) is type(score) is np.ndarray and label.shape == score.shape:
+        return [label.ravel(), score.ravel(), None]
+    columns = [_shaped(column) for column in (label, score, weight)]
+    shapes = {_shape(column) for column in columns if hasattr(column, "__len__")}
+    if len(set(map(_squeezed, shapes))) > 1:
+        raise InputError(
+            f"The batch's arrays have the shapes {' and '.join(map(str, sorted(shapes)))}. Give "
+            "the label, score and weight one shape, with the same length on every axis."
+        )
+    return list(map(_flat, columns))
+
+
+def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) -> list[Any]:
+    """Turn scores with the classes on axis 1 into a matrix, and the rest into its rows.
+
+    With `sets`, the labels have the classes on axis 1 too, or are a list of labels per row.
+    """
+    scores = _as_array(scores)
+    if scores.ndim < 2 or scores.shape[1] != classes:
+        raise InputError(
+            f"The scores have shape {scores.shape}. Put the {classes:,} classes on axis 1, as in "
+            f"(N, {classes}) or (B, {classes}, H, W)."
+        )
+    rows = (len(scores), *scores.shape[2:])
+    is_lists = sets and scores.ndim == 2 and not hasattr(label, "shape")
+    label, weight = label if is_lists else _shaped(label), _shaped(weight)
+    is_matrix = sets and not is_lists and len(_shape(label)) > 1
+    for name, column in (("labels", None if is_lists else label), ("weights", weight)):
+        wanted = scores.shape if is_matrix and column is label else rows
+        if column is not None and _squeezed(_shape(column)) != _squeezed(wanted):
+            raise InputError(
+                f"The {name} have shape {_shape(column)}, but scores of shape {scores.shape} "
+                f"need {wanted}."
+            )
+    label = _rows(label.reshape(scores.shape)) if is_matrix else _flat(label)
+    return [label, _rows(scores), _flat(weight)]
+
+
+def _as_array(column: Any) -> Any:
+    try:
+        return np.asanyarray(column)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"The batch cannot be read as an array: {error}") from error
+
+
+def _shaped(column: Any) -> Any:
+    """Make an array of anything but a one-dimensional column, which may hold text or nulls."""
+    is_nested = isinstance(column, list | tuple) and column and np.ndim(column[0]) > 0
+    if is_nested or np.isscalar(column) or len(getattr(column, "shape", (0,))) != 1:
+        return _as_array(column)
+    return column
+
+
+def _shape(column: Any) -> tuple[int, ...]:
+    if isinstance(column, np.ndarray):
+        return tuple(column.shape)
+    return (len(column),) if hasattr(column, "__len__") else ()
+
+
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(length for length in shape if length != 1)
+
+
+def _flat(column: Any) -> Any:
+    return column.reshape(-1) if isinstance(column, np.ndarray) and column.ndim != 1 else column
+
+
+def _rows(array: Any) -> Any:
+    return np.moveaxis(array, 1, -1).reshape(-1, array.shape[1])

@@ -1,0 +1,39 @@
+"""Named metrics of a tally, with their intervals, and the reason for each that has no value."""
+
+import math
+from collections.abc import Sequence
+
+from fastroc.folds.bootstrap import bootstrap
+from fastroc.folds.intervals import Interval
+from fastroc.folds.metrics import both_classes, curve_metric
+from fastroc.tally.tally import Tally
+
+_REPLICATES, _SEED = 1000, 0
+
+
+def intervals(tally: Tally, names: Sequence[str], level: float) -> list[Interval]:
+    """Return intervals by formula where there is one, and the rest from one bootstrap."""
+    metrics = list(map(curve_metric, names))
+    rest = [metric.value for metric in metrics if metric.interval is None]
+    drawn = iter(bootstrap(tally, rest, _REPLICATES, level, _SEED) if rest else ())
+    return [m.interval(tally, level) if m.interval else next(drawn) for m in metrics]
+
+
+def measure(
+    tally: Tally, names: Sequence[str], level: float | None
+) -> tuple[dict[str, float], dict[str, str]]:
+    """Return metrics and, with a level, their `_low` and `_high`; then why any is NaN."""
+    values: dict[str, float] = {}
+    reasons = {}
+    found = [] if level is None else intervals(tally, names, level)
+    for k, name in enumerate(names):
+        metric = curve_metric(name)
+        values[name] = found[k].estimate if found else metric.value(tally)
+        if math.isnan(values[name]):
+            reasons[name] = metric.reason(tally)
+        for end in ("low", "high") if found else ():
+            values[f"{name}_{end}"] = bound = getattr(found[k], end)
+            if math.isnan(bound):
+                why = reasons.get(name) or both_classes(tally) or "there are too few rows"
+                reasons[f"{name}_{end}"] = why
+    return values, reasons

@@ -1,0 +1,121 @@
+"""The table of a confusion matrix's metrics."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from fastroc._text import quoted, suggestion
+from fastroc.errors import InputError
+
+
+@dataclass(frozen=True)
+class MatrixMetric:
+    """A function of (tp, fp, fn, tn) that no gain of tp, and no loss of fp, makes worse.
+
+    The formula takes arrays and fractions alike. To keep it rational, a `squared` one gives the
+    metric's square, with its sign. A `difference` can be near zero by cancellation.
+    """
+
+    name: str
+    formula: Callable[[Any, Any, Any, Any], Any]
+    lower_is_better: bool = False
+    squared: bool = False
+    difference: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        named = _MATRIX_METRICS.get(self.name) is self or _F_BETA.fullmatch(self.name)
+        return (
+            (matrix_metric, (self.name,)) if named else (MatrixMetric, tuple(vars(self).values()))
+        )
+
+    def exact(self, tp: float, fp: float, fn: float, tn: float) -> Fraction | None:
+        """Return the formula's exact value, or None where it is undefined."""
+        try:
+            return Fraction(self.formula(*map(Fraction, (tp, fp, fn, tn))))
+        except ZeroDivisionError:
+            return None
+
+    def value(self, tp: float, fp: float, fn: float, tn: float) -> float:
+        """Return the metric, or NaN where it is undefined."""
+        exact = self.exact(tp, fp, fn, tn)
+        if exact is None:
+            return math.nan
+        return math.copysign(math.sqrt(abs(exact)), exact) if self.squared else float(exact)
+
+
+def _f_beta(name: str, beta: Fraction) -> MatrixMetric:
+    a, b = (beta * beta).as_integer_ratio()
+    return MatrixMetric(
+        name, lambda tp, fp, fn, tn: (a + b) * tp / ((a + b) * tp + a * fn + b * fp)
+    )
+
+
+def _mcc_squared(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    gap = tp * tn - fp * fn
+    return gap / ((tp + fp) * (tn + fn)) * (abs(gap) / ((tp + fn) * (tn + fp)))
+
+
+def _tpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return tp / (tp + fn)
+
+
+def _fpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return fp / (fp + tn)
+
+
+_MATRIX_METRICS = {
+    metric.name: metric
+    for metric in (
+        MatrixMetric("accuracy", lambda tp, fp, fn, tn: (tp + tn) / (tp + fp + fn + tn)),
+        MatrixMetric("balanced_accuracy", lambda *c: (_tpr(*c) + 1 - _fpr(*c)) / 2),
+        MatrixMetric("precision", lambda tp, fp, fn, tn: tp / (tp + fp)),
+        MatrixMetric("recall", _tpr),
+        MatrixMetric("tpr", _tpr),
+        MatrixMetric("fpr", _fpr, lower_is_better=True),
+        MatrixMetric("specificity", lambda tp, fp, fn, tn: tn / (fp + tn)),
+        MatrixMetric("npv", lambda tp, fp, fn, tn: tn / (tn + fn)),
+        _f_beta("f1", Fraction(1)),
+        MatrixMetric("mcc", _mcc_squared, squared=True, difference=True),
+        MatrixMetric("youden", lambda *c: _tpr(*c) - _fpr(*c), difference=True),
+        MatrixMetric(
+            "corner_distance",
+            lambda tp, fp, fn, tn: (fp / (fp + tn)) ** 2 + (fn / (tp + fn)) ** 2,
+            lower_is_better=True,
+            squared=True,
+        ),
+    )
+}
+
+_F_BETA = re.compile(r"f(\d{1,6}(\.\d{1,12})?|\.\d{1,12})")
+
+MATRIX_NAMES = (*_MATRIX_METRICS, "f<beta>")
+
+
+def is_matrix_metric(name: str) -> bool:
+    """Say whether a name looks like one of these."""
+    return name in _MATRIX_METRICS or bool(_F_BETA.fullmatch(name))
+
+
+def matrix_metric(name: str) -> MatrixMetric:
+    """Look up a metric of a confusion matrix."""
+    if isinstance(name, str):
+        if name in _MATRIX_METRICS:
+            return _MATRIX_METRICS[name]
+        if (match := _F_BETA.fullmatch(name)) and float(match[1]) > 0:
+            return _f_beta(name, Fraction(match[1]))
+    raise InputError(
+        f"Unknown metric {quoted(name)}.{suggestion(str(name), _MATRIX_METRICS)} "
+        f"The metrics of a confusion matrix are {', '.join(MATRIX_NAMES)}."
+    )
+
+
+def why_undefined(positives: float, negatives: float, otherwise: str) -> str:
+    """Give the reason for a NaN: a missing class if there is one."""
+    if positives and negatives:
+        return otherwise
+    if positives or negatives:
+        return f"there are no {'negatives' if positives else 'positives'}"
+    return "there are no rows with any weight"

@@ -1,0 +1,53 @@
+"""Find the outputs of multioutput data: the columns of a matrix, or the elements of lists."""
+
+from typing import Any
+
+import numpy as np
+
+from fastroc.columns.fields import Field, Kind
+from fastroc.columns.nested import ShapeError
+from fastroc.errors import InputError
+from fastroc.readers.feed import as_source, is_paths, open_reader
+from fastroc.readers.listing import list_files
+
+
+def matrix_columns(given: Any, role: str) -> dict[int, Any]:
+    """Return the columns of a matrix, or of a list of rows, by number."""
+    if isinstance(given, list | tuple):
+        for row, values in enumerate(given):
+            if np.ndim(values) != 1 or len(values) != len(given[0]):
+                raise InputError(
+                    f"Row {row} of the {role} (counting from 0) is not a list as long as the "
+                    "first. Every row needs one value per output."
+                )
+        return dict(enumerate(map(list, zip(*given, strict=True)))) or {0: []}
+    matrix = np.asanyarray(given)
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise InputError(f"The {role} has shape {matrix.shape}. Give a column per output.")
+    return dict(enumerate(matrix.T))
+
+
+def list_width(name: str, role: str, data: Any) -> int | None:
+    """Return the length of a list column's rows, or None if it is not a list column.
+
+    A stream can be read only once, so its column is taken for a single output.
+    """
+    source = as_source(data)
+    if is_paths(source.data):
+        if not all(file.stamp for file in list_files(source.data, source.filesystem)):
+            return None
+    elif not (hasattr(source.data, "__len__") or hasattr(source.data, "count_rows")):
+        return None
+    try:
+        reader = open_reader([Field(role, Kind.SETS, name)], data)
+    except ShapeError:
+        return None
+    for part in reader.parts:
+        for load in reader.read(part, 1 << 10):
+            for column in load().columns:
+                if column.offsets is None:
+                    return int(column.values.shape[1])
+                lengths = np.diff(column.offsets)
+                for length in lengths if column.null is None else lengths[~column.null]:
+                    return int(length) or None
+    return None

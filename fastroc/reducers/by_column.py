@@ -1,0 +1,109 @@
+"""What multiclass and multilabel share: a matrix of scores becomes a tally for each column."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.columns.batch import Batch, Schema, scored
+from fastroc.kernels.rows import transpose
+from fastroc.reducers.tallies import Tallies
+from fastroc.runtime.job import Workspace
+from fastroc.runtime.memory import Empty
+from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.shuffle import converting, each_bin, pour
+from fastroc.runtime.spool import Rows, Spool
+from fastroc.tally.tally import Tally
+
+
+class ByColumn(Reducer[tuple[list[Tally], Rows]]):
+    """Takes transposed matrices, and gives a tally for each of their rows, and the rows again.
+
+    The "label" is each example's class, and `first` the class of the first score; or, with None,
+    it is a matrix too. The rows wait in one workspace, and the tallies are built in the other.
+    """
+
+    def __init__(
+        self, schema: Schema, rows: Workspace, tallies: Workspace, first: int | None
+    ) -> None:
+        self._room, self._space = rows, tallies
+        self._schema, self._first, self._width = schema, first, 0
+        self._spool: Spool | None = Spool(self._room)
+        self._rows, self._tallies = Rows(), Tallies.holding([], self._space)
+
+    def add(self, batch: Batch) -> None:
+        """Set the rows aside: a builder for each of thousands of columns would not fit."""
+        assert self._spool is not None
+        self._width = len(batch["score", 0])
+        self._spool.add_matrices(batch)
+
+    def settle(self) -> None:
+        """Order each column."""
+        if self._spool is None:
+            return
+        self._rows, self._spool = self._spool.matrices(), None
+        tasks = [
+            (partial(_tally, self._schema, self._first, k), self._rows.column(k))
+            for k in range(self._width)
+        ]
+        self._tallies = Tallies.holding(each_bin(tasks, self._space), self._space)
+
+    def merge(self, other: Self) -> None:
+        """Join the tallies, and the rows."""
+        self._tallies.merge(other._tallies)
+        self._rows = other._rows + self._rows
+
+    def compact(self, kept: int) -> None:
+        """Keep both within the budget."""
+        self._tallies.compact(kept)
+        self._rows = self._rows.within(self._room)
+
+    def finish(self) -> tuple[list[Tally], Rows]:
+        """Return the tallies and the rows."""
+        self.settle()
+        return self._tallies.finish(), self._rows
+
+
+def as_matrix(columns: Sequence[Array]) -> Array:
+    """Return scores with a row per example, whether they came as a matrix or as columns."""
+    return columns[0] if columns[0].ndim == 2 else np.stack(columns, axis=1)
+
+
+def transposed(matrix: Array, empty: Empty) -> Array:
+    """Return a matrix with a row per class."""
+    bits = np.dtype(f"u{matrix.itemsize}")
+    out: Array = empty(matrix.size, bits).reshape(matrix.shape[::-1])
+    transpose(matrix.view(bits), out)
+    return out.view(matrix.dtype)
+
+
+def plain_rows(rows: Rows, like: Tally) -> list[dict[str, Any]]:
+    """Return matrices' rows for a pickle, with the one score type and weighting of a tally."""
+    return [
+        {
+            "labels": batch["label"],
+            "scores": batch["score", 0].astype(like.dtype, copy=False),
+            "weights": batch.get("weight", np.ones(batch["label"].shape[-1]))
+            if like.weighted
+            else None,
+        }
+        for batch in rows.batches(like.job.sizes.batch_rows)
+    ]
+
+
+def add_plain_rows(plain: list[dict[str, Any]], add: Callable[[Batch], None]) -> None:
+    """Undo `plain_rows`."""
+    for rows in plain:
+        add(scored(rows["labels"], rows["scores"], rows["weights"]))
+
+
+def _tally(schema: Schema, first: int | None, column: int, rows: Rows, space: Workspace) -> Tally:
+    convert = None if first is None else converting(_against_the_rest, first + column)
+    return pour(partial(Tallies, schema), [(convert, rows)], space).finish()[0]
+
+
+def _against_the_rest(class_: int, batch: Batch) -> Batch:
+    batch["label"] = (batch.label == class_).view(np.uint8)
+    return batch

@@ -1,0 +1,192 @@
+"""`Classes`: one true class per row, and a score per class."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.columns.batch import Batch, Schema, scored
+from fastroc.errors import InputError
+from fastroc.kernels.rows import rank_classes
+from fastroc.reducers.by_column import ByColumn, add_plain_rows, as_matrix, plain_rows, transposed
+from fastroc.reducers.cells import CellTable, count_cells
+from fastroc.reducers.combining import Sums, sums
+from fastroc.runtime.job import Workspace
+from fastroc.runtime.memory import scratch
+from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.shuffle import each_bin
+from fastroc.runtime.spool import Rows
+from fastroc.tally.keys import to_keys
+from fastroc.tally.placements import Ranks, place, positives_of
+from fastroc.tally.tally import Tally
+
+# The columns are kept in bands, so that each band's rows are freed as soon as it is done. Each
+# repeats the label and weight, and so is not made narrow.
+_BANDS, _NARROWEST_BAND = 8, 16
+_SUM_TOLERANCE = {2: 1e-2, 4: 1e-4, 8: 1e-4}  # By the bytes in a score.
+
+
+class ClassScores(NamedTuple):
+    """The state of `Classes`."""
+
+    tallies: list[Tally]
+    matrix: Array  # Of predicting the top-scoring class.
+    ranks: Array  # The mass of the rows whose true class is beaten by 0, 1, 2... others.
+    normalized: bool
+    # [i, j] is the AUC of column i on classes i and j; or a function that works those out.
+    wins: Array | Callable[[], Array] | None
+
+
+class Classes(Reducer[ClassScores]):
+    """Reads `label`, `scores` and `weight`. If `held_open`, finishing keeps the rows."""
+
+    def __init__(
+        self, schema: Schema, space: Workspace, *, softmax: bool, held_open: bool = False
+    ) -> None:
+        dtype = np.dtype("f8") if softmax else schema.score_types[0]
+        self._schema, self._space = Schema((dtype,), schema.weighted), space
+        self._softmax, self._held_open, self._normalized = softmax, held_open, True
+        self._matrix, self._ranks = (CellTable(space.job, weighted=schema.weighted) for _ in "ab")
+        self._bands: dict[range, ByColumn] = {}  # Made when the first batch shows the width.
+        self._lock = threading.Lock()
+
+    def add(self, batch: Batch) -> None:
+        """Rank the classes within each row, and set the columns aside."""
+        truth, matrix, weight = batch.label, as_matrix(batch.scores), batch.weight
+        size = matrix.shape[1]
+        top, rank = np.empty((2, len(truth)), np.int32)
+        with scratch() as empty:
+            rank_classes(to_keys(matrix.reshape(-1), empty).reshape(matrix.shape), truth, top, rank)
+        self._matrix.add(truth, top, weight, size)
+        self._ranks.add(None, rank, weight, size)
+        with scratch() as empty:
+            by_class = transposed(_softmax(matrix) if self._softmax else matrix, empty)
+            if self._normalized and not _sums_to_one(by_class):
+                self._normalized = False
+            for band, columns in self._banded(size).items():
+                columns.add(scored(truth, by_class[band.start : band.stop], weight))
+
+    def settle(self) -> None:
+        """Order each column."""
+        for columns in self._bands.values():
+            columns.settle()
+
+    def merge(self, other: Self) -> None:
+        """Add the other's sums, and join each band."""
+        self._matrix.add_table(other._matrix.table())
+        self._ranks.add_table(other._ranks.table())
+        self._normalized &= other._normalized
+        if other._bands:
+            size = max(band.stop for band in other._bands)
+            for band, columns in self._banded(size).items():
+                columns.settle()
+                columns.merge(other._bands[band])
+
+    def compact(self, kept: int) -> None:
+        """Keep each band within its part of the budget."""
+        for columns in self._bands.values():
+            columns.compact(kept // len(self._bands))
+
+    def finish(self) -> ClassScores:
+        """Score each class against the rest and, unless that can wait, against each other."""
+        size, tallies, duels = self._matrix.table().shape[1], [], []
+        space = self._space.split(rows=1, tallies=1)["tallies"]
+        for band in list(self._bands):
+            own, rows = (self._bands[band] if self._held_open else self._bands.pop(band)).finish()
+            tallies += own
+            duel = partial(_band_wins, own, rows, size, space)
+            duels.append(duel if self._held_open else partial(np.asarray, duel()))
+            del rows, duel
+        wins = partial(_wins, tallies, duels)
+        matrix, ranks = self._matrix.table(), self._ranks.table()[0]
+        return ClassScores(
+            tallies, matrix, ranks, self._normalized, wins if self._held_open else wins()
+        )
+
+    def saved(self) -> dict[str, Any]:
+        """Return what a reducer that is held open needs to go on, as plain values."""
+        bands = [columns.finish() for columns in self._bands.values()]
+        like = bands[0][0][0]
+        return {
+            "score_type": like.dtype.name,
+            "weighted": like.weighted,
+            "bands": [plain_rows(rows, like) for _, rows in bands],
+            "matrix": self._matrix.table(),
+            "ranks": self._ranks.table(),
+            "normalized": self._normalized,
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Undo `saved`, in place of adding batches."""
+        self._matrix.add_table(saved["matrix"])
+        self._ranks.add_table(saved["ranks"])
+        self._normalized = saved["normalized"]
+        bands = self._banded(len(saved["matrix"])).values()
+        for columns, rows in zip(bands, saved["bands"], strict=True):
+            add_plain_rows(rows, columns.add)
+
+    def _banded(self, size: int) -> dict[range, ByColumn]:
+        with self._lock:
+            if not self._bands:
+                width = max(-(-size // _BANDS), _NARROWEST_BAND)
+                bands = [range(k, min(k + width, size)) for k in range(0, size, width)]
+                parts = self._space.split(rows=1, tallies=1)
+                rooms = parts["rows"].one_of(len(bands)), parts["tallies"]
+                self._bands = {b: ByColumn(self._schema, *rooms, b.start) for b in bands}
+            return self._bands
+
+
+def _band_wins(tallies: list[Tally], rows: Rows, size: int, space: Workspace) -> Array:
+    tasks = [(partial(_class_wins, tally, size), rows.column(k)) for k, tally in enumerate(tallies)]
+    return np.array(each_bin(tasks, space))
+
+
+def _class_wins(tally: Tally, size: int, rows: Rows, space: Workspace) -> Array:
+    """Return, for each class, the mass of pairs in which this column ranks its own class higher."""
+    if not tally.positives:
+        return np.zeros(size)
+    return place(positives_of(tally), rows, ("score", 0), partial(_beaten, size), Sums, space)
+
+
+def _beaten(size: int, ranks: Ranks, keys: Array, batch: Batch) -> Batch:
+    above = ranks.above(keys)
+    mass = above if batch.weight is None else above * batch.weight
+    return sums(count_cells(None, batch.label, mass, (1, size))[0])
+
+
+def _wins(tallies: list[Tally], bands: Sequence[Callable[[], Array]]) -> Array:
+    wins: Array = np.concatenate([band() for band in bands])
+    support = np.array([tally.positives or math.nan for tally in tallies], np.float64)
+    wins /= support[:, None]
+    wins /= support
+    return np.minimum(wins, 1, out=wins)
+
+
+def _softmax(logits: Array) -> Array:
+    values = logits.astype(np.float64)
+    with np.errstate(over="ignore"):
+        values -= checked_peaks(values)
+    np.exp(values, out=values)
+    values /= values.sum(axis=1, keepdims=True)
+    return values
+
+
+def checked_peaks(logits: Array) -> Array:
+    """Return each row's highest score, as a column, if softmax can be taken."""
+    top: Array = logits.max(axis=1, keepdims=True)
+    if np.isinf(top).any():
+        raise InputError(
+            "softmax is undefined for a row whose highest score is infinite. Clip the logits, or "
+            "rank them as they are."
+        )
+    return top
+
+
+def _sums_to_one(by_class: Array) -> bool:
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = by_class.sum(axis=0, dtype=np.float64)
+    return bool((abs(totals - 1) <= _SUM_TOLERANCE.get(by_class.itemsize, 0)).all())

@@ -1,0 +1,99 @@
+"""`Labels`: any number of true labels per row, and a score per label."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.columns.batch import Batch, Schema, scored
+from fastroc.kernels.rows import score_rows
+from fastroc.reducers.by_column import ByColumn, add_plain_rows, as_matrix, plain_rows, transposed
+from fastroc.reducers.cells import count_cells
+from fastroc.reducers.combining import Sums, sums
+from fastroc.runtime.job import Job, Workspace
+from fastroc.runtime.memory import scratch
+from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.shuffle import converting, pour
+from fastroc.runtime.spool import Rows
+from fastroc.tally.keys import least_flagged, to_keys
+from fastroc.tally.tally import Tally
+
+
+class LabelScores(NamedTuple):
+    """The state of `Labels`."""
+
+    tallies: list[Tally]
+    # For the AUC and average precision of each row: Σ w·value, Σ w, and the rows that have none.
+    samples: Array
+    rows: Rows
+
+
+class Labels(Reducer[LabelScores]):
+    """Reads a matrix of `label`s, `scores` and `weight`."""
+
+    def __init__(self, schema: Schema, space: Workspace) -> None:
+        parts = space.split(rows=1, tallies=1)
+        one_type = Schema(schema.score_types[:1], schema.weighted)
+        self._columns = ByColumn(one_type, parts["rows"], parts["tallies"], None)
+        self._samples = Sums(space)
+
+    def add(self, batch: Batch) -> None:
+        """Score each row as a curve of its own, and set the columns aside."""
+        labels, scores, weight = batch.label, as_matrix(batch.scores), batch.weight
+        values = np.empty((2, len(scores)))
+        with scratch() as empty:
+            score_rows(to_keys(scores.reshape(-1), empty).reshape(scores.shape), labels, *values)
+            self._columns.add(scored(transposed(labels, empty), transposed(scores, empty), weight))
+        nan, mass = np.isnan(values), np.ones(len(scores)) if weight is None else weight
+        terms = np.where(nan, 0, values) * mass, ~nan * mass, nan & (mass > 0)
+        self._samples.add(sums(np.stack([term.sum(axis=1) for term in terms], axis=1).ravel()))
+
+    def settle(self) -> None:
+        """Order each column."""
+        self._columns.settle()
+
+    def merge(self, other: Self) -> None:
+        """Join the columns, and add the sums."""
+        self._columns.merge(other._columns)
+        self._samples.merge(other._samples)
+
+    def compact(self, kept: int) -> None:
+        """Keep the columns within the budget."""
+        self._columns.compact(kept)
+        self._samples.compact(kept)
+
+    def finish(self) -> LabelScores:
+        """Return the tallies, with the rows that subset accuracy needs."""
+        tallies, rows = self._columns.finish()
+        return LabelScores(tallies, self._samples.finish().reshape(2, 3), rows)
+
+    def saved(self) -> dict[str, Any]:
+        """Return what a reducer that is held open needs to go on, as plain values."""
+        tallies, samples, rows = self.finish()
+        types = {"score_type": tallies[0].dtype.name, "weighted": tallies[0].weighted}
+        return types | {"rows": plain_rows(rows, tallies[0]), "samples": samples}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Undo `saved`, in place of adding batches."""
+        add_plain_rows(saved["rows"], self._columns.add)
+        self._samples.add(sums(saved["samples"].ravel()))
+
+
+def subset_accuracy(rows: Rows, thresholds: Sequence[float | None], job: Job) -> float:
+    """Return the share of rows in which flagging at these thresholds gets every label right."""
+    convert = converting(_matches, thresholds, {})
+    wrong, right = pour(Sums, [(convert, rows)], job.workspace()).finish().tolist()
+    return float(right / (right + wrong or math.nan))
+
+
+def _matches(thresholds: Sequence[Any], by_type: dict[Any, Any], batch: Batch) -> Batch:
+    scores = batch["score", 0]
+    if scores.dtype not in by_type:  # An accumulator's batches can differ in type.
+        least = [None if t is None else least_flagged(t, scores.dtype) for t in thresholds]
+        bounds = np.array([0 if bound is None else bound for bound in least], scores.dtype)
+        by_type[scores.dtype] = bounds[:, None], np.array([[b is not None] for b in least])
+    bounds, flags_any = by_type[scores.dtype]
+    agree = (((scores >= bounds) & flags_any) == (batch["label"] != 0)).all(axis=0)
+    return sums(count_cells(None, agree.view(np.uint8), batch.weight, (1, 2))[0])

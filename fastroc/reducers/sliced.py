@@ -1,0 +1,79 @@
+"""`Sliced`: any reducer, on all the rows and on each slice of them."""
+
+import itertools
+from functools import partial
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from fastroc.columns.batch import Batch
+from fastroc.columns.slices import SliceKey, Slices
+from fastroc.readers.feed import Feed
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Workspace
+from fastroc.runtime.reducer import Plan, Reducer
+from fastroc.runtime.run import run
+from fastroc.runtime.shuffle import each_bin, reduced
+from fastroc.runtime.spool import Rows
+from fastroc.runtime.stash import Stash
+
+_R = TypeVar("_R")
+
+
+class Part(NamedTuple, Generic[_R]):
+    """The state of one slice, or of all the rows, with how many were used and dropped."""
+
+    state: _R
+    rows: int
+    dropped: int
+
+
+def run_sliced(plan: Plan[_R], feed: Feed, engine: Engine | None) -> dict[SliceKey, Part[_R]]:
+    """As `run`, for all the rows, whose key is (), and then for each slice in order."""
+    if feed.slices is None:
+        return {(): Part(run(plan, feed, engine), feed.counts.rows, feed.counts.dropped)}
+    whole, found = run(partial(Sliced, plan, feed.slices), feed, engine)
+    parts, dropped = {(): Part(whole, feed.counts.rows, feed.counts.dropped)}, feed.slices.dropped()
+    for key, as_read in feed.slices.in_order(list(found)).items():
+        parts[key] = Part(*found[as_read], dropped[as_read])
+    return parts
+
+
+class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
+    """Sets the rows aside by `slice`, and in the end gives each slice a reducer of its own."""
+
+    def __init__(self, plan: Plan[_R], slices: Slices, space: Workspace) -> None:
+        parts = space.split(rows=1, reducer=1)
+        self._plan, self._slices, self._space = plan, slices, parts["reducer"]
+        self._whole = plan(self._space)
+        self._stash: Stash | None = Stash(parts["rows"])
+        self._rows: dict[SliceKey, Rows] = {}
+
+    def add(self, batch: Batch) -> None:
+        """Reduce the rows as part of the whole, and keep them for their slices."""
+        assert self._stash is not None
+        rest = batch.without("slice")
+        self._stash.add_to(batch.slice, rest)
+        self._whole.add(rest)
+
+    def settle(self) -> None:
+        """Key the rows by value: each part of the input numbers the slices in its own way."""
+        self._key_rows()
+        self._whole.settle()
+
+    def merge(self, other: Self) -> None:
+        """Join the rows of each slice."""
+        self._whole.merge(other._whole)
+        for key, rows in other._rows.items():
+            self._rows[key] = self._rows.get(key, Rows()) + rows
+
+    def finish(self) -> tuple[_R, dict[SliceKey, tuple[_R, int]]]:
+        """Return the state of the whole, and that of each slice with its number of rows."""
+        self._key_rows()
+        whole, task = self._whole.finish(), partial(reduced, self._plan)
+        states = each_bin([(task, rows) for rows in self._rows.values()], self._space)
+        counts = (rows.count for rows in self._rows.values())
+        return whole, dict(zip(self._rows, zip(states, counts, strict=True), strict=True))
+
+    def _key_rows(self) -> None:
+        if self._stash is not None:
+            bins = itertools.chain(self._stash.finish(), itertools.repeat(Rows()))
+            self._rows, self._stash = dict(zip(self._slices.keys(), bins, strict=False)), None

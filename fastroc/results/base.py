@@ -1,0 +1,90 @@
+"""What the public result types share."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+from fastroc import _text
+from fastroc._public import public
+from fastroc.columns.slices import SliceKey
+from fastroc.errors import InputError
+
+_K = TypeVar("_K")
+_V = TypeVar("_V")
+_S = TypeVar("_S", covariant=True)
+
+
+class Result(Generic[_S]):
+    """A public face on a state. Users see only the face, and the rest of fastroc uses the state."""
+
+    __slots__ = ()
+
+    _state: _S
+
+
+def state_of(result: Result[_S]) -> _S:
+    """Return what lies behind a result."""
+    return result._state  # noqa: SLF001
+
+
+class UnknownKeyError(InputError, KeyError):
+    """A model, class or output that a result does not have."""
+
+    __str__ = InputError.__str__
+
+
+class Keyed(Mapping[_K, _V]):
+    """A read-only mapping that lists its keys when asked for another."""
+
+    _items: Mapping[_K, _V]
+    _noun: str
+
+    def __getitem__(self, key: _K) -> _V:
+        try:
+            return self._items[key]
+        except KeyError:
+            known = _text.listing(self._items)
+            raise UnknownKeyError(
+                f"There is no {self._noun} {_text.quoted(key)}, only {known}."
+            ) from None
+
+    def __iter__(self) -> Iterator[_K]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+
+class OnSameRows(Keyed[_K, _V]):
+    """A mapping of results that all come from the same rows."""
+
+    @property
+    def rows(self) -> int:
+        """The rows that were scored."""
+        return int(self._any.rows)
+
+    @property
+    def dropped(self) -> int:
+        """The rows that `missing="drop"` left out."""
+        return int(self._any.dropped)
+
+    @property
+    def _any(self) -> Any:
+        return next(iter(self.values()))
+
+
+@public
+class Slices(Keyed[SliceKey, _V]):
+    """A result for each slice, keyed by its tuple of values: sorted, with None last."""
+
+    _noun = "slice"
+
+    def __init__(self, slices: Mapping[SliceKey, _V]) -> None:
+        self._items = slices
+
+    def __repr__(self) -> str:
+        return f"Slices({_text.listing(self)})"
+
+
+def slice_values(by: Any, key: SliceKey) -> dict[str, Any]:
+    """Return a slice as summaries give it: its value by column, and nothing for all the rows."""
+    return dict(zip(by, key, strict=False))

@@ -1,0 +1,145 @@
+"""`CurveState`: a tally, and what is known of the rows that it came from."""
+
+import itertools
+import os
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastroc._text import quoted
+from fastroc.errors import InputError, warn_undefined
+from fastroc.folds import hull, thresholds
+from fastroc.folds.arguments import Limits
+from fastroc.folds.matrix_metrics import MatrixMetric, why_undefined
+from fastroc.folds.search import best_point
+from fastroc.results.confusion import OperatingPoint, noted
+from fastroc.results.envelope import HullCandidates
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Job
+from fastroc.tally.convert import from_plain, to_plain
+from fastroc.tally.keys import exact_score, to_scores
+from fastroc.tally.tally import Tally
+
+_LIGHTEST_CLASS = 1e-100
+
+_restored_jobs: "weakref.WeakValueDictionary[int, Job]" = weakref.WeakValueDictionary()
+
+
+def _restart_identities() -> None:
+    """Each process counts from a random start, so that no two curves anywhere share a number."""
+    global _identities
+    _identities = itertools.count(int.from_bytes(os.urandom(15)))
+
+
+_identities: "itertools.count[int]"
+_restart_identities()
+os.register_at_fork(after_in_child=_restart_identities)
+
+
+class Description(NamedTuple):
+    """A model's name, the positive label, and the rows used (at any weight) and dropped."""
+
+    name: str
+    positive: Any
+    rows: int
+    dropped: int
+
+
+class CurveState:
+    """What lies behind a `Curve`. `scope` names its slice or class in messages."""
+
+    __slots__ = ("_tally", "_totals", "description", "identity", "scope")
+
+    def __init__(
+        self, tally: Tally, description: Description, scope: str = "", identity: int | None = None
+    ) -> None:
+        self._tally: Tally | None = tally
+        self.description, self.scope = description, scope
+        self.identity = identity or next(_identities)  # Tells apart models of one name.
+        self._totals = tally.positives, tally.negatives
+        if tally.weighted and any(0 < total < _LIGHTEST_CLASS for total in self.totals):
+            raise InputError(
+                f"The weights of one class add up to less than {_LIGHTEST_CLASS:g}, which is too "
+                "little to compute with. Multiply every weight by the same large number."
+            )
+
+    @property
+    def tally(self) -> Tally:
+        """The tally, unless the curve has been closed."""
+        if self._tally is None:
+            raise InputError(
+                "This curve is closed. Use it inside its with block, or make it again."
+            )
+        return self._tally
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        """The positives and negatives, which outlast the tally."""
+        tally = self._tally
+        return self._totals if tally is None else (tally.positives, tally.negatives)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it still has its tally."""
+        return self._tally is not None
+
+    def close(self) -> None:
+        """Let go of the tally."""
+        self._totals, self._tally = self.totals, None
+
+    def warned(self, name: str, value: float, otherwise: str = "") -> float:
+        """Return a value, with a warning if it is NaN."""
+        if value != value:
+            subject, reason = quoted(self.description.name), why_undefined(*self.totals, otherwise)
+            warn_undefined(f"{name} is undefined for {subject}{self.scope}: {reason}.")
+        return value
+
+    def point(self, cells: thresholds.Cells, threshold: float | None) -> OperatingPoint:
+        """Return one of its points."""
+        (tp, fp, fn, tn), (name, positive, rows, dropped) = cells, self.description
+        own: dict[str, Any] = {"threshold": threshold, "model": name, "_curve": self.identity}
+        point = OperatingPoint(tp=tp, fp=fp, fn=fn, tn=tn, dropped=dropped, **own)
+        return noted(point, positive=positive, rows=rows)
+
+    def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
+        """Return its best point within the limits, if it has any."""
+        tally = self.tally
+        found = best_point(tally, metric, limits)
+        if found is None:
+            return None
+        threshold = None if found.key is None else exact_score(found.key, tally.dtype)
+        return self.point(thresholds.cells(tally, found.tp, found.fp), threshold)
+
+    def hull_candidates(self) -> HullCandidates:
+        """Return the vertices of its own hull."""
+        tally = self.tally
+        tp, fp, keys = hull.vertices(tally)
+        scores = to_scores(keys, tally.dtype) if len(keys) else keys
+        cuts = [None, *(scores.view(np.uint8) if scores.dtype == bool else scores).tolist()]
+        totals = tally.positives, tally.negatives
+        return HullCandidates(tp, fp, cuts, *totals, self.identity, self.description.dropped)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return it as a pickle holds it."""
+        plain = {**self.description._asdict(), "scope": self.scope, "identity": self.identity}
+        if self._tally is None:
+            return plain | {"totals": self.totals}
+        return plain | {"engine": self._tally.job.engine, "tally": to_plain(self._tally)}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "CurveState":
+        """Undo `to_plain`."""
+        description = Description(*(plain[name] for name in Description._fields))
+        if "tally" in plain:
+            tally = from_plain(plain["tally"], restored_job(plain["engine"]))
+            return cls(tally, description, plain["scope"], plain["identity"])
+        state: CurveState = cls.__new__(cls)
+        state._tally, state.description, state._totals = None, description, plain["totals"]
+        state.scope, state.identity = plain["scope"], plain["identity"]
+        return state
+
+
+def restored_job(engine: Engine) -> Job:
+    """Return the job for an engine that was unpickled. A result's curves share one budget."""
+    return _restored_jobs.get(id(engine)) or _restored_jobs.setdefault(id(engine), Job(engine))

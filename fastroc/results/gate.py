@@ -1,0 +1,161 @@
+"""The gate: requirements that must hold overall and in every slice, and its `Verdict`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fastroc import _text
+from fastroc._output import PathLike, write_text
+from fastroc._public import public
+from fastroc.folds.intervals import Interval
+from fastroc.results.base import slice_values, state_of
+from fastroc.results.comparison import Comparison
+from fastroc.results.curve_state import CurveState
+from fastroc.results.evaluation import Evaluation
+from fastroc.results.requirements import Requirement
+from fastroc.tally.tally import class_rows, near
+
+
+@public
+@dataclass(frozen=True)
+class Check:
+    """One requirement in one slice, or {} for all the rows. `undefined` says why it is NaN."""
+
+    requirement: str
+    slice: Mapping[str, Any]
+    value: float
+    passed: bool
+    undefined: str | None
+
+
+@public
+@dataclass(frozen=True)
+class Skipped:
+    """A slice that had too few positive rows to be judged."""
+
+    slice: Mapping[str, Any]
+    positives: int
+
+
+@public
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """What a gate found. It is true if it has `passed`. Make one with `fastroc.check`."""
+
+    checks: list[Check]
+    skipped: list[Skipped]
+    rows: int
+    dropped: int
+
+    @property
+    def passed(self) -> bool:
+        """Whether every requirement holds, overall and in every slice that was judged."""
+        return all(check.passed for check in self.checks)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `fastroc check --json` prints."""
+        summary = {"passed": self.passed, "rows": self.rows, "dropped": self.dropped}
+        lists = {"checks": list(map(vars, self.checks)), "skipped": list(map(vars, self.skipped))}
+        return _text.document(summary | lists)
+
+    def write_junit(self, path: PathLike) -> None:
+        """Write JUnit XML, with a test for each check and each skipped slice."""
+        write_text(path, _junit(self))
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        failed = [f"\n  {_name(c)}: {measured(c)}" for c in self.checks if not c.passed]
+        return f"Verdict({in_brief(self)}){''.join(failed[:10])}"
+
+
+def judge(
+    evaluation: Evaluation,
+    models: Sequence[str],
+    paired: Comparison | None,
+    requirements: Sequence[Requirement],
+    level: float,
+    min_positives: int,
+) -> Verdict:
+    """Judge the first of `models`, against the second if there is one."""
+    parts = {(): evaluation, **evaluation.slices}
+    curves = [[state_of(part[model]) for model in models] for part in parts.values()]
+    tests = {(): paired, **paired.slices} if paired else {}
+    calls = [
+        partial(
+            _judged,
+            slice_values(evaluation.by, key),
+            own,
+            tests[key].difference if tests else None,
+            requirements,
+            level,
+            min_positives,
+        )
+        for key, own in zip(parts, curves, strict=True)
+    ]
+    found = near(calls, [[curve.tally for curve in own] for own in curves])
+    checks = [check for own in found if isinstance(own, list) for check in own]
+    skipped = [own for own in found if isinstance(own, Skipped)]
+    return Verdict(checks, skipped, *curves[0][0].description[2:])
+
+
+def measured(check: Check) -> str:
+    """Show a value, with enough digits that a failure never looks like a pass."""
+    if check.undefined:
+        return f"undefined: {check.undefined}"
+    return f"{check.value:.6g}" if check.passed else repr(check.value)
+
+
+def in_brief(verdict: Verdict) -> str:
+    """Count the checks that passed or failed, and the slices that were skipped."""
+    failed, total = sum(not check.passed for check in verdict.checks), len(verdict.checks)
+    text = f"FAILED: {failed} of {total} checks" if failed else f"Passed: {total} of {total} checks"
+    return text + (f"; slices skipped: {len(verdict.skipped):,}" if verdict.skipped else "")
+
+
+def _judged(
+    values: dict[str, Any],
+    curves: list[CurveState],
+    paired: Interval | None,
+    requirements: Sequence[Requirement],
+    level: float,
+    min_positives: int,
+) -> list[Check] | Skipped:
+    if values and min_positives and (found := class_rows(curves[0].tally)[0]) < min_positives:
+        return Skipped(values, found)
+    checks, baseline = [], curves[1] if len(curves) > 1 else None
+    for requirement in requirements:
+        value, reason = requirement.measure(curves[0], baseline, paired, level)
+        checks.append(Check(requirement.text, values, value, requirement.holds(value), reason))
+    return checks
+
+
+def _name(check: Check) -> str:
+    return check.requirement + (f" [{_text.slice_of(check.slice)}]" if check.slice else "")
+
+
+def _junit(verdict: Verdict) -> str:
+    from xml.etree import ElementTree
+
+    def add(parent: Any, tag: str, **attributes: Any) -> Any:
+        return ElementTree.SubElement(
+            parent, tag, {k: _text.printable(v) for k, v in attributes.items()}
+        )
+
+    root, checks, skipped = ElementTree.Element("testsuites"), verdict.checks, verdict.skipped
+    failures = sum(not check.passed for check in checks)
+    counts = {"tests": len(checks) + len(skipped), "failures": failures, "skipped": len(skipped)}
+    suite = add(root, "testsuite", name="fastroc check", errors=0, **counts)
+    add(add(suite, "properties"), "property", name="dropped", value=verdict.dropped)
+    for check in checks:
+        case = add(suite, "testcase", classname="fastroc", name=_name(check))
+        if not check.passed:
+            add(case, "failure", message=f"measured {measured(check)}")
+        add(case, "system-out").text = f"measured {measured(check)}"
+    for small in skipped:
+        case = add(suite, "testcase", classname="fastroc", name=f"[{_text.slice_of(small.slice)}]")
+        add(case, "skipped", message=f"only {small.positives} positives")
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"

@@ -1,0 +1,121 @@
+"""`run`: read an input once, into a reducer, on threads or on Dask."""
+
+import copy
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from fastroc.columns.batch import Batch, joined
+from fastroc.columns.decoders import Learnt
+from fastroc.columns.fields import RawBatch
+from fastroc.columns.labels import LabelError
+from fastroc.errors import InputError
+from fastroc.readers.feed import Feed
+from fastroc.runtime.cluster import each_task, task_size
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Demands, Job
+from fastroc.runtime.progress import progress
+from fastroc.runtime.reducer import Plan, Reducer
+from fastroc.runtime.shuffle import merged
+from fastroc.runtime.threads import drain
+
+_R = TypeVar("_R")
+
+_ORDINARY_ROW_BYTES = 128  # Dask tasks get fewer rows that are wider than this.
+
+
+def run(plan: Plan[_R], feed: Feed, engine: Engine | None) -> _R:
+    """Return the finished state of all the feed's rows. What was learnt of them is in `feed`."""
+    reader = feed.reader
+    job = Job(engine, Demands(reader.rows, reader.row_bytes, reader.buffer_bytes))
+    if job.engine.dask is None:
+        reducer = plan(job.workspace(reader.rows))
+        scan(feed, job, reducer.add)
+    else:
+        reducer = merged(_read_on_workers(plan, feed, job))
+    feed.conclude()
+    with progress(job.engine, "Ordering", None):
+        return reducer.finish()
+
+
+def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0) -> None:
+    """Hand every row to `add`, from several threads at once and in no fixed order."""
+    reader, batch_rows = feed.reader, job.sizes.batch_rows
+    waiting: list[Batch] = []
+    waiting_rows, lock = 0, threading.Lock()
+
+    def take(load: Callable[[], RawBatch], position: tuple[int, int]) -> None:
+        nonlocal waiting, waiting_rows
+        raw = load()
+        batch = feed.check(raw, (first_part + position[0], position[1]))
+        advance(raw.read)
+        if batch is None:
+            return
+        ready = [batch]
+        if batch.rows < batch_rows // 4:  # As from small files: each has a fixed cost further on.
+            # A view would keep all of a wide or mostly filtered batch alive.
+            own = Batch({name: c if c.base is None else c.copy() for name, c in batch.items()})
+            with lock:
+                waiting.append(own)
+                waiting_rows += own.rows
+                if waiting_rows < batch_rows // 2:
+                    return
+                ready, waiting, waiting_rows = waiting, [], 0
+        add(joined(ready))
+
+    alone = reader.rows is not None and reader.rows <= batch_rows and len(reader.parts) == 1
+    if reader.rows is not None and reader.rows > 2 * job.sizes.slab_rows:
+        alone = False
+        batch_rows = min(batch_rows, max(-(-reader.rows // job.threads), job.sizes.slab_rows))
+    streams = [reader.read(part, batch_rows) for part in reader.parts]
+    try:
+        with progress(job.engine, "Reading", reader.rows) as advance:
+            drain(streams, take, 1 if alone else job.threads)
+    except LabelError:
+        feed.verify()
+        raise
+    if waiting:
+        add(joined(waiting))
+    if reader.buffer_bytes:
+        sys.modules["pyarrow"].default_memory_pool().release_unused()
+
+
+def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_R]]:
+    """Give each task some parts, and yield its reducer once its labels agree with the others'."""
+    reader = feed.reader
+    if not reader.is_shared:
+        raise InputError(
+            "Dask workers read their own files, so data must be files that they can all reach, "
+            "not arrays, a table or a pipe. Write it to Parquet, or use an engine without dask."
+        )
+    most = job.sizes.task_rows * _ORDINARY_ROW_BYTES // max(reader.row_bytes, _ORDINARY_ROW_BYTES)
+    size = task_size(job, reader.rows or 0, most)
+    groups: dict[int, list[Any]] = {0: []}  # By the number of their first part.
+    first = held = 0
+    for number, part in enumerate(reader.parts):
+        if held >= size:
+            first, held = number, 0
+        groups.setdefault(first, []).append(part)
+        held += part.rows or size
+    calls = []
+    for first, parts in groups.items():
+        own = copy.copy(feed)
+        own.reader = copy.copy(reader)
+        own.reader.parts, own.reader.rows = parts, reader.rows and sum(part.rows for part in parts)
+        calls.append(partial(_read, plan, own, first, job))
+    with progress(job.engine, "Reading", reader.rows) as advance:
+        for reducer, learnt in each_task(job, calls, leave=True):
+            before = feed.counts.read
+            feed.merge(learnt)
+            feed.verify()
+            advance(feed.counts.read - before)
+            yield reducer
+
+
+def _read(plan: Plan[_R], feed: Feed, first: int, job: Job) -> tuple[Reducer[_R], list[Learnt]]:
+    reducer = plan(job.workspace(job.demands.rows))
+    scan(feed, job, reducer.add, first)
+    reducer.settle()
+    return reducer, feed.learnt

@@ -1,0 +1,156 @@
+"""Work on rows that were set aside in bins: on threads, or where Dask has brought them."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from fastroc.columns.batch import Batch, joined
+from fastroc.runtime.cluster import each_task, home_of, on_workers, task_size
+from fastroc.runtime.job import Job, Workspace
+from fastroc.runtime.reducer import Plan, Reducer
+from fastroc.runtime.spool import Chunk, Rows
+from fastroc.runtime.threads import drain, parallel_map
+
+_R = TypeVar("_R")
+
+# These two must pickle. A converter's maker is called when its rows are about to be read.
+Task: TypeAlias = Callable[[Rows, Workspace], _R]
+MakeConverter: TypeAlias = Callable[[], Callable[[Batch], Batch]]
+
+_BYTES_PER_ROW = 32  # About what a task needs for each row of its bin.
+
+
+def each_bin(tasks: Sequence[tuple[Task[_R], Rows]], space: Workspace) -> list[_R]:
+    """Call `task(rows, workspace)` for each bin.
+
+    Small bins are done side by side, each on one thread or worker. Large ones are done from here,
+    in turn: what they `pour` is then spread over all the threads or workers.
+    """
+    job = space.job
+    if any(_is_remote(rows) for _, rows in tasks):
+        moved = _regrouped([rows for _, rows in tasks], job)
+        calls = [partial(_on_worker, tasks[k][0], rows, job) for k, (_, rows) in moved.items()]
+        found = on_workers(job, calls, [group for group, _ in moved.values()], leave=True)
+        done = dict(zip(moved, found, strict=True))
+    else:
+        part, total = space.one_of(job.threads), sum(rows.count for _, rows in tasks)
+        limit = min(part.room / _BYTES_PER_ROW, max(total / (2 * job.threads), job.sizes.slab_rows))
+        small = [k for k, (_, rows) in enumerate(tasks) if rows.count <= limit]
+        found = parallel_map(lambda k: _do(*tasks[k], part), small, job.threads)
+        done = dict(zip(small, found, strict=True))
+    return [done[k] if k in done else _do(*tasks[k], space) for k in range(len(tasks))]
+
+
+def converting(function: Callable[..., Batch], *args: Any) -> MakeConverter:
+    """Return the maker of a converter that needs no making: `function(*args, batch)`."""
+    return partial(partial, function, *args)
+
+
+def reduced(plan: Plan[_R], rows: Rows, space: Workspace) -> _R:
+    """Return what a reducer makes of some rows."""
+    return pour(plan, [(None, rows)], space).finish()
+
+
+def pour(
+    plan: Plan[_R], streams: Sequence[tuple[MakeConverter | None, Rows]], space: Workspace
+) -> Reducer[_R]:
+    """Return one reducer that has been given the converted batches of every stream."""
+    job = space.job
+    if any(_is_remote(rows) for _, rows in streams):
+        moved = _regrouped([rows for _, rows in streams], job) if len(streams) > 1 else {}
+        tasks: dict[Hashable, list[Any]] = {}
+        for k, (make, rows) in enumerate(streams):
+            for key, part in [moved[k]] if k in moved else _by_home(rows).items():
+                tasks.setdefault(key, []).append((make, part))
+        calls = [partial(_pour_on_worker, plan, own, job, space.rows) for own in tasks.values()]
+        return merged(each_task(job, calls, leave=True))
+    reducer, size = plan(space), job.sizes.batch_rows
+    total = sum(rows.count for _, rows in streams)
+
+    def converted(make: MakeConverter | None, rows: Rows) -> Iterator[Callable[[], Batch]]:
+        convert = make() if make else _as_it_is
+        for batch in rows.batches(size):
+            yield partial(convert, batch)
+
+    loads = [converted(make, rows) for make, rows in streams if rows.count]
+    if total <= job.sizes.slab_rows:  # Sooner done than a thread is started.
+        for stream in loads:
+            for load in stream:
+                reducer.add(load())
+    else:
+        drain(loads, lambda load, _: reducer.add(load()), job.threads)
+    return reducer
+
+
+def merged(reducers: Iterator[Reducer[_R]]) -> Reducer[_R]:
+    """Merge settled reducers into the first."""
+    first = next(reducers)
+    for other in reducers:
+        first.merge(other)
+    return first
+
+
+def _as_it_is(batch: Batch) -> Batch:
+    return batch
+
+
+def _do(task: Task[_R], rows: Rows, space: Workspace) -> _R:
+    return task(rows, space.expecting(rows.count))
+
+
+def _on_worker(task: Task[_R], rows: Rows, job: Job) -> _R:
+    return task(rows, job.workspace(rows.count))
+
+
+def _pour_on_worker(plan: Plan[_R], streams: list[Any], job: Job, rows: int | None) -> Reducer[_R]:
+    reducer = pour(plan, streams, job.workspace(rows))
+    reducer.settle()
+    return reducer
+
+
+def _is_remote(rows: Rows) -> bool:
+    return bool(rows.sources) and home_of(rows.sources[0][0][:1]) is not None
+
+
+def _by_home(rows: Rows) -> dict[Hashable, Rows]:
+    parts: dict[Hashable, Rows] = {}
+    for chunks, bin_ in rows.sources:
+        count = sum(chunk.count(bin_ or 0) for chunk in chunks)
+        home = home_of(chunks[:1])
+        parts[home] = parts.get(home, Rows()) + Rows(((chunks, bin_),), count)
+    return parts
+
+
+def _regrouped(bins: Sequence[Rows], job: Job) -> dict[int, tuple[Hashable, Rows]]:
+    """Group the bins that are small enough into tasks, and cut each task's rows out for it.
+
+    Dask then sends a task only its own rows. Return those, with the task's number, by bin.
+    """
+    most = job.sizes.task_rows // 4
+    size = task_size(job, sum(rows.count for rows in bins), most)
+    cuts: dict[Hashable, dict[int, Rows]] = {}
+    moved: dict[int, tuple[Hashable, Rows]] = {}
+    held = 0
+    for k, rows in enumerate(bins):
+        if 0 < rows.count <= most:
+            moved[k] = held // size, Rows()
+            for home, part in _by_home(rows).items():
+                cuts.setdefault((held // size, home), {})[k] = part
+            held += rows.count
+    calls = [partial(_cut_rows, list(parts.values())) for parts in cuts.values()]
+    for parts, chunk in zip(cuts.values(), each_task(job, calls, leave=True), strict=True):
+        chunks = [chunk]
+        for place, (k, part) in enumerate(parts.items()):
+            moved[k] = moved[k][0], moved[k][1] + Rows(((chunks, place),), part.count)
+    return moved
+
+
+def _cut_rows(bins: list[Rows]) -> Chunk:
+    whole = joined([batch for rows in bins for batch in rows.batches(rows.count)])
+    # A view would keep alive all that it is a view of.
+    columns = {
+        name: column.copy() if column.base is not None else column for name, column in whole.items()
+    }
+    return Chunk(np.cumsum([0, *(rows.count for rows in bins)]), dict(columns))

@@ -1,0 +1,62 @@
+"""Pool the tallies of different rows, here or on a cluster."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastroc.columns.numeric import common_type
+from fastroc.runtime.cluster import home_of, on_workers
+from fastroc.runtime.job import Job
+from fastroc.runtime.shelf import Shelf
+from fastroc.runtime.threads import parallel_map
+from fastroc.tally.convert import converted
+from fastroc.tally.exchange import exchange
+from fastroc.tally.merging import Run, Writer
+from fastroc.tally.slab import Slab
+from fastroc.tally.tally import Tally
+
+# Tallies to be pooled, each with what an error should call it.
+Shards = Sequence[tuple[str, Tally]]
+
+
+def pooled(series: Sequence[Shards], job: Job, shelf: Shelf | None = None) -> list[Tally]:
+    """Return the tally of each series' rows. An unweighted row weighs 1 beside weighted ones."""
+    tallies = [tally for shards in series for _, tally in shards if tally.slabs]
+    remote = bool(tallies) and job.engine.dask is not None
+    remote = remote and all(t.is_remote and t.job.engine.dask is job.engine.dask for t in tallies)
+    side = None if remote else Writer(job, job.side_shelf(job.budget.waiting // 2))
+    types = [common_schema([tally for _, tally in shards]) for shards in series]
+    runs = (
+        [_as_type(tally, *schema, name, job, side) for name, tally in shards]
+        for shards, schema in zip(series, types, strict=True)
+    )
+    merged = (
+        exchange(list(runs), job) if remote else map(Writer(job, shelf or job.shelf).merge, runs)
+    )
+    return [Tally(run, *schema, job) for run, schema in zip(merged, types, strict=True)]
+
+
+def common_schema(tallies: Sequence[Tally]) -> tuple[np.dtype[Any], bool]:
+    """Return the score type of their pool, and whether it is weighted."""
+    filled = [tally for tally in tallies if tally.positives or tally.negatives] or tallies
+    return common_type(tally.dtype for tally in filled), any(tally.weighted for tally in tallies)
+
+
+def _as_type(
+    tally: Tally, dtype: np.dtype[Any], weighted: bool, name: str, job: Job, side: Writer | None
+) -> Run:
+    if (tally.dtype, tally.weighted) == (dtype, weighted):
+        return tally.slabs
+    change = tally.dtype, dtype, weighted, name
+    if side is None:
+        calls = [partial(_convert_on_worker, slab, change, job) for slab in tally.slabs]
+        runs = on_workers(job, calls, (home_of([slab]) for slab in tally.slabs), leave=True)
+    else:
+        runs = parallel_map(lambda slab: converted(slab, *change, side), tally.slabs, job.threads)
+    return [slab for run in runs for slab in run]
+
+
+def _convert_on_worker(slab: Slab, change: tuple[Any, Any, bool, str], job: Job) -> Run:
+    return converted(slab, *change, Writer(job, job.shelf))
