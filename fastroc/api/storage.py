@@ -6,7 +6,7 @@ from typing import Any
 
 from fastroc._text import quoted
 from fastroc.api.accumulating import Accumulating
-from fastroc.errors import InputError
+from fastroc.errors import InputError, warn
 from fastroc.readers.listing import list_files
 from fastroc.results.base import Keyed, state_of
 from fastroc.results.loading import load_files
@@ -31,9 +31,9 @@ def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> An
     """Return the result of all the rows of some results, accumulators and `.tally` files.
 
     They must be of one kind. Curves pool into one `Curve`; evaluations match models by name and
-    slices by value; classes match by name; confusions and their matrices add up. Score types are
-    widened without loss, or the merge is refused. Paths can be folders or globs, and a file that
-    is named twice counts once.
+    slices by value; classes match by name; confusions (whatever their thresholds) and their
+    matrices add up. Score types are widened without loss, or the merge is refused. Paths can be
+    folders or globs, and a file that is named twice counts once.
     """
     job = Job(engine)
     return merge_results(shards_of(curves_or_paths, job), job)
@@ -49,8 +49,11 @@ def shards_of(given: Any, job: Job) -> dict[str, Any]:
     }
     for name, item in list(shards.items()):
         if isinstance(item, Accumulating):
-            if state_of(item).counts == (0, 0) and len(shards) + len(paths) > 1:
+            rows, dropped = state_of(item).counts
+            if not rows and len(shards) + len(paths) > 1:
                 del shards[name]  # As from a rank that was given no batch.
+                if dropped:
+                    warn(f"All {dropped:,} rows of {name} were dropped, so it is not counted.")
             else:
                 shards[name] = item.result()
     if paths:

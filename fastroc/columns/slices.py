@@ -14,7 +14,7 @@ from fastroc.columns.categories import Registry, distinct, number_rows
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.spellings import composed, typed
-from fastroc.errors import InputError
+from fastroc.errors import InputError, warn
 
 MOST_SLICES = 10_000
 
@@ -58,7 +58,7 @@ class SliceValues(Decoder):
         return everything
 
 
-class Slices(Learnt):
+class SliceNumbers(Learnt):
     """Numbers the combinations of the `by` columns' values, and counts their dropped rows."""
 
     def __init__(self, columns: Sequence[SliceValues]) -> None:
@@ -127,6 +127,7 @@ def sorted_keys(keys: Iterable[SliceKey], columns: Sequence[str]) -> list[SliceK
                 f"The {column} has values of several types ({listing(sorted(kinds))}), which "
                 "cannot be matched. Write every part with one type."
             )
+        _warn_of_rounded({key[k] for key in keys if isinstance(key[k], float)}, column)
     return sorted(keys, key=lambda key: [(v is None, 0 if v is None else v) for v in key])
 
 
@@ -134,6 +135,16 @@ def check_count(count: int) -> None:
     """Refuse more slices than the limit, from parts that each had fewer."""
     if count > MOST_SLICES:
         raise _too_many("by column")
+
+
+def _warn_of_rounded(values: set[float], column: str) -> None:
+    with np.errstate(over="ignore"):
+        twins = [v for v in values if v != (short := float(np.float32(v))) and short in values]
+    if twins:
+        warn(
+            f"The {column} has {min(twins)} both as float64 and as float32, which makes two "
+            "slices. Write every part with one type."
+        )
 
 
 def _kind(value: Any) -> str:

@@ -14,7 +14,7 @@ from fastroc.columns.batch import Batch, Name, Schema
 from fastroc.columns.decoders import Decoder, Learnt, Weights
 from fastroc.columns.fields import Column, Field, RawBatch, Reader
 from fastroc.columns.labels import LabelError
-from fastroc.columns.slices import Slices, SliceValues
+from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError, warn
 from fastroc.readers.arrays import ArrayReader
 from fastroc.readers.names import resolve
@@ -70,7 +70,7 @@ class Feed:
         for decoder, dtype in zip(self.decoders.values(), self.reader.dtypes, strict=True):
             if dtype is not None:
                 decoder.dtype = dtype
-        self.slices = Slices(slice_columns) if by else None
+        self.slices = SliceNumbers(slice_columns) if by else None
         self.counts = RowCounts()
         self._lock = threading.Lock()
 

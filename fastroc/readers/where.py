@@ -26,7 +26,7 @@ _FUNCTIONS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_eq
 _CODE = re.compile(r"0[0-9]+")  # A postcode or the like: 01234 is not 1234.
 _NULL_WORD = f"(?i)^({'|'.join(map(re.escape, sorted(NULL_WORDS)))})$"
 _DATE = r"^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
-_TIME = r"[T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?"
+_TIME = r"[T ]([01]\d|2[0-3])(:[0-5]\d(:[0-5]\d(\.\d+)?)?)?"
 _ZONE = r"(Z|[+-]\d\d(:?\d\d)?)"
 
 
@@ -132,7 +132,7 @@ class Condition:
         if number is None:
             raise self._mismatch(value, "numbers")
         dtype = np.dtype("u1") if values.dtype.kind == "b" else values.dtype
-        if dtype.kind != "f" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+        if dtype.kind != "f" and (number < np.iinfo(dtype).min or number > np.iinfo(dtype).max):
             number = math.copysign(math.inf, number)
         if dtype.kind != "f" and isinstance(number, float):
             dtype = np.dtype("f8")
@@ -167,8 +167,9 @@ class Condition:
             number, spelt = self._number(value), _tidied(arrow.from_strings([str(value)]))[0]
             if _moment(value) is not None:
                 hits.append(self._test_dates(cells, blank, value))
-                continue
-            if self.op in _FUNCTIONS:  # Numbers and dates are never put in the order of text.
+                if self.op in _FUNCTIONS:
+                    continue
+            elif self.op in _FUNCTIONS:  # Numbers and dates are never put in the order of text.
                 self._refuse(value, cells, is_number | arrow.matches(cells, _DATE))
             hits.append(self._compared(cells, spelt))
             if number is None or _CODE.fullmatch(spelt.as_py()):
@@ -189,6 +190,9 @@ class Condition:
         zoned = arrow.matches(cells, f"{_DATE}{_TIME}{_ZONE}$")
         alike, unlike = (naive, zoned) if moment.tzinfo is None else (zoned, naive)
         self._refuse(value, cells, ~alike & ~blank if self.op in _FUNCTIONS else unlike)
+        if self.op not in _FUNCTIONS:  # Other days cannot be equal, so they need not even exist.
+            days = np.datetime64(moment.date()) + np.arange(-2, 3)
+            alike = alike & arrow.matches(cells, f"^({'|'.join(map(str, days))})")
         type_ = pa.timestamp("us", moment.tzinfo and "UTC")
         cut = pc.replace_substring_regex(arrow.blanked(cells, ~alike), r"(\.\d{6})\d+", r"\1")
         wanted = arrow.from_strings([datetime.datetime.isoformat(moment)])

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from fastroc.columns.batch import Batch
-from fastroc.columns.slices import SliceKey, Slices
+from fastroc.columns.slices import SliceKey, SliceNumbers
 from fastroc.readers.feed import Feed
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Workspace
@@ -40,7 +40,7 @@ def run_sliced(plan: Plan[_R], feed: Feed, engine: Engine | None) -> dict[SliceK
 class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
     """Sets the rows aside by `slice`, and in the end gives each slice a reducer of its own."""
 
-    def __init__(self, plan: Plan[_R], slices: Slices, space: Workspace) -> None:
+    def __init__(self, plan: Plan[_R], slices: SliceNumbers, space: Workspace) -> None:
         parts = space.split(rows=1, reducer=1)
         self._plan, self._slices, self._space = plan, slices, parts["reducer"]
         self._whole = plan(self._space)

@@ -16,6 +16,7 @@ from fastroc.runtime.threads import drain
 _T = TypeVar("_T", bound=Reducer[Any])
 
 _BLOCK_SCORES = 1 << 18  # Small batches are joined into blocks that are worth a reducer's costs.
+_MOST_RECENT = 1 << 10  # However few its rows, a batch takes most of a kilobyte.
 _MOST_WAITING_BYTES = 128 << 20
 
 
@@ -62,7 +63,7 @@ class HeldOpen(Generic[_T]):
     def add(self, batch: Batch | None, dropped: int) -> None:
         """Take a batch, which is copied, and the count of the rows that were dropped from it."""
         self._recent_scores += 1 if batch is None else batch["score", 0].size
-        if self._recent_scores < self._block:
+        if self._recent_scores < self._block and len(self._state.recent) < _MOST_RECENT:
             self._state.recent.append((batch and _copied(batch), dropped))
             return
         state = self._gathered(batch, dropped)
@@ -80,9 +81,11 @@ class HeldOpen(Generic[_T]):
 
     def restore(self, reducer: Callable[[Workspace], _T] | None, rows: int, dropped: int) -> None:
         """Start from a reducer that has rows already."""
-        held = reducer and reducer(self._workspace(Demands(rows)))
+        space = self._workspace(Demands(rows))
+        held = reducer and reducer(space)
         if held is not None:
             held.settle()
+        space.job.spool_file = None
         self._state = _State(held, rows, dropped)
 
     def _gathered(self, batch: Batch | None, dropped: int) -> _State[_T]:

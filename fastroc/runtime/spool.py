@@ -17,6 +17,7 @@ from fastroc.runtime.shelf import Bulky, SpillFile, Stored
 from fastroc.runtime.threads import check_interrupt
 
 _CROSSWISE_CELLS = 1 << 20
+_MOST_SMALL_CHUNKS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class Rows:
         """Return matrices' rows, on disk if those in memory are more than `space` holds."""
         held = [a for chunks, _ in self.sources for chunk in chunks for a in chunk.stored()]
         if sum(a.nbytes for a in held if isinstance(a, np.ndarray)) <= space.room:
-            return self
+            return self._gathered()
         file, size = _file_for(space), space.job.sizes.batch_rows
         sources = []
         for _, alike in itertools.groupby((c for chunks, _ in self.sources for c in chunks), _form):
@@ -100,6 +101,19 @@ class Rows:
             in_memory = isinstance(chunks[0].stored()[0], np.ndarray)
             sources.append(([_written(chunks, file, size)] if in_memory else chunks, None))
         return Rows(tuple(sources), self.count)
+
+    def _gathered(self) -> "Rows":
+        """Join the last chunks once many are small, as when a result follows every update."""
+        chunks = [chunk for own, _ in self.sources for chunk in own]
+        form = chunks and _form(chunks[-1])
+        small = list(itertools.takewhile(lambda c: _is_small(c) and _form(c) == form, chunks[::-1]))
+        if len(small) < _MOST_SMALL_CHUNKS:
+            return self
+        parts = [next(chunk.read_crosswise(_CROSSWISE_CELLS)) for chunk in reversed(small)]
+        whole = {name: np.concatenate([part[name] for part in parts], -1) for name in parts[0]}
+        columns = {name: whole.pop(name).reshape(-1) for name in small[0].columns}
+        last = Chunk(_summed_bounds(small), dict(columns), dict(whole))
+        return Rows((([*chunks[: -len(small)], last], None),), self.count)
 
 
 def add_up(one: Sequence[Rows], other: Sequence[Rows]) -> list[Rows]:
@@ -174,6 +188,10 @@ class Spool:
 
 def _file_for(space: Workspace) -> SpillFile:
     return space.job.spool_file or SpillFile(space.job.engine.spill_dir)
+
+
+def _is_small(chunk: Chunk) -> bool:
+    return isinstance(chunk.stored()[0], np.ndarray) and chunk.bounds[-1] <= _CROSSWISE_CELLS // 8
 
 
 def _form(chunk: Chunk) -> list[object]:

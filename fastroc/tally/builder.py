@@ -18,7 +18,6 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import scratch
-from fastroc.runtime.shelf import Shelf
 from fastroc.tally.arena import Arena, row_bytes
 from fastroc.tally.counting import count_if_tied
 from fastroc.tally.keys import key_type, to_keys
@@ -69,9 +68,9 @@ class Builder:
             self._add(*lone)
         self._add(labels, scores, weights)
 
-    def finish(self, shelf: Shelf | None = None) -> Tally:
-        """Return the tally of all the rows, on `shelf` or else the job's."""
-        writer = Writer(self._job, shelf or self._job.shelf)
+    def finish(self) -> Tally:
+        """Return the tally of all the rows."""
+        writer = Writer(self._job, self._job.shelf)
         runs = [*self._runs, *self._counted]
         if self._lone is not None:
             labels, scores, weights = self._lone

@@ -1,5 +1,6 @@
 """A tally that keeps growing: layers that are merged now and then, and wholly only on demand."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,14 +30,17 @@ class Layered(Tally):
         self.positives = kind(sum(layer.positives for layer in layers))
         self.negatives = kind(sum(layer.negatives for layer in layers))
         self.job, self.layers, self._twice_area, self._shelf = job, layers, twice_area, shelf
+        self._merging = threading.Lock()
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("slabs", "totals", "tp", "fp"):
             raise AttributeError(name)
-        whole = _merged(self.layers, self.job, self._shelf)
-        self.layers, self._twice_area = [whole], None
-        super().__init__(whole.slabs, self.dtype, self.weighted, self.job)
-        return getattr(self, name)
+        with self._merging:
+            if name not in vars(self):
+                whole = _merged(self.layers, self.job, self._shelf)
+                # In one step, so that neither Ctrl-C nor another thread sees it half done.
+                vars(self).update(vars(whole) | {"layers": [whole], "_twice_area": None})
+        return vars(self)[name]
 
     @property
     def is_remote(self) -> bool:

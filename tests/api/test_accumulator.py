@@ -3,6 +3,7 @@ import itertools
 import os
 import pickle
 import sys
+import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -228,6 +229,58 @@ def test_ctrl_c_at_any_line_loses_at_most_that_batch(make, at_once, draw):
         assert result.auc() == expected[result.rows]
         outcomes.add(result.rows)
     assert 100 in outcomes and stop > 500
+
+
+def test_ctrl_c_while_a_question_merges_the_layers_changes_no_answer():
+    labels, scores, _ = sample(300)
+    expected = fr.curve(labels, scores)
+
+    def interrupt(frame, event, _):
+        if event == "line" and next(lines) == stop:
+            raise KeyboardInterrupt
+        return interrupt if frame.f_code.co_filename.endswith("tally.py") else None
+
+    stop = 0
+    while stop := stop + 3:
+        with shrunk(batch=40, slab=100):
+            accumulator, lines = fr.Accumulator(engine=fr.Engine(threads=1)), itertools.count()
+            for own in np.split(np.arange(300), 2):
+                accumulator.update(labels[own], scores[own])
+                curve = accumulator.curve()
+            try:
+                sys.settrace(interrupt)
+                curve.roc()
+                break
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.settrace(None)
+            same_counts(accumulator.curve(), expected)
+    assert stop > 20
+
+
+def test_updates_of_one_row_do_not_pile_up():
+    accumulator, score = fr.Accumulator(), np.ones(1, np.float32)
+    tracemalloc.start()
+    try:
+        for k in range(6000):
+            accumulator.update(np.array([k % 2]), score)
+        assert tracemalloc.get_traced_memory()[0] < 1_500_000
+    finally:
+        tracemalloc.stop()
+
+
+@quietly
+@every_kind
+def test_a_result_after_every_update_ends_as_one_call(make, at_once, draw):
+    (labels, scores), accumulator = draw(210), make()
+    for own in np.split(np.arange(210), 70):
+        accumulator.update(labels[own], scores[own], weight=own + 1)
+        result = accumulator.result()
+    expected = at_once(labels, scores, weight=np.arange(1, 211))
+    assert_close(result.to_dict(), expected.to_dict())
+    if at_once is fr.multiclass:
+        assert result.auc(strategy="ovo") == pytest.approx(expected.auc(strategy="ovo"))
 
 
 @given(rows(), st.integers(1, 9))

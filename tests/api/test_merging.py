@@ -191,6 +191,16 @@ def test_accumulators_merge_with_results_and_may_be_empty():
     assert fr.merge([classes, fr.multiclass(K[100:], P[100:])]).auc() == fr.multiclass(K, P).auc()
     with pytest.raises(fr.InputError, match="no rows"):
         fr.merge([fr.Accumulator(), fr.Accumulator()])
+    lost = fr.Accumulator(missing="drop")
+    lost.update([0], [np.nan])
+    with pytest.warns(UserWarning, match="item 1 were dropped"):
+        assert fr.merge([ranks[0], lost]).rows == 100
+
+
+def test_slices_of_two_float_widths_are_warned_of():
+    shards = [fr.evaluate(Y, S, by={"k": np.full(len(Y), 0.1, t)}) for t in ("f4", "f8")]
+    with pytest.warns(UserWarning, match="0.1 both as float64 and as float32"):
+        assert len(fr.merge(shards).slices) == 2
 
 
 @pytest.mark.parametrize(

@@ -299,3 +299,10 @@ def test_filtered_and_united_datasets(tmp_path):
     wide = ds.dataset(write_parquet(tmp_path / "b.parquet", y=Y, s=S), schema=narrow.schema)
     with pytest.raises(fr.InputError, match="narrow"):
         read(ds.dataset([narrow, wide]))
+
+
+@pytest.mark.parametrize("op", ["<", ">=", "=="])
+def test_no_integer_compares_with_nan(op):
+    table = pa.table({"y": [0, 1], "s": [1.0, 2.0], "k": [1, 2]})
+    with pytest.raises(fr.InputError, match="where"):
+        fr.curve("y", "s", data=fr.Source(table, where=[("k", op, float("nan"))]))

@@ -295,6 +295,11 @@ def test_a_character_across_the_end_of_the_first_block(tmp_path, encoding, shift
         ([str(2**60), str(2**60 + 1)], {}, ("==", 2**60), 1),
         (["2024-01-02T01:00+01:00", "2024-01-02T01:00Z", ""], {}, ("==", "2024-01-02T00:00Z"), 1),
         (["2024-01-02", "0000-00-00", "soon"], {}, ("==", "2024-01-02"), 1),
+        (["2024-01-02", "2024-02-30", "2024-01-02 25:00"], {}, ("==", "2024-01-02"), 1),
+        (["2024-01-02", "2024-02-30"], {}, (">", "2024-01-01"), "does not exist"),
+        (["2024-01-02-09", "x", "y"], {}, ("!=", "2024-01-02-09"), 2),
+        (["2024-01-02T0930", "x", "y"], {}, ("in", ["2024-01-02T0930", "x"]), 2),
+        (["2024-01-01T23:30-02:00", "2024-01-02T01:30Z"], {}, ("==", "2024-01-02T01:30Z"), 2),
         (["2024-01-02T01:00Z"], {}, ("==", "2024-01-02"), "compares"),
         (["ant", "bee", "NA"], {}, (">=", "b"), 1),
         (["ne\u0301", "né", "ne"], {}, ("==", "né"), 2),
@@ -305,3 +310,10 @@ def test_conditions_read_numbers_as_score_columns_do(read, cells, source, condit
     refused = isinstance(rows, str)
     with pytest.raises(fr.InputError, match=rows) if refused else contextlib.nullcontext():
         assert read(text, source=source | {"where": [("n", *condition)]}).rows == rows
+
+
+def test_bytes_that_windows_1252_leaves_unassigned_stay_distinct(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"y,s,k\n1,2,caf\xe9\n0,1,a\x81b\n0,1,a\x8db\n")
+    with pytest.warns(UserWarning, match="Windows-1252"):
+        found = fr.evaluate("y", "s", by="k", data=tmp_path / "a.csv")
+    assert list(found.slices) == [("a\\x81b",), ("a\\x8db",), ("café",)]

@@ -83,4 +83,4 @@ def _encoding_of(block: bytes, candidates: list[str]) -> str:
     names = [match.encoding for match in found]
     # Text that is valid UTF-8 is never Windows-1252, whichever of the two reads more like words.
     likely = (name for name in names if name != "cp1252" or "utf_8" not in names)
-    return codecs.lookup(next(likely, "utf-8")).name
+    return codecs.lookup(next(likely, "cp1252")).name
