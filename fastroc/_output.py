@@ -17,6 +17,8 @@ _USER_FAULTS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENAM
 
 def check_target(path: PathLike) -> Path:
     """Return the file that writing to `path` would replace, or say why it cannot be written."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Cannot write to {path!r}. Give the name of a file.")
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if os.path.exists(target) and not target.is_file():
         kind = "a folder" if target.is_dir() else "not a regular file"

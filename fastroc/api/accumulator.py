@@ -10,15 +10,17 @@ import numpy as np
 from fastroc._public import public
 from fastroc.api import legacy
 from fastroc.api.accumulating import Accumulating
-from fastroc.columns.batch import Schema
+from fastroc.api.columns import class_feed, label_matrix, score_decoders
+from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.categories import ClassLabels, ClassList
-from fastroc.columns.decoders import Scores
+from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.labels import BinaryLabels
-from fastroc.columns.matrices import LabelSets, ScoreMatrix
+from fastroc.columns.matrices import LabelSets
 from fastroc.columns.ordinary import ordinary_rows
 from fastroc.columns.tensors import by_class, flattened
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
+from fastroc.reducers.by_column import as_matrix
 from fastroc.reducers.classes import Classes, checked_peaks
 from fastroc.reducers.labels import Labels
 from fastroc.reducers.tallies import Tallies
@@ -87,6 +89,9 @@ class Accumulator(Accumulating[Tallies]):
 class _PerClass(Accumulating[Any]):
     """These keep their rows, within the budget, since some answers need them."""
 
+    def _feed(self, scores: list[Decoder], label: Decoder, weight: Any) -> Feed:
+        return class_feed(scores, label, None, weight, self._options["missing"], copies=1)
+
     def _saved(self, reducer: Classes | Labels) -> dict[str, Any]:
         return reducer.saved()
 
@@ -119,16 +124,12 @@ class MulticlassAccumulator(_PerClass):
         """Add a batch. One that is rejected changes nothing.
 
         `scores` has the classes on axis 1, as in (N, C) or (B, C, H, W). `label` and `weight` have
-        the other axes, as in (N,) or (B, H, W).
+        the other axes, as in (N,) or (B, H, W). Named columns are matched to the classes by name.
         """
         known = ClassList(self._options["classes"])
         label, scores, weight = by_class(label, scores, weight, len(known), sets=False)
-        columns: Any = {
-            "score": [ScoreMatrix(scores, known, 2)],
-            "label": ClassLabels(label, known),
-        }
-        feed = Feed(None, self._options["missing"], weight=weight, **columns)
-        if (batch := feed.whole(0)) and self._options["softmax"]:
+        feed = self._feed(score_decoders(scores, known, None, 2), ClassLabels(label, known), weight)
+        if (batch := _one_matrix(feed.whole(0))) and self._options["softmax"]:
             checked_peaks(batch["score", 0])
         with self._lock:
             self._take(batch, feed.counts.dropped)
@@ -167,15 +168,14 @@ class MultilabelAccumulator(_PerClass):
         the other axes. `label` can also be a list of labels for each of N rows.
         """
         known = ClassList(self._options["classes"])
+        label = label_matrix(label, known)
         label, scores, weight = by_class(label, scores, weight, len(known), sets=True)
         sets = LabelSets(label, known, self._options["positive"])
-        columns: Any = {"score": [ScoreMatrix(scores, known, 1)], "label": sets}
         with self._lock:
             sets.learnt.labels.merge(self._labels)
-            feed = Feed(None, self._options["missing"], weight=weight, **columns)
-            self._take(
-                feed.whole(self._updates), feed.counts.dropped, sets.learnt.labels.detached()
-            )
+            feed = self._feed(score_decoders(scores, known, None, 1), sets, weight)
+            batch = _one_matrix(feed.whole(self._updates))
+            self._take(batch, feed.counts.dropped, sets.learnt.labels.detached())
 
     def result(self) -> Multilabel:
         """Return the result of the rows so far. Later updates do not change it."""
@@ -186,9 +186,17 @@ class MultilabelAccumulator(_PerClass):
         return Labels
 
 
+def _one_matrix(batch: Batch | None) -> Batch | None:
+    if batch is None:
+        return None
+    rest = batch.without(*(("score", k) for k in range(len(batch.scores))))
+    rest["score", 0] = as_matrix(batch.scores)
+    return rest
+
+
 def _names(classes: Any, least: int) -> list[Any]:
     if classes is None or isinstance(classes, numbers.Integral):
-        classes = range(max(int(classes or 0), 0))
+        classes = range(count) if (count := int(classes or 0)) > 0 else None
     names = ClassList(classes).given or []
     if len(names) < least:
         raise InputError(f"Give at least {least} classes. For a single score, use Accumulator.")

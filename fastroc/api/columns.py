@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fastroc._text import listing
 from fastroc.columns.categories import ClassList
 from fastroc.columns.decoders import Decoder, Scores
@@ -59,6 +61,17 @@ def label_decoders(
         return LabelSets(labels, known, positive)
     known.default_to(columns)
     return [BinaryLabels(column, positive) for column in _aligned(columns, known, "label")]
+
+
+def label_matrix(labels: Any, known: ClassList) -> Any:
+    """Return labels that have a column per class as one matrix, and others as they are."""
+    columns = _separate(labels, "label", None, hasattr(labels, "columns"))
+    if columns is None:
+        return labels
+    aligned = [np.asanyarray(column) for column in _aligned(columns, known, "label")]
+    if len(shapes := {column.shape for column in aligned}) > 1:
+        raise InputError(f"The label columns have the shapes {listing(shapes)}. Give them one.")
+    return (np.ma if any(map(np.ma.is_masked, aligned)) else np).stack(aligned, axis=1)
 
 
 def class_feed(

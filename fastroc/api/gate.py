@@ -11,6 +11,7 @@ from fastroc.results.base import state_of
 from fastroc.results.curve import Curve
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.gate import Verdict, judge
+from fastroc.results.per_class import PerClass
 from fastroc.results.requirements import parse_requirements
 from fastroc.runtime.config import Engine
 
@@ -46,6 +47,8 @@ def check(
     is_paired = any(requirement.is_paired for requirement in requirements)
     level = arguments.proportion("level", level)
     least = arguments.whole("min_positives", min_positives, 0)
+    if isinstance(label, PerClass):
+        raise InputError("check takes one class's curve, as in result[name], not all the classes.")
     options = {"data": data, "weight": weight, "positive": positive}
     if isinstance(label, Curve | Evaluation):
         if is_paired or any(value is not None for value in (by, *options.values())):
@@ -67,7 +70,7 @@ def _models(result: Curve | Evaluation, score: Any, baseline: Any) -> tuple[Eval
         result = Evaluation({state_of(result).description.name: result})
     if score is None and len(result) > 1:
         raise InputError(
-            f"There are the models {listing(result)}. Check one model: name it as the score."
+            f"There are the models {listing(result)}. Check one model: name it as score (--score)."
         )
     names = [
         next(iter(result)) if score is None else score,

@@ -1,14 +1,14 @@
 """Entry points for saved results."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fastroc._text import quoted
 from fastroc.api.accumulating import Accumulating
 from fastroc.errors import InputError, warn
 from fastroc.readers.listing import list_files
-from fastroc.results.base import Keyed, state_of
+from fastroc.results.base import state_of
 from fastroc.results.loading import load_files
 from fastroc.results.merging import merge_results
 from fastroc.runtime.config import Engine
@@ -41,8 +41,10 @@ def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> An
 
 def shards_of(given: Any, job: Job) -> dict[str, Any]:
     """Return the results that `merge` is given, by what an error should call them."""
-    is_one = isinstance(given, str | Keyed) or not isinstance(given, Iterable)
-    items = [given] if is_one else list(given) or [None]
+    is_one = isinstance(given, str | Mapping) or not isinstance(given, Iterable)
+    items = [given] if is_one else list(given)
+    if not items:
+        raise InputError("merge takes one or more results, accumulators or paths, and got none.")
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
     shards = {
         f"item {k}": item for k, item in enumerate(items) if not isinstance(item, str | os.PathLike)
@@ -59,5 +61,6 @@ def shards_of(given: Any, job: Job) -> dict[str, Any]:
     if paths:
         files = list_files(paths, None)
         found = load_files(files, job, job.side_shelf(job.budget.waiting // 2))
-        shards |= zip((file.name for file in files), found, strict=True)
+        loaded = dict(zip((file.name for file in files), found, strict=True))
+        return loaded | shards if items[0] is paths[0] else shards | loaded  # The first sets order.
     return shards

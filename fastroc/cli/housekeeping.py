@@ -7,7 +7,7 @@ import click
 import fastroc as fr
 from fastroc import _text
 from fastroc.cli import options, printing
-from fastroc.errors import MachineError
+from fastroc.errors import MachineError, warn
 
 
 @click.command()
@@ -17,9 +17,14 @@ def merge(flags: options.Shared, output: str) -> None:
     """Merge saved tallies into the tally of all their rows."""
     flags.refuse_for_tallies()
     flags.check_outputs(output, inputs_too=False)  # A running total may be merged into itself.
+    if flags.finds(output):
+        warn(
+            f"{output} is itself among the tallies found. If it came from the others, their rows "
+            "now count twice. Keep the output elsewhere, or name it as an input if it is a total."
+        )
     result = fr.merge(flags.paths, engine=flags.engine())
     result.save(output)
-    first = result if isinstance(result, fr.Curve) else next(iter(result.values()))
+    first = result if isinstance(result, fr.Curve) else max(result.values(), key=lambda c: c.rows)
     counts: dict[str, float] = {"rows": first.rows, "dropped": first.dropped}
     if isinstance(result, fr.Curve | fr.Evaluation):
         counts |= {"positives": first.positives, "negatives": first.negatives}

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -180,15 +181,20 @@ class Shared:
         targets = [check_target(path) for path in paths if path is not None]
         if len(set(targets)) < len(targets):
             raise InputError("Two outputs have the same path. Give each a name of its own.")
-        existing = [target for target in targets if target.exists()]
-        if not existing or not inputs_too:
-            return
+        for target in targets if inputs_too else ():
+            if self._reads(target):
+                raise InputError(f"The output {target} is also an input. Write it somewhere else.")
+
+    def finds(self, path: str) -> bool:
+        """Say whether a file is an input only through a folder or glob."""
+        named = {os.path.realpath(os.path.expanduser(own)) for own in self.paths}
+        return str(target := check_target(path)) not in named and self._reads(target)
+
+    def _reads(self, target: Path) -> bool:
         from fastroc.readers.listing import list_files
 
-        inputs = {os.path.realpath(file.path) for file in list_files(list(self.paths), None)}
-        for target in existing:
-            if str(target) in inputs:
-                raise InputError(f"The output {target} is also an input. Write it somewhere else.")
+        files = list_files(list(self.paths), None) if target.exists() else []
+        return str(target) in {os.path.realpath(file.path) for file in files}
 
 
 def shared(command: Callable[..., None]) -> Callable[..., Any]:

@@ -53,6 +53,7 @@ class LabelSets(ClassLabels):
     def __init__(self, spec: Any, classes: ClassList, positive: Any) -> None:
         super().__init__(spec, classes, "labels", Kind.SETS)
         self._binary = BinaryLabels(spec, positive, "labels")
+        self._has_words = isinstance(positive, str) and positive not in (classes.given or ())
         self.learnt: FormsMet = FormsMet(self._binary.learnt)
 
     def verify(self) -> None:
@@ -73,11 +74,13 @@ class LabelSets(ClassLabels):
         if column.offsets is None:
             lengths = np.full(len(values), values.shape[1])
             indicator = True
+        elif column.names is not None:
+            lengths = np.diff(column.offsets)
+            indicator = self._has_words and bool((lengths == size).all())
         else:
             lengths = np.diff(column.offsets)
-            indicator = column.names is None and (
-                (values.dtype.kind == "b" and len(values) > 0)
-                or bool((lengths == size).all() and np.isin(values, (-1, 0, 1)).all())
+            indicator = (values.dtype.kind == "b" and len(values) > 0) or bool(
+                (lengths == size).all() and np.isin(values, (-1, 0, 1)).all()
             )
         if indicator not in self.learnt.forms:
             self.learnt.forms.add(indicator)

@@ -25,7 +25,13 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
     """Turn scores with the classes on axis 1 into a matrix, and the rest into its rows.
 
     With `sets`, the labels have the classes on axis 1 too, or are a list of labels per row.
+    Tables and list columns are rows already.
     """
+    is_column = hasattr(scores, "__len__") and len(getattr(scores, "shape", (0,))) == 1
+    if hasattr(scores, "columns") or (
+        is_column and not isinstance(scores, np.ndarray | list | tuple)
+    ):
+        return [label, scores, weight]
     scores = _as_array(scores)
     if scores.ndim < 2 or scores.shape[1] != classes:
         raise InputError(

@@ -68,7 +68,7 @@ class ParquetLayout(TypedLayout):
         if TALLY_KEY in (self._opened.metadata.metadata or ()):
             raise InputError(
                 f"{file.name} is a saved tally, not a table of rows. Open it with fr.load, or give "
-                "it to fastroc eval, threshold or merge without --label and --score."
+                "it to fastroc eval, threshold, check or merge without --label and --score."
             )
 
     def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:

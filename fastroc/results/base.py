@@ -1,7 +1,8 @@
 """What the public result types share."""
 
+import copy
 from collections.abc import Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from fastroc import _text
 from fastroc._public import public
@@ -46,6 +47,9 @@ class Keyed(Mapping[_K, _V]):
             raise UnknownKeyError(
                 f"There is no {self._noun} {_text.quoted(key)}, only {known}."
             ) from None
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # Closing a copy must not close this. No tally is copied.
 
     def __iter__(self) -> Iterator[_K]:
         return iter(self._items)

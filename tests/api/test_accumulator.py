@@ -7,6 +7,8 @@ import tracemalloc
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -343,3 +345,18 @@ def test_a_checkpoint_opens_on_another_machine_and_a_newer_one_is_refused(tmp_pa
     assert (restored.curve().auc(), restored.epoch) == (1, 3)
     with pytest.raises(fr.InputError, match="version 3.*Upgrade"):
         restored.__setstate__(state | {"format": 3})
+
+
+def test_class_accumulators_take_what_one_call_takes():
+    frame = pd.DataFrame({"dog": [0.1, 0.9], "cat": [0.9, 0.1]})
+    for scores in (frame, dict(frame), pa.table(frame), pa.array([[0.9, 0.1], [0.1, 0.9]])):
+        accumulator = fr.MulticlassAccumulator(["cat", "dog"])
+        accumulator.update(["cat", "dog"], scores)
+        accumulator.update(["cat"], [[0.8, 0.2]])
+        assert (accumulator.result().auc(), accumulator.result().rows) == (1, 3)
+    words = pd.DataFrame({"dog": ["n", "y"], "cat": ["y", "n"]})
+    for labels, positive in ((words, "y"), (words == "y", None), (words.values[:, ::-1], "y")):
+        for scores in (frame, frame.values[:, ::-1]):
+            accumulator = fr.MultilabelAccumulator(["cat", "dog"], positive=positive)
+            accumulator.update(labels, scores)
+            assert accumulator.result().auc() == 1

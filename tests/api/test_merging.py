@@ -1,5 +1,6 @@
 """Every job merges: the parts, saved or not, give the answers of one call on all the rows."""
 
+import copy
 import datetime
 import json
 from decimal import Decimal
@@ -8,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
 import fastroc as fr
+from fastroc.cli.main import main
 from tests.helpers import (
     DIGITS,
     FRAUD,
@@ -340,3 +343,26 @@ def test_class_commands_save_and_read(tmp_path, command):
     assert cli_json("merge", path, "--output", tmp_path / "b")["classes"] == 10
     assert cli_json("eval", path, "--score", "3")["results"][0]["auc"] == live["table"][3]["auc"]
     assert "--score" in cli("threshold", path, code=2).stderr
+
+
+def test_closing_a_copy_leaves_the_result_open():
+    for result in (fr.evaluate(Y, S), fr.multiclass(K, P), fr.multilabel(TAGS, P)):
+        before = result.to_dict()
+        copy.copy(result).close()
+        assert result.to_dict() == before
+
+
+def test_an_output_that_a_folder_gives_back_is_warned_of(tmp_path):
+    fr.curve(Y, S).save(tmp_path / "day.tally")
+    runs = [[tmp_path], [tmp_path], [tmp_path / "all.tally", tmp_path / "day.tally"]]
+    said = [
+        CliRunner().invoke(main, ["merge", *map(str, paths), "--output", f"{tmp_path}/all.tally"])
+        for paths in runs
+    ]
+    assert ["count twice" in own.output for own in said] == [False, True, False]
+
+
+def test_the_first_item_sets_the_order_of_the_models(tmp_path):
+    fr.evaluate(Y, {"a": S, "b": S}).save(tmp_path / "ab.tally")
+    items = [tmp_path / "ab.tally", fr.evaluate(Y, {"b": S, "a": S})]
+    assert [list(fr.merge(own)) for own in (items, items[::-1])] == [["a", "b"], ["b", "a"]]
