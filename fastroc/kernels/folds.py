@@ -60,8 +60,8 @@ def occupied_keys(table: Array) -> tuple[int, int]:
     return lo // 2, hi // 2
 
 
-@helper
-def weigh(codes: Array, weights: Array | None) -> tuple[float, float, float, int]:
+@kernel
+def total_weights(codes: Array, weights: Array) -> tuple[float, float, float, int]:
     """As `total_rows`, in float64. Its sums round exactly as those of `list_points` do."""
     tp = fp = above = area = 0.0
     distinct, previous = 1, codes[0]
@@ -72,19 +72,13 @@ def weigh(codes: Array, weights: Array | None) -> tuple[float, float, float, int
             previous = codes[i]
             above = max(above, (tp + more_tp) * new)
             distinct += new
-            weight = 1.0 if weights is None else weights[i]
+            weight = weights[i]
             negative = weight * (previous & U(1) != 0)
             more_tp += weight - negative
             more_fp += negative
             more_area += negative * (above + (tp + more_tp))
         tp, fp, area = tp + more_tp, fp + more_fp, area + more_area
     return tp, fp, area, distinct
-
-
-@kernel
-def total_weights(codes: Array, weights: Array) -> tuple[float, float, float, int]:
-    """As `total_rows`, with a weight for each code."""
-    return weigh(codes, weights)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Number rows by id, find keys among sorted ones, and fold many small curves at once.
+"""Number rows by id, and total many groups at once.
 
 An id is a row of 64-bit words, padded with zeros to the width of its batch.
 """
@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.bits import bit_length, mix
-from fastroc.kernels.folds import weigh
+from fastroc.kernels.bits import mix
 from fastroc.kernels.jit import Array, Out, U, helper, kernel
-from fastroc.kernels.keys import code_of
+from fastroc.kernels.ties import add_compensated
 
 
 @helper
@@ -20,7 +19,7 @@ def _hash(ids: Array, row: int, salt: Any) -> Any:
     state = salt
     for j in range(ids.shape[1]):
         if ids[row, j]:  # Padding differs between batches, so it must not count.
-            state = mix(mix(state + U(j)) ^ ids[row, j])
+            state = mix((state + U(j)) ^ ids[row, j])
     return state
 
 
@@ -41,7 +40,7 @@ def number_ids(ids: Array, slots: Out, numbers: Out, firsts: Out) -> tuple[int, 
     """
     mask, count = U(len(slots) - 1), 0
     for i in range(len(ids)):
-        slot = _hash(ids, i, U(0)) & mask
+        slot = _hash(ids, i, U(0)) >> U(32) & mask
         while slots[slot]:
             other = firsts[slots[slot] - np.uint32(1)]
             same = True
@@ -61,71 +60,62 @@ def number_ids(ids: Array, slots: Out, numbers: Out, firsts: Out) -> tuple[int, 
 
 
 @kernel
-def count_up_to(keys: Array, queries: Array, out: Out) -> None:
-    """Write how many of the sorted keys are at most each query.
-
-    A table on the leading bits narrows each search to a few keys.
-    """
-    least = U(keys[0])
-    span = U(keys[-1]) - least
-    shift = U(max(bit_length(span) - bit_length(U(len(keys))), 0))
-    cells = span >> shift
-    guide = np.zeros(cells + U(2), np.uint32)
-    for k in range(len(keys)):
-        guide[((U(keys[k]) - least) >> shift) + U(1)] += np.uint32(1)
-    for cell in range(1, len(guide)):
-        guide[cell] += guide[cell - 1]
-    for i in range(len(queries)):
-        query = queries[i]
-        c = min((max(U(query), least) - least) >> shift, cells)
-        at = U(max(guide[c], np.uint32(1))) - U(1)
-        size = U(guide[c + U(1)]) - at
-        while size > U(1):
-            step = size >> U(1)
-            at += step * U(keys[at + step] <= query)
-            size -= step
-        out[i] = at + U(keys[at] <= query)
-
-
-@kernel
-def mass_above(
-    keys: Array, tp: Array, fp: Array, queries: Array, labels: Array, counts: Array, out: Out
-) -> None:
-    """Write the mass of the other class that ranks above each query, a tie's as half.
-
-    `counts` is from `count_up_to`. `tp` and `fp` start with their values before the first key.
-    """
-    for i in range(len(queries)):
-        k = U(counts[i])
-        before = k - U(keys[max(k, U(1)) - U(1)] == queries[i])
-        positive = labels[i] != 0
-        out[i] = 0.5 * ((fp[k] + fp[before]) * positive + (tp[k] + tp[before]) * (not positive))
-
-
-@kernel
 def total_groups(
-    keys: Array, order: Array, groups: Array, labels: Array, weights: Array, totals: Out
+    keys: Array, groups: Array, labels: Array, weights: Array | None, positives: Array, totals: Out
 ) -> None:
-    """Fill `totals[:, g]` with group g's rows, positives, negatives and twice its area.
+    """Add to `totals[g]` group g's rows, positives, negatives and twice its area.
 
-    `keys` are sorted, a tie's positives first, and `order` gives the row of each.
+    `positives` lists the positive rows in order of key. Only they are ever ordered: each negative
+    is looked up among those of its group, of which there are mostly none or a few.
     """
-    ends = np.zeros(totals.shape[1] + 1, np.int64)
-    for i in range(len(groups)):
-        ends[U(groups[i]) + U(1)] += 1
-    for g in range(totals.shape[1]):
-        totals[0, g] = ends[g + 1]
-        ends[g + 1] += ends[g]
-    codes, moved = np.empty(len(keys), np.uint32), np.empty(len(keys))
-    rank, previous = 0, keys[0]
-    for i in range(len(keys)):
-        rank += keys[i] != previous
-        previous, row = keys[i], order[i]
-        at = U(ends[groups[row]])
-        ends[groups[row]] += 1
-        codes[at], moved[at] = code_of(rank, labels[row]), weights[row]
-    start = 0
-    for g in range(totals.shape[1]):
-        end = ends[g]
-        totals[1, g], totals[2, g], totals[3, g], _ = weigh(codes[start:end], moved[start:end])
-        start = end
+    ends = np.zeros(len(totals) + 2, np.uint32)
+    for row in positives:
+        ends[U(groups[row]) + U(2)] += np.uint32(1)
+    for g in range(2, len(ends)):
+        ends[g] += ends[g - 1]
+    # Group g has the places from ends[g] to ends[g + 1], once this loop has moved them on.
+    steps, down_to = np.empty(len(positives) + 1, keys.dtype), np.empty(len(positives) + 1)
+    lost = np.zeros((0 if weights is None else len(totals), 3))
+    for row in positives:
+        g = U(groups[row])
+        at = ends[g + U(1)]
+        ends[g + U(1)] = at + np.uint32(1)
+        if weights is None:
+            totals[g, 1] += 1.0
+        else:
+            totals[g, 1], lost[g, 0] = add_compensated(totals[g, 1], lost[g, 0], weights[row])
+        steps[at], down_to[at] = keys[row], totals[g, 1]
+    for i in range(U(len(keys))):
+        g, key, twice_above = U(groups[i]), keys[i], 0.0
+        first, end = U(ends[g]), U(ends[g + U(1)])
+        if first < end:
+            at, size = first, end - first
+            while size > U(1):
+                half = size >> U(1)
+                at += half * U(steps[at + half] < key)
+                size -= half
+            at += U(steps[at] < key)
+            above = down_to[max(at, U(1)) - U(1)] if at > first else 0.0
+            twice_above = above + above
+            if (steps[at] == key) & (at < end):
+                while at + U(1) < end:  # The last of the positives that tie with it.
+                    middle = (at + end) >> U(1)
+                    at, end = (middle, end) if steps[middle] == key else (at, middle)
+                twice_above = above + down_to[at]
+        totals[g, 0] += 1.0
+        negative = np.float64(labels[i] == 0)
+        if weights is None:
+            totals[g, 2] += negative
+            totals[g, 3] += negative * twice_above
+        else:
+            mass = negative * weights[i]
+            totals[g, 2], lost[g, 1] = add_compensated(totals[g, 2], lost[g, 1], mass)
+            totals[g, 3], lost[g, 2] = add_compensated(totals[g, 3], lost[g, 2], mass * twice_above)
+
+
+@kernel
+def sum_clusters(clusters: Array, kinds: Array, values: Array, sums: Out) -> None:
+    """Add each row to `sums[cluster, kind]`: a count, and its value."""
+    for i in range(U(len(clusters))):
+        sums[clusters[i], kinds[i], 0] += 1.0
+        sums[clusters[i], kinds[i], 1] += values[i]

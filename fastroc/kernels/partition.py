@@ -113,13 +113,25 @@ def count_pieces(codes: Array, buckets: Array, pieces: Array, table: Out) -> Non
 
 
 @kernel
-def order_by_bin(bins: Array, bounds: Out, order: Out) -> None:
-    """Write the rows' stable order by bin, and where each bin starts. `bounds` begins as zeros."""
-    for i in range(len(bins)):
+def places_by_bin(bins: Array, bounds: Out, places: Out) -> None:
+    """Write each row's place in stable order of bin, and where each bin starts, from zeros."""
+    for i in range(U(len(bins))):
         bounds[U(bins[i]) + U(2)] += 1
     for b in range(2, len(bounds)):
         bounds[b] += bounds[b - 1]
-    for i in range(len(bins)):
+    for i in range(U(len(bins))):
         b = U(bins[i]) + U(1)
-        order[U(bounds[b])] = i
+        places[i] = bounds[b]
         bounds[b] += 1
+
+
+@kernel
+def move_rows(values: Array, width: int, places: Array, out: Out) -> None:
+    """Copy each row of `width` values to its place. Each bin is written in order, so in cache."""
+    if width == 1:
+        for i in range(U(len(places))):
+            out[places[i]] = values[i]
+        return
+    for i in range(U(len(places))):
+        for j in range(U(width)):
+            out[U(places[i]) * U(width) + j] = values[i * U(width) + j]

@@ -21,7 +21,7 @@ from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shuffle import each_bin
 from fastroc.runtime.spool import Rows
 from fastroc.tally.keys import to_keys
-from fastroc.tally.placements import Ranks, place, positives_of
+from fastroc.tally.placements import Ranks, place
 from fastroc.tally.tally import Tally
 
 # The columns are kept in bands, so that each band's rows are freed as soon as it is done. Each
@@ -149,11 +149,11 @@ def _class_wins(tally: Tally, size: int, rows: Rows, space: Workspace) -> Array:
     """Return, for each class, the mass of pairs in which this column ranks its own class higher."""
     if not tally.positives:
         return np.zeros(size)
-    return place(positives_of(tally), rows, ("score", 0), partial(_beaten, size), Sums, space)
+    return place(tally, rows, ("score", 0), partial(_beaten, size), Sums, space)
 
 
-def _beaten(size: int, ranks: Ranks, keys: Array, batch: Batch) -> Batch:
-    above = ranks.above(keys)
+def _beaten(size: int, ranks: Ranks, batch: Batch) -> Batch:
+    above = ranks.above(batch["score", 0], None, np.empty(batch.rows))
     mass = above if batch.weight is None else above * batch.weight
     return sums(count_cells(None, batch.label, mass, (1, size))[0])
 

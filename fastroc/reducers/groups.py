@@ -80,15 +80,13 @@ class _GroupAucs:
 
     def many(self, ids: Array, numbers: Array, batch: Batch, job: Job) -> list[GroupMean]:
         labels, means = batch.label, []
-        weights = np.ones(batch.rows) if batch.weight is None else batch.weight
         for scores in batch.scores:
-            # The sort is stable, so starting with the positives puts them first in every tie.
-            order = np.concatenate([np.flatnonzero(labels != 0), np.flatnonzero(labels == 0)])
-            totals = np.empty((4, len(ids)))
+            positives, table = np.flatnonzero(labels.view(bool)), np.zeros((len(ids), 4))
             with scratch() as empty:
-                keys = to_keys(scores.take(order), empty)
-                sort_pairs(keys, order, empty)
-                total_groups(keys, order, numbers, labels, weights, totals)
+                keys = to_keys(scores, empty)
+                sort_pairs(keys.take(positives), positives, empty)
+                total_groups(keys, numbers, labels, batch.weight, positives, table)
+            totals = table.T.copy()
             with np.errstate(invalid="ignore", divide="ignore"):
                 totals[3] = np.minimum(totals[3] / (2 * totals[1] * totals[2]), 1.0)
             means.append(self._mean(ids, totals, job))

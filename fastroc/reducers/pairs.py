@@ -10,19 +10,21 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema
 from fastroc.folds.areas import auc
 from fastroc.folds.intervals import small_sample_factor
+from fastroc.kernels.groups import sum_clusters
+from fastroc.kernels.ranks import influences
 from fastroc.reducers.by_id import ById
 from fastroc.reducers.combining import Sums, sums
 from fastroc.reducers.tallies import Tallies
 from fastroc.runtime.job import Job, Workspace
+from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shuffle import converting, pour
 from fastroc.runtime.spool import Rows
 from fastroc.runtime.stash import Stash
-from fastroc.tally.placements import Ranks, place
+from fastroc.tally.placements import Ranks, place, ranks_within
 from fastroc.tally.tally import Tally, class_rows
 
-# A row's kind, within its cluster. One of weight zero is of kind 0.
-_POSITIVE, _NEGATIVE = np.uint8(1), np.uint8(2)
+_SCORE, _BASELINE = ("score", 0), ("score", 1)
 
 
 class Paired(NamedTuple):
@@ -37,7 +39,7 @@ class Pairs(Reducer[Paired]):
     """Reads `label`, two `scores`, `weight` and, if `clustered`, `ids`."""
 
     def __init__(self, schema: Schema, space: Workspace, *, clustered: bool) -> None:
-        parts = space.split(rows=1, ranking=1)
+        parts = space.split(rows=1, ranking=3)
         self._space, self._clustered = parts["ranking"], clustered
         self._tallies, self._stash = Tallies(schema, self._space), Stash(parts["rows"])
 
@@ -57,70 +59,49 @@ class Pairs(Reducer[Paired]):
         self._tallies.merge(other._tallies)
 
     def finish(self) -> Paired:
-        """Rank the rows by one model and then the other, and add up their influences."""
+        """Rank the rows by both models, and add up their influences."""
         score, baseline = tallies = self._tallies.finish()
         if not (score.positives and score.negatives):
             return Paired(tallies, math.nan, None)
-        # The rows that are ranked halfway take the room of those that were read.
-        (rows,), space = self._stash.finish(), self._space
-        visit = partial(_with_placements, _Centre.of(score))
-        (rows,) = place(score, rows, ("score", 0), visit, Stash, space.expecting(rows.count))
-        space, centre = space.expecting(rows.count), _Centre.of(baseline)
+        (rows,) = self._stash.finish()
+        spaces = self._space.expecting(rows.count).split(score=1, baseline=2)
+        if (ranks := ranks_within(score, spaces["score"].room)) is None:
+            (rows,) = place(score, rows, _SCORE, _with_mass_above, Stash, spaces["baseline"])
+        totals = float(score.positives), float(score.negatives), auc(score) - auc(baseline)
+        visit = partial(_influences, ranks, totals, self._clustered)
         if not self._clustered:
-            squares = place(baseline, rows, ("score", 1), partial(_squares, centre), Sums, space)
+            squares = place(baseline, rows, _BASELINE, visit, Sums, spaces["baseline"])
             return Paired(tallies, _variance(class_rows(score), squares), None)
         plan = partial(ById, _ClusterMoments())
-        parts = place(baseline, rows, ("score", 1), partial(_by_cluster, centre), plan, space)
+        parts = place(baseline, rows, _BASELINE, visit, plan, spaces["baseline"])
         units, moments = np.sum(parts, axis=0).reshape(2, 3)
         return Paired(tallies, _variance(units.tolist(), moments), int(units[2]))
 
 
-class _Centre(NamedTuple):
-    """What turns the mass above a row into its placement, less the AUC. Negatives come first."""
-
-    scales: Array
-    offsets: Array
-    per_class: Array
-
-    @classmethod
-    def of(cls, tally: Tally) -> "_Centre":
-        area, positives, negatives = auc(tally), tally.positives, tally.negatives
-        columns = [1 / positives, -1 / negatives], [-area, 1 - area], [1 / negatives, 1 / positives]
-        return cls(*map(np.array, columns))
-
-    def placements(self, ranks: Ranks, keys: Array, labels: Array) -> Array:
-        values = ranks.above(keys, labels)
-        values *= self.scales.take(labels != 0)
-        values += self.offsets.take(labels != 0)
-        return values
-
-    def influences(self, ranks: Ranks, keys: Array, batch: Batch) -> Array:
-        """Return each row's influence on the first model's AUC, less that on this one's."""
-        values: Array = batch["placement"] - self.placements(ranks, keys, batch.label)
-        values *= self.per_class.take(batch.label != 0)
-        if batch.weight is not None:
-            values *= batch.weight
-        return values
+def _with_mass_above(ranks: Ranks, batch: Batch) -> Batch:
+    batch["above"] = ranks.above(batch[_SCORE], batch.label, np.empty(batch.rows))
+    return batch.without(_SCORE)
 
 
-def _with_placements(centre: _Centre, ranks: Ranks, keys: Array, batch: Batch) -> Batch:
-    batch["placement"] = centre.placements(ranks, keys, batch.label)
-    return batch
-
-
-def _squares(centre: _Centre, ranks: Ranks, keys: Array, batch: Batch) -> Batch:
-    squares = np.square(centre.influences(ranks, keys, batch))
-    of_positives = squares * (batch.label != 0)
-    return sums(np.array([of_positives.sum(), (squares - of_positives).sum()]))
-
-
-def _by_cluster(centre: _Centre, ranks: Ranks, keys: Array, batch: Batch) -> Batch:
-    kinds = np.where(batch.label != 0, _POSITIVE, _NEGATIVE)
-    if batch.weight is not None:
-        kinds *= batch.weight > 0
-    return Batch(
-        {"ids": batch.ids, "influence": centre.influences(ranks, keys, batch), "kind": kinds}
-    )
+def _influences(
+    score: Ranks | None, totals: tuple[float, ...], clustered: bool, baseline: Ranks, batch: Batch
+) -> Batch:
+    """Without the score's ranks, the rows have been ranked by it already."""
+    labels, weights = batch.label, batch.weight
+    with scratch() as empty:
+        values = (np.empty if clustered else empty)(batch.rows, np.float64)
+        if score is None:
+            values[:] = batch["above"]
+        else:
+            score.above(batch[_SCORE], labels, values)
+        other = baseline.above(batch[_BASELINE], labels, empty(batch.rows, np.float64))
+        squares = influences(values, other, labels, weights, *totals)
+    if not clustered:
+        return sums(np.array(squares))
+    kinds = (labels == 0).view(np.uint8) + np.uint8(1)
+    if weights is not None:
+        kinds *= weights > 0
+    return Batch({"ids": batch.ids, "influence": values, "kind": kinds})
 
 
 def _variance(units: tuple[int, ...] | list[float], moments: Array) -> float:
@@ -136,14 +117,14 @@ class _ClusterMoments:
 
 
 def _as_one(batch: Batch) -> Batch:
-    return sums(_cluster_sums(1, np.zeros(batch.rows, np.intp), batch)[0])
+    return sums(_cluster_sums(1, np.zeros(batch.rows, np.uint32), batch)[0])
 
 
 def _cluster_sums(count: int, numbers: Array, batch: Batch) -> Array:
     """Return, for each cluster, its positives' and negatives' rows, and then their influence."""
-    cells = 3 * numbers.astype(np.intp) + batch["kind"]
-    tables = (np.bincount(cells, values, 3 * count) for values in (None, batch["influence"]))
-    return np.hstack([table.reshape(-1, 3)[:, 1:] for table in tables])
+    table = np.zeros((count, 3, 2))  # The kinds of row are: of no weight, positive and negative.
+    sum_clusters(numbers, batch["kind"], batch["influence"], table)
+    return table[:, 1:].transpose(0, 2, 1).reshape(count, 4)
 
 
 def _moments(totals: Array) -> Array:

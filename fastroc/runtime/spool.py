@@ -10,7 +10,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, joined, padded
-from fastroc.kernels.partition import order_by_bin
+from fastroc.kernels.partition import move_rows, places_by_bin
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Blocks, scratch
 from fastroc.runtime.shelf import Bulky, SpillFile, Stored
@@ -141,11 +141,12 @@ class Spool:
         bounds = blocks.empty(int(bins.max()) + 3, np.int64)
         bounds.fill(0)
         with scratch() as empty:
-            order = empty(batch.rows, np.intp)
-            order_by_bin(bins, bounds, order)
+            places = empty(batch.rows, np.uint32)
+            places_by_bin(bins, bounds, places)
             for name, column in batch.items():
-                copies[name] = blocks.empty(column.size, column.dtype).reshape(column.shape)
-                column.take(order, axis=0, out=copies[name], mode="clip")
+                bits, out = f"u{column.itemsize}", blocks.empty(column.size, column.dtype)
+                move_rows(column.ravel().view(bits), column[0].size, places, out.view(bits))
+                copies[name] = out.reshape(column.shape)
         self._keep(Chunk(bounds[:-1], dict(copies)))
 
     def add_matrices(self, batch: Batch) -> None:

@@ -1,6 +1,10 @@
-"""Find where each row ranks in a tally: the step that paired tests and class pairs share."""
+"""Find where each row ranks in a tally: the step that paired tests and class pairs share.
 
-from collections.abc import Callable
+Only the scores of the positives matter to that, so mostly a whole tally's `Ranks` fit in memory,
+and rows are ranked in the order that they have. If not, they are first regrouped by slab.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,104 +12,123 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name
-from fastroc.kernels.groups import count_up_to, mass_above
+from fastroc.kernels import ranks as kernels
 from fastroc.runtime.job import Workspace
+from fastroc.runtime.memory import allocate, scratch
 from fastroc.runtime.reducer import Plan
 from fastroc.runtime.shuffle import converting, pour
 from fastroc.runtime.spool import Rows
 from fastroc.runtime.stash import Stash
-from fastroc.tally.keys import to_keys
-from fastroc.tally.slab import Points, Slab, seal
+from fastroc.tally.keys import key_type, to_keys
+from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, class_rows
 
 _R = TypeVar("_R")
 
+_STRETCH_BITS = 14  # So many stretches of keys have a table that stays in cache.
+_STEP_BYTES = 28  # A key, a place in the guide and two masses.
 
-class Ranks(NamedTuple):
-    """Some of a tally's keys, with the points before the first and after each."""
+
+class KeyIndex(NamedTuple):
+    """Sorted keys, and the guide to them."""
 
     keys: Array
-    tp: Array
-    fp: Array
+    shift: int
+    firsts: Array
+    guide: Array
 
-    def above(self, keys: Array, labels: Array | None = None) -> Array:
+    @classmethod
+    def of(cls, parts: Sequence[Array], dtype: np.dtype[Any]) -> "KeyIndex":
+        """Index distinct keys, given in order and in any number of parts."""
+        count = sum(map(len, parts))
+        end = np.full(kernels.WINDOW, np.iinfo(dtype).max, dtype)
+        keys = np.concatenate([*parts, end], out=allocate(count + len(end), dtype))
+        span = int(keys[max(count - 1, 0)]) - int(keys[0])
+        shift = max(span.bit_length() - min(count.bit_length(), _STRETCH_BITS), 0)
+        firsts, guide = np.zeros((span >> shift) + 2, np.uint32), allocate(count + 2, np.uint32)
+        guide.fill(0)
+        kernels.build_guide(keys, shift, firsts, guide)
+        return cls(keys, shift, firsts, guide)
+
+    def count_up_to(self, queries: Array) -> Array:
+        """Return how many keys are at most each query."""
+        counts = np.empty(len(queries), np.uint32)
+        kernels.count_up_to(*self, queries, counts)
+        return counts
+
+
+class Ranks(NamedTuple):
+    """The keys that have positives, with the masses above them."""
+
+    index_: KeyIndex
+    masses: Array
+    dtype: np.dtype[Any]  # Of the scores.
+
+    @classmethod
+    def of(cls, steps: Sequence[tuple[Array, Array]], tp: float, dtype: np.dtype[Any]) -> "Ranks":
+        """Join the steps of some slabs, which have `tp` above them."""
+        index = KeyIndex.of([keys for keys, _ in steps], key_type(dtype))
+        out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(-1, 2)
+        return cls(index, np.concatenate([[[tp, 0]], *(own for _, own in steps)], out=out), dtype)
+
+    def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
         """Return the mass of the other class that ranks above each row, with ties as half.
 
         Without labels, that is the positives' mass.
         """
-        counts, mass = np.empty(len(keys), np.uint32), np.empty(len(keys))
-        labels = np.zeros(len(keys), np.uint8) if labels is None else labels
-        count_up_to(self.keys, keys, counts)
-        mass_above(self.keys, self.tp, self.fp, keys, labels, counts, mass)
-        return mass
+        with scratch() as empty:
+            keys = to_keys(scores.astype(self.dtype, copy=False), empty)
+            kernels.mass_above(*self.index_, self.masses, keys, labels, out)
+        return out
 
 
-# Makes the batch for a reducer, from the ranks, the rows' keys and their other columns.
-Visit = Callable[[Ranks, Array, Batch], Batch]
+# Makes the batch for a reducer, from some rows and ranks that cover their scores.
+Visit = Callable[[Ranks, Batch], Batch]
+
+
+def ranks_within(tally: Tally, room: int) -> Ranks | None:
+    """Return the ranks of a whole tally, unless they would take more than `room` bytes."""
+    if tally.is_remote:  # They would be sent to every task.
+        room = min(room, 2 * tally.job.sizes.slab_rows * _STEP_BYTES)
+    most = room // _STEP_BYTES
+    if tally.offsets[-1] > most and class_rows(tally)[0] > most:
+        return None
+    which = [k for k, (positives, _, _) in enumerate(tally.totals) if positives]
+    return Ranks.of(tally.fold(_steps, which), 0.0, tally.dtype)
 
 
 def place(
     tally: Tally, rows: Rows, score: Name, visit: Visit, plan: Plan[_R], space: Workspace
 ) -> _R:
-    """Rank each row's `score` in a tally, and reduce what `visit` makes of that.
-
-    For a large tally the rows are first regrouped by slab, so that each slab is expanded once.
-    """
-    if tally.offsets[-1] <= 2 * tally.job.sizes.slab_rows:
-        parts = tally.fold(_copied)
-        keys = np.concatenate([part.keys for part in parts])
-        tp, fp = (np.concatenate([[0.0], *(part[k][1:] for part in parts)]) for k in (1, 2))
-        look_up = converting(_look_up, Ranks(keys, tp, fp), score, tally.dtype, visit)
-        return pour(plan, [(look_up, rows)], space).finish()
-    parts_of_space = space.split(routed=1, reducer=1)
-    starts = np.array([slab.first for slab in tally.slabs[1:]], tally.slabs[0].key_type)
-    route = converting(_route, starts, score, tally.dtype)
-    routed = pour(Stash, [(route, rows)], parts_of_space["routed"]).finish()
+    """Reduce what `visit` makes of the rows, given ranks for their column `score`."""
+    parts = space.split(ranks=1, reducer=1)
+    if (ranks := ranks_within(tally, parts["ranks"].room)) is not None:
+        return pour(plan, [(converting(visit, ranks), rows)], parts["reducer"]).finish()
+    starts = np.array([slab.first for slab in tally.slabs[1:]], key_type(tally.dtype))
+    route = converting(_route, KeyIndex.of([starts], starts.dtype), score, tally.dtype)
+    routed = pour(Stash, [(route, rows)], parts["ranks"]).finish()
     streams = [
-        (partial(_expanded, slab, tp, fp, visit), own)
+        (partial(_expanded, slab, tp, fp, tally.dtype, visit), own)
         for slab, tp, fp, own in zip(tally.slabs, tally.tp, tally.fp, routed, strict=False)
     ]
-    return pour(plan, streams, parts_of_space["reducer"]).finish()
+    return pour(plan, streams, parts["reducer"]).finish()
 
 
-def positives_of(tally: Tally) -> Tally:
-    """Return the tally of the positive rows alone, if it is small; or else the tally itself.
-
-    Either gives the positives' mass above a score.
-    """
-    slab_rows = tally.job.sizes.slab_rows
-    calls = [(k,) for k, (positives, _, _) in enumerate(tally.totals) if positives]
-    if tally.offsets[-1] <= slab_rows // 8 or class_rows(tally)[0] > 2 * slab_rows:
-        return tally
-    slabs = [slab for run in tally.map(_positives, calls) for slab in run]
-    return Tally(slabs, tally.dtype, tally.weighted, tally.job)
+def _steps(points: Points) -> tuple[Array, Array]:
+    with scratch() as empty:
+        keys = empty(len(points.keys), points.keys.dtype)
+        masses = empty(2 * len(points.tp), np.float64).reshape(-1, 2)
+        count = kernels.positive_steps(points.keys, points.tp, points.fp, keys, masses)
+        return keys[:count].copy(), masses[1 : count + 1].copy()
 
 
-def _positives(slab: Slab, _: int) -> list[Slab]:
-    records = slab.records()
-    return seal(records(np.flatnonzero((records.codes & 1) == 0)), slab.half, None)
+def _route(starts: KeyIndex, score: Name, dtype: np.dtype[Any], batch: Batch) -> Batch:
+    batch["bin"] = starts.count_up_to(to_keys(batch[score].astype(dtype, copy=False)))
+    return batch
 
 
-def _copied(points: Points) -> Ranks:
-    return Ranks(points.keys.copy(), points.tp.copy(), points.fp.copy())
-
-
-def _keys(batch: Batch, score: Name, dtype: np.dtype[Any]) -> Array:
-    return to_keys(batch[score].astype(dtype, copy=False))
-
-
-def _look_up(ranks: Ranks, score: Name, dtype: np.dtype[Any], visit: Visit, batch: Batch) -> Batch:
-    return visit(ranks, _keys(batch, score, dtype), batch.without(score))
-
-
-def _route(starts: Array, score: Name, dtype: np.dtype[Any], batch: Batch) -> Batch:
-    routed = batch.without(score)
-    routed["key"], routed["bin"] = _keys(batch, score, dtype), np.zeros(batch.rows, np.uint32)
-    if len(starts):
-        count_up_to(starts, routed["key"], routed["bin"])
-    return routed
-
-
-def _expanded(slab: Slab, tp: float, fp: float, visit: Visit) -> Callable[[Batch], Batch]:
-    ranks = Ranks(*slab.points(tp, fp, np.empty)[:3])
-    return lambda batch: visit(ranks, batch["key"], batch.without("key"))
+def _expanded(
+    slab: Slab, tp: float, fp: float, dtype: np.dtype[Any], visit: Visit
+) -> Callable[[Batch], Batch]:
+    with scratch() as empty:
+        return partial(visit, Ranks.of([_steps(slab.points(tp, fp, empty))], tp, dtype))

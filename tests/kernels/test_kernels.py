@@ -6,8 +6,8 @@ from scipy import stats
 
 from fastroc.columns.categories import number_rows
 from fastroc.kernels.geometry import upper_hull
-from fastroc.kernels.groups import count_up_to
 from fastroc.kernels.resample import draw_weights
+from fastroc.tally.placements import KeyIndex
 from fastroc.tally.records import sort_pairs
 
 
@@ -29,12 +29,13 @@ def test_radix_sort_is_a_stable_sort(dtype, count, shape):
     assert np.array_equal(ordered, values[order])
 
 
-@pytest.mark.parametrize("count", [1, 2, 3000])
+@pytest.mark.parametrize("count", [0, 1, 2, 3000])
 def test_count_up_to_agrees_with_searchsorted(count):
     random = np.random.default_rng(0)
     values = random.integers(0, 2**64, 9000, np.uint64) >> random.integers(0, 64, 9000, np.uint64)
-    keys, found = np.unique(values[:count]), np.empty(9000, np.uint32)
-    count_up_to(keys, values, found)
+    values[1:4] = 2**64 - 1, 0, 2**64 - 2
+    keys = np.unique(values[:count])
+    found = KeyIndex.of([keys], keys.dtype).count_up_to(values)
     assert np.array_equal(found, keys.searchsorted(values, "right"))
 
 

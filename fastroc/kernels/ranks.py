@@ -1,0 +1,141 @@
+"""Find keys among sorted ones without a search, and the mass that ranks above them.
+
+A binary search waits for one cache miss after another. Here a guide leads each key to within a few
+places of its own, and loops without branches let the misses of many rows overlap.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
+
+WINDOW = 4  # The keys that are compared at once. Sorted keys end in as many of the largest key.
+
+_BLOCK = 512
+
+
+@kernel
+def positive_steps(keys: Array, tp: Array, fp: Array, steps: Out, masses: Out) -> int:
+    """Write the keys that have positives, and return how many there are.
+
+    Row k + 1 of `masses` gets tp after the k-th, and the fp above it with its own as half.
+    """
+    count = U(0)
+    for i in range(U(len(keys))):
+        after = i + U(1)
+        steps[count] = keys[i]
+        masses[count + U(1), 0], masses[count + U(1), 1] = tp[after], 0.5 * (fp[i] + fp[after])
+        count += U(tp[after] > tp[i])
+    return int(count)
+
+
+@helper
+def _cell(key: Any, least: Any, most: Any, shift: Any, firsts: Array) -> Any:
+    """Guess a key's place: find its stretch by its leading bits, and interpolate within that."""
+    offset = min(max(U(key), least), most) - least
+    stretch, fraction = offset >> shift, offset << (U(63) - shift) << U(1) >> U(32)
+    first = U(firsts[stretch])
+    return first + ((U(firsts[stretch + U(1)]) - first) * fraction >> U(32))
+
+
+@kernel
+def build_guide(keys: Array, shift: int, firsts: Out, guide: Out) -> None:
+    """Write how many keys come before each stretch, and before each cell. Both begin as zeros."""
+    count = len(keys) - WINDOW
+    least, most = U(keys[0]), U(keys[max(count - 1, 0)])
+    for k in range(count):
+        firsts[((U(keys[k]) - least) >> U(shift)) + U(1)] += np.uint32(1)
+    for k in range(1, len(firsts)):
+        firsts[k] += firsts[k - 1]
+    for k in range(count):
+        guide[_cell(keys[k], least, most, U(shift), firsts) + U(1)] += np.uint32(1)
+    for k in range(1, len(guide)):
+        guide[k] += guide[k - 1]
+
+
+@helper
+def _count(keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out) -> None:
+    count = U(len(keys) - WINDOW)
+    least, most = U(keys[0]), U(keys[max(count, U(1)) - U(1)])
+    for i in range(U(len(queries))):
+        out[i] = _cell(queries[i], least, most, U(shift), firsts)
+    for i in range(U(len(queries))):
+        out[i] = guide[out[i]]
+    for i in range(U(len(queries))):
+        at, query = U(out[i]), queries[i]
+        passed = U(0)
+        for j in range(WINDOW):
+            passed += U(keys[at + U(j)] <= query)
+        at += passed
+        if passed == U(WINDOW):  # A crowded cell, which is rare.
+            end = U(guide[_cell(query, least, most, U(shift), firsts) + U(1)])
+            while at < end:
+                middle = (at + end) >> U(1)
+                at, end = (middle + U(1), end) if keys[middle] <= query else (at, middle)
+        out[i] = min(at, count)
+
+
+@kernel
+def count_up_to(
+    keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out
+) -> None:
+    """Write how many of the keys are at most each query."""
+    for start in range(0, len(queries), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        _count(keys, shift, firsts, guide, queries[block], out[block])
+
+
+@kernel
+def mass_above(
+    keys: Array,
+    shift: int,
+    firsts: Array,
+    guide: Array,
+    masses: Array,
+    queries: Array,
+    labels: Array | None,
+    out: Out,
+) -> None:
+    """Write the mass of the other class that ranks above each row, a tie's as half.
+
+    `keys` and `masses` are from `positive_steps`. Without labels, every row is a negative.
+    """
+    counts, flat = np.empty(_BLOCK, np.uint32), masses.reshape(-1)
+    for start in range(0, len(queries), _BLOCK):
+        own, mass = queries[start : start + _BLOCK], out[start : start + _BLOCK]
+        _count(keys, shift, firsts, guide, own, counts)
+        for i in range(U(len(own))):
+            k = U(counts[i])
+            positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
+            tied = U(keys[max(k, U(1)) - U(1)] == own[i]) & U(k > 0) & ~positive
+            at = k + k + positive
+            mass[i] = 0.5 * (flat[at] + flat[at - tied - tied])
+
+
+@summing_kernel
+def influences(
+    above: Out,
+    baseline: Array,
+    labels: Array,
+    weights: Array | None,
+    positives: float,
+    negatives: float,
+    difference: float,
+) -> tuple[float, float]:
+    """Turn the mass `above` each row into its influence on the `difference` of two AUCs.
+
+    Return the sums of their squares, over the positives and over the negatives.
+    """
+    per_pair, per_positive, per_negative = 1 / (positives * negatives), 1 / positives, 1 / negatives
+    of_positives = of_negatives = 0.0
+    for i in range(len(above)):
+        gap, positive = (above[i] - baseline[i]) * per_pair, labels[i] != 0
+        value = -gap - difference * per_positive if positive else gap - difference * per_negative
+        value *= 1.0 if weights is None else weights[i]
+        above[i] = value
+        of_positives += value * value if positive else 0.0
+        of_negatives += 0.0 if positive else value * value
+    return of_positives, of_negatives
