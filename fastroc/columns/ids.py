@@ -101,21 +101,22 @@ class Ids(Decoder):
         import pyarrow as pa
 
         from fastroc.columns import arrow
-        from fastroc.kernels.text import pad_strings
+        from fastroc.kernels.text import longest_string, pad_strings
 
         names = _trimmed(column.names) if column.textual else column.names
-        names = names.take(arrow.from_numpy(column.values))
         names = names if arrow.is_text(names.type) else names.cast(pa.string())
-        names = names.cast(pa.large_binary())
-        _, offsets, text = names.buffers()
-        offsets = np.frombuffer(offsets, np.int64, len(names) + 1, names.offset * 8)
-        lengths = np.diff(offsets)
-        if lengths.max() > LONGEST_ID:
-            what = f"an id of {lengths.max():,} bytes"
+        if names.type not in (pa.string(), pa.binary()):
+            names = names.cast(pa.large_binary())
+        _, ends, text = names.buffers()
+        wide = np.dtype("i8" if names.type == pa.large_binary() else "i4")
+        offsets = np.frombuffer(ends, wide, len(names) + 1, names.offset * wide.itemsize)
+        picks = column.values.astype(np.int64, copy=False)
+        if (longest := longest_string(offsets, picks)) > LONGEST_ID:
+            what = f"an id of {longest:,} bytes"
             way_out = f"The limit is {LONGEST_ID:,}: is this the right column?"
-            raise origin.fault(self.field, int(lengths.argmax()), what, way_out)
-        words = np.zeros((len(names), lengths.max() // 8 + 1), np.uint64)
-        pad_strings(np.frombuffer(text or b"", np.uint8), offsets, words.view(np.uint8))
+            raise origin.fault(self.field, int(np.diff(offsets)[picks].argmax()), what, way_out)
+        words = np.empty(len(picks) * (longest // 8 + 1), np.uint64).reshape(len(picks), -1)
+        pad_strings(np.frombuffer(text or b"", np.uint8), offsets, picks, words)
         self.learnt.kinds.add("string")
         self.learnt.textual |= column.textual
         return words

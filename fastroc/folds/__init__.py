@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from fastroc.folds import areas as areas
     from fastroc.folds import hull as hull
     from fastroc.folds import intervals as intervals
+    from fastroc.folds import replicates as replicates
     from fastroc.folds import thresholds as thresholds
 else:
-    __getattr__, _, _ = lazy_loader.attach(__name__, ["areas", "hull", "intervals", "thresholds"])
+    __getattr__, _, _ = lazy_loader.attach(
+        __name__, ["areas", "hull", "intervals", "replicates", "thresholds"]
+    )

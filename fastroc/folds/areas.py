@@ -47,10 +47,15 @@ def partial_auc(
         floor = as_written(min_tpr or 0)
         fpr, before = _crossing(tally, 1, 0, floor)
         width, area = 1 - floor, _area(tally, len(tally.slabs), 0) - before - floor * (1 - fpr)
-    if standardize:  # McClish 1989: the diagonal gives 0.5, a perfect curve 1.
-        chance = width * width / 2
-        return min(float((1 + (area - chance) / (width - chance)) / 2), 1.0)
+    if standardize:
+        return min(float(standardized(area, width)), 1.0)
     return max(float(area), 0.0)
+
+
+def standardized(area: Any, width: Any) -> Any:
+    """Scale a partial area so that the diagonal gives 0.5 and a perfect curve 1 (McClish 1989)."""
+    chance = width * width / 2
+    return (1 + (area - chance) / (width - chance)) / 2
 
 
 def _slab_precision(points: Points) -> float:

@@ -80,7 +80,7 @@ class Limits:
         self, tp: Any, fp: Any, flagged: Any, totals: tuple[float, float], noise: float
     ) -> Any:
         """Say where arrays of counts meet the limits. An undefined rate meets none."""
-        allowed = np.ones(len(tp), bool)
+        allowed = np.ones(np.shape(tp), bool)
         if self.max_fpr is not None:
             allowed &= fp / totals[1] <= self.max_fpr * (1 + noise)
         if self.min_tpr is not None:

@@ -1,109 +1,95 @@
-"""The Poisson bootstrap. A replicate is the same sorted tally with redrawn masses."""
+"""The Poisson bootstrap. A replicate is the curve's steps with redrawn masses."""
 
 import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.folds import steps as cutting
 from fastroc.folds.intervals import Interval
-from fastroc.kernels.resample import draw_weights
+from fastroc.folds.metrics import CurveMetric
+from fastroc.folds.replicates import Measured
+from fastroc.folds.steps import Steps
+from fastroc.folds.thresholds import last_flagged
 from fastroc.runtime.threads import check_interrupt, parallel_map
 from fastroc.tally.records import Records
-from fastroc.tally.slab import Slab, totalled
+from fastroc.tally.slab import totalled
 from fastroc.tally.tally import Tally
 
-_TOTALS_AT_ONCE = 1 << 16
+_DRAWS_AT_ONCE = 1 << 15  # They stay in cache. Changing this changes what a seed draws.
+_SCOUTS = 64
 
 
-class _Sampler(NamedTuple):
-    """What a slab's replicates are drawn from: per score and class, W²/Q and Q/W."""
-
-    codes: Array
-    means: Array
-    scales: Array
-    half: int
-
-    @classmethod
-    def of(cls, slab: Slab) -> "_Sampler":
-        codes, _, mass, squares = slab.records().collapsed().counted(weighted=True)
-        assert mass is not None and squares is not None
-        scales = np.where(squares > 1e-290, squares / mass, mass)  # Tiny squares underflow.
-        means = mass / scales
-        means[abs(means - 1) < 1e-12] = 1.0
-        return cls(codes, means, scales, slab.half)
-
-    def draw(self, seed: int, replicate: int, out: Array) -> Slab:
-        draw_weights(
-            self.codes, self.means, self.scales, self.half, np.uint64(seed), replicate, out
-        )
-        return totalled(Records(self.codes, None, out), self.half)
-
-
-def bootstrap(
-    tally: Tally,
-    metrics: Sequence[Callable[[Tally], float]],
-    count: int,
-    level: float,
-    seed: int,
-) -> list[Interval]:
-    """Return a percentile interval for each metric, all from the same replicates."""
-    seed %= 2**64
-    estimates = [metric(tally) for metric in metrics]
-    values: list[list[float]] = []
-    samplers = _samplers_at_hand(tally)
-    step = max(_TOTALS_AT_ONCE // max(len(tally.slabs), 1), 1)
-    for start in range(0, count if not np.isnan(estimates).all() else 0, step):
-        replicates = range(start, min(start + step, count))
-        # With few slabs, the replicates of each are shared out too.
-        cuts = np.array_split(replicates, -(-2 * tally.job.threads // len(tally.slabs)))
-        calls = [(k, cut.tolist()) for k in range(len(tally.slabs)) for cut in cuts if len(cut)]
-        totals = np.concatenate(tally.map(functools.partial(_totals, seed), calls))
-        totals = totals.reshape(len(tally.slabs), len(replicates), 3)
-
-        def measure(k: int, start: int = start, totals: Array = totals) -> list[float]:
-            view = functools.partial(_replicate, samplers, seed, start + k)
-            replicate = tally.seen_through(view, totals[:, k].tolist())
-            return [metric(replicate) for metric in metrics]
-
-        threads = tally.job.threads if tally.offsets[-1] > 10_000 else 1
-        values += parallel_map(measure, range(len(replicates)), threads)
-    columns = np.array(values).reshape(-1, len(metrics)).T
-    return [
-        _percentiles(e, column, count, level) for e, column in zip(estimates, columns, strict=True)
-    ]
-
-
-def _samplers_at_hand(tally: Tally) -> dict[int, _Sampler]:
-    """A small local tally's samplers are made once, not for each replicate."""
-    fits = 48 * tally.offsets[-1] < tally.job.budget.waiting
-    if not (fits and all(slab.in_memory for slab in tally.slabs)):
-        return {}
-    samplers = parallel_map(_Sampler.of, tally.slabs, tally.job.threads)
-    return {slab.first: sampler for slab, sampler in zip(tally.slabs, samplers, strict=True)}
-
-
-def _totals(seed: int, slab: Slab, _: int, replicates: list[int]) -> Array:
-    sampler = _Sampler.of(slab)
-    weights, totals = np.empty(len(sampler.codes)), []
-    for replicate in replicates:
-        check_interrupt()
-        drawn = sampler.draw(seed, replicate, weights)
-        totals.append((drawn.positives, drawn.negatives, drawn.twice_area))
-    return np.array(totals)
-
-
-def _replicate(samplers: dict[int, _Sampler], seed: int, replicate: int, slab: Slab) -> Slab:
-    sampler = samplers.get(slab.first) or _Sampler.of(slab)
-    return sampler.draw(seed, replicate, np.empty(len(sampler.codes)))
-
-
-def _percentiles(estimate: float, values: Array, count: int, level: float) -> Interval:
+def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed: int) -> Interval:
+    """Return a metric's percentile interval."""
+    estimate = metric.value(tally)
+    values = np.empty(0) if math.isnan(estimate) else _values(tally, metric, estimate, count, seed)
     defined = values[~np.isnan(values)]
     low = high = error = math.nan
-    if len(defined) > 1 and not math.isnan(estimate):
+    if len(defined) > 1:
         low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2]).tolist()
         error = float(defined.std(ddof=1))
     return Interval(estimate, low, high, error, level, len(defined), count - len(defined))
+
+
+def _values(tally: Tally, metric: CurveMetric, estimate: float, count: int, seed: int) -> Array:
+    draw = functools.partial(_replicated, tally, metric, seed)
+    if metric.threshold is not None:
+        key = last_flagged(tally, metric.threshold)
+        return draw(cutting.either_side(tally, key), count).values
+    steps = cutting.coarse(tally)
+    if tally.offsets[-1] <= cutting.EVERY_SCORE:
+        return draw(steps, count).values
+    (undrawn,), point = _measured(tally, metric, steps.keys, steps.mass[None])
+    if point is None:  # An area: coarse steps move it, but all its replicates alike.
+        values = draw(steps, count).values
+        moved: Array = np.clip(values + (estimate - undrawn), min(np.fmin.reduce(values), 0), 1)
+        return moved
+    # A few replicates show where the best threshold falls. That stretch is then cut finely.
+    scouted, points = draw(steps, _SCOUTS)
+    assert points is not None
+    points = np.append(points[~np.isnan(scouted)], point)
+    margin = 2 + int(np.ptp(points)) // 2
+    steps = cutting.close_up(tally, max(points.min() - margin, 0), points.max() + margin)
+    return draw(steps, count).values
+
+
+def _replicated(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: int) -> Measured:
+    """Redraw a mass W with squares Q as (Q / W) · Poisson(W² / Q)."""
+    keys, mass, squares = steps
+    with np.errstate(all="ignore"):
+        scales = np.where(squares > 1e-290, squares / mass, mass)  # Tiny squares underflow.
+        means = np.nan_to_num(mass / scales)
+    if tally.weighted:  # The order in which weights were summed must not choose the sampler.
+        means = means.astype(np.float32)
+        scales = np.divide(mass, means, out=scales, where=means > 0)
+    size = max(_DRAWS_AT_ONCE // len(keys), 1)
+
+    def some(start: int) -> Measured:
+        check_interrupt()
+        # Unlike a Generator, a RandomState draws the same in every version of NumPy.
+        random = np.random.RandomState(np.random.PCG64([seed, start]))
+        drawn = random.poisson(means, (min(size, count - start), *means.shape)) * scales
+        return _measured(tally, metric, keys, drawn)
+
+    threads = tally.job.threads if metric.replicated or len(keys) > 1000 else 1
+    values, points = zip(*parallel_map(some, range(0, count, size), threads), strict=True)
+    return Measured(np.concatenate(values), None if points[0] is None else np.concatenate(points))
+
+
+def _measured(tally: Tally, metric: CurveMetric, keys: Array, masses: Array) -> Measured:
+    """Measure curves that have these masses, by curve, class and step."""
+    if metric.replicated is not None:
+        running = np.zeros((2, len(masses), len(keys) + 1))
+        np.cumsum(masses.swapaxes(0, 1), axis=2, out=running[:, :, 1:])
+        with np.errstate(all="ignore"):
+            return metric.replicated(*running)
+    codes = (keys[:, None] << 1 | np.arange(2, dtype=keys.dtype)).ravel()
+    border = 2 * int(np.count_nonzero(keys >> (8 * keys.itemsize - 1) == 0))
+    halves = [(k, s) for k, s in enumerate([slice(border), slice(border, None)]) if codes[s].size]
+    values = []
+    for weights in masses.swapaxes(1, 2).reshape(len(masses), -1).copy():
+        slabs = [totalled(Records(codes[own], None, weights[own]), half) for half, own in halves]
+        values.append(metric.value(Tally(slabs, tally.dtype, True, tally.job)))
+    return Measured(np.array(values))

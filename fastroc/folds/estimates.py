@@ -12,11 +12,11 @@ _REPLICATES, _SEED = 1000, 0
 
 
 def intervals(tally: Tally, names: Sequence[str], level: float) -> list[Interval]:
-    """Return intervals by formula where there is one, and the rest from one bootstrap."""
-    metrics = list(map(curve_metric, names))
-    rest = [metric.value for metric in metrics if metric.interval is None]
-    drawn = iter(bootstrap(tally, rest, _REPLICATES, level, _SEED) if rest else ())
-    return [m.interval(tally, level) if m.interval else next(drawn) for m in metrics]
+    """Return intervals by formula where there is one, and the rest from a bootstrap."""
+    return [
+        m.interval(tally, level) if m.interval else bootstrap(tally, m, _REPLICATES, level, _SEED)
+        for m in map(curve_metric, names)
+    ]
 
 
 def measure(

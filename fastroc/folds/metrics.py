@@ -18,6 +18,7 @@ from fastroc.folds.matrix_metrics import (
 
 if TYPE_CHECKING:
     from fastroc.folds.intervals import Interval
+    from fastroc.folds.replicates import Measured
     from fastroc.tally.tally import Tally
 
 # Says what a tally lacks for a metric to be defined, if anything.
@@ -49,6 +50,8 @@ class CurveMetric:
     lower_is_better: bool = False
     aliases: tuple[str, ...] = ()
     otherwise: str = "no threshold meets the limit"  # Why it is NaN though its need is met.
+    replicated: Callable[..., "Measured"] | None = None  # The fold of many curves, if it is slow.
+    threshold: float | None = None  # Given if nothing matters but what this threshold flags.
 
     def value(self, tally: "Tally") -> float:
         """Return the metric, or NaN."""
@@ -59,11 +62,28 @@ class CurveMetric:
         return self.needs(tally) or both_classes(tally) or self.otherwise
 
 
+def _best(name: str, metric: str, *limit: str, **more: Any) -> CurveMetric:
+    """Return the record of a matrix metric's best value, with its rate as the `limit`."""
+
+    def limits(rate: tuple[float, ...]) -> dict[str, Any]:
+        return dict(zip(limit, rate, strict=True))
+
+    return CurveMetric(
+        name,
+        lambda tally, *rate: folds.thresholds.best_value(tally, metric, **limits(rate)),
+        replicated=lambda tp, fp, *rate: folds.replicates.best_value(
+            tp, fp, metric, **limits(rate)
+        ),
+        **more,
+    )
+
+
 _METRICS = (
     CurveMetric(
         "auc",
         lambda tally: folds.areas.auc(tally),
         interval=lambda tally, level: folds.intervals.delong(tally, level),
+        replicated=lambda tp, fp: folds.replicates.auc(tp, fp),
     ),
     CurveMetric(
         "average_precision",
@@ -77,37 +97,34 @@ _METRICS = (
         lambda tally: 2 * folds.areas.auc(tally) - 1,
         interval=lambda tally, level: folds.intervals.gini_interval(tally, level),
     ),
-    CurveMetric("ks", lambda tally: folds.thresholds.ks(tally)),
-    CurveMetric("eer", lambda tally: folds.areas.eer(tally), lower_is_better=True),
-    CurveMetric("max_f1", lambda tally: folds.thresholds.best_value(tally, "f1"), needs=positives),
-    CurveMetric("partial_auc@fpr", lambda tally, rate: folds.areas.partial_auc(tally, rate, None)),
+    CurveMetric(
+        "ks",
+        lambda tally: folds.thresholds.ks(tally),
+        replicated=lambda tp, fp: folds.replicates.ks(tp, fp),
+    ),
+    CurveMetric(
+        "eer",
+        lambda tally: folds.areas.eer(tally),
+        lower_is_better=True,
+        replicated=lambda tp, fp: folds.replicates.eer(tp, fp),
+    ),
+    _best("max_f1", "f1", needs=positives),
+    CurveMetric(
+        "partial_auc@fpr",
+        lambda tally, rate: folds.areas.partial_auc(tally, rate, None),
+        replicated=lambda *given: folds.replicates.partial_auc(*given),
+    ),
     CurveMetric(
         "standardized_auc@fpr",
         lambda tally, rate: folds.areas.partial_auc(tally, rate, None, standardize=True),
+        replicated=lambda *given: folds.replicates.partial_auc(*given, standardize=True),
     ),
-    CurveMetric(
-        "recall@fpr",
-        lambda tally, rate: folds.thresholds.best_value(tally, "recall", max_fpr=rate),
-        aliases=("tpr@fpr",),
+    _best("recall@fpr", "recall", "max_fpr", aliases=("tpr@fpr",)),
+    _best(
+        "recall@precision", "recall", "min_precision", needs=positives, aliases=("tpr@precision",)
     ),
-    CurveMetric(
-        "recall@precision",
-        lambda tally, rate: folds.thresholds.best_value(tally, "recall", min_precision=rate),
-        needs=positives,
-        aliases=("tpr@precision",),
-    ),
-    CurveMetric(
-        "precision@recall",
-        lambda tally, rate: folds.thresholds.best_value(tally, "precision", min_tpr=rate),
-        needs=positives,
-        aliases=("precision@tpr",),
-    ),
-    CurveMetric(
-        "fpr@recall",
-        lambda tally, rate: folds.thresholds.best_value(tally, "fpr", min_tpr=rate),
-        lower_is_better=True,
-        aliases=("fpr@tpr",),
-    ),
+    _best("precision@recall", "precision", "min_tpr", needs=positives, aliases=("precision@tpr",)),
+    _best("fpr@recall", "fpr", "min_tpr", lower_is_better=True, aliases=("fpr@tpr",)),
 )
 _BY_NAME = {name: metric for metric in _METRICS for name in (metric.name, *metric.aliases)}
 
@@ -135,7 +152,13 @@ def curve_metric(name: str) -> CurveMetric:
         if not 0 <= rate <= 1 or (is_area and rate == 0):
             span = "above 0 and at most 1" if is_area else "from 0 to 1"
             raise InputError(f"The rate in {quoted(name)} must be {span}.")
-        return replace(found, name=name, fold=lambda tally: fold(tally, rate))
+        many = found.replicated
+        return replace(
+            found,
+            name=name,
+            fold=lambda tally: fold(tally, rate),
+            replicated=many and (lambda tp, fp: many(tp, fp, rate)),
+        )
     if equals and head.endswith("@threshold"):
         metric, threshold = matrix_metric(head.removesuffix("@threshold")), _number(text, name)
         return CurveMetric(
@@ -144,6 +167,7 @@ def curve_metric(name: str) -> CurveMetric:
             needs=nothing,
             lower_is_better=metric.lower_is_better,
             otherwise="that threshold flags no row, or every row",
+            threshold=threshold,
         )
     hint = suggestion(head, _BY_NAME)
     if is_matrix_metric(str(name)):

@@ -37,13 +37,13 @@ class Goal:
 
     metric: MatrixMetric
     limits: Limits
-    totals: tuple[float, float]
+    totals: tuple[Any, Any]  # Floats, or a column of them for each of several curves.
     weighted: bool
     swapped: bool = False
 
     def merit(self, tp: Array, fp: Array, flagged: Array | None = None) -> Array:
         """Return the metric, higher being better: -inf outside the limits, NaN if undefined."""
-        positives, negatives = map(float, self.totals)
+        positives, negatives = self.totals
         with np.errstate(all="ignore"):
             values = self.metric.formula(tp, fp, positives - tp, negatives - fp)
             flagged = tp + fp if flagged is None else flagged

@@ -23,12 +23,17 @@ def cells(tally: Tally, tp: float, fp: float) -> Cells:
     return tp, fp, tally.positives - tp, tally.negatives - fp
 
 
+def last_flagged(tally: Tally, threshold: Any) -> Any:
+    """Return the greatest key that a threshold flags, or None."""
+    least = least_flagged(threshold, tally.dtype)
+    return None if least is None else to_keys(np.array([least]))[0]
+
+
 def cells_at(tally: Tally, threshold: Any) -> Cells:
     """Return the cells of flagging the rows whose score is at least `threshold`."""
-    least = least_flagged(threshold, tally.dtype)
-    if least is None:
+    key = last_flagged(tally, threshold)
+    if key is None:
         return cells(tally, 0, 0)
-    key = to_keys(np.array([least]))[0]
     number = bisect.bisect_right(tally.slabs, int(key), key=lambda slab: slab.last)
     if number == len(tally.slabs) or key < tally.slabs[number].first:
         return cells(tally, tally.tp[number], tally.fp[number])

@@ -23,6 +23,18 @@ def _bit_length(context: Any, value: Any) -> Any:
     return numba.int64(numba.uint64), emit
 
 
+def _word_at(context: Any, text: Any, start: Any) -> Any:
+    """Load eight bytes from any place in an array of them."""
+
+    def emit(target: Any, builder: Any, _: Any, args: Any) -> Any:
+        place = builder.gep(target.make_array(text)(target, builder, args[0]).data, [args[1]])
+        word = target.get_value_type(numba.uint64)
+        return builder.load(builder.bitcast(place, word.as_pointer()), align=1)
+
+    return numba.uint64(text, numba.int64), emit
+
+
+word_at: Any = intrinsic(_word_at)
 fused_multiply_add: Any = intrinsic(_fused_multiply_add)
 bit_length: Any = intrinsic(_bit_length)
 

@@ -14,13 +14,8 @@ from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
 _BLOCK = 256
 
 
-@kernel
-def total_rows(codes: Array, rows: Array | None) -> tuple[int, int, int, int]:
-    """Return (positives, negatives, twice the area, distinct scores) of sorted codes.
-
-    The area counts the pairs with the positive ranked higher, and tied pairs as half. It wraps
-    round at 2**64.
-    """
+@helper
+def _total_rows(codes: Array, rows: Array | None) -> tuple[int, int, int, int]:
     tp = total = above = area = U(0)
     distinct, previous = U(1), codes[0]
     for i in range(len(codes)):
@@ -34,6 +29,26 @@ def total_rows(codes: Array, rows: Array | None) -> tuple[int, int, int, int]:
         tp += count - negative
         area += negative * (above + tp)
     return tp, total - tp, area, distinct
+
+
+@kernel
+def total_rows(codes: Array, rows: Array | None) -> tuple[int, int, int, int]:
+    """Return (positives, negatives, twice the area, distinct scores) of sorted codes.
+
+    The area counts the pairs with the positive ranked higher, and tied pairs as half. It wraps
+    round at 2**64.
+    """
+    return _total_rows(codes, rows)
+
+
+@kernel
+def total_each(codes: Array, bounds: Array, totals: Out) -> None:
+    """Write the `total_rows` of the codes between each two bounds, then their first and last."""
+    for k in range(len(totals)):
+        own = codes[bounds[k] : bounds[k + 1]]
+        if len(own):
+            totals[k, 0], totals[k, 1], totals[k, 2], totals[k, 3] = _total_rows(own, None)
+            totals[k, 4], totals[k, 5] = own[0], own[-1]
 
 
 @kernel

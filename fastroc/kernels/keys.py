@@ -39,16 +39,22 @@ def code_of(key: Any, label: Any) -> Any:
 
 
 @kernel
-def pack(keys: Array, labels: Array, weights: Array | None, codes: Out, moved: Out | None) -> int:
-    """Write the codes of half 0 from the front and of half 1 from the back; return the border."""
+def pack(
+    keys: Array, labels: Array, weights: Array | None, bounds: Out, codes: Out, moved: Out | None
+) -> None:
+    """Write the codes of the rows between each two even `bounds`, with those of half 0 first.
+
+    The odd bound between them is set to where half 1 starts.
+    """
     top = U(8 * keys.itemsize - 1)
-    front, back = U(0), U(len(keys))
-    for i in range(len(keys)):
-        half = U(keys[i]) >> top
-        back -= half
-        at = back if half else front
-        front += U(1) - half
-        codes[at] = code_of(keys[i], labels[i])
-        if weights is not None and moved is not None:
-            moved[at] = weights[i]
-    return int(front)
+    for k in range(1, len(bounds), 2):
+        front, back = U(bounds[k - 1]), U(bounds[k + 1])
+        for i in range(front, back):
+            half = U(keys[i]) >> top
+            back -= half
+            at = back if half else front
+            front += U(1) - half
+            codes[at] = code_of(keys[i], labels[i])
+            if weights is not None and moved is not None:
+                moved[at] = weights[i]
+        bounds[k] = front

@@ -135,3 +135,14 @@ def move_rows(values: Array, width: int, places: Array, out: Out) -> None:
     for i in range(U(len(places))):
         for j in range(U(width)):
             out[U(places[i]) * U(width) + j] = values[i * U(width) + j]
+
+
+@kernel
+def move_runs(source: Array, width: int, sizes: Array, places: Array, out: Out) -> None:
+    """Copy runs of rows of `width` bytes, which lie end to end, each to its place."""
+    at = 0
+    for k in range(len(sizes)):
+        run, target = source[at : at + sizes[k] * width], out[places[k] * width :]
+        for i in range(len(run)):
+            target[i] = run[i]
+        at += len(run)

@@ -58,13 +58,17 @@ def _move_by_digit(
 
 
 @kernel
-def radix_sort(values: Out, load: Out | None, spare: Out, spare_load: Out | None) -> None:
-    """Sort `values` in place, moving `load` with them. The spares are as long as `values`."""
+def radix_sort(
+    values: Out, load: Out | None, spare: Out, spare_load: Out | None, bounds: Array
+) -> None:
+    """Sort the `values` between each two `bounds`, and `load` with them. The spares are as long."""
     low_counts = np.empty(1 << _WIDEST_DIGIT, np.uint32)
     high_counts = np.empty(1 << _WIDEST_DIGIT, np.uint32)
-    todo = np.empty(2 * (len(values) // _FEW + 1), np.uint64)
-    todo[0], todo[1] = 0, len(values)
-    depth = 2 if len(values) > 1 else 0
+    todo = np.empty(2 * (len(values) // _FEW + len(bounds)), np.uint64)
+    depth = 0
+    for k in range(len(bounds) - 1, 0, -1):
+        todo[depth], todo[depth + 1] = bounds[k - 1], bounds[k]
+        depth += 2 * (bounds[k] - bounds[k - 1] > 1)
     while depth:
         depth -= 2
         lo, hi = todo[depth], todo[depth + 1]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from fastroc.kernels.jit import Array, Out, kernel
+from fastroc.kernels.bits import word_at
+from fastroc.kernels.jit import Array, Out, U, kernel
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
@@ -33,10 +34,26 @@ def last_record_end(text: Array, delimiter: int) -> tuple[int, bool, bool]:
 
 
 @kernel
-def pad_strings(text: Array, offsets: Array, out: Out) -> None:
-    """Copy each string to a row of zeros, and close it with a 1 so that the padding is distinct."""
-    for i in range(len(out)):
-        string = text[offsets[i] : offsets[i + 1]]
-        for j in range(len(string)):
-            out[i, j] = string[j]
-        out[i, len(string)] = 1
+def longest_string(offsets: Array, picks: Array) -> int:
+    """Return the length of the longest string that is picked."""
+    longest = 0
+    for i in range(U(len(picks))):
+        longest = max(longest, offsets[U(picks[i]) + U(1)] - offsets[U(picks[i])])
+    return longest
+
+
+@kernel
+def pad_strings(text: Array, offsets: Array, picks: Array, out: Out) -> None:
+    """Write each picked string as a row of words: its bytes, a 1 to close it, and then zeros."""
+    for i in range(U(len(picks))):
+        at, end = int(offsets[U(picks[i])]), int(offsets[U(picks[i]) + U(1)])
+        for j in range(U(out.shape[1])):
+            word, left = U(0), end - at
+            if at + 8 <= len(text):
+                word = word_at(text, at)
+            else:
+                for k in range(left):
+                    word |= U(text[at + k]) << U(8 * k)
+            close = U(1) << U(8 * left & 63)
+            out[i, j] = word if left >= 8 else word & (close - U(1)) | close if left >= 0 else U(0)
+            at += 8

@@ -144,6 +144,7 @@ class Feed:
             why = f"all {dropped:,} rows have a missing value. Check the columns that you named"
         elif self.counts.read or getattr(self.reader, "filtered", False):
             why = "none meets the where conditions. Check their values and letter case"
+            why += "" if self.counts.read else ", and that it is not empty"
         else:
             why = "it is empty. Check the step that produced it"
         raise InputError(f"There are no rows to score in {self.reader.name}: {why}.")

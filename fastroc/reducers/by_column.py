@@ -13,7 +13,7 @@ from fastroc.reducers.tallies import Tallies
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Empty
 from fastroc.runtime.reducer import Reducer
-from fastroc.runtime.shuffle import converting, each_bin, pour
+from fastroc.runtime.shuffle import each_reduced
 from fastroc.runtime.spool import Rows, Spool
 from fastroc.tally.tally import Tally
 
@@ -44,11 +44,10 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
         if self._spool is None:
             return
         self._rows, self._spool = self._spool.matrices(), None
-        tasks = [
-            (partial(_tally, self._schema, self._first, k), self._rows.column(k))
-            for k in range(self._width)
-        ]
-        self._tallies = Tallies.holding(each_bin(tasks, self._space), self._space)
+        columns = [self._rows.column(k) for k in range(self._width)]
+        convert = None if self._first is None else partial(_against_the_rest, self._first)
+        found = each_reduced(partial(Tallies, self._schema), columns, self._space, convert)
+        self._tallies = Tallies.holding([tally for (tally,) in found], self._space)
 
     def merge(self, other: Self) -> None:
         """Join the tallies, and the rows."""
@@ -99,11 +98,6 @@ def add_plain_rows(plain: list[dict[str, Any]], add: Callable[[Batch], None]) ->
         add(scored(rows["labels"], rows["scores"], rows["weights"]))
 
 
-def _tally(schema: Schema, first: int | None, column: int, rows: Rows, space: Workspace) -> Tally:
-    convert = None if first is None else converting(_against_the_rest, first + column)
-    return pour(partial(Tallies, schema), [(convert, rows)], space).finish()[0]
-
-
-def _against_the_rest(class_: int, batch: Batch) -> Batch:
-    batch["label"] = (batch.label == class_).view(np.uint8)
+def _against_the_rest(first: int, column: Any, batch: Batch) -> Batch:
+    batch["label"] = (batch.label == first + column).view(np.uint8)
     return batch

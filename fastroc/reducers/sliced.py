@@ -11,7 +11,7 @@ from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.reducer import Plan, Reducer
 from fastroc.runtime.run import run
-from fastroc.runtime.shuffle import each_bin, reduced
+from fastroc.runtime.shuffle import each_reduced
 from fastroc.runtime.spool import Rows
 from fastroc.runtime.stash import Stash
 
@@ -68,8 +68,8 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
     def finish(self) -> tuple[_R, dict[SliceKey, tuple[_R, int]]]:
         """Return the state of the whole, and that of each slice with its number of rows."""
         self._key_rows()
-        whole, task = self._whole.finish(), partial(reduced, self._plan)
-        states = each_bin([(task, rows) for rows in self._rows.values()], self._space)
+        whole = self._whole.finish()
+        states = each_reduced(self._plan, list(self._rows.values()), self._space)
         counts = (rows.count for rows in self._rows.values())
         return whole, dict(zip(self._rows, zip(states, counts, strict=True), strict=True))
 

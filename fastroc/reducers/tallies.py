@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import Self
 
+from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema
 from fastroc.runtime.job import Workspace
-from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.reducer import QuickForMany
+from fastroc.runtime.threads import parallel_map
 from fastroc.tally.builder import Builder
 from fastroc.tally.layers import stacked
 from fastroc.tally.pooling import pooled
+from fastroc.tally.segments import tally_each
 from fastroc.tally.tally import Tally
 
 
-class Tallies(Reducer[list[Tally]]):
+class Tallies(QuickForMany[list[Tally]]):
     """Reads `label`, `scores` and `weight`."""
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
@@ -33,10 +36,18 @@ class Tallies(Reducer[list[Tally]]):
         for builder, scores in zip(self._builders, batch.scores, strict=True):
             builder.add(label, scores, weight)
 
+    def of_each(self, batch: Batch, bounds: Array) -> list[list[Tally]]:
+        """Order and total all the stretches at once."""
+        label, weight = batch.label, batch.weight
+        models = [tally_each(label, scores, weight, bounds, self._job) for scores in batch.scores]
+        return list(map(list, zip(*models, strict=True)))
+
     def settle(self) -> None:
         """Order the rows, freeing each builder as soon as it is done."""
-        if self._builders:
-            self._shards = [[self._builders.pop(0).finish() for _ in range(len(self._builders))]]
+        builders, self._builders = self._builders, []
+        if builders:
+            threads = self._job.threads if builders[0].is_small else 1
+            self._shards = [parallel_map(Builder.finish, builders, threads)]
 
     def merge(self, other: Self) -> None:
         """Note the other's tallies. They are pooled later, all at once."""

@@ -168,9 +168,9 @@ class Curve(Result[CurveState]):
         self, metric: str, *, replicates: int = 1000, level: float = 0.95, seed: int = 0
     ) -> Interval:
         """Return the percentile interval of a named metric, from a Poisson bootstrap."""
-        (interval,) = bootstrap(
+        interval = bootstrap(
             self._state.tally,
-            [curve_metric(metric).value],
+            curve_metric(metric),
             arguments.whole("replicates", replicates, 2),
             arguments.proportion("level", level),
             arguments.whole("seed", seed, 0),

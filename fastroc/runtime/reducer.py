@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, Self, TypeAlias, TypeVar
 
+from fastroc._types import Array
 from fastroc.columns.batch import Batch
 from fastroc.runtime.job import Workspace
 
@@ -41,3 +42,11 @@ class Reducer(Generic[_R]):
 
 # Makes an empty reducer. It must pickle, as a class or a `functools.partial` of one does.
 Plan: TypeAlias = Callable[[Workspace], Reducer[_T]]
+
+
+class QuickForMany(Reducer[_R]):
+    """A reducer that can do many small jobs, such as slices, sooner than one for each."""
+
+    def of_each(self, batch: Batch, bounds: Array) -> list[_R]:
+        """Return the state of the rows between each two bounds. It is not changed itself."""
+        raise NotImplementedError

@@ -1,16 +1,17 @@
 """Work on rows that were set aside in bins: on threads, or where Dask has brought them."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastroc.columns.batch import Batch, joined
+from fastroc.columns.batch import Batch
 from fastroc.runtime.cluster import each_task, home_of, on_workers, task_size
 from fastroc.runtime.job import Job, Workspace
-from fastroc.runtime.reducer import Plan, Reducer
-from fastroc.runtime.spool import Chunk, Rows
+from fastroc.runtime.reducer import Plan, QuickForMany, Reducer
+from fastroc.runtime.spool import Chunk, Rows, end_to_end, runs_of
 from fastroc.runtime.threads import drain, parallel_map
 
 _R = TypeVar("_R")
@@ -43,14 +44,48 @@ def each_bin(tasks: Sequence[tuple[Task[_R], Rows]], space: Workspace) -> list[_
     return [done[k] if k in done else _do(*tasks[k], space) for k in range(len(tasks))]
 
 
+def each_reduced(
+    plan: Plan[_R],
+    bins: Sequence[Rows],
+    space: Workspace,
+    convert: Callable[[Any, Batch], Batch] | None = None,
+) -> list[_R]:
+    """Return what a reducer makes of each bin. `convert` is given a batch's bin, or each row's.
+
+    In this process, a reducer that is `QuickForMany` takes runs of small bins at once.
+    """
+    job, done = space.job, {}
+    if not any(map(_is_remote, bins)) and isinstance(whole := plan(space), QuickForMany):
+        size = job.sizes.slab_rows
+        runs = runs_of([rows.count for rows in bins], size)
+        runs = [run for run in runs if 0 < sum(bins[k].count for k in run) <= size]
+
+        def reduce(run: range) -> list[_R]:
+            batch, counts = end_to_end([bins[k] for k in run]), [bins[k].count for k in run]
+            if convert is not None:
+                batch = convert(np.arange(run.start, run.stop).repeat(counts), batch)
+            return whole.of_each(batch, np.cumsum([0, *counts]))
+
+        found = parallel_map(reduce, runs, job.threads)
+        done = dict(zip(itertools.chain(*runs), itertools.chain(*found), strict=True))
+    rest = [k for k in range(len(bins)) if k not in done]
+    tasks = [
+        (partial(reduced, plan, convert=convert and converting(convert, k)), bins[k]) for k in rest
+    ]
+    done |= zip(rest, each_bin(tasks, space), strict=True)
+    return [done[k] for k in range(len(bins))]
+
+
 def converting(function: Callable[..., Batch], *args: Any) -> MakeConverter:
     """Return the maker of a converter that needs no making: `function(*args, batch)`."""
     return partial(partial, function, *args)
 
 
-def reduced(plan: Plan[_R], rows: Rows, space: Workspace) -> _R:
+def reduced(
+    plan: Plan[_R], rows: Rows, space: Workspace, convert: MakeConverter | None = None
+) -> _R:
     """Return what a reducer makes of some rows."""
-    return pour(plan, [(None, rows)], space).finish()
+    return pour(plan, [(convert, rows)], space).finish()
 
 
 def pour(
@@ -148,7 +183,7 @@ def _regrouped(bins: Sequence[Rows], job: Job) -> dict[int, tuple[Hashable, Rows
 
 
 def _cut_rows(bins: list[Rows]) -> Chunk:
-    whole = joined([batch for rows in bins for batch in rows.batches(rows.count)])
+    whole = end_to_end(bins)
     # A view would keep alive all that it is a view of.
     columns = {
         name: column.copy() if column.base is not None else column for name, column in whole.items()

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, joined, padded
-from fastroc.kernels.partition import move_rows, places_by_bin
+from fastroc.kernels.partition import move_rows, move_runs, places_by_bin
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Blocks, scratch
 from fastroc.runtime.shelf import Bulky, SpillFile, Stored
@@ -48,6 +48,10 @@ class Chunk(Bulky):
             for name, column in self.shared.items():
                 batch[name] = column[start - lo : end - lo]
             yield batch
+
+    def edges(self, first: int, end: int) -> Array:
+        """Return the bounds of the bins from `first` to before `end`."""
+        return self.bounds.take(np.arange(first, end + 1), mode="clip")
 
     def read_crosswise(self, size: int) -> Iterator[Batch]:
         """Yield batches as `Spool.add_matrices` takes them."""
@@ -119,6 +123,48 @@ class Rows:
 def add_up(one: Sequence[Rows], other: Sequence[Rows]) -> list[Rows]:
     """Join two lists of bins, bin by bin."""
     return [a + b for a, b in itertools.zip_longest(one, other, fillvalue=Rows())]
+
+
+def runs_of(counts: Sequence[int], size: int) -> list[range]:
+    """Group neighbouring bins into runs of at most `size` rows. A larger bin is a run by itself."""
+    ends, runs, first = np.cumsum([0, *counts]), [], 0
+    while first < len(counts):
+        end = max(int(ends.searchsorted(ends[first] + size, "right")) - 1, first + 1)
+        runs.append(range(first, end))
+        first = end
+    return runs
+
+
+def end_to_end(bins: Sequence[Rows]) -> Batch:
+    """Return the rows of some bins, bin after bin. There must be some."""
+    chunks, first = next(rows for rows in bins if rows.count).sources[0]
+    neighbours = first is not None and all(
+        len(rows.sources) == 1 and rows.sources[0][0] is chunks and rows.sources[0][1] == k
+        for k, rows in enumerate(bins, first)
+    )
+    if first is not None and neighbours:
+        return _interleaved(chunks, range(first, first + len(bins)))
+    return joined([batch for rows in bins for batch in rows.batches(rows.count)])
+
+
+def _interleaved(chunks: Sequence[Chunk], bins: range) -> Batch:
+    """Read each chunk once, not once for each bin."""
+    edges = np.array([chunk.edges(bins.start, bins.stop) for chunk in chunks])
+    sizes, parts = np.diff(edges), []
+    for chunk, (lo, hi) in zip(chunks, edges[:, [0, -1]].tolist(), strict=True):
+        parts.append(part := Batch({name: own[lo:hi] for name, own in chunk.columns.items()}))
+        part.update({name: np.tile(own[:], len(bins)) for name, own in chunk.shared.items()})
+    if len(chunks) == 1 or len(bins) == 1:
+        return joined(parts)
+    targets = (sizes.T.cumsum().reshape(sizes.T.shape) - sizes.T).T.copy()
+    batch = Batch()
+    for name in parts[0]:
+        columns = padded([part[name] for part in parts])
+        batch[name] = out = np.empty((sizes.sum(), *columns[0].shape[1:]), columns[0].dtype)
+        width = out[:1].nbytes
+        for column, own, places in zip(columns, sizes, targets, strict=True):
+            move_runs(column.ravel().view(np.uint8), width, own, places, out.ravel().view(np.uint8))
+    return batch
 
 
 class Spool:
@@ -223,8 +269,15 @@ def _written(chunks: list[Chunk], file: SpillFile, size: int) -> Chunk:
         width = max(chunk.columns[name].shape[1:] for chunk in chunks)
         columns[name] = file.reserve((int(bounds[-1]), *width), first.dtype)
     own = [Chunk(chunk.bounds, chunk.columns) for chunk in chunks]
-    bins, at = np.flatnonzero(np.diff(bounds)).tolist(), 0
-    for batch in _filled((b for k in bins for chunk in own for b in chunk.read(k, size)), size):
+    counts, at = np.diff(bounds).tolist(), 0
+
+    def batches(run: range) -> Iterable[Batch]:
+        if len(run) > 1:
+            return [_interleaved(own, run)]
+        return _filled((batch for chunk in own for batch in chunk.read(run[0], size)), size)
+
+    for batch in itertools.chain.from_iterable(map(batches, runs_of(counts, size))):
+        check_interrupt()
         for name, extent in columns.items():
             extent.write(at, padded([batch[name]], *extent.shape[1:])[0])
         at += batch.rows

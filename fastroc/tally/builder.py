@@ -2,7 +2,7 @@
 
 How rows get ordered is decided here, batch by batch:
 
-- A job's only batch, if it is small, is sorted as it is. Buckets would cost more than they save.
+- A job with few rows in all is sorted in one go. Buckets would cost more than they save.
 - A batch with few distinct scores is counted in a hash table (`counting.py`), and takes no room.
 - Any other is scattered into buckets (`arena.py`), so that the ordering happens in cache. A dense
   bucket is then counted in a table, and thin ones are radix sorted.
@@ -16,13 +16,14 @@ from typing import Any
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.batch import Batch, joined, scored
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.tally.arena import Arena, row_bytes
 from fastroc.tally.counting import count_if_tied
 from fastroc.tally.keys import key_type, to_keys
 from fastroc.tally.merging import Run, Writer
-from fastroc.tally.slab import order_rows
+from fastroc.tally.segments import order_rows
 from fastroc.tally.tally import Tally
 
 _PIECE_BYTES = 48  # An index entry, with the copies made while it is sorted.
@@ -42,8 +43,8 @@ class Builder:
         self._room, self._dtype, self._weighted = space.room, dtype, weighted
         self._row_bytes = row_bytes(key_type(dtype), weighted=weighted)
         self._expected = _UNKNOWN_ROWS if space.rows is None else space.rows
-        self._lone: tuple[Array, Array, Array | None] | None = None
-        self._started = False
+        self._few: list[Batch] = []
+        self._room_for_few = min(2 * job.sizes.slab_rows, self._room // 32)
         self._arena: Arena | None = None
         self._counted: list[Run] = []
         self._runs: list[Run] = []
@@ -54,32 +55,35 @@ class Builder:
     def add(self, labels: Array, scores: Array, weights: Array | None) -> None:
         """Take a batch of checked rows. The arrays are not kept."""
         with self._state:
-            lone, self._lone = self._lone, None
-            first, self._started = not self._started, True
-            if first and len(scores) <= min(2 * self._job.sizes.slab_rows, self._room // 32):
-                # If no other follows, it needs no buckets.
-                self._lone = (
-                    labels.copy(),
-                    scores.copy(),
-                    None if weights is None else weights.copy(),
-                )
+            self._room_for_few -= len(scores)
+            if self._room_for_few >= 0:
+                own = None if weights is None else weights.copy()
+                self._few.append(scored(labels.copy(), scores.copy(), own))
                 return
-        if lone is not None:
-            self._add(*lone)
+            few, self._few = self._few, []
+        if few:
+            earlier = joined(few)
+            self._add(earlier.label, earlier["score", 0], earlier.weight)
         self._add(labels, scores, weights)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether `finish` is a single sort, which leaves other threads nothing to do."""
+        return self._room_for_few >= 0
 
     def finish(self) -> Tally:
         """Return the tally of all the rows."""
         writer = Writer(self._job, self._job.shelf)
         runs = [*self._runs, *self._counted]
-        if self._lone is not None:
-            labels, scores, weights = self._lone
+        if self._few:
+            rows, self._few = joined(self._few), []
             with scratch() as empty:
-                runs.append(order_rows(to_keys(scores, empty), labels, weights, empty, writer.seal))
+                keys = to_keys(rows["score", 0], empty)
+                runs.append(order_rows(keys, rows.label, rows.weight, empty, writer.seal))
         if self._arena is not None:
             side = Writer(self._job, self._side.shelf)
             runs.append(self._arena.order(side if runs else writer))
-        self._arena = None
+        self._arena, self._runs, self._counted = None, [], []
         return Tally(writer.merge(runs), self._dtype, self._weighted, self._job)
 
     def _add(self, labels: Array, scores: Array, weights: Array | None) -> None:

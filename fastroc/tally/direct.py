@@ -10,7 +10,8 @@ from fastroc.columns.ordinary import ordinary_rows
 from fastroc.runtime import job as jobs
 from fastroc.tally.keys import to_keys
 from fastroc.tally.records import Records
-from fastroc.tally.slab import Slab, order_rows, seal
+from fastroc.tally.segments import order_rows
+from fastroc.tally.slab import Slab, seal
 from fastroc.tally.tally import Tally
 
 

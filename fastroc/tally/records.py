@@ -60,13 +60,19 @@ class Records(NamedTuple):
         yield from (self(slice(*span)) for span in itertools.pairwise(bounds))
 
 
-def sort_pairs(values: Array, load: Array | None, empty: Empty) -> None:
-    """Sort unsigned integers in place, stably, and an array of 8-byte items along with them."""
+def sort_pairs(
+    values: Array, load: Array | None, empty: Empty, bounds: Array | None = None
+) -> None:
+    """Sort unsigned integers in place, stably, and an array of 8-byte items along with them.
+
+    With `bounds`, the stretch between each two is sorted by itself.
+    """
     spare = empty(len(values), values.dtype)
+    bounds = np.array([0, len(values)]) if bounds is None else bounds
     if load is None:
-        radix_sort(values, None, spare, None)
+        radix_sort(values, None, spare, None, bounds)
     else:
-        radix_sort(values, load.view(np.uint64), spare, empty(len(values), np.uint64))
+        radix_sort(values, load.view(np.uint64), spare, empty(len(values), np.uint64), bounds)
 
 
 def sorted_together(pieces: Sequence[Records], empty: Empty) -> Records:

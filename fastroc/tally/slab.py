@@ -4,18 +4,16 @@ Packed, it has a code per row. Counted, it has a code and sums per score and cla
 it has a byte of count for every code from its first key to its last, and no codes.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastroc._types import Array
 from fastroc.kernels import folds
-from fastroc.kernels.keys import pack
 from fastroc.runtime.memory import Empty
 from fastroc.runtime.shelf import Bulky, Shelf, Stored
-from fastroc.tally.records import Records, sort_pairs
+from fastroc.tally.records import Records
 
 
 class Points(NamedTuple):
@@ -142,9 +140,6 @@ class Slab(Bulky):
         return self.key_type.type(self.half << (8 * self.key_type.itemsize - 1))
 
 
-Sealer: TypeAlias = Callable[[Records, int], list[Slab]]
-
-
 def code_of_key(key: int, key_type: np.dtype[Any]) -> Any:
     """Return the code of a positive row with this key."""
     return key_type.type((key << 1) % (1 << 8 * key_type.itemsize))
@@ -183,11 +178,15 @@ def seal(records: Records, half: int, shelf: Shelf | None, fence_rows: int = 0) 
     if not len(records.codes):
         return []
     slab = totalled(records, half)
-    tied = len(records.codes) - 2 * slab.distinct
-    if tied > (0 if records.rows is not None else max(4 * slab.distinct, 64)):
+    if len(records.codes) > most_records(slab.distinct, counted=records.rows is not None):
         records = records.collapsed()
         slab = totalled(records, half)
     return [slab if shelf is None else shelved(slab, shelf, fence_rows)]
+
+
+def most_records(distinct: int, *, counted: bool = False) -> int:
+    """Return how many records may stand for so many scores before their ties are collapsed."""
+    return 2 * distinct + (0 if counted else max(4 * distinct, 64))
 
 
 def shelved(slab: Slab, shelf: Shelf, fence_rows: int) -> Slab:
@@ -215,23 +214,6 @@ def seal_table(
     return Slab(
         key_type, first + lo, first + hi, distinct, positives, negatives, twice_area, None, kept
     )
-
-
-def order_rows(
-    keys: Array, labels: Array, weights: Array | None, empty: Empty, sealer: Sealer
-) -> list[Slab]:
-    """Order rows that are few enough for one sort."""
-    count = len(keys)
-    codes = empty(count, keys.dtype)
-    moved = None if weights is None else empty(count, np.float64)
-    border = pack(keys, labels, weights, codes, moved)
-    everything, slabs = Records(codes, None, moved), []
-    for half, lo, hi in ((0, 0, border), (1, border, count)):
-        if lo < hi:
-            records = everything if hi - lo == count else everything(slice(lo, hi))
-            sort_pairs(records.codes, records.weights, empty)
-            slabs += sealer(records, half)
-    return slabs
 
 
 def _wide_area(records: Records) -> int:

@@ -18,9 +18,6 @@ from fastroc.tally.slab import Points, Slab
 
 _R = TypeVar("_R")
 
-# Turns a stored slab into the one to fold, as a bootstrap replicate does.
-View = Callable[[Slab], Slab]
-
 _CHEAP_POINTS = 1 << 16  # Fewer are folded sooner than a thread starts.
 
 
@@ -30,17 +27,12 @@ class Tally:
     They are Python integers, of any size, unless the tally is weighted.
     """
 
-    view: View | None = None
-
     def __init__(self, slabs: list[Slab], dtype: np.dtype[Any], weighted: bool, job: Job) -> None:
         self.slabs, self.dtype, self.weighted, self.job = slabs, dtype, weighted, job
-        self._set_totals([(slab.positives, slab.negatives, slab.twice_area) for slab in slabs])
-
-    def _set_totals(self, totals: Sequence[Sequence[float]]) -> None:
-        self.totals = totals
+        self.totals = [(slab.positives, slab.negatives, slab.twice_area) for slab in slabs]
         tp = fp = 0.0 if self.weighted else 0
         self.tp, self.fp = [tp], [fp]
-        for positives, negatives, _ in totals:
+        for positives, negatives, _ in self.totals:
             tp, fp = tp + positives, fp + negatives
             self.tp.append(tp)
             self.fp.append(fp)
@@ -62,20 +54,13 @@ class Tally:
         shares = [area + 2 * above * negatives for (_, negatives, area), above in pairs]
         return math.fsum(shares) if self.weighted else sum(shares)
 
-    def seen_through(self, view: View, totals: Sequence[Sequence[float]]) -> "Tally":
-        """Return the weighted tally whose slabs are views of these, given the views' totals."""
-        other: Tally = Tally([], self.dtype, True, self.job)
-        other.slabs, other.view = self.slabs, view
-        other._set_totals(totals)
-        return other
-
     def fold(
         self, function: Callable[[Points], _R], which: Sequence[int] | None = None
     ) -> list[_R]:
         """Apply a function to the points of each slab, wherever it is. It must pickle."""
         which = range(len(self.slabs)) if which is None else which
         starts = [(k, self.tp[k], self.fp[k]) for k in which]
-        return self.map(partial(_expanded, function, self.view), starts)
+        return self.map(partial(_expanded, function), starts)
 
     def map(self, function: Callable[..., _R], calls: Sequence[tuple[Any, ...]]) -> list[_R]:
         """Call `function(slabs[call[0]], *call)` for each call, wherever the slab is."""
@@ -88,7 +73,7 @@ class Tally:
     def fold_here(self, function: Callable[[Points], _R]) -> list[_R]:
         """As `fold`, but always in this process, for a function with side effects."""
         starts = list(zip(range(len(self.slabs)), self.tp, self.fp, strict=False))
-        return self._map_here(partial(_expanded, function, self.view), starts)
+        return self._map_here(partial(_expanded, function), starts)
 
     def _map_here(self, function: Callable[..., _R], calls: Sequence[tuple[Any, ...]]) -> list[_R]:
         if len(calls) == 1:
@@ -169,14 +154,8 @@ def _fetched(slab: Slab) -> Slab:
 
 
 def _expanded(
-    function: Callable[[Points], _R],
-    view: View | None,
-    slab: Slab,
-    number: int,
-    tp: float,
-    fp: float,
+    function: Callable[[Points], _R], slab: Slab, number: int, tp: float, fp: float
 ) -> _R:
-    slab = slab if view is None else view(slab)
     if slab.distinct < 4096:
         return function(slab.points(tp, fp, np.empty, number))
     with scratch() as empty:

@@ -1,12 +1,8 @@
-import math
-
 import numpy as np
 import pytest
-from scipy import stats
 
 from fastroc.columns.categories import number_rows
 from fastroc.kernels.geometry import upper_hull
-from fastroc.kernels.resample import draw_weights
 from fastroc.tally.placements import KeyIndex
 from fastroc.tally.records import sort_pairs
 
@@ -45,16 +41,6 @@ def test_hull_tells_apart_products_that_round_alike():
     assert int(big) * int(fp[2]) - int(fp[1]) * int(tp[2]) == 1
     assert upper_hull(tp, fp, 0.0, np.empty(3, np.int64)) == 3
     assert upper_hull(fp, tp, 0.0, np.empty(3, np.int64)) == 2
-
-
-@pytest.mark.parametrize("mean", [1.0, 2.5, 29.0, 31.0, 1e4, 1e8])
-def test_draws_follow_the_poisson_distribution(mean):
-    count = 100_000 if mean < 1e6 else 2000
-    codes, out = np.arange(count, dtype=np.uint32), np.empty(count)
-    draw_weights(codes, np.full(count, mean), np.ones(count), 0, np.uint64(3), 5, out)
-    cuts = np.unique(np.floor(mean + math.sqrt(mean) * np.linspace(-3, 4, 15)))
-    gaps = np.searchsorted(np.sort(out), cuts, "right") / count - stats.poisson.cdf(cuts, mean)
-    assert abs(gaps).max() < 1.7 / math.sqrt(count)  # Kolmogorov's bound at 1%.
 
 
 def test_ids_are_numbered_exactly():

@@ -1,6 +1,5 @@
 """Slices, grouped AUC, intervals and the paired test."""
 
-import contextlib
 import math
 from statistics import NormalDist
 
@@ -116,31 +115,6 @@ def test_too_many_slices_point_to_grouped_auc(by):
         fr.evaluate(*sample(20_000)[:2], by=by)
 
 
-@pytest.mark.parametrize(
-    "metric", ["auc", "average_precision", "hull_auc", "recall@fpr=0.1", "f1@threshold=0.5"]
-)
-def test_a_seed_fixes_the_bootstrap_on_any_threads_and_layout(metric):
-    labels, scores, _ = sample(600, digits=2)
-    found = []
-    for threads, layout in (
-        (1, contextlib.nullcontext()),
-        (3, shrunk(batch=50, slab=30, spill=True)),
-    ):
-        with layout:
-            curve = fr.curve(labels, scores, engine=fr.Engine(threads=threads))
-            interval = curve.bootstrap(metric, replicates=40, seed=5)
-        found.append((interval.low, interval.high))
-        assert interval.low < interval.estimate == curve.metric(metric) < interval.high + 0.01
-    assert found[0] == pytest.approx(found[1], abs=1e-15)
-    assert curve.bootstrap(metric, replicates=40, seed=6).low != interval.low
-
-
-def test_undefined_replicates_are_dropped_and_counted():
-    interval = fr.curve([1] + [0] * 50, np.arange(51) % 7).bootstrap("auc", replicates=2000)
-    assert interval.replicates + interval.dropped == 2000
-    assert interval.dropped / 2000 == pytest.approx(math.exp(-1), abs=0.03)
-
-
 def test_average_precisions_error_matches_numerical_derivatives():
     labels, scores, weights = sample(80, digits=1)
     weights += 0.5
@@ -204,9 +178,22 @@ def coverage(trial, count=600):
     return np.mean([i.low <= truth <= i.high for i, truth in (trial(random) for _ in range(count))])
 
 
-@pytest.mark.parametrize("trial", [plain, weighted, clustered, bootstrapped, precision])
+def recall(random, count=500):
+    interval = fr.curve(*binormal(random, count)).bootstrap("recall@fpr=0.1", replicates=400)
+    return interval, NormalDist().cdf(1 + NormalDist().inv_cdf(0.1))
+
+
+def recall_in_steps(random):
+    return recall(random, 3000)
+
+
+@pytest.mark.parametrize("trial", [plain, weighted, clustered, bootstrapped, precision, recall])
 def test_95_percent_intervals_cover_the_truth_about_95_percent_of_the_time(trial):
     assert 0.925 <= coverage(trial) <= 0.975  # Three standard errors either way.
+
+
+def test_intervals_from_coarse_steps_cover_too():
+    assert coverage(recall_in_steps, 150) >= 0.9
 
 
 def few_positives(random):

@@ -28,6 +28,7 @@ from fastroc.readers.text.blocks import TextLayout
 from fastroc.readers.text.header import find_header, records
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
+_NULLS = sorted({case(word) for word in NULL_WORDS - {"nan"} for case in (str.lower, str.upper)})
 
 
 class DelimitedLayout(TextLayout):
@@ -113,20 +114,25 @@ class DelimitedLayout(TextLayout):
 
     def parse(self, data: bytes, line: int) -> Block:
         """Parse a block, as numbers where Arrow can and as text where it cannot."""
-        try:
-            columns = self._parse(data, self._quick)
-            plain = not any(map(_needs_care, columns.values()))
-        except pa.ArrowInvalid:
-            plain = False
-        if not plain:
+        columns = self._parse_quickly(data)
+        if columns is None or _may_have_blank_rows(columns):
+            whole = self._without_blank_rows(data)
+            if len(whole) < len(data):
+                columns = self._parse_quickly(whole)
             try:
-                texts = dict.fromkeys(self._quick, pa.string())
-                columns = self._parse(self._without_blank_rows(data), texts)
+                columns = columns or self._parse(whole, dict.fromkeys(self._quick, pa.string()))
             except pa.ArrowInvalid as error:
                 raise self._malformed(data, line, error) from error
         cells = [Cell(columns[str(p)], style=self._styles[k]) for k, p in self._places.items()]
         origin = Origin(self.file.name, line_of=functools.partial(self._line_of, data, line))
         return cells, origin, len(cells[0].array)
+
+    def _parse_quickly(self, data: bytes) -> dict[str, Any] | None:
+        try:
+            columns = self._parse(data, self._quick)
+        except pa.ArrowInvalid:
+            return None
+        return None if any(map(needs_text, columns.values())) else columns
 
     def _parse(self, data: bytes, types: dict[str, Any]) -> dict[str, Any]:
         names = [str(k) for k in range(len(self.columns))]
@@ -137,7 +143,7 @@ class DelimitedLayout(TextLayout):
             pacsv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=[""],
+                null_values=_NULLS,
                 decimal_point=self._decimal,
             ),
         )
@@ -146,8 +152,12 @@ class DelimitedLayout(TextLayout):
     def _without_blank_rows(self, data: bytes) -> bytes:
         cell = b'[ \t]*(?:"")?'
         mark = re.escape(self._delimiter.encode())
-        blank = rb"(?:\A|(?<=[\r\n]))(?>%s)(?>%s%s)*[\x1a]?(?=[\r\n]|\Z)" % (cell, mark, cell)
-        return re.sub(blank, b"", data)
+        blank = rb"(?>%s)(?>%s%s)*[\x1a]?(?=[\r\n]|\Z)" % (cell, mark, cell)
+        starts = rb'(?=[ \t"\x1a%s])' % mark
+        data = b"\n" + data
+        for end in (b"\n", b"\r"):  # A pattern that starts with one plain byte is found quickly.
+            data = re.sub(end + starts + blank, end, data)
+        return data[1:]
 
     def _records(self, data: bytes, line: int) -> Any:
         lines = _decoded(self._without_blank_rows(data).splitlines(keepends=True))
@@ -184,14 +194,22 @@ def _decoded(lines: list[bytes]) -> list[str]:
     return [line.decode(errors="replace") for line in lines]
 
 
-def _needs_care(array: Any) -> bool:
-    """An empty cell may belong to a blank row, and a huge float may be a rounded integer."""
-    if not arrow.is_text(array.type):
-        return bool(array.null_count) or needs_text(array)
+def _may_have_blank_rows(columns: dict[str, Any]) -> bool:
+    """Say whether some row has nothing in any of the columns that were read."""
+    blank: Any = True
+    for array in sorted(columns.values(), key=lambda array: arrow.is_text(array.type)):
+        own = _blanks(array) if arrow.is_text(array.type) else arrow.nulls(array)
+        if own is None or not (blank := blank & own).any():
+            return False
+    return True
+
+
+def _blanks(texts: Any) -> Any:
     import pyarrow.compute as pc
 
-    texts = array.dictionary if pa.types.is_dictionary(array.type) else array
-    return not arrow.view(pc.binary_length(pc.ascii_trim_whitespace(texts))).all()
+    if pa.types.is_dictionary(texts.type):
+        return _blanks(texts.dictionary)[arrow.view(texts.indices)]
+    return arrow.view(pc.binary_length(pc.ascii_trim_whitespace(texts))) == 0
 
 
 def _describe(cells: list[str]) -> str:

@@ -119,14 +119,27 @@ class JsonLayout(TextLayout):
         except (pa.ArrowInvalid, InputError):
             return None
         for k, array in arrays.items():
-            # A null may be a key spelt in another case.
-            if array.null_count or needs_text(array):
+            if needs_text(array) or (array.null_count and not self._are_null(data, array, k)):
                 return None
             if self._fields[k].kind in (Kind.CATEGORY, Kind.ID) and not arrow.is_text(array.type):
                 if pa.types.is_floating(array.type):
                     return None
                 arrays[k] = array.cast(pa.string())
         return arrays
+
+    def _are_null(self, data: bytes, array: Any, k: int) -> bool:
+        """Look again at the lines where Arrow found nothing: a key may be spelt in another case."""
+        text = np.frombuffer(data, np.uint8)
+        starts = np.append(0, np.flatnonzero(text[:-1] == ord("\n")) + 1)
+        bounds = np.append(starts[text[starts] == ord("{")], len(data))
+        if len(bounds) != len(array) + 1:
+            return False
+        spans = zip(bounds[:-1][arrow.nulls(array)], bounds[1:][arrow.nulls(array)], strict=True)
+        rows = self._objects(b"".join(data[lo:hi] for lo, hi in spans), 0)
+        try:
+            return all(self._follow(row, self.picks[k]) is None for _, row in rows)
+        except InputError:
+            return False
 
     def _collect(self, rows: list[dict[str, Any]], k: int, origin: Origin) -> Any:
         field = self._fields[k]
