@@ -12,7 +12,7 @@ from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.spellings import NULL_WORDS, canonical, python_value
 from fastroc.errors import InputError
-from fastroc.kernels.groups import number_ids
+from fastroc.kernels.groups import number_ids, number_small
 
 MOST_CLASSES = 10_000
 
@@ -35,11 +35,16 @@ def number_rows(words: Array, most: int) -> tuple[Array, Array]:
 def distinct(column: Column, most: int) -> tuple[Array, list[Any]]:
     """Number a column's values, as `number_rows` does; return the numbers and the values."""
     values = column.values
-    if values.dtype.kind == "f":
-        words = (values.astype(np.float64) + 0.0).view(np.uint64)
+    least = values.min() if values.dtype.kind in "iu" and len(values) else None
+    if least is not None and (span := int(values.max()) - int(least) + 1) <= most:
+        numbers, firsts = np.empty(len(values), np.uint32), np.empty(span, np.uint32)
+        firsts = firsts[: number_small(values, least, np.zeros(span, np.uint32), numbers, firsts)]
     else:
-        words = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
-    numbers, firsts = number_rows(words.reshape(-1, 1), most)
+        if values.dtype.kind == "f":
+            words = (values.astype(np.float64) + 0.0).view(np.uint64)
+        else:
+            words = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
+        numbers, firsts = number_rows(words.reshape(-1, 1), most)
     if column.names is None:
         return numbers, values[firsts].tolist()
     from fastroc.columns.arrow import from_numpy

@@ -27,7 +27,7 @@ class Vertices(NamedTuple):
 def vertices(tally: Tally) -> Vertices:
     """Return the hull, from flagging nothing to flagging everything."""
     noise = HULL_NOISE * tally.weighted
-    parts = tally.fold(functools.partial(_slab_hull, noise))
+    parts = tally.fold(functools.partial(_slab_hull, noise), corners=True)
     if not parts:
         return Vertices([0], [0], np.empty(0, np.uint32))
     tp, fp = (np.concatenate([[0.0], *(part[k] for part in parts)]) for k in (0, 1))

@@ -63,7 +63,7 @@ def delong(tally: Tally, level: float) -> Interval:
     if math.isnan(auc):
         return normal_interval(auc, auc, level, 0.0)
     totals = float(tally.positives), float(tally.negatives)
-    parts = tally.fold(functools.partial(_slab_deviations, totals, auc))
+    parts = tally.fold(functools.partial(_slab_deviations, totals, auc), corners=True)
     variance = sum(
         small_sample_factor(rows) * (math.fsum(part[k] for part in parts) / total / total)
         for k, (rows, total) in enumerate(zip(class_rows(tally), totals, strict=True))
@@ -83,9 +83,9 @@ def precision_interval(tally: Tally, level: float) -> Interval:
     estimate = areas.average_precision(tally)
     if not (tally.positives and tally.negatives):
         return normal_interval(estimate, math.nan, level, 0.0)
-    slopes = np.array(tally.fold(_slab_slopes))
+    slopes = np.array(tally.fold(_slab_slopes, corners=True))
     onward = np.cumsum(slopes[::-1], axis=0)[::-1]
-    spread = math.fsum(tally.fold(functools.partial(_slab_spread, onward, estimate)))
+    spread = math.fsum(tally.fold(functools.partial(_slab_spread, onward, estimate), corners=True))
     variance = (
         small_sample_factor(class_rows(tally)[0]) * spread / tally.positives / tally.positives
     )

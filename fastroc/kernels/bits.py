@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fastroc.kernels.jit import U, helper
@@ -34,6 +36,21 @@ def _word_at(context: Any, text: Any, start: Any) -> Any:
     return numba.uint64(text, numba.int64), emit
 
 
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start to load an item into the cache, without waiting for it."""
+
+    def emit(target: Any, builder: Any, _: Any, args: Any) -> Any:
+        place = builder.gep(target.make_array(array)(target, builder, args[0]).data, [args[1]])
+        values = [builder.bitcast(place, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
+        type_ = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0"), values
+        )
+
+    return numba.none(array, numba.uint64), emit
+
+
+prefetch: Any = intrinsic(_prefetch)
 word_at: Any = intrinsic(_word_at)
 fused_multiply_add: Any = intrinsic(_fused_multiply_add)
 bit_length: Any = intrinsic(_bit_length)

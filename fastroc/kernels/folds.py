@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
 
 # Weights are summed in blocks, so that millions of equal ones do not drift.
@@ -133,6 +135,60 @@ def list_table_points(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> 
         fp_sum += int(negatives)
         keys[k], tp[k + U(1)], fp[k + U(1)] = first + j, tp_sum, fp_sum
         k += U((positives | negatives) != 0)
+
+
+@kernel
+def list_corners(codes: Array, half: Any, keys: Out, tp: Out, fp: Out) -> int:
+    """As `list_points` without weights, but a run of negatives is one point. Return the count.
+
+    Only the positives are visited one by one: a row's place says how many negatives precede it.
+    """
+    places, count, size = np.empty(len(codes) + 1, np.uint32), U(0), U(len(codes))
+    for i in range(size):
+        places[count] = i
+        count += U(1) - (U(codes[i]) & U(1))
+    tp_start, fp_start, k, done = tp[0], fp[0], U(0), U(0)
+    for j in range(count):
+        at = U(places[j])
+        code = codes[at]
+        keys[k] = (codes[max(at, U(1)) - U(1)] >> U(1)) | half
+        tp[k + U(1)], fp[k + U(1)] = tp_start + j, fp_start + (at - j)
+        k += U(at > done)
+        done = at + U(1)
+        while done < size and codes[done] == code + U(1):
+            done += U(1)
+        keys[k] = (code >> U(1)) | half
+        tp[k + U(1)], fp[k + U(1)] = tp_start + (j + U(1)), fp_start + (done - j - U(1))
+        k += U(codes[min(at + U(1), size - U(1))] != code) | U(at + U(1) == size)
+    if done < size:
+        keys[k] = (codes[size - U(1)] >> U(1)) | half
+        tp[k + U(1)], fp[k + U(1)] = tp_start + count, fp_start + (size - count)
+        k += U(1)
+    return int(k)
+
+
+@kernel
+def list_table_corners(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> int:
+    """As `list_corners`, for a table. A run's key is the one just before the next positive's."""
+    tp_sum, fp_sum, k, done = int(tp[0]), int(fp[0]), U(0), U(0)
+    places, count, size = np.empty(len(table) // 2 + 1, np.uint32), U(0), U(len(table) // 2)
+    running = np.empty(len(places), np.uint32)
+    negatives = U(0)
+    for j in range(size):
+        places[count], running[count] = j, negatives
+        negatives += U(table[j + j + U(1)])
+        count += U(table[j + j] != 0)
+    for i in range(count):
+        j, above = U(places[i]), U(running[i])
+        keys[k], tp[k + U(1)], fp[k + U(1)] = first + j - U(1), tp_sum, fp_sum + int(above)
+        k += U(above > done)
+        tp_sum, done = tp_sum + int(table[j + j]), above + U(table[j + j + U(1)])
+        keys[k], tp[k + U(1)], fp[k + U(1)] = first + j, tp_sum, fp_sum + int(done)
+        k += U(1)
+    if done < negatives:
+        keys[k], tp[k + U(1)], fp[k + U(1)] = first + size - U(1), tp_sum, fp_sum + int(negatives)
+        k += U(1)
+    return int(k)
 
 
 @summing_kernel

@@ -16,6 +16,8 @@ from fastroc.kernels.ties import add_compensated
 
 @helper
 def _hash(ids: Array, row: int, salt: Any) -> Any:
+    if ids.shape[1] == 1:
+        return mix(salt ^ ids[row, 0]) if ids[row, 0] else salt
     state = salt
     for j in range(ids.shape[1]):
         if ids[row, j]:  # Padding differs between batches, so it must not count.
@@ -57,6 +59,20 @@ def number_ids(ids: Array, slots: Out, numbers: Out, firsts: Out) -> tuple[int, 
             slots[slot] = count
         numbers[i] = slots[slot] - np.uint32(1)
     return count, len(ids)
+
+
+@kernel
+def number_small(values: Array, least: Any, slots: Out, numbers: Out, firsts: Out) -> int:
+    """As `number_ids`, for integers that each have a slot of their own, from `least` on."""
+    count = 0
+    for i in range(U(len(values))):
+        slot = U(values[i] - least)
+        if slots[slot] == 0:
+            firsts[count] = i
+            count += 1
+            slots[slot] = count
+        numbers[i] = slots[slot] - np.uint32(1)
+    return count
 
 
 @kernel

@@ -40,7 +40,7 @@ if hasattr(os, "register_at_fork"):
 
 def helper(function: _F) -> _F:
     """Make a function callable from kernels; it is compiled into each of them."""
-    return cast(_F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(_F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
 def kernel(function: _F, **options: Any) -> _F:

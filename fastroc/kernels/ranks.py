@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from fastroc.kernels.bits import prefetch
 from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
 
 WINDOW = 4  # The keys that are compared at once. Sorted keys end in as many of the largest key.
 
-_BLOCK = 512
+_BLOCK = 128
 
 
 @kernel
@@ -57,13 +58,18 @@ def build_guide(keys: Array, shift: int, firsts: Out, guide: Out) -> None:
 
 
 @helper
-def _count(keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out) -> None:
+def _count(
+    keys: Array, shift: int, firsts: Array, guide: Array, masses: Array, queries: Array, out: Out
+) -> None:
     count = U(len(keys) - WINDOW)
     least, most = U(keys[0]), U(keys[max(count, U(1)) - U(1)])
     for i in range(U(len(queries))):
         out[i] = _cell(queries[i], least, most, U(shift), firsts)
+        prefetch(guide, U(out[i]))
     for i in range(U(len(queries))):
         out[i] = guide[out[i]]
+        prefetch(keys, U(out[i]))
+        prefetch(masses, U(out[i]) * U(2) + U(1))
     for i in range(U(len(queries))):
         at, query = U(out[i]), queries[i]
         passed = U(0)
@@ -85,7 +91,7 @@ def count_up_to(
     """Write how many of the keys are at most each query."""
     for start in range(0, len(queries), _BLOCK):
         block = slice(start, start + _BLOCK)
-        _count(keys, shift, firsts, guide, queries[block], out[block])
+        _count(keys, shift, firsts, guide, keys, queries[block], out[block])
 
 
 @kernel
@@ -106,7 +112,7 @@ def mass_above(
     counts, flat = np.empty(_BLOCK, np.uint32), masses.reshape(-1)
     for start in range(0, len(queries), _BLOCK):
         own, mass = queries[start : start + _BLOCK], out[start : start + _BLOCK]
-        _count(keys, shift, firsts, guide, own, counts)
+        _count(keys, shift, firsts, guide, flat, own, counts)
         for i in range(U(len(own))):
             k = U(counts[i])
             positive = U(0) if labels is None else U(labels[U(start) + i] != 0)

@@ -129,7 +129,6 @@ def _cluster_sums(count: int, numbers: Array, batch: Batch) -> Array:
 
 def _moments(totals: Array) -> Array:
     """Obuchowski's (1997) three terms, after the number of clusters that each one has."""
-    has, (a, b) = totals[:, :2] > 0, totals[:, 2:].T
-    return np.array(
-        [*has.sum(axis=0), has.any(axis=1).sum(), (a * a).sum(), (b * b).sum(), 2 * (a * b).sum()]
-    )
+    positives, negatives, a, b = totals.T.copy()
+    units = map(np.count_nonzero, (positives > 0, negatives > 0, positives + negatives > 0))
+    return np.array([*units, (a * a).sum(), (b * b).sum(), 2 * (a * b).sum()])

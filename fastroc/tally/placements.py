@@ -94,7 +94,7 @@ def ranks_within(tally: Tally, room: int) -> Ranks | None:
     if tally.offsets[-1] > most and class_rows(tally)[0] > most:
         return None
     which = [k for k, (positives, _, _) in enumerate(tally.totals) if positives]
-    return Ranks.of(tally.fold(_steps, which), 0.0, tally.dtype)
+    return Ranks.of(tally.fold(_steps, which, corners=True), 0.0, tally.dtype)
 
 
 def place(
@@ -131,4 +131,6 @@ def _expanded(
     slab: Slab, tp: float, fp: float, dtype: np.dtype[Any], visit: Visit
 ) -> Callable[[Batch], Batch]:
     with scratch() as empty:
-        return partial(visit, Ranks.of([_steps(slab.points(tp, fp, empty))], tp, dtype))
+        return partial(
+            visit, Ranks.of([_steps(slab.points(tp, fp, empty, corners=True))], tp, dtype)
+        )

@@ -15,6 +15,8 @@ from fastroc.runtime.memory import Empty
 from fastroc.runtime.shelf import Bulky, Shelf, Stored
 from fastroc.tally.records import Records
 
+_FEW_POSITIVES = 4  # With more than one to so many scores, corners take as long as all points.
+
 
 class Points(NamedTuple):
     """A slab expanded. `tp[k + 1]` and `fp[k + 1]` count the rows down to `keys[k]`.
@@ -122,11 +124,24 @@ class Slab(Bulky):
         codes = found.codes
         return found(slice(codes.searchsorted(bounds[0]), codes.searchsorted(bounds[1], "right")))
 
-    def points(self, tp_above: float, fp_above: float, empty: Empty, number: int = 0) -> Points:
-        """Expand it, given the mass that ranks above it."""
+    def points(
+        self, tp_above: float, fp_above: float, empty: Empty, number: int = 0, corners: bool = False
+    ) -> Points:
+        """Expand it, given the mass that ranks above it.
+
+        With `corners`, a run of scores that only negatives have may come as a single point.
+        """
         keys = empty(self.distinct, self.key_type)
         tp, fp = empty(self.distinct + 1, np.float64), empty(self.distinct + 1, np.float64)
         tp[0], fp[0] = tp_above, fp_above
+        if corners and _FEW_POSITIVES * self.positives < self.distinct and self._has_rows_only():
+            if self.codes is None:
+                assert self.rows is not None
+                first = self.key_type.type(self.first)
+                count = folds.list_table_corners(self.rows[:], first, keys, tp, fp)
+            else:
+                count = folds.list_corners(self.codes[:], self._top_bit(), keys, tp, fp)
+            return Points(keys[:count], tp[: count + 1], fp[: count + 1], self, number)
         stored = self.rows if self.weights is None else self.weights
         mass = None if stored is None else stored[:]
         if self.codes is None:
@@ -135,6 +150,9 @@ class Slab(Bulky):
         else:
             folds.list_points(self.codes[:], mass, self._top_bit(), keys, tp, fp)
         return Points(keys, tp, fp, self, number)
+
+    def _has_rows_only(self) -> bool:
+        return self.codes is None or (self.rows is None and self.weights is None)
 
     def _top_bit(self) -> Any:
         return self.key_type.type(self.half << (8 * self.key_type.itemsize - 1))

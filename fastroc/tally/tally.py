@@ -55,12 +55,19 @@ class Tally:
         return math.fsum(shares) if self.weighted else sum(shares)
 
     def fold(
-        self, function: Callable[[Points], _R], which: Sequence[int] | None = None
+        self,
+        function: Callable[[Points], _R],
+        which: Sequence[int] | None = None,
+        *,
+        corners: bool = False,
     ) -> list[_R]:
-        """Apply a function to the points of each slab, wherever it is. It must pickle."""
+        """Apply a function to the points of each slab, wherever it is. It must pickle.
+
+        Ask for `corners` if it would not notice that a run of negatives is a single point.
+        """
         which = range(len(self.slabs)) if which is None else which
         starts = [(k, self.tp[k], self.fp[k]) for k in which]
-        return self.map(partial(_expanded, function), starts)
+        return self.map(partial(_expanded, function, corners), starts)
 
     def map(self, function: Callable[..., _R], calls: Sequence[tuple[Any, ...]]) -> list[_R]:
         """Call `function(slabs[call[0]], *call)` for each call, wherever the slab is."""
@@ -73,7 +80,7 @@ class Tally:
     def fold_here(self, function: Callable[[Points], _R]) -> list[_R]:
         """As `fold`, but always in this process, for a function with side effects."""
         starts = list(zip(range(len(self.slabs)), self.tp, self.fp, strict=False))
-        return self._map_here(partial(_expanded, function), starts)
+        return self._map_here(partial(_expanded, function, False), starts)
 
     def _map_here(self, function: Callable[..., _R], calls: Sequence[tuple[Any, ...]]) -> list[_R]:
         if len(calls) == 1:
@@ -124,6 +131,11 @@ def near(calls: Sequence[Callable[[], _R]], needs: Sequence[Sequence[Tally]]) ->
     if homes:
         found = on_workers(needs[min(homes)][0].job, [calls[k] for k in homes], homes.values())
         sent = dict(zip(homes, found, strict=True))
+    elif needs:  # Tiny ones would only fight over the GIL, and a large one uses every thread.
+        job, size = needs[0][0].job, needs[0][0].job.sizes.slab_rows
+        middling = [k for k, own in enumerate(needs) if size // 32 < own[0].offsets[-1] < 2 * size]
+        found = parallel_map(lambda k: calls[k](), middling, job.threads)
+        sent = dict(zip(middling, found, strict=True))
     return [sent[k] if k in sent else call() for k, call in enumerate(calls)]
 
 
@@ -154,9 +166,9 @@ def _fetched(slab: Slab) -> Slab:
 
 
 def _expanded(
-    function: Callable[[Points], _R], slab: Slab, number: int, tp: float, fp: float
+    function: Callable[[Points], _R], corners: bool, slab: Slab, number: int, tp: float, fp: float
 ) -> _R:
     if slab.distinct < 4096:
-        return function(slab.points(tp, fp, np.empty, number))
+        return function(slab.points(tp, fp, np.empty, number, corners))
     with scratch() as empty:
-        return function(slab.points(tp, fp, empty, number))
+        return function(slab.points(tp, fp, empty, number, corners))

@@ -1,5 +1,6 @@
 """Every way of building a tally gives the tally of the definition."""
 
+import contextlib
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -153,3 +154,22 @@ def test_a_spilled_curve_pickles_whole():
         curve = fr.curve(*data[:2], weight=data.weights)
     assert not any(slab.in_memory for slab in tally_of(curve).slabs)
     assert_is(pickle.loads(pickle.dumps(curve)), Oracle(*data), True)
+
+
+@pytest.mark.parametrize("form", ["packed", "table"])
+@pytest.mark.parametrize("seed", range(8))
+def test_corners_are_the_points_without_the_inside_of_runs_of_negatives(form, seed):
+    random = np.random.default_rng(seed)
+    scores = random.integers(
+        0, 30_000 if form == "table" else 2000, 20_000 if form == "table" else 3000
+    )
+    labels = random.random(len(scores)) < 0.08
+    labels[[scores.argmin(), scores.argmax()]] = seed % 2, seed // 2 % 2
+    with shrunk(batch=5000, slab=2000) if form == "table" else contextlib.nullcontext():
+        (slab,) = tally_of(fr.curve(labels, scores.astype("i4"))).slabs[:1]
+    assert (slab.codes is None) == (form == "table")
+    every, few = (slab.points(3, 5, np.empty, corners=corners) for corners in (False, True))
+    gains = np.diff(every.tp) > 0
+    kept = np.concatenate([[True], gains[:-1] | gains[1:], [True]])
+    assert np.array_equal([few.tp, few.fp], [every.tp[kept], every.fp[kept]])
+    assert np.array_equal(few.keys[np.diff(few.tp) > 0], every.keys[gains])
