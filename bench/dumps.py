@@ -48,6 +48,10 @@ def arrays(*args, **options):
 def write(path, *args, **options):
     """Write a dump as PyArrow does by default, one row group at a time."""
     tables = (pa.table({"label": y, "score": s}) for y, s in batches(*args, **options))
+    return write_tables(path, tables)
+
+
+def write_tables(path, tables):
     first = next(tables)
     with pq.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)

@@ -1,5 +1,6 @@
 """Other ways to an exact AUC. `python -m bench.peers NAME FILE` runs one as a whole process."""
 
+import json
 import sys
 
 SQL = """
@@ -11,6 +12,19 @@ SQL = """
             from {} group by score
         )
     )
+"""
+
+# Each part's rows and AUC, in order.
+SQL_BY = """
+    select count(*) as size,
+        (sum(label * place) - sum(label) * (sum(label) + 1) / 2)
+        / nullif(sum(label) * (count(*) - sum(label)), 0) as auc
+    from (
+        select {by}, label, rank() over own + (count(*) over tied - 1) / 2 as place from '{path}'
+        window own as (partition by {by} order by {score}),
+            tied as (partition by {by} order by {score} range between current row and current row)
+    )
+    group by {by} order by {by}
 """
 
 
@@ -75,15 +89,26 @@ def _polars_auc(frame):
     return frame.select(polars_ds.query_roc_auc("label", "score")).collect().item()
 
 
+def _duckdb_from_file(name, path):
+    import duckdb
+
+    duckdb.sql("set enable_progress_bar = false")
+    if name == "duckdb-slices":
+        queries = (SQL_BY.format(by="country", score=s, path=path) for s in ("score", "old"))
+        return [auc for query in queries for _, auc in duckdb.sql(query).fetchall()]
+    query = SQL.format(f"'{path}'")
+    if name == "duckdb-groups":
+        groups = SQL_BY.format(by='"user"', score="score", path=path)
+        query = f"select sum(size * auc) / sum(size) from ({groups}) where auc is not null"
+    return duckdb.sql(query).fetchall()[0][0]
+
+
 def from_file(name, path):
     """Each peer reads in the quickest way that it has."""
     if name == "decode-only":
         return decode_only([path])
-    if name == "duckdb":
-        import duckdb
-
-        duckdb.sql("set enable_progress_bar = false")
-        return duckdb.sql(SQL.format(f"'{path}'")).fetchall()[0][0]
+    if name.startswith("duckdb"):
+        return _duckdb_from_file(name, path)
     import polars as pl
 
     if name == "polars-ds":
@@ -94,4 +119,4 @@ def from_file(name, path):
 
 if __name__ == "__main__":
     answer = from_file(*sys.argv[1:])
-    print("null" if answer is None else float(answer))
+    print(json.dumps(answer, default=float))

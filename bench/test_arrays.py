@@ -26,8 +26,15 @@ def peers(*columns, names=PEERS):
     return {name: functools.partial(PEERS[name], *columns) for name in names}
 
 
-@prevalences
-@pytest.mark.parametrize(("dtype", "target"), [("float32", 0.6), ("float64", 0.8)])
+@pytest.mark.parametrize(
+    ("prevalence", "dtype", "target"),
+    [
+        (0.03, "float32", 0.45),
+        (0.5, "float32", 0.55),
+        (0.03, "float64", 0.7),
+        (0.5, "float64", 0.7),
+    ],
+)
 def test_auc(race, data, prevalence, dtype, target):
     y, s = data(TEN_MILLION, prevalence, dtype)
     case = f"AUC, 10M {dtype}, {prevalence:.0%} positive"
@@ -86,7 +93,7 @@ def test_auc_ap_and_hull(race, data, prevalence):
         lambda: ours()[2],
         floors=sorting(s),
         peers=check,
-        target="1.2x np.sort",
+        target=f"{0.55 if prevalence < 0.1 else 0.7}x np.sort",
     )
 
 
@@ -115,7 +122,7 @@ def test_weighted(race, data, prevalence):
         lambda: fr.curve(y, s, weight=w).auc(),
         floors=sorting(s),
         peers=rivals,
-        target="1.7x np.sort",
+        target="1.2x np.sort",
     )
 
 

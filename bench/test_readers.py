@@ -1,12 +1,15 @@
 """Reading dumps as people have them."""
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+import pytest
 
 import fastroc as fr
 from bench.peers import decode_only
+from bench.test_arrays import without_answer
 
 
 def auc(path, **options):
@@ -26,6 +29,22 @@ def test_csv(race, data, folder):
     assert auc(path)() == fr.curve(y, s).auc()
     race(
         "CSV, 10M", auc(path), floors={"PyArrow's streaming read": stream}, target="1.5x", rounds=4
+    )
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_empty_cells(race, data, folder, suffix):
+    y, s = data(2 * 10**6)
+    holed = np.where(np.arange(len(s)) % 10_000 == 9, np.nan, s)
+    for name, scores in (("full", s), ("holed", holed)):
+        frame = pl.DataFrame({"label": y, "score": scores}, nan_to_null=True)
+        (frame.write_csv if suffix == "csv" else frame.write_ndjson)(folder / f"{name}.{suffix}")
+    race(
+        f"One empty cell in 10,000 rows of {suffix}, 2M",
+        auc(folder / f"holed.{suffix}", missing="drop"),
+        floors={"without any": without_answer(auc(folder / f"full.{suffix}"))},
+        target="2x",
+        rounds=4,
     )
 
 

@@ -317,3 +317,18 @@ def test_bytes_that_windows_1252_leaves_unassigned_stay_distinct(tmp_path):
     with pytest.warns(UserWarning, match="Windows-1252"):
         found = fr.evaluate("y", "s", by="k", data=tmp_path / "a.csv")
     assert list(found.slices) == [("a\\x81b",), ("a\\x8db",), ("café",)]
+
+
+@pytest.mark.parametrize("hole", ["", "NA", "null", '""'])
+def test_empty_cells_and_blank_rows_are_told_apart(tmp_path, hole):
+    (tmp_path / "a.csv").write_text(f"y,s,k\n1,0.5,a\n0,{hole},b\n,,\n,,c\n0,0.25,d\n")
+    curve = fr.curve("y", "s", data=tmp_path / "a.csv", missing="drop")
+    assert (curve.rows, curve.dropped, curve.auc()) == (2, 2, 1)
+
+
+def test_a_json_null_is_missing_but_a_key_in_another_case_is_not(tmp_path):
+    good = '{"y": 1, "s": 0.5}\n' * 1100 + '{"y": 0, "s": null}\n\n{"y": 0}\n'
+    for last, rows in (("s", 1101), ("S", 1101), ("t", 1100)):
+        (tmp_path / "a.jsonl").write_text(f'{good}{{"y": 0, "{last}": 0.25}}\n')
+        curve = fr.curve("y", "s", data=tmp_path / "a.jsonl", missing="drop")
+        assert (curve.rows, curve.dropped) == (rows, 1103 - rows)

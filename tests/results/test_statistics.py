@@ -4,6 +4,7 @@ import math
 from statistics import NormalDist
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -204,3 +205,13 @@ def few_positives(random):
 def test_where_the_docs_say_that_intervals_do_not_cover():
     assert coverage(lambda random: clustered(random, cluster=False), 200) < 0.75
     assert coverage(few_positives) < 0.9
+
+
+@pytest.mark.parametrize("type_", [pa.string(), pa.large_string(), pa.binary()])
+def test_string_ids_of_every_length_stay_distinct(type_):
+    names = ["", "\0", "\1", *("a" * k + end for k in range(1, 26) for end in ("", "\0", "b"))]
+    ids = pa.array(["skipped", *names, *names], type_)[1:]
+    labels = np.arange(len(ids)) < len(names)
+    found = fr.grouped_auc(labels, labels * 1.0, ids).table()
+    assert sorted(found.column(0).to_pylist()) == sorted(names)
+    assert set(found["rows"].to_pylist()) == {2}
