@@ -15,20 +15,20 @@ from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
 
 WINDOW = 4  # The keys that are compared at once. Sorted keys end in as many of the largest key.
 
-_BLOCK = 128
+_BLOCK = 32
 
 
 @kernel
 def positive_steps(keys: Array, tp: Array, fp: Array, steps: Out, masses: Out) -> int:
     """Write the keys that have positives, and return how many there are.
 
-    Row k + 1 of `masses` gets tp after the k-th, and the fp above it with its own as half.
+    Column k of `masses` gets tp after the k-th, and the fp above it with its own as half.
     """
     count = U(0)
     for i in range(U(len(keys))):
         after = i + U(1)
         steps[count] = keys[i]
-        masses[count + U(1), 0], masses[count + U(1), 1] = tp[after], 0.5 * (fp[i] + fp[after])
+        masses[0, count], masses[1, count] = tp[after], 0.5 * (fp[i] + fp[after])
         count += U(tp[after] > tp[i])
     return int(count)
 
@@ -69,7 +69,7 @@ def _count(
     for i in range(U(len(queries))):
         out[i] = guide[out[i]]
         prefetch(keys, U(out[i]))
-        prefetch(masses, U(out[i]) * U(2) + U(1))
+        prefetch(masses, U(out[i]))
     for i in range(U(len(queries))):
         at, query = U(out[i]), queries[i]
         passed = U(0)
@@ -107,7 +107,8 @@ def mass_above(
 ) -> None:
     """Write the mass of the other class that ranks above each row, a tie's as half.
 
-    `keys` and `masses` are from `positive_steps`. Without labels, every row is a negative.
+    `keys` and `masses` are from `positive_steps`, with a column in front for the mass above them
+    all. Without labels, every row is a negative.
     """
     counts, flat = np.empty(_BLOCK, np.uint32), masses.reshape(-1)
     for start in range(0, len(queries), _BLOCK):
@@ -116,9 +117,10 @@ def mass_above(
         for i in range(U(len(own))):
             k = U(counts[i])
             positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
-            tied = U(keys[max(k, U(1)) - U(1)] == own[i]) & U(k > 0) & ~positive
-            at = k + k + positive
-            mass[i] = 0.5 * (flat[at] + flat[at - tied - tied])
+            some = U(k > 0)
+            tied = U(keys[k - some] == own[i]) & some & ~positive
+            at = k + positive * U(masses.shape[1])
+            mass[i] = 0.5 * (flat[at] + flat[at - tied])
 
 
 @summing_kernel

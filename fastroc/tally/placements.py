@@ -68,8 +68,8 @@ class Ranks(NamedTuple):
     def of(cls, steps: Sequence[tuple[Array, Array]], tp: float, dtype: np.dtype[Any]) -> "Ranks":
         """Join the steps of some slabs, which have `tp` above them."""
         index = KeyIndex.of([keys for keys, _ in steps], key_type(dtype))
-        out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(-1, 2)
-        return cls(index, np.concatenate([[[tp, 0]], *(own for _, own in steps)], out=out), dtype)
+        out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(2, -1)
+        return cls(index, np.concatenate([[[tp], [0]], *(m for _, m in steps)], 1, out=out), dtype)
 
     def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
         """Return the mass of the other class that ranks above each row, with ties as half.
@@ -117,9 +117,9 @@ def place(
 def _steps(points: Points) -> tuple[Array, Array]:
     with scratch() as empty:
         keys = empty(len(points.keys), points.keys.dtype)
-        masses = empty(2 * len(points.tp), np.float64).reshape(-1, 2)
+        masses = empty(2 * len(points.tp), np.float64).reshape(2, -1)
         count = kernels.positive_steps(points.keys, points.tp, points.fp, keys, masses)
-        return keys[:count].copy(), masses[1 : count + 1].copy()
+        return keys[:count].copy(), masses[:, :count].copy()
 
 
 def _route(starts: KeyIndex, score: Name, dtype: np.dtype[Any], batch: Batch) -> Batch:
