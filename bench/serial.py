@@ -18,6 +18,9 @@ from bench import dumps
 ROWS, SECONDS, RATE = 10**8, 8, 250
 
 
+JOBS = ("float32", "float64", "weighted", "Parquet", "sliced", "paired")
+
+
 def job(name, path):
     options = {"engine": fr.Engine(threads=1)}
     columns = ("label", "score")
@@ -27,6 +30,12 @@ def job(name, path):
         columns = dumps.arrays(ROWS, dtype="float64" if name == "float64" else "float32")
     if name == "weighted":
         options["weight"] = np.random.default_rng(1).random(ROWS)
+    if name == "sliced":
+        ids = np.random.default_rng(1).integers(0, 100, ROWS, np.int8)
+        return lambda: fr.evaluate(*columns, by=ids, **options).table()
+    if name == "paired":
+        other = columns[1] * (1 + np.random.default_rng(1).random(ROWS, np.float32))
+        return lambda: fr.compare(*columns, other, **options)
 
     def run():
         curve = fr.curve(*columns, **options)
@@ -56,7 +65,7 @@ if __name__ == "__main__" and sys.argv[1:]:
 elif __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         path, out = dumps.write(Path(folder, "a.parquet"), ROWS), Path(folder, "samples")
-        for name in ("float32", "float64", "weighted", "Parquet"):
+        for name in JOBS:
             command = [sys.executable, "-m", "bench.serial", name, path]
             with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
                 child.stdout.readline()

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from fastroc.kernels.jit import Array, Out, U, kernel
+from typing import Any
+
+import numpy as np
+
+from fastroc.kernels.jit import Array, Out, U, helper, kernel
 from fastroc.kernels.ties import add_compensated
+
+_FEW_POSITIVES = 32  # Up to here, a vectorised pass for each beats a search.
 
 
 @kernel
@@ -21,25 +27,67 @@ def rank_classes(keys: Array, truth: Array, top: Out, rank: Out) -> None:
         top[i] = ahead
 
 
+@helper
+def _count_by_passes(row: Array, truth: Array, steps: Array, counts: Out) -> None:
+    for j in range(len(steps)):
+        tp = reached = above = 0
+        for k in range(len(row)):
+            tp += (row[k] <= steps[j]) & (truth[k] != 0)
+            reached += (row[k] <= steps[j]) & (truth[k] == 0)
+            above += (row[k] < steps[j]) & (truth[k] == 0)
+        counts[j, 0], counts[j, 1], counts[j, 2] = tp, reached, above
+
+
+@helper
+def _rank(steps: Array, key: Any, with_ties: bool) -> Any:
+    at, size = U(0), U(len(steps))
+    while size:
+        half = size >> U(1)
+        passed = (steps[at + half] < key) | (with_ties & (steps[at + half] == key))
+        at, size = at + U(passed) * (size - half), half
+    return at
+
+
+@helper
+def _count_by_search(row: Array, truth: Array, steps: Out, counts: Out) -> None:
+    for j in range(1, len(steps)):  # An insertion sort moves memory, which is quick enough here.
+        key, at = steps[j], _rank(steps[:j], steps[j], True)
+        for k in range(j, int(at), -1):
+            steps[k] = steps[k - 1]
+        steps[at] = key
+    counts[: len(steps) + 1] = 0
+    for k in range(len(row)):
+        at = _rank(steps, row[k], False)
+        counts[at, U(truth[k] == 0)] += 1
+        if truth[k] == 0:
+            is_tied = at < len(steps) and steps[at] == row[k]
+            counts[_rank(steps, row[k], True) if is_tied else at, 2] += 1
+    for j in range(1, len(steps)):
+        for kind in range(3):
+            counts[j, kind] += counts[j - 1, kind]
+
+
 @kernel
 def score_rows(keys: Array, labels: Array, auc: Out, precision: Out) -> None:
     """Write the AUC and average precision of each row as a curve of its own; NaN if undefined."""
+    width = keys.shape[1]
+    # For each positive: the positives and the negatives down to it, and the negatives above it.
+    steps, counts = np.empty(width + 1, keys.dtype), np.empty((width + 1, 3), np.int64)
     for i in range(len(keys)):
-        row, truth = keys[i], labels[i]
-        positives = 0
-        area = total = 0.0
-        for j in range(len(row)):
-            if truth[j]:
-                flagged = tp = lost = 0
-                for k in range(len(row)):
-                    flagged += row[k] <= row[j]
-                    tp += (row[k] <= row[j]) & (truth[k] != 0)
-                    lost += (int(row[k] <= row[j]) + int(row[k] < row[j])) * (truth[k] == 0)
-                positives += 1
-                area += lost
-                total += tp / flagged
-        pairs = 2.0 * positives * (len(row) - positives)
-        auc[i], precision[i] = (pairs - area) / pairs, total / float(positives)
+        row, truth, positives = keys[i], labels[i], 0
+        for j in range(width):
+            steps[positives] = row[j]
+            positives += truth[j] != 0
+        if positives <= _FEW_POSITIVES:
+            _count_by_passes(row, truth, steps[:positives], counts)
+        else:
+            _count_by_search(row, truth, steps[:positives], counts)
+        lost = total = 0.0
+        for j in range(positives):
+            lost += counts[j, 1] + counts[j, 2]
+            total += counts[j, 0] / (counts[j, 0] + counts[j, 1])
+        pairs = 2.0 * positives * (width - positives)
+        auc[i], precision[i] = (pairs - lost) / pairs, total / float(positives)
 
 
 @kernel

@@ -224,3 +224,17 @@ def test_columns_named_for_classes_are_matched_by_name():
     assert fr.multilabel(truth, scores).at(pd.Series({"b": 0.95, "a": 0.5}))["a"].threshold == 0.5
     with pytest.raises(fr.InputError, match="stands where"):
         fr.multiclass(list("abaa"), scores.rename(columns={"a": "x"}), classes=["a", "b"])
+
+
+@pytest.mark.parametrize("digits", [1, 6])
+def test_rows_with_many_true_labels_average_as_in_scikit_learn(digits):
+    random = np.random.default_rng(0)
+    scores = random.random((12, 300)).round(digits)
+    labels = random.random(scores.shape) < np.linspace(0.03, 0.9, 12)[:, None]
+    result = fr.multilabel(labels, scores)
+    for ours, theirs in (
+        (result.auc, metrics.roc_auc_score),
+        (result.average_precision, metrics.average_precision_score),
+    ):
+        expected = theirs(labels, scores, average="samples")
+        assert ours(average="samples") == pytest.approx(expected, abs=1e-13)
