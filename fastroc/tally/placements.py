@@ -69,7 +69,8 @@ class Ranks(NamedTuple):
         """Join the steps of some slabs, which have `tp` above them."""
         index = KeyIndex.of([keys for keys, _ in steps], key_type(dtype))
         out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(2, -1)
-        return cls(index, np.concatenate([[[tp], [0]], *(m for _, m in steps)], 1, out=out), dtype)
+        masses = [np.array([[tp], [0.0]]), *(own for _, own in steps)]
+        return cls(index, np.concatenate(masses, 1, out=out), dtype)
 
     def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
         """Return the mass of the other class that ranks above each row, with ties as half.
