@@ -158,14 +158,22 @@ def test_a_full_disk_exits_with_3_and_leaves_the_old_file(dumps, tmp_path, flag)
 
 
 # The job says when it is writing, and waits there: watching it from outside could miss the moment.
+# The call waits until the signal has come, whichever thread gets it and however early. It must then
+# go on, as a real write does, since its thread may hold a lock that the main thread needs.
 PAUSED = """
-import os, signal, sys, time
+import os, select, signal, sys
 from fastroc.cli.main import run
-def pause(*_):
+name, (signalled, wake) = sys.argv.pop(1), os.pipe()
+real = getattr(os, name)
+def pause(*args):
     os.write(1, b"!")
-    time.sleep(600)
+    select.select([signalled], [], [])
+    setattr(os, name, real)
+    return real(*args)
+os.set_blocking(wake, False)
+signal.set_wakeup_fd(wake)
 signal.signal(signal.SIGINT, signal.default_int_handler)
-setattr(os, sys.argv.pop(1), pause)
+setattr(os, name, pause)
 run()
 """
 
