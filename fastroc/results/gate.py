@@ -17,9 +17,15 @@ from fastroc.results.requirements import Requirement
 from fastroc.tally.tally import class_rows, near
 
 
+class _Entry:
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as `Verdict.to_dict` lists it."""
+        return _text.strict_dict(vars(self))
+
+
 @public
 @dataclass(frozen=True)
-class Check:
+class Check(_Entry):
     """One requirement in one slice, or {} for all the rows. `undefined` says why it is NaN."""
 
     requirement: str
@@ -31,7 +37,7 @@ class Check:
 
 @public
 @dataclass(frozen=True)
-class Skipped:
+class Skipped(_Entry):
     """A slice that had too few positive rows to be judged."""
 
     slice: Mapping[str, Any]

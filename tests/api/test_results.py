@@ -261,3 +261,12 @@ def test_the_gate_in_python(tmp_path):
 def test_a_gate_that_makes_no_sense_is_refused(require, options, message):
     with pytest.raises(fr.InputError, match=message):
         fr.check(Y, S, require, **options)
+
+
+def test_a_verdicts_entries_are_plain_values_too():
+    verdict = fr.check(
+        [0, 1, 1, 0], [1, 2, 3, 4], "auc > 0", by=np.array(list("aabc")), min_positives=1
+    )
+    assert [check.to_dict()["value"] for check in verdict.checks] == [0.5, 1, None]
+    assert [check.to_dict() for check in verdict.checks] == verdict.to_dict()["checks"]
+    assert [own.to_dict() for own in verdict.skipped] == [{"slice": {"by": "c"}, "positives": 0}]
