@@ -38,7 +38,7 @@ SCORE_TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8",
 @contextlib.contextmanager
 def shrunk(*, batch=7, slab=4, spill=False):
     """Make a few dozen rows take the paths of billions: buckets, merges and, if asked, disk."""
-    sizes = job.Sizes(batch, slab, 64 * slab, 3 * slab // 2, 2, 2, max(batch // 4, 2), 8 * batch)
+    sizes = job.Sizes(batch, slab, 64 * slab, 3 * slab // 2, 2, 2, max(batch // 4, 2), 8 * batch, 1)
     shares = {"waiting": 40 * batch * 52 / job.default_budget(), "kept": 0} if spill else {}
     with mock.patch.object(job, "LARGEST", sizes), mock.patch.dict(budget.SHARES, shares):
         yield

@@ -25,6 +25,10 @@ def _bit_length(context: Any, value: Any) -> Any:
     return numba.int64(numba.uint64), emit
 
 
+def _popcount(context: Any, value: Any) -> Any:
+    return numba.uint64(numba.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
 def _word_at(context: Any, text: Any, start: Any) -> Any:
     """Load eight bytes from any place in an array of them."""
 
@@ -53,6 +57,7 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
 prefetch: Any = intrinsic(_prefetch)
 word_at: Any = intrinsic(_word_at)
 fused_multiply_add: Any = intrinsic(_fused_multiply_add)
+popcount: Any = intrinsic(_popcount)
 bit_length: Any = intrinsic(_bit_length)
 
 

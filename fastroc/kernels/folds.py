@@ -14,6 +14,7 @@ from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
 
 # Weights are summed in blocks, so that millions of equal ones do not drift.
 _BLOCK = 256
+_AS_FLOAT = np.array([0.0, 1.0])  # Converting a bit makes the sums wait, and doubles their time.
 
 
 @helper
@@ -87,10 +88,10 @@ def total_weights(codes: Array, weights: Array) -> tuple[float, float, float, in
         for i in range(U(start), U(min(start + _BLOCK, len(codes)))):
             new = (codes[i] ^ previous) > U(1)
             previous = codes[i]
-            above = max(above, (tp + more_tp) * new)
+            above = max(above, (tp + more_tp) * _AS_FLOAT[U(new)])
             distinct += new
             weight = weights[i]
-            negative = weight * (previous & U(1) != 0)
+            negative = weight * _AS_FLOAT[previous & U(1)]
             more_tp += weight - negative
             more_fp += negative
             more_area += negative * (above + (tp + more_tp))
@@ -99,12 +100,11 @@ def total_weights(codes: Array, weights: Array) -> tuple[float, float, float, in
 
 
 @kernel
-def list_points(
-    codes: Array, weights: Array | None, half: Any, keys: Out, tp: Out, fp: Out
-) -> None:
-    """Write each distinct key, and the point after it. `tp[0]` and `fp[0]` hold the start.
+def list_points(codes: Array, weights: Array | None, half: Any, keys: Out, tp: Out, fp: Out) -> int:
+    """Write each distinct key, and the point after it. Return how many there are.
 
-    `weights` are counts or weights. `half` is the keys' top bit, in place.
+    `tp[0]` and `fp[0]` hold the start. `weights` are counts or weights. `half` is the keys' top
+    bit, in place.
     """
     tp_start, fp_start = tp[0], fp[0]
     tp_sum = fp_sum = 0.0
@@ -115,17 +115,18 @@ def list_points(
             k += U((codes[i] ^ previous) > U(1))
             previous = codes[i]
             weight = 1.0 if weights is None else float(weights[i])
-            negative = weight * (previous & U(1) != 0)
+            negative = weight * _AS_FLOAT[previous & U(1)]
             more_tp += weight - negative
             more_fp += negative
             keys[k] = (previous >> U(1)) | half
             tp[k + U(1)] = tp_start + (tp_sum + more_tp)
             fp[k + U(1)] = fp_start + (fp_sum + more_fp)
         tp_sum, fp_sum = tp_sum + more_tp, fp_sum + more_fp
+    return int(k) + 1
 
 
 @kernel
-def list_table_points(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> None:
+def list_table_points(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> int:
     """As `list_points`, for a table that starts at key `first` and whose last key has rows."""
     tp_sum, fp_sum = int(tp[0]), int(fp[0])
     k = U(0)
@@ -135,11 +136,12 @@ def list_table_points(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> 
         fp_sum += int(negatives)
         keys[k], tp[k + U(1)], fp[k + U(1)] = first + j, tp_sum, fp_sum
         k += U((positives | negatives) != 0)
+    return int(k)
 
 
 @kernel
 def list_corners(codes: Array, half: Any, keys: Out, tp: Out, fp: Out) -> int:
-    """As `list_points` without weights, but a run of negatives is one point. Return the count.
+    """As `list_points` without weights, but a run of negatives is one point.
 
     Only the positives are visited one by one: a row's place says how many negatives precede it.
     """

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastroc.kernels.bits import prefetch
 from fastroc.kernels.jit import Array, Out, U, helper, kernel
 from fastroc.kernels.keys import code_of
 
@@ -77,8 +78,11 @@ def scatter(
         at = cursors[bucket]
         cursors[bucket] = at + np.uint32(1)
         codes[at] = code_of(key, labels[i])
+        # Thousands of buckets fill at once, which is more than the processor follows by itself.
+        prefetch(codes, U(at) + U(64 // codes.itemsize))
         if weights is not None and moved is not None:
             moved[at] = weights[i]
+            prefetch(moved, U(at) + U(8))
 
 
 @helper
@@ -131,10 +135,19 @@ def move_rows(values: Array, width: int, places: Array, out: Out) -> None:
     if width == 1:
         for i in range(U(len(places))):
             out[places[i]] = values[i]
+            prefetch(out, U(places[i]) + U(64 // out.itemsize))
         return
     for i in range(U(len(places))):
         for j in range(U(width)):
             out[U(places[i]) * U(width) + j] = values[i * U(width) + j]
+
+
+@kernel
+def fetch_rows(values: Array, places: Array, out: Out) -> None:
+    """Undo `move_rows`, for single values."""
+    for i in range(U(len(places))):
+        out[i] = values[places[i]]
+        prefetch(values, U(places[i]) + U(64 // values.itemsize))
 
 
 @kernel

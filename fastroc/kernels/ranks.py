@@ -15,7 +15,7 @@ from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
 
 WINDOW = 4  # The keys that are compared at once. Sorted keys end in as many of the largest key.
 
-_BLOCK = 32
+_BLOCK = 128
 
 
 @kernel
@@ -43,6 +43,14 @@ def _cell(key: Any, least: Any, most: Any, shift: Any, firsts: Array) -> Any:
 
 
 @kernel
+def stretches_of(keys: Array, shift: int, queries: Array, out: Out) -> None:
+    """Write each query's offset from the first key, in steps of `shift` bits."""
+    least, most = keys[0], keys[max(len(keys) - WINDOW - 1, 0)]
+    for i in range(len(queries)):
+        out[i] = (min(max(queries[i], least), most) - least) >> U(shift)
+
+
+@kernel
 def build_guide(keys: Array, shift: int, firsts: Out, guide: Out) -> None:
     """Write how many keys come before each stretch, and before each cell. Both begin as zeros."""
     count = len(keys) - WINDOW
@@ -58,9 +66,7 @@ def build_guide(keys: Array, shift: int, firsts: Out, guide: Out) -> None:
 
 
 @helper
-def _count(
-    keys: Array, shift: int, firsts: Array, guide: Array, masses: Array, queries: Array, out: Out
-) -> None:
+def _count(keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out) -> None:
     count = U(len(keys) - WINDOW)
     least, most = U(keys[0]), U(keys[max(count, U(1)) - U(1)])
     for i in range(U(len(queries))):
@@ -69,7 +75,6 @@ def _count(
     for i in range(U(len(queries))):
         out[i] = guide[out[i]]
         prefetch(keys, U(out[i]))
-        prefetch(masses, U(out[i]))
     for i in range(U(len(queries))):
         at, query = U(out[i]), queries[i]
         passed = U(0)
@@ -91,7 +96,7 @@ def count_up_to(
     """Write how many of the keys are at most each query."""
     for start in range(0, len(queries), _BLOCK):
         block = slice(start, start + _BLOCK)
-        _count(keys, shift, firsts, guide, keys, queries[block], out[block])
+        _count(keys, shift, firsts, guide, queries[block], out[block])
 
 
 @kernel
@@ -113,7 +118,7 @@ def mass_above(
     counts, flat = np.empty(_BLOCK, np.uint32), masses.reshape(-1)
     for start in range(0, len(queries), _BLOCK):
         own, mass = queries[start : start + _BLOCK], out[start : start + _BLOCK]
-        _count(keys, shift, firsts, guide, flat, own, counts)
+        _count(keys, shift, firsts, guide, own, counts)
         for i in range(U(len(own))):
             k = U(counts[i])
             positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
@@ -121,6 +126,7 @@ def mass_above(
             tied = U(keys[k - some] == own[i]) & some & ~positive
             at = k + positive * U(masses.shape[1])
             mass[i] = 0.5 * (flat[at] + flat[at - tied])
+            prefetch(flat, at + U(8))
 
 
 @summing_kernel

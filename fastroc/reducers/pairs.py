@@ -39,7 +39,11 @@ class Pairs(Reducer[Paired]):
     """Reads `label`, two `scores`, `weight` and, if `clustered`, `ids`."""
 
     def __init__(self, schema: Schema, space: Workspace, *, clustered: bool) -> None:
-        parts = space.split(rows=1, ranking=3)
+        row_bytes = (
+            1 + sum(t.itemsize for t in schema.score_types) + 8 * (schema.weighted + clustered)
+        )
+        rows_fit = 2 * row_bytes * (space.rows or math.inf) < space.room
+        parts = space.split(rows=1, ranking=1 if rows_fit else 3)
         self._space, self._clustered = parts["ranking"], clustered
         self._tallies, self._stash = Tallies(schema, self._space), Stash(parts["rows"])
 
@@ -64,13 +68,15 @@ class Pairs(Reducer[Paired]):
         if not (score.positives and score.negatives):
             return Paired(tallies, math.nan, None)
         (rows,) = self._stash.finish()
-        spaces = self._space.expecting(rows.count).split(score=1, baseline=2)
+        space = self._space.expecting(rows.count)
+        # `place` leaves half of its room to the reducer. Plain sums need none, so ranks take that.
+        spaces = space.split(score=1, baseline=2 if self._clustered else 1)
         if (ranks := ranks_within(score, spaces["score"].room)) is None:
             (rows,) = place(score, rows, _SCORE, _with_mass_above, Stash, spaces["baseline"])
         totals = float(score.positives), float(score.negatives), auc(score) - auc(baseline)
         visit = partial(_influences, ranks, totals, self._clustered)
         if not self._clustered:
-            squares = place(baseline, rows, _BASELINE, visit, Sums, spaces["baseline"])
+            squares = place(baseline, rows, _BASELINE, visit, Sums, space)
             return Paired(tallies, _variance(class_rows(score), squares), None)
         plan = partial(ById, _ClusterMoments())
         parts = place(baseline, rows, _BASELINE, visit, plan, spaces["baseline"])

@@ -27,6 +27,7 @@ class Sizes:
     fence_rows: int = 1 << 10  # A slab on disk keeps every so-many-th code in memory.
     probe_rows: int = 1 << 10  # The sample that shows whether a batch has few distinct scores.
     task_rows: int = 1 << 25  # For one Dask task.
+    bitmap_rows: int = 300  # Thinner buckets are sorted sooner than their bitmaps are scanned.
 
 
 LARGEST = Sizes()
@@ -68,7 +69,7 @@ class Job:
             batch_rows=max(
                 min(scale * largest.batch_rows, min(half, scale << 27) // (2 * row_bytes + 16)), 1
             ),
-            slab_rows=min(scale * largest.slab_rows, half // 160),
+            slab_rows=min(max(scale, 2 * (tasks > 0)) * largest.slab_rows, half // 160),
             sort_bytes=min(largest.sort_bytes, half // 2),
             table_buckets=max(min(scale * largest.table_buckets, half >> 22), 1),
         )

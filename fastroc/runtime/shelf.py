@@ -137,6 +137,10 @@ class Shelf:
             extent = self._file.reserve(values.shape, values.dtype)
             extent.write(0, values)
             return extent
+        return self.held(values)
+
+    def held(self, values: Array) -> Array:
+        """As `keep`, but in memory. The caller has seen that there is room."""
         copy = self._blocks.empty(len(values), values.dtype)
         copy[:] = values
         return copy

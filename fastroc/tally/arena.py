@@ -12,7 +12,7 @@ from fastroc.runtime.memory import Empty, allocate, scratch
 from fastroc.runtime.threads import parallel_map
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.records import Records, sort_pairs
-from fastroc.tally.slab import seal_table
+from fastroc.tally.slab import seal_table, seal_unsorted
 
 _BUCKETS = 1 << BUCKET_BITS
 _TABLE_CELLS = 1 << 16
@@ -41,13 +41,18 @@ def _zoom(keys: Array) -> tuple[int, int]:
     return max(least % 2**63 - (_BUCKETS // 4 << shift), 0), shift
 
 
+def _bounds_of(buckets: Array) -> Array:
+    """Return where each bucket's pieces start, and where the last end."""
+    return np.flatnonzero(np.concatenate([[True], buckets[1:] != buckets[:-1], [True]]))
+
+
 class Arena:
     """Room for unordered rows. Threads fill stretches of it that they have been given."""
 
     def __init__(self, capacity: int, first_keys: Array, *, weighted: bool) -> None:
         key_type, self._zoom = first_keys.dtype, _zoom(first_keys)
         self.capacity, self.used, self.pieces = capacity, 0, 0
-        self._key_type = key_type
+        self._key_type, self._is_countable = key_type, key_type.itemsize == 4 and not weighted
         self._codes = allocate(capacity, _code_type(key_type))
         self._weights = allocate(capacity, np.float64) if weighted else None
         self._index: list[tuple[int, Array, Array]] = []
@@ -86,7 +91,7 @@ class Arena:
             lo, hi, dense = task
             make = self._count if dense else self._sort
             target = side if int(buckets[lo]) in crowded else writer
-            return make(buckets[lo:hi], pieces[lo:hi], int(ends[hi] - ends[lo]), target)
+            return make(buckets[lo:hi], pieces[lo:hi], ends[lo : hi + 1] - ends[lo], target)
 
         runs = parallel_map(work, tasks, writer.job.threads, nested=writer.nested)
         if not crowded:
@@ -105,11 +110,10 @@ class Arena:
     ) -> tuple[list[tuple[int, int, bool]], set[int]]:
         """Group the pieces into tasks. Also return the buckets that need several."""
         sizes = writer.sizes
-        firsts = np.flatnonzero(np.concatenate([[True], buckets[1:] != buckets[:-1]]))
-        bounds = np.append(firsts, len(buckets))
+        bounds = _bounds_of(buckets)
+        firsts = bounds[:-1]
         ids, rows = buckets[firsts].astype(np.int64), np.diff(ends[bounds])
-        countable = self._key_type.itemsize == 4 and self._weights is None
-        dense = (rows >= sizes.dense_rows) & countable
+        dense = (rows >= sizes.dense_rows) & self._is_countable
         alone = ~dense & (rows >= sizes.slab_rows)
         group = np.where(dense, ids // sizes.table_buckets, ends[firsts] // sizes.slab_rows)
         cut = (np.diff(group) != 0) | np.diff(dense) | alone[1:] | alone[:-1]
@@ -129,7 +133,9 @@ class Arena:
                 tasks.append((lo, hi, bool(dense[a])))
         return tasks, crowded
 
-    def _sort(self, buckets: Array, pieces: Array, rows: int, writer: Writer) -> Run:
+    def _sort(self, buckets: Array, pieces: Array, ends: Array, writer: Writer) -> Run:
+        rows, half = int(ends[-1]), int(buckets[0]) >> (BUCKET_BITS - 1)
+        may_wait = self._is_countable and writer.shelf is writer.job.shelf  # Merges sort anyway.
         with scratch() as empty:
             codes, weights = empty(rows, self._key_type), None
             partition.gather(self._codes, buckets if codes.itemsize == 4 else None, pieces, codes)
@@ -138,11 +144,16 @@ class Arena:
                 partition.gather(
                     self._weights.view(np.uint64), None, pieces, weights.view(np.uint64)
                 )
-            sort_pairs(codes, weights, empty)
-            return writer.seal(Records(codes, None, weights), int(buckets[0]) >> (BUCKET_BITS - 1))
+            bounds = ends[_bounds_of(buckets)]
+            if rows < writer.sizes.bitmap_rows * (len(bounds) - 1):
+                bounds = bounds[[0, -1]]
+            elif may_wait and (slab := seal_unsorted(codes, bounds, half, writer.shelf, empty)):
+                return [slab]
+            sort_pairs(codes, weights, empty, bounds)
+            return writer.seal(Records(codes, None, weights), half)
 
-    def _count(self, buckets: Array, pieces: Array, rows: int, writer: Writer) -> Run:
-        first = int(buckets[0]) << (32 - BUCKET_BITS)
+    def _count(self, buckets: Array, pieces: Array, ends: Array, writer: Writer) -> Run:
+        rows, first = int(ends[-1]), int(buckets[0]) << (32 - BUCKET_BITS)
         cells = (int(buckets[-1]) - int(buckets[0]) + 1) * _TABLE_CELLS
         with scratch() as empty:
 

@@ -14,6 +14,7 @@ from fastroc.runtime.shelf import Shelf
 from fastroc.runtime.threads import parallel_map
 from fastroc.tally.records import Records, sorted_together
 from fastroc.tally.slab import Slab, code_of_key, seal, seal_table, shelved, table_records
+from fastroc.tally.unsorted import Unsorted
 
 # Slabs in rising key order, with no key in two of them.
 Run = list[Slab]
@@ -82,7 +83,9 @@ class Writer:
         lo, hi = cluster[0].first, max(slab.last for slab in cluster)
         if len(cluster) == 1 or sum(slab.size for slab in cluster) <= target:
             return [(lo, hi, cluster)]
-        marks = np.sort(np.concatenate([slab.landmarks(step) for slab in cluster]))
+        threads = self.job.threads if any(isinstance(s.codes, Unsorted) for s in cluster) else 1
+        each = parallel_map(lambda slab: slab.landmarks(step), cluster, threads, nested=self.nested)
+        marks = np.sort(np.concatenate(each))
         starts = np.unique(marks[:: max(target // step, 1)])
         bounds = itertools.pairwise([*starts.tolist(), hi + 1])
         ranges: list[_Range] = [(start, end - 1, []) for start, end in bounds]

@@ -13,8 +13,9 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name
 from fastroc.kernels import ranks as kernels
+from fastroc.kernels.partition import fetch_rows, move_rows, places_by_bin
 from fastroc.runtime.job import Workspace
-from fastroc.runtime.memory import allocate, scratch
+from fastroc.runtime.memory import Empty, allocate, scratch
 from fastroc.runtime.reducer import Plan
 from fastroc.runtime.shuffle import converting, pour
 from fastroc.runtime.spool import Rows
@@ -26,6 +27,8 @@ from fastroc.tally.tally import Tally, class_rows
 _R = TypeVar("_R")
 
 _STRETCH_BITS = 14  # So many stretches of keys have a table that stays in cache.
+_PART_BITS = 5  # A batch is split into a part for each 32 stretches,
+_IN_CACHE = 1 << 16  # unless it or the ranks are smaller than this.
 _STEP_BYTES = 28  # A key, a place in the guide and two masses.
 
 
@@ -79,7 +82,17 @@ class Ranks(NamedTuple):
         """
         with scratch() as empty:
             keys = to_keys(scores.astype(self.dtype, copy=False), empty)
-            kernels.mass_above(*self.index_, self.masses, keys, labels, out)
+            if min(len(keys), self.masses.size) < _IN_CACHE:
+                kernels.mass_above(*self.index_, self.masses, keys, labels, out)
+                return out
+            # Rows that are taken in rough order of score read the ranks from end to end.
+            bins, places = empty(len(keys), np.uint16), empty(len(keys), np.uint32)
+            kernels.stretches_of(self.index_.keys, self.index_.shift + _PART_BITS, keys, bins)
+            places_by_bin(bins, np.zeros((len(self.index_.firsts) >> _PART_BITS) + 3, int), places)
+            keys, labels = (c if c is None else _moved(c, places, empty) for c in (keys, labels))
+            found = empty(len(keys), np.float64)
+            kernels.mass_above(*self.index_, self.masses, keys, labels, found)
+            fetch_rows(found, places, out)
         return out
 
 
@@ -113,6 +126,12 @@ def place(
         for slab, tp, fp, own in zip(tally.slabs, tally.tp, tally.fp, routed, strict=False)
     ]
     return pour(plan, streams, parts["reducer"]).finish()
+
+
+def _moved(column: Array, places: Array, empty: Empty) -> Array:
+    out = empty(len(column), column.dtype)
+    move_rows(column, 1, places, out)
+    return out
 
 
 def _steps(points: Points) -> tuple[Array, Array]:

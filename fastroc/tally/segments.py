@@ -66,8 +66,7 @@ def _as_views(codes: Array, halves: Array, job: Job) -> list[Run] | None:
     total_each(codes, halves, totals)
     if len(codes) > most_records(int(totals[:, 3].sum())) or codes.nbytes > job.shelf.room_left:
         return None
-    if not isinstance(kept := job.shelf.keep(codes), np.ndarray):
-        return None
+    kept = job.shelf.held(codes)
     totals[:, 4:] >>= 1
     totals[1::2, 4:] |= 1 << (8 * codes.itemsize - 1)
     spans, dtype = itertools.pairwise(halves.tolist()), codes.dtype

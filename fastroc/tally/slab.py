@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.kernels import folds
+from fastroc.kernels import bitmaps, folds
 from fastroc.runtime.memory import Empty
 from fastroc.runtime.shelf import Bulky, Shelf, Stored
 from fastroc.tally.records import Records
+from fastroc.tally.unsorted import Unsorted
 
 _FEW_POSITIVES = 4  # With more than one to so many scores, corners take as long as all points.
 
@@ -72,7 +73,7 @@ class Slab(Bulky):
     @property
     def in_memory(self) -> bool:
         """Whether its arrays are in this process."""
-        return all(column is None or isinstance(column, np.ndarray) for column in self.columns)
+        return all(c is None or isinstance(c, np.ndarray | Unsorted) for c in self.columns)
 
     def stored(self) -> list[Stored]:
         """Return its arrays."""
@@ -134,25 +135,20 @@ class Slab(Bulky):
         keys = empty(self.distinct, self.key_type)
         tp, fp = empty(self.distinct + 1, np.float64), empty(self.distinct + 1, np.float64)
         tp[0], fp[0] = tp_above, fp_above
-        if corners and _FEW_POSITIVES * self.positives < self.distinct and self._has_rows_only():
-            if self.codes is None:
-                assert self.rows is not None
-                first = self.key_type.type(self.first)
-                count = folds.list_table_corners(self.rows[:], first, keys, tp, fp)
-            else:
-                count = folds.list_corners(self.codes[:], self._top_bit(), keys, tp, fp)
-            return Points(keys[:count], tp[: count + 1], fp[: count + 1], self, number)
-        stored = self.rows if self.weights is None else self.weights
-        mass = None if stored is None else stored[:]
-        if self.codes is None:
+        few = corners and _FEW_POSITIVES * self.positives < self.distinct
+        codes, mass = self.codes, self.rows if self.weights is None else self.weights
+        if corners and isinstance(codes, Unsorted):
+            codes, mass = codes.corners[:2]
+        if codes is None:
             assert mass is not None
-            folds.list_table_points(mass, self.key_type.type(self.first), keys, tp, fp)
+            expand = folds.list_table_corners if few else folds.list_table_points
+            count = expand(mass[:], self.key_type.type(self.first), keys, tp, fp)
+        elif few and mass is None:
+            count = folds.list_corners(codes[:], self._top_bit(), keys, tp, fp)
         else:
-            folds.list_points(self.codes[:], mass, self._top_bit(), keys, tp, fp)
-        return Points(keys, tp, fp, self, number)
-
-    def _has_rows_only(self) -> bool:
-        return self.codes is None or (self.rows is None and self.weights is None)
+            mass = None if mass is None else mass[:]
+            count = folds.list_points(codes[:], mass, self._top_bit(), keys, tp, fp)
+        return Points(keys[:count], tp[: count + 1], fp[: count + 1], self, number)
 
     def _top_bit(self) -> Any:
         return self.key_type.type(self.half << (8 * self.key_type.itemsize - 1))
@@ -200,6 +196,27 @@ def seal(records: Records, half: int, shelf: Shelf | None, fence_rows: int = 0) 
         records = records.collapsed()
         slab = totalled(records, half)
     return [slab if shelf is None else shelved(slab, shelf, fence_rows)]
+
+
+def seal_unsorted(
+    codes: Array, bounds: Array, half: int, shelf: Shelf, empty: Empty
+) -> Slab | None:
+    """Make a slab of 32-bit codes that are only in buckets, with `bounds` between those.
+
+    Return None if they are better sorted now: for their positives, their ties or the disk.
+    """
+    positives = bitmaps.count_positives(codes)
+    if 2 * _FEW_POSITIVES * positives > len(codes) or 4 * codes.nbytes > shelf.room_left:
+        return None
+    corners, rows = empty(3 * positives + 1, np.uint32), empty(3 * positives + 1, np.int64)
+    count, distinct = bitmaps.find_corners(codes, bounds, corners, rows)
+    if len(codes) > most_records(distinct):
+        return None
+    kept, corners, rows = map(shelf.held, (codes, corners[:count], rows[:count]))
+    slab = totalled(Records(corners, rows), half)
+    first = slab.keys_of(codes[: bounds[1]].min()).item()
+    unsorted = Unsorted(kept, bounds, Records(corners, rows))
+    return replace(slab, first=first, distinct=distinct, codes=unsorted, rows=None)
 
 
 def most_records(distinct: int, *, counted: bool = False) -> int:
