@@ -25,13 +25,20 @@ def warm_up() -> list[Path]:
     random = np.random.default_rng(0)
     labels, uniform = random.random(_ROWS) < 0.1, random.random(_ROWS)
     for dtype, weights in itertools.product(("f4", "f8"), (None, uniform)):
-        for scores in (uniform, 1 + uniform / 100, uniform.round(2), np.minimum(uniform, 0.5)):
+        for scores in (
+            uniform,
+            1 + uniform,
+            1 + uniform / 100,
+            uniform.round(2),
+            np.minimum(uniform, 0.5),
+        ):
             _ask_everything(labels, scores.astype(dtype), weights)
         _small_jobs(labels[:_FEW], uniform[: 3 * _FEW].astype(dtype).reshape(-1, 3), weights)
     _small_jobs(labels[:_FEW], uniform[: 3 * _FEW].astype("f2").reshape(-1, 3), None)
     for code in "bhiqBHIQfd":
         curve(labels[:_FEW].astype(code), uniform[:_FEW], engine=Engine())
     evaluate(labels, uniform, by=np.arange(_ROWS) % 50, engine=Engine(threads=2))
+    compare(labels, uniform.astype("f4"), uniform)
     list_turns(uniform[:3], uniform[:3], True, np.empty(3, np.int64))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")

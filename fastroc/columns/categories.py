@@ -13,6 +13,7 @@ from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.spellings import NULL_WORDS, canonical, python_value
 from fastroc.errors import InputError
 from fastroc.kernels.groups import number_ids, number_small
+from fastroc.kernels.partition import fetch_rows
 
 MOST_CLASSES = 10_000
 
@@ -50,6 +51,13 @@ def distinct(column: Column, most: int) -> tuple[Array, list[Any]]:
     from fastroc.columns.arrow import from_numpy
 
     return numbers, column.names.take(from_numpy(values[firsts])).to_pylist()
+
+
+def taken(table: Array, numbers: Array) -> Array:
+    """Return `table[numbers]`, without the 64-bit copy of the numbers that NumPy would make."""
+    out = np.empty(len(numbers), table.dtype)
+    fetch_rows(table, numbers, out)
+    return out
 
 
 def null_words(column: Column, real: Iterable[Any], more: Iterable[str] = ()) -> Array | None:
@@ -203,4 +211,4 @@ class ClassLabels(Decoder):
             raise origin.fault(self.field, int((numbers == stranger).argmax()), what, way_out)
         if len(self.classes) > MOST_CLASSES or len(numbers) < len(column.values):
             raise origin.fault(self.field, len(numbers) - 1, _TOO_MANY, _OR_IDS)
-        return indices.take(numbers)
+        return taken(indices, numbers)

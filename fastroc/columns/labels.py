@@ -10,7 +10,7 @@ import numpy as np
 
 from fastroc._text import listing, quoted
 from fastroc._types import Array
-from fastroc.columns.categories import distinct, null_words
+from fastroc.columns.categories import distinct, null_words, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.spellings import canonical, python_value
@@ -139,7 +139,7 @@ class BinaryLabels(Decoder):
         self._check_up_to(position)
         if len(numbers) < len(values):
             raise origin.fault(self.field, len(numbers), "too many spellings", "Clean it up.")
-        return verdicts.take(numbers)
+        return taken(verdicts, numbers)
 
     def _check_up_to(self, position: tuple[int, int]) -> None:
         """A later batch's fault must not stop this one, or an earlier fault would go unseen."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastroc._text import listing
 from fastroc._types import Array
-from fastroc.columns.categories import Registry, distinct, number_rows
+from fastroc.columns.categories import Registry, distinct, number_rows, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.spellings import composed, typed
@@ -48,7 +48,7 @@ class SliceValues(Decoder):
         if column.textual:
             self.learnt.textual = True
             found = [composed(text) or None for text in found]
-        numbers = self.learnt.look_up(found).take(numbers)
+        numbers = taken(self.learnt.look_up(found), numbers)
         if len(self.learnt.numbers) > MOST_SLICES or len(numbers) < len(present.values):
             raise _too_many(str(self.field))
         if null is None:
@@ -77,7 +77,7 @@ class SliceNumbers(Learnt):
         known = self._combinations.look_up(map(tuple, words[firsts].tolist()))
         if len(self._combinations.numbers) > MOST_SLICES:
             raise _too_many("combination of the by columns")
-        return known.take(numbers)
+        return taken(known, numbers)
 
     def drop(self, columns: Sequence[Array]) -> None:
         """Count rows that were dropped."""

@@ -24,8 +24,7 @@ def auc(tally: Tally) -> float:
 @remembered
 def average_precision(tally: Tally) -> float:
     """Return the step sum of precision over recall."""
-    which = [k for k, (positives, _, _) in enumerate(tally.totals) if positives]
-    total = math.fsum(tally.fold(_slab_precision, which, corners=True))
+    total = math.fsum(tally.fold(_slab_precision, tally.with_positives, corners=True))
     return min(total / tally.positives, 1.0) if tally.positives else math.nan
 
 

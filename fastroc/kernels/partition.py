@@ -144,7 +144,7 @@ def move_rows(values: Array, width: int, places: Array, out: Out) -> None:
 
 @kernel
 def fetch_rows(values: Array, places: Array, out: Out) -> None:
-    """Undo `move_rows`, for single values."""
+    """Write the value at each place, which undoes `move_rows`."""
     for i in range(U(len(places))):
         out[i] = values[places[i]]
         prefetch(values, U(places[i]) + U(64 // values.itemsize))

@@ -7,7 +7,6 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.reducer import QuickForMany
-from fastroc.runtime.threads import parallel_map
 from fastroc.tally.builder import Builder
 from fastroc.tally.layers import stacked
 from fastroc.tally.pooling import pooled
@@ -19,8 +18,8 @@ class Tallies(QuickForMany[list[Tally]]):
     """Reads `label`, `scores` and `weight`."""
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
-        self._job, each = space.job, space.one_of(len(schema.score_types) or 1)
-        self._builders = [Builder(each, t, weighted=schema.weighted) for t in schema.score_types]
+        self._job = space.job
+        self._builder = Builder(schema, space) if schema.score_types else None
         self._shards: list[list[Tally]] = []  # Each has a tally per model, of some of the rows.
 
     @classmethod
@@ -31,10 +30,9 @@ class Tallies(QuickForMany[list[Tally]]):
         return reducer
 
     def add(self, batch: Batch) -> None:
-        """Give each model's builder its scores."""
-        label, weight = batch.label, batch.weight
-        for builder, scores in zip(self._builders, batch.scores, strict=True):
-            builder.add(label, scores, weight)
+        """Give it to the builder."""
+        assert self._builder is not None
+        self._builder.add(batch)
 
     def of_each(self, batch: Batch, bounds: Array) -> list[list[Tally]]:
         """Order and total all the stretches at once."""
@@ -43,11 +41,10 @@ class Tallies(QuickForMany[list[Tally]]):
         return list(map(list, zip(*models, strict=True)))
 
     def settle(self) -> None:
-        """Order the rows, freeing each builder as soon as it is done."""
-        builders, self._builders = self._builders, []
-        if builders:
-            threads = self._job.threads if builders[0].is_small else 1
-            self._shards = [parallel_map(Builder.finish, builders, threads)]
+        """Order the rows."""
+        builder, self._builder = self._builder, None
+        if builder is not None:
+            self._shards = [builder.finish()]
 
     def merge(self, other: Self) -> None:
         """Note the other's tallies. They are pooled later, all at once."""

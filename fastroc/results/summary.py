@@ -54,11 +54,12 @@ def summarize(curves: Sequence[CurveState], questions: Questions) -> list[dict[s
 def _summary(curve: CurveState, questions: Questions) -> dict[str, Any]:
     tally, costs = curve.tally, questions.costs
     values, undefined = measure(tally, questions.metrics, questions.level)
-    extras, reasons = measure(tally, questions.extras, None)
-    undefined |= reasons
-    summary: dict[str, Any] = {"rows": curve.description.rows, "dropped": curve.description.dropped}
-    summary |= {"positives": curve.totals[0], "negatives": curve.totals[1]}
-    summary |= {**values, **extras, "undefined": undefined}
+    if questions.extras:
+        extras, reasons = measure(tally, questions.extras, None)
+        values, undefined = values | extras, undefined | reasons
+    rows = {"rows": curve.description.rows, "dropped": curve.description.dropped}
+    totals = {"positives": tally.positives, "negatives": tally.negatives}
+    summary: dict[str, Any] = {**rows, **totals, **values, "undefined": undefined}
     if not questions.optimum:
         return summary
     if reason := both_classes(tally):

@@ -104,3 +104,9 @@ class Blocks:
                 self._free = allocate(self._largest, np.uint8)
             taken, self._free = self._free[:size], self._free[size:]
         return np.ndarray(length, dtype, taken)
+
+    def copy(self, values: Array) -> Array:
+        """Return a copy of an array."""
+        copy = self.empty(values.size, values.dtype).reshape(values.shape)
+        copy[:] = values
+        return copy

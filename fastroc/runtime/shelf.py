@@ -141,6 +141,4 @@ class Shelf:
 
     def held(self, values: Array) -> Array:
         """As `keep`, but in memory. The caller has seen that there is room."""
-        copy = self._blocks.empty(len(values), values.dtype)
-        copy[:] = values
-        return copy
+        return self._blocks.copy(values)

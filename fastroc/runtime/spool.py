@@ -217,13 +217,7 @@ class Spool:
         return Blocks(min(self._room // 8, 64 << 20))
 
     def _copied(self, batch: Batch) -> dict[Name, Stored]:
-        copies: dict[Name, Stored] = {}
-        for name, column in batch.items():
-            copies[name] = copy = self._blocks.empty(column.size, column.dtype).reshape(
-                column.shape
-            )
-            copy[:] = column
-        return copies
+        return {name: self._blocks.copy(column) for name, column in batch.items()}
 
     def _keep(self, chunk: Chunk) -> None:
         with self._lock:

@@ -1,13 +1,15 @@
-"""Batches in, one tally out, within a workspace.
+"""Batches in, a tally for each model out, within a workspace.
 
 How rows get ordered is decided here, batch by batch:
 
-- A job with few rows in all is sorted in one go. Buckets would cost more than they save.
+- A job with few rows in all is sorted in one go (`segments.py`). Buckets would cost more than they
+  save.
 - A batch with few distinct scores is counted in a hash table (`counting.py`), and takes no room.
 - Any other is scattered into buckets (`arena.py`), so that the ordering happens in cache. A dense
-  bucket is then counted in a table, and thin ones are radix sorted.
+  bucket is then counted in a table. Thinner ones with few positives are ranked with a bitmap, and
+  sorted only if every score is asked for (`unsorted.py`). The rest are radix sorted.
 
-Small arrays that need no checks skip even the builder (`direct.py`).
+Small arrays that need no checks skip even this (`direct.py`).
 """
 
 import threading
@@ -16,14 +18,14 @@ from typing import Any
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.batch import Batch, joined, scored
+from fastroc.columns.batch import Batch, Schema, joined
 from fastroc.runtime.job import Workspace
-from fastroc.runtime.memory import scratch
+from fastroc.runtime.memory import Blocks, scratch
 from fastroc.tally.arena import Arena, row_bytes
 from fastroc.tally.counting import count_if_tied
 from fastroc.tally.keys import key_type, to_keys
 from fastroc.tally.merging import Run, Writer
-from fastroc.tally.segments import order_rows
+from fastroc.tally.segments import tally_models
 from fastroc.tally.tally import Tally
 
 _PIECE_BYTES = 48  # An index entry, with the copies made while it is sorted.
@@ -32,19 +34,50 @@ _MOST_COUNTED = 32
 
 
 class Builder:
-    """Takes batches from any number of threads.
+    """Takes batches from any number of threads."""
+
+    def __init__(self, schema: Schema, space: Workspace) -> None:
+        self._schema, self._space = schema, space.one_of(len(schema.score_types))
+        self._room_for_few = min(2 * space.job.sizes.slab_rows, self._space.room // 32)
+        self._few: list[Batch] = []
+        self._blocks = Blocks(min(space.room // 8, 16 << 20))
+        self._models: list[_Model] = []
+        self._lock = threading.Lock()
+
+    def add(self, batch: Batch) -> None:
+        """Take a batch of checked rows. Its arrays are not kept."""
+        with self._lock:
+            self._room_for_few -= batch.rows
+            if self._room_for_few >= 0:
+                columns = batch.without("ids").items()
+                self._few.append(Batch({name: self._blocks.copy(c) for name, c in columns}))
+                return
+            few, self._few, self._blocks = self._few, [], Blocks(0)
+            types, weighted = self._schema.score_types, self._schema.weighted
+            self._models = self._models or [_Model(self._space, t, weighted) for t in types]
+        for own in [joined(few), batch] if few else [batch]:
+            for model, scores in zip(self._models, own.scores, strict=True):
+                model.add(own.label, scores, own.weight)
+
+    def finish(self) -> list[Tally]:
+        """Return the tallies of all the rows."""
+        if self._models:
+            return [model.finish() for model in self._models]
+        return tally_models(self._few, self._schema, self._space.job)
+
+
+class _Model:
+    """Builds one model's tally.
 
     Rows wait in an arena. When that is full they are ordered into a run, which goes to disk
     unless ties have made it small. The runs are merged at the end.
     """
 
-    def __init__(self, space: Workspace, dtype: np.dtype[Any], *, weighted: bool) -> None:
+    def __init__(self, space: Workspace, dtype: np.dtype[Any], weighted: bool) -> None:
         self._job = job = space.job
         self._room, self._dtype, self._weighted = space.room, dtype, weighted
         self._row_bytes = row_bytes(key_type(dtype), weighted=weighted)
         self._expected = _UNKNOWN_ROWS if space.rows is None else space.rows
-        self._few: list[Batch] = []
-        self._room_for_few = min(2 * job.sizes.slab_rows, self._room // 32)
         self._arena: Arena | None = None
         self._counted: list[Run] = []
         self._runs: list[Run] = []
@@ -52,41 +85,18 @@ class Builder:
         self._filling = 0
         self._state = threading.Condition()
 
-    def add(self, labels: Array, scores: Array, weights: Array | None) -> None:
-        """Take a batch of checked rows. The arrays are not kept."""
-        with self._state:
-            self._room_for_few -= len(scores)
-            if self._room_for_few >= 0:
-                own = None if weights is None else weights.copy()
-                self._few.append(scored(labels.copy(), scores.copy(), own))
-                return
-            few, self._few = self._few, []
-        if few:
-            earlier = joined(few)
-            self._add(earlier.label, earlier["score", 0], earlier.weight)
-        self._add(labels, scores, weights)
-
-    @property
-    def is_small(self) -> bool:
-        """Whether `finish` is a single sort, which leaves other threads nothing to do."""
-        return self._room_for_few >= 0
-
     def finish(self) -> Tally:
-        """Return the tally of all the rows."""
+        """Return the tally, and let go of the arena."""
         writer = Writer(self._job, self._job.shelf)
         runs = [*self._runs, *self._counted]
-        if self._few:
-            rows, self._few = joined(self._few), []
-            with scratch() as empty:
-                keys = to_keys(rows["score", 0], empty)
-                runs.append(order_rows(keys, rows.label, rows.weight, empty, writer.seal))
         if self._arena is not None:
             side = Writer(self._job, self._side.shelf)
             runs.append(self._arena.order(side if runs else writer))
         self._arena, self._runs, self._counted = None, [], []
         return Tally(writer.merge(runs), self._dtype, self._weighted, self._job)
 
-    def _add(self, labels: Array, scores: Array, weights: Array | None) -> None:
+    def add(self, labels: Array, scores: Array, weights: Array | None) -> None:
+        """Count a batch, or scatter it."""
         sizes = self._job.sizes
         with scratch() as empty:
             keys = to_keys(scores, empty)

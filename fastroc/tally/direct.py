@@ -9,9 +9,7 @@ import numpy as np
 from fastroc.columns.ordinary import ordinary_rows
 from fastroc.runtime import job as jobs
 from fastroc.tally.keys import to_keys
-from fastroc.tally.records import Records
-from fastroc.tally.segments import order_rows
-from fastroc.tally.slab import Slab, seal
+from fastroc.tally.segments import slabs_alone
 from fastroc.tally.tally import Tally
 
 
@@ -23,12 +21,8 @@ def tally_directly(label: Any, score: Any, weight: Any) -> Tally | None:
     if batch is None:
         return None
     scores, weights = batch["score", 0], batch.get("weight")
-    slabs = order_rows(to_keys(scores), batch["label"], weights, np.empty, _seal)
+    slabs = slabs_alone(to_keys(scores), batch["label"], weights)
     return Tally(slabs, scores.dtype, weights is not None, _default_job(os.getpid()))
-
-
-def _seal(records: Records, half: int) -> list[Slab]:
-    return seal(records, half, None)
 
 
 @functools.lru_cache(maxsize=1)

@@ -33,7 +33,7 @@ class Layered(Tally):
         self._merging = threading.Lock()
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("slabs", "totals", "tp", "fp"):
+        if name not in ("slabs", "offsets", "tp", "fp"):
             raise AttributeError(name)
         with self._merging:
             if name not in vars(self):

@@ -28,7 +28,7 @@ _R = TypeVar("_R")
 
 _STRETCH_BITS = 14  # So many stretches of keys have a table that stays in cache.
 _PART_BITS = 5  # A batch is split into a part for each 32 stretches,
-_IN_CACHE = 1 << 16  # unless it or the ranks are smaller than this.
+IN_CACHE = 1 << 16  # unless it or the ranks are smaller than this.
 _STEP_BYTES = 28  # A key, a place in the guide and two masses.
 
 
@@ -82,15 +82,15 @@ class Ranks(NamedTuple):
         """
         with scratch() as empty:
             keys = to_keys(scores.astype(self.dtype, copy=False), empty)
-            if min(len(keys), self.masses.size) < _IN_CACHE:
+            if min(len(keys), self.masses.size) < IN_CACHE:
                 kernels.mass_above(*self.index_, self.masses, keys, labels, out)
                 return out
             # Rows that are taken in rough order of score read the ranks from end to end.
             bins, places = empty(len(keys), np.uint16), empty(len(keys), np.uint32)
             kernels.stretches_of(self.index_.keys, self.index_.shift + _PART_BITS, keys, bins)
             places_by_bin(bins, np.zeros((len(self.index_.firsts) >> _PART_BITS) + 3, int), places)
-            keys, labels = (c if c is None else _moved(c, places, empty) for c in (keys, labels))
-            found = empty(len(keys), np.float64)
+            keys, found = _moved(keys, places, empty), empty(len(keys), np.float64)
+            labels = None if labels is None else _moved(labels, places, empty)
             kernels.mass_above(*self.index_, self.masses, keys, labels, found)
             fetch_rows(found, places, out)
         return out
@@ -107,8 +107,7 @@ def ranks_within(tally: Tally, room: int) -> Ranks | None:
     most = room // _STEP_BYTES
     if tally.offsets[-1] > most and class_rows(tally)[0] > most:
         return None
-    which = [k for k, (positives, _, _) in enumerate(tally.totals) if positives]
-    return Ranks.of(tally.fold(_steps, which, corners=True), 0.0, tally.dtype)
+    return Ranks.of(tally.fold(_steps, tally.with_positives, corners=True), 0.0, tally.dtype)
 
 
 def place(

@@ -1,36 +1,53 @@
 """Rows that are few enough for one sort: one curve's, or those of many small curves end to end."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.batch import Batch, Name, Schema
 from fastroc.kernels.folds import total_each
 from fastroc.kernels.keys import pack
 from fastroc.runtime.job import Job
 from fastroc.runtime.memory import Empty, scratch
+from fastroc.runtime.threads import parallel_map
 from fastroc.tally.keys import to_keys
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.records import Records, sort_pairs
-from fastroc.tally.slab import Slab, most_records
+from fastroc.tally.slab import Slab, most_records, seal
 from fastroc.tally.tally import Tally
 
 
-def order_rows(
-    keys: Array,
-    labels: Array,
-    weights: Array | None,
-    empty: Empty,
-    seal: Callable[[Records, int], Run],
-) -> Run:
-    """Order the rows of one curve."""
+def slabs_alone(keys: Array, labels: Array, weights: Array | None) -> Run:
+    """Order the rows of one curve, into slabs that are on no shelf."""
     count = len(keys)
     bounds = np.array([0, 0, count])
-    records, border = _ordered(keys, labels, weights, bounds, empty), bounds.item(1)
+    records, border = _ordered(keys, labels, weights, bounds, np.empty), bounds.item(1)
     if border in (0, count):
-        return seal(records, int(border == 0))
-    return seal(records(slice(border)), 0) + seal(records(slice(border, None)), 1)
+        return seal(records, int(border == 0), None)
+    return seal(records(slice(border)), 0, None) + seal(records(slice(border, None)), 1, None)
+
+
+def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tally]:
+    """Return each model's tally, taking as many models at a time as make a slab's worth of rows."""
+    types, rows = schema.score_types, sum(batch.rows for batch in batches)
+    if not rows:
+        return [Tally([], dtype, schema.weighted, job) for dtype in types]
+    step, runs = max(job.sizes.slab_rows // rows, 1), []
+    for _, alike in itertools.groupby(range(len(types)), types.__getitem__):
+        models = list(alike)
+        runs += [models[k : k + step] for k in range(0, len(models), step)]
+
+    def end_to_end(names: list[Name]) -> Array:
+        return np.concatenate([batch[name] for name in names for batch in batches])
+
+    def tallies(run: list[int]) -> list[Tally]:
+        labels, scores = end_to_end(["label"] * len(run)), end_to_end([("score", k) for k in run])
+        weights = end_to_end(["weight"] * len(run)) if schema.weighted else None
+        return tally_each(labels, scores, weights, np.arange(len(run) + 1) * rows, job)
+
+    return list(itertools.chain(*parallel_map(tallies, runs, job.threads)))
 
 
 def tally_each(

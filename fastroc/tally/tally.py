@@ -24,24 +24,24 @@ _CHEAP_POINTS = 1 << 16  # Fewer are folded sooner than a thread starts.
 class Tally:
     """Slabs in order. `tp[k]` and `fp[k]` are the mass above slab k; the last are the totals.
 
-    They are Python integers, of any size, unless the tally is weighted.
+    They are Python integers, of any size, unless the tally is weighted. `offsets` counts the
+    distinct scores in the same way.
     """
 
     def __init__(self, slabs: list[Slab], dtype: np.dtype[Any], weighted: bool, job: Job) -> None:
         self.slabs, self.dtype, self.weighted, self.job = slabs, dtype, weighted, job
-        self.totals = [(slab.positives, slab.negatives, slab.twice_area) for slab in slabs]
-        tp = fp = 0.0 if self.weighted else 0
-        self.tp, self.fp = [tp], [fp]
-        for positives, negatives, _ in self.totals:
-            tp, fp = tp + positives, fp + negatives
-            self.tp.append(tp)
-            self.fp.append(fp)
+        tp = fp = 0.0 if weighted else 0
+        self.tp, self.fp, self.offsets = [tp], [fp], [0]
+        for slab in slabs:
+            self.tp.append(tp := tp + slab.positives)
+            self.fp.append(fp := fp + slab.negatives)
+            self.offsets.append(self.offsets[-1] + slab.distinct)
         self.positives, self.negatives = tp, fp
 
-    @functools.cached_property
-    def offsets(self) -> list[int]:
-        """How many distinct scores lie above each slab; the last entry counts them all."""
-        return [0, *itertools.accumulate(slab.distinct for slab in self.slabs)]
+    @property
+    def with_positives(self) -> list[int]:
+        """The numbers of the slabs that have any."""
+        return [k for k, slab in enumerate(self.slabs) if slab.positives]
 
     @property
     def is_remote(self) -> bool:
@@ -50,8 +50,8 @@ class Tally:
 
     def twice_area(self, slabs: int | None = None) -> float:
         """Return twice the area, in counts, under the whole curve or its first so many slabs."""
-        pairs = zip(self.totals[:slabs], self.tp, strict=False)
-        shares = [area + 2 * above * negatives for (_, negatives, area), above in pairs]
+        pairs = zip(self.slabs[:slabs], self.tp, strict=False)
+        shares = [slab.twice_area + 2 * above * slab.negatives for slab, above in pairs]
         return math.fsum(shares) if self.weighted else sum(shares)
 
     def fold(

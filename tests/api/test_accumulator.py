@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import linecache
 import os
 import pickle
 import sys
@@ -202,6 +203,12 @@ def test_classes_lie_on_axis_1():
             fr.MulticlassAccumulator(classes)
 
 
+def may_interrupt(frame, event):
+    """A tracer also sees the way out of a `with` block, where Python delivers no signal."""
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+    return event == "line" and not line.lstrip().startswith("with ")
+
+
 @every_kind
 def test_ctrl_c_at_any_line_loses_at_most_that_batch(make, at_once, draw):
     labels, scores = draw(200)
@@ -210,7 +217,7 @@ def test_ctrl_c_at_any_line_loses_at_most_that_batch(make, at_once, draw):
     outcomes = set()
 
     def interrupt(frame, event, _):
-        if event == "line" and next(lines) == stop:
+        if may_interrupt(frame, event) and next(lines) == stop:
             raise KeyboardInterrupt
         return interrupt if frame.f_code.co_filename.startswith(home) else None
 
@@ -238,7 +245,7 @@ def test_ctrl_c_while_a_question_merges_the_layers_changes_no_answer():
     expected = fr.curve(labels, scores)
 
     def interrupt(frame, event, _):
-        if event == "line" and next(lines) == stop:
+        if may_interrupt(frame, event) and next(lines) == stop:
             raise KeyboardInterrupt
         return interrupt if frame.f_code.co_filename.endswith("tally.py") else None
 

@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,7 +18,9 @@ from fastroc.results.curve_state import CurveState, Description
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import ScoreRows, from_score_rows
 from fastroc.tally.merging import Writer
+from fastroc.tally.placements import IN_CACHE, ranks_within
 from fastroc.tally.tally import Tally
+from fastroc.tally.unsorted import Unsorted
 from tests.helpers import layouts, rows, sample, shrunk, tally_of
 from tests.oracle import Oracle, upper_hull
 
@@ -156,20 +159,73 @@ def test_a_spilled_curve_pickles_whole():
     assert_is(pickle.loads(pickle.dumps(curve)), Oracle(*data), True)
 
 
-@pytest.mark.parametrize("form", ["packed", "table"])
+def form_of(slab):
+    if slab.codes is None:
+        return "table"
+    return "bitmap" if isinstance(slab.codes, Unsorted) else "packed"
+
+
+@pytest.mark.parametrize("form", ["packed", "table", "bitmap"])
 @pytest.mark.parametrize("seed", range(8))
 def test_corners_are_the_points_without_the_inside_of_runs_of_negatives(form, seed):
     random = np.random.default_rng(seed)
-    scores = random.integers(
-        0, 30_000 if form == "table" else 2000, 20_000 if form == "table" else 3000
-    )
-    labels = random.random(len(scores)) < 0.08
+    span, count = {"packed": (2000, 3000), "table": (30_000, 20_000), "bitmap": (10**6, 9000)}[form]
+    scores, labels = random.integers(0, span, count), random.random(count) < 0.08
     labels[[scores.argmin(), scores.argmax()]] = seed % 2, seed // 2 % 2
-    with shrunk(batch=5000, slab=2000) if form == "table" else contextlib.nullcontext():
+    with shrunk(batch=5000, slab=2000) if form != "packed" else contextlib.nullcontext():
         (slab,) = tally_of(fr.curve(labels, scores.astype("i4"))).slabs[:1]
-    assert (slab.codes is None) == (form == "table")
-    every, few = (slab.points(3, 5, np.empty, corners=corners) for corners in (False, True))
+    assert form_of(slab) == form
+    few, every = (slab.points(3, 5, np.empty, corners=corners) for corners in (True, False))
     gains = np.diff(every.tp) > 0
     kept = np.concatenate([[True], gains[:-1] | gains[1:], [True]])
     assert np.array_equal([few.tp, few.fp], [every.tp[kept], every.fp[kept]])
     assert np.array_equal(few.keys[np.diff(few.tp) > 0], every.keys[gains])
+
+
+@pytest.mark.parametrize("prevalence", [0.002, 0.1])
+@pytest.mark.parametrize("seed", range(6))
+def test_bitmaps_match_the_definition_before_and_after_sorting(seed, prevalence):
+    random = np.random.default_rng(seed)
+    # Ties, and neighbours on both sides of the edges of words, buckets and halves.
+    offsets = random.choice(
+        [-33, -32, -31, -2, -1, 0, 1, 31, 32, *random.integers(0, 9999, 90)], 900
+    )
+    scores = (random.integers(-6, 6, 900) * 2**15 + offsets).astype("i4")
+    labels = random.random(900) < prevalence
+    labels[[seed, -1]] = True
+    oracle = Oracle(labels, scores, None)
+    with shrunk(batch=200, slab=150):
+        curve = fr.curve(labels, scores)
+    assert "bitmap" in map(form_of, tally_of(curve).slabs)
+    with mock.patch("fastroc.tally.unsorted.sort_pairs", side_effect=AssertionError):
+        assert curve.auc() == float(oracle.auc())
+        assert curve.average_precision() == pytest.approx(float(oracle.average_precision()))
+        alone = fr.curve(labels, scores)
+        vertices = [[(v.tp, v.fp, v.threshold) for v in c.hull().vertices] for c in (curve, alone)]
+        assert vertices[0] == vertices[1]
+        assert curve.auc_interval().low == pytest.approx(alone.auc_interval().low, rel=1e-12)
+    copy = pickle.loads(pickle.dumps(curve))
+    for own in (curve, copy):
+        assert_is(own, oracle, False)
+
+
+def test_threads_that_ask_for_every_score_at_once_get_them_sorted():
+    labels, scores = np.arange(600_000) % 30 == 0, 1 + sample(600_000).scores.astype("f4")
+    curve = fr.curve(labels, scores)
+    assert "bitmap" in map(form_of, tally_of(curve).slabs)
+    with ThreadPoolExecutor(4) as pool:
+        for cuts in pool.map(lambda _: curve.counts().thresholds, range(4)):
+            assert np.array_equal(cuts[::-1], np.unique(scores))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_rows_ranked_in_rough_order_of_score_get_their_own_ranks(dtype):
+    labels, scores, _ = sample(200_000)
+    labels, scores = labels.astype(bool), (scores.round(6) - 0.5).astype(dtype)
+    ranks = ranks_within(tally_of(fr.curve(labels, scores)), 2**30)
+    assert min(len(scores), ranks.masses.size) >= IN_CACHE
+    found = ranks.above(scores, labels.view("u1"), np.empty(len(scores)))
+    for own in (labels, ~labels):
+        others = np.sort(scores[~own])
+        below = sum(others.searchsorted(scores[own], side) for side in ("left", "right")) / 2
+        assert np.array_equal(found[own], len(others) - below)
