@@ -15,7 +15,7 @@ from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
 
 WINDOW = 4  # The keys that are compared at once. Sorted keys end in as many of the largest key.
 
-_BLOCK = 128
+_BLOCK = 64
 
 
 @kernel
@@ -119,6 +119,9 @@ def mass_above(
     for start in range(0, len(queries), _BLOCK):
         own, mass = queries[start : start + _BLOCK], out[start : start + _BLOCK]
         _count(keys, shift, firsts, guide, own, counts)
+        for i in range(U(len(own))):
+            positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
+            prefetch(flat, U(counts[i]) + positive * U(masses.shape[1]))
         for i in range(U(len(own))):
             k = U(counts[i])
             positive = U(0) if labels is None else U(labels[U(start) + i] != 0)

@@ -73,6 +73,8 @@ class Job:
             sort_bytes=min(largest.sort_bytes, half // 2),
             table_buckets=max(min(scale * largest.table_buckets, half >> 22), 1),
         )
+        # More rows than this are ordered sooner in buckets than by one sort.
+        self.few_rows = 2 * min(self.sizes.slab_rows, largest.slab_rows)
         # Held while a full arena is ordered, which takes every thread's working memory.
         self.ordering = threading.Lock()
         self.shelf = Shelf(budget.kept, SpillFile(engine.spill_dir))

@@ -56,7 +56,7 @@ def each_reduced(
     """
     job, done = space.job, {}
     if not any(map(_is_remote, bins)) and isinstance(whole := plan(space), QuickForMany):
-        size = job.sizes.slab_rows
+        size = min(job.sizes.slab_rows, job.few_rows)
         runs = runs_of([rows.count for rows in bins], size)
         runs = [run for run in runs if 0 < sum(bins[k].count for k in run) <= size]
 

@@ -38,7 +38,7 @@ class Builder:
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
         self._schema, self._space = schema, space.one_of(len(schema.score_types))
-        self._room_for_few = min(2 * space.job.sizes.slab_rows, self._space.room // 32)
+        self._room_for_few = min(space.job.few_rows, self._space.room // 32)
         self._few: list[Batch] = []
         self._blocks = Blocks(min(space.room // 8, 16 << 20))
         self._models: list[_Model] = []
