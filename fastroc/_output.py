@@ -13,6 +13,24 @@ from fastroc.errors import FastrocError, InputError, MachineError
 PathLike = str | os.PathLike[str]
 
 _USER_FAULTS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENAMETOOLONG}
+_MOST_NOTED = 1 << 18
+_scored: set[int | None] = set()  # The files whose rows this process has read, as they were then.
+
+
+def protect(file: PathLike | int) -> None:
+    """Keep every output from replacing a file of rows, given by path or descriptor."""
+    if len(_scored) >= _MOST_NOTED:
+        _scored.clear()
+    if (identity := _identity(file)) is not None:
+        _scored.add(identity)
+
+
+def _identity(file: PathLike | int) -> int | None:
+    try:
+        found = os.stat(file)
+    except (OSError, ValueError):
+        return None
+    return hash((found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns))
 
 
 def check_target(path: PathLike) -> Path:
@@ -23,6 +41,8 @@ def check_target(path: PathLike) -> Path:
     if os.path.exists(target) and not target.is_file():
         kind = "a folder" if target.is_dir() else "not a regular file"
         raise InputError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
+    if _identity(target) in _scored:
+        raise InputError(f"The output {path} is also an input. Write it somewhere else.")
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
     if not os.access(target.parent, os.W_OK):

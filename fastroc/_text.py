@@ -1,5 +1,6 @@
 """Users' text and our numbers, made safe and readable for messages and outputs."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -72,7 +73,19 @@ def threshold(value: float | None) -> str:
 def slice_name(columns: Iterable[str], values: Iterable[object]) -> str:
     """Name a slice, as in "country=DE, device=null"."""
     pairs = zip(columns, values, strict=True)
-    return ", ".join(f"{name}={'null' if value is None else value}" for name, value in pairs)
+    return ", ".join(f"{name}={_distinctly(value)}" for name, value in pairs)
+
+
+def _distinctly(value: object) -> object:
+    """Quote text that could be taken for another slice's value, once it is printed."""
+    if not isinstance(value, str):
+        return "null" if value is None else value
+    is_plain = value.isprintable() and "\\" not in value and not ("=" in value and ", " in value)
+    return (
+        value
+        if is_plain and value != "null" and value[:1] != '"'
+        else json.dumps(value, ensure_ascii=False)
+    )
 
 
 def slice_of(values: Mapping[str, object]) -> str:

@@ -17,8 +17,8 @@ from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.labels import BinaryLabels
 from fastroc.columns.matrices import LabelSets
 from fastroc.columns.ordinary import ordinary_rows
-from fastroc.columns.tensors import by_class, flattened
-from fastroc.errors import InputError
+from fastroc.columns.tensors import by_class, flattened, has_class_axis
+from fastroc.errors import InputError, warn
 from fastroc.readers.feed import Feed
 from fastroc.reducers.by_column import as_matrix
 from fastroc.reducers.classes import Classes, checked_peaks
@@ -42,15 +42,25 @@ class Accumulator(Accumulating[Tallies]):
     """
 
     def __init__(
-        self, *, positive: Any = None, missing: str = "raise", engine: Engine | None = None
+        self,
+        *,
+        positive: Any = None,
+        lower: bool = False,
+        missing: str = "raise",
+        engine: Engine | None = None,
     ) -> None:
-        super().__init__(missing, engine, positive)
+        super().__init__(missing, engine, positive, lower=bool(lower))
 
     def update(self, label: Any, score: Any, weight: Any = None) -> None:
         """Add a batch: arrays of any one shape. One that is rejected changes nothing.
 
         The arrays are copied, so they can be reused. A batch without weights weighs 1 a row.
         """
+        if not self._updates and has_class_axis(label):
+            warn(
+                "The labels look one-hot, and flattening them pools every class's scores. Give one "
+                "class, as in label[:, 1] and score[:, 1], or use MulticlassAccumulator."
+            )
         label, score, weight = flattened(label, score, weight)
         with self._lock:
             pair = self._labels.integer_pair(self._positive)
@@ -77,7 +87,8 @@ class Accumulator(Accumulating[Tallies]):
         super().__setstate__(state if "_restored" not in state else legacy.migrated(state))
 
     def _plan(self) -> Callable[[Schema, Workspace], Tallies]:
-        return Tallies
+        lower = self._options.get("lower", False)
+        return lambda schema, space: Tallies(schema._replace(lower=lower), space)
 
     def _saved(self, reducer: Tallies) -> dict[str, Any]:
         return to_plain(reducer.finish()[0])

@@ -10,7 +10,7 @@ from fastroc.api.scoring import Scoring
 from fastroc.errors import warn_undefined
 from fastroc.folds.metrics import both_classes
 from fastroc.results.base import state_of
-from fastroc.results.comparison import UNTESTABLE, Comparison
+from fastroc.results.comparison import Comparison, why_untested
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.evaluation import Evaluation
@@ -26,6 +26,7 @@ def curve(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Curve:
@@ -38,19 +39,21 @@ def curve(
             dataset, or a `Source`.
         weight: Sampling weights, finite and not negative.
         positive: The positive label. Not needed for booleans, {0, 1}, {-1, 1} or true/false.
+        lower: Lower scores mean positive, as p-values do. Rows are then flagged when
+            `score <= threshold`, and thresholds stay in the scores' own units.
         missing: "raise" on a null or NaN, or "drop" its row and count it.
         engine: The threads, memory and cluster to use.
 
     Raises:
         InputError: The input cannot be scored. The message says where, and what to do.
     """
-    if data is None and positive is None and engine is None and missing == "raise":
+    if data is None and positive is None and engine is None and missing == "raise" and not lower:
         tally = tally_directly(label, score, weight)
         if tally is not None:
             return Curve(CurveState(tally, Description("score", 1, len(score), 0)))
     name = name_of(score, "score")
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    return Scoring(label, {name: score}, engine=engine, **options).curves()[name]
+    return Scoring(label, {name: score}, lower=lower, engine=engine, **options).curves()[name]
 
 
 def evaluate(
@@ -61,6 +64,7 @@ def evaluate(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Evaluation:
@@ -74,7 +78,7 @@ def evaluate(
     """
     models = {str(name): column for name, column in named_columns(scores, "score", data).items()}
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    return Scoring(label, models, by, engine=engine, **options).curves()
+    return Scoring(label, models, by, lower=lower, engine=engine, **options).curves()
 
 
 def compare(
@@ -88,6 +92,7 @@ def compare(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Comparison:
@@ -100,14 +105,16 @@ def compare(
         level: The confidence level of the difference's interval.
     """
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    scoring = Scoring(label, {"score": score, "baseline": baseline}, by, engine=engine, **options)
+    scoring = Scoring(
+        label, {"score": score, "baseline": baseline}, by, lower=lower, engine=engine, **options
+    )
     names = name_of(score, "score"), name_of(baseline, "baseline")
     curves, result = scoring.paired(cluster, level, names)
     if math.isnan(result.p_value):
-        reason = both_classes(state_of(curves["score"]).tally) or UNTESTABLE
+        reason = both_classes(state_of(curves["score"]).tally) or why_untested(result.difference)
         warn_undefined(f"The comparison is undefined: {reason}.")
     elif keys := [key for key, test in result.slices.items() if math.isnan(test.p_value)]:
-        reason = "a class has too few rows or clusters"
+        reason = "; ".join(dict.fromkeys(why_untested(result.slices[k].difference) for k in keys))
         warn_undefined(f"The comparison is undefined in {_slices(result.by, keys)}: {reason}.")
     return result
 
@@ -122,6 +129,7 @@ def grouped_auc(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> GroupedAuc:
@@ -133,7 +141,7 @@ def grouped_auc(
         weighting: How much a group counts: by its "rows", "positives" or "pairs", or "uniform".
     """
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    result = Scoring(label, {"score": score}, by, engine=engine, **options).grouped(
+    result = Scoring(label, {"score": score}, by, lower=lower, engine=engine, **options).grouped(
         group, weighting
     )
     if math.isnan(result.value):

@@ -4,11 +4,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from fastroc.api.columns import class_feed, label_decoders, output_columns, score_decoders
+from fastroc._types import Array
+from fastroc.api.columns import (
+    class_feed,
+    label_decoders,
+    output_columns,
+    score_decoders,
+    truth_decoder,
+)
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder
-from fastroc.errors import InputError
+from fastroc.errors import InputError, warn
 from fastroc.readers.feed import Feed
+from fastroc.readers.outputs import copied, is_piped
 from fastroc.reducers.cells import Cells
 from fastroc.reducers.classes import Classes
 from fastroc.reducers.labels import Labels
@@ -33,16 +41,20 @@ def multiclass(
     """Score a model that gives each row a score per class. Other arguments are as in `curve`.
 
     Args:
+        label: Each row's class, or a one-hot row.
         scores: A matrix, a list or vector column, a list of column names, or a mapping from
             class to column.
-        classes: The class of each score column. Without it, the labels must be 0 to N-1.
+        classes: The class of each score column. Without it, columns that are named for the
+            labels are matched by name, as p_cat is to cat; otherwise labels must be 0 to N-1.
         softmax: Turn each row of logits into probabilities first. Otherwise columns are ranked
             as they are.
     """
     known = ClassList(classes)
-    columns = score_decoders(scores, known, data, 2), ClassLabels(label, known)
+    columns = score_decoders(scores, known, data, 2), truth_decoder(label, known, data)
     feed = class_feed(*columns, data, weight, missing, copies=4 if softmax else 2)
     state = run(partial(Classes, feed.schema, softmax=softmax), feed, engine)
+    _warn_of_order(known)
+    _warn_of_duels(state.matrix.sum(axis=1) > 0)
     return multiclass_of(state, known.ordered()[0], feed.counts.rows, feed.counts.dropped)
 
 
@@ -69,6 +81,7 @@ def multilabel(
         score_decoders(scores, known, data, 1), truth, data, weight, missing, copies=4
     )
     state = run(partial(Labels, feed.schema), feed, engine)
+    _warn_of_order(known)
     return multilabel_of(state, known.ordered()[0], positive, feed.counts.rows, feed.counts.dropped)
 
 
@@ -107,6 +120,11 @@ def multioutput(
             to column, or a list column.
         predicted: The predictions, in the same form. Other arguments are as in `curve`.
     """
+    if isinstance(labels, str) and is_piped(data):  # A list's width must be known before its rows.
+        with copied(data) as copy:
+            return multioutput(
+                labels, predicted, data=copy, weight=weight, missing=missing, engine=engine
+            )
     truths, checks = output_columns(labels, "label", data)
     guesses, more_checks = output_columns(predicted, "predicted", data)
     if len(truths) != len(guesses):
@@ -121,6 +139,24 @@ def multioutput(
         pairs, [ClassList(None) for _ in pairs], checks + more_checks, **options
     )
     return Multioutput(dict(zip(truths, matrices, strict=True)), *mass)
+
+
+def _warn_of_order(known: ClassList) -> None:
+    if known.is_by_position and known.has_text_labels and len(known) > 10:
+        warn(
+            "The labels are text, and the scores were taken in the order '0', '1', '2'... A model "
+            "that was trained on text has '0', '1', '10'... Give its order as classes= (--classes)."
+        )
+
+
+def _warn_of_duels(occurs: Array) -> None:
+    count = int(occurs.sum())
+    if count > 3 and len(occurs) == count * (count - 1) // 2:
+        warn(
+            f"There are {len(occurs):,} scores for the {count} classes that occur: one for each "
+            "pair, as a one-vs-one model gives. If so, these results mean nothing. Give one score "
+            'per class, as from decision_function_shape="ovr".'
+        )
 
 
 def _counted(

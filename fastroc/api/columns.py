@@ -1,15 +1,17 @@
 """The calling convention: from the arguments that every entry point takes to decoders."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from fastroc._text import listing
-from fastroc.columns.categories import ClassList
+from fastroc.columns.affixes import readings
+from fastroc.columns.categories import MOST_CLASSES, ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.labels import BinaryLabels
-from fastroc.columns.matrices import LabelSets, ListLength, ScoreMatrix
+from fastroc.columns.matrices import LabelSets, ListLength, OneHot, ScoreMatrix
 from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
@@ -48,8 +50,34 @@ def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list
     if len(columns) < least:
         raise InputError("Give a score column for each class, or the name of one list column.")
     keyed = isinstance(scores, Mapping)
-    known.default_to(columns if keyed else range(len(columns)))
-    return [Scores(column) for column in _aligned(columns, known, "score", keyed=keyed)]
+    offers, numbers = readings(list(columns)), set(range(len(columns)))
+    if keyed or any(set(offer) == numbers for offer in offers):
+        known.default_to(columns if keyed else range(len(columns)))
+    known.by_position(len(columns), offers)
+    aligned = (
+        _aligned(columns, known, "score", keyed=keyed)
+        if not known.is_by_position
+        else columns.values()
+    )
+    decoders: list[Decoder] = [Scores(column) for column in aligned]
+    decoders[0].learnt = known
+    return decoders
+
+
+def truth_decoder(label: Any, known: ClassList, data: Any) -> Decoder:
+    """Return the decoder of each row's one class, whether it is named or one-hot."""
+    if data is None:
+        first = label[:1] if isinstance(label, list | tuple) else label
+        shape = getattr(first, "shape", None) or np.shape(first if first is not label else ())
+        if len(shape) == 2 and shape[1] > 1:
+            return OneHot(label_matrix(label, known) if _is_named(label, known) else label, known)
+    elif isinstance(label, str) and list_width(label, "label", data):
+        return OneHot(label, known)
+    return ClassLabels(label, known)
+
+
+def _is_named(frame: Any, known: ClassList) -> bool:
+    return hasattr(frame, "columns") and known.given is not None
 
 
 def label_decoders(
@@ -88,7 +116,13 @@ def class_feed(
     dtype = common_type(decoder.dtype for decoder in scores)
     for decoder in scores:
         decoder.dtype = dtype
-    feed.reader.row_bytes *= copies
+    reader = feed.reader
+    if reader.row_bytes > MOST_CLASSES and isinstance(scores[0], ScoreMatrix):
+        # Too long a row is refused for that, before a budget is found too small for it.
+        for load in itertools.islice(reader.read(reader.parts[0], 1), 1):
+            if (raw := load()).rows and raw.columns[0].null is None:
+                scores[0].decode(raw.columns[0], raw.origin, (0, 0))
+    reader.row_bytes *= copies
     return feed
 
 
@@ -120,9 +154,9 @@ def _aligned(
             "Give one per class."
         )
     names = [name if keyed or isinstance(name, str) else None for name in columns]
+    if (order := _order(list(columns) if keyed else names, known)) is not None:
+        return [list(columns.values())[k] for k in order]
     places = known.look_up(names, textual=False).tolist()
-    if sorted(places) == list(range(len(places))):
-        return [list(columns.values())[places.index(k)] for k in range(len(places))]
     for k, (name, place) in enumerate(zip(names, places, strict=True)):
         if place not in (k, -1):
             raise InputError(
@@ -130,6 +164,16 @@ def _aligned(
                 "belongs. Put the columns in the classes' order, or name each for its class."
             )
     return list(columns.values())
+
+
+def _order(names: list[Any], known: ClassList) -> list[int] | None:
+    """Return each class's column, if the names match. Labels' columns may have affixes too."""
+    for classes in [known, *map(ClassList, readings(known.given or ()))]:
+        for stems in [names, *readings(names)]:
+            places = classes.look_up(stems, textual=False)
+            if sorted(places.tolist()) == list(range(len(places))):
+                return list(np.argsort(places).tolist())
+    return None
 
 
 def _is_column(item: Any) -> bool:

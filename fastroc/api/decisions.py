@@ -12,8 +12,9 @@ from fastroc.folds.arguments import Limits
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.readers.feed import Feed
 from fastroc.reducers.cells import Cells
+from fastroc.reducers.combining import Both
 from fastroc.results.across import Models, best_across, hull_across
-from fastroc.results.confusion import Confusion, OperatingPoint, noted
+from fastroc.results.confusion import Confusion, OperatingPoint, noted, weighed
 from fastroc.results.curve import Curve
 from fastroc.results.hull import Hull, Mixture, mix_points
 from fastroc.runtime.config import Engine
@@ -37,14 +38,17 @@ def confusion(
     """
     labels, guesses = BinaryLabels(label, positive), PredictedLabels(predicted, positive)
     feed = Feed(data, missing, label=[labels], predicted=[guesses], weight=weight)
-    counted = run(partial(Cells, [ClassList([0, 1])], weighted=weight is not None), feed, engine)
+    plan = partial(Cells, [ClassList([0, 1])], weighted=weight is not None)
+    both = partial(Both, plan, partial(plan, squared=True))
+    counted = [run(plan, feed, engine)] if weight is None else run(both, feed, engine)
     guesses.check_against(labels)
-    (tn, fp), (fn, tp) = counted.outputs[0][1].tolist()
+    (tp, fp, fn, tn), *squares = (own.outputs[0][1].T.ravel()[::-1].tolist() for own in counted)
     result = Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=feed.counts.dropped)
+    weighed(result, tuple(squares[0]) if squares else None)
     return noted(result, positive=labels.positive, rows=feed.counts.rows)
 
 
-def best(models: Models, metric: str = "youden", **limits: float | None) -> OperatingPoint:
+def best(models: Models, metric: str = "youden", **limits: Any) -> OperatingPoint:
     """Return the best point of any of several curves and confusions; its `.model` says whose.
 
     The metric and the limits are as in `Curve.best`.

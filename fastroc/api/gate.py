@@ -29,6 +29,7 @@ def check(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Verdict:
@@ -39,7 +40,8 @@ def check(
             `baseline` then name its models, and `score` can be None if there is only one.
         require: One or more of `[delta.]metric[.low|.high] OP number`, as in "auc.low >= 0.8".
             `delta.` is the score's metric minus the baseline's. An undefined value fails.
-        min_positives: Skip, and list, the slices with fewer positive rows.
+        min_positives: Skip, and list, the slices with fewer positive rows. A dropped row counts
+            unless its label is negative.
     """
     requirements = parse_requirements(
         require, baseline=baseline is not None, clustered=cluster is not None
@@ -49,12 +51,12 @@ def check(
     least = arguments.whole("min_positives", min_positives, 0)
     if isinstance(label, PerClass):
         raise InputError("check takes one class's curve, as in result[name], not all the classes.")
-    options = {"data": data, "weight": weight, "positive": positive}
+    options = {"data": data, "weight": weight, "positive": positive, "lower": lower or None}
     if isinstance(label, Curve | Evaluation):
         if is_paired or any(value is not None for value in (by, *options.values())):
             raise InputError(
-                "A paired interval, by=, data=, weight= and positive= need the rows, which a curve "
-                "or tally does not have. Leave them out, or check the rows themselves."
+                "A paired interval, by=, data=, weight=, positive= and lower= need the rows, which "
+                "a curve or tally does not have. Leave them out, or check the rows themselves."
             )
         return judge(*_models(label, score, baseline), None, requirements, level, least)
     models = {"score": score} | ({} if baseline is None else {"baseline": baseline})

@@ -39,6 +39,7 @@ class Scoring:
         data: Any = None,
         weight: Any = None,
         positive: Any = None,
+        lower: bool = False,
         missing: str = "raise",
         engine: Engine | None = None,
     ) -> None:
@@ -49,7 +50,7 @@ class Scoring:
         scores = [
             Scores(c, f"score {name!r}" if several else "score") for name, c in models.items()
         ]
-        columns: Any = {"label": self._labels, "score": scores}
+        columns: Any = {"label": self._labels, "score": scores, "lower": lower}
         self._feed = partial(
             Feed, data, missing, weight=weight, by=list(slices.values()), **columns
         )
@@ -88,10 +89,10 @@ class Scoring:
     def _evaluation(self, parts: Mapping[SliceKey, Part[list[Tally]]]) -> Evaluation:
         curves = {
             key: {
-                name: (tally, Description(name, self._labels.positive, rows, dropped))
+                name: (tally, Description(name, self._labels.positive, *counts))
                 for name, tally in zip(self._models, tallies, strict=True)
             }
-            for key, (tallies, rows, dropped) in parts.items()
+            for key, (tallies, *counts) in parts.items()
         }
         return evaluation_of(curves, self._by)
 

@@ -11,6 +11,7 @@ from fastroc.readers.listing import list_files
 from fastroc.results.base import state_of
 from fastroc.results.loading import load_files
 from fastroc.results.merging import merge_results
+from fastroc.results.shards import each_once
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 
@@ -33,7 +34,7 @@ def merge(curves_or_paths: Iterable[Any], *, engine: Engine | None = None) -> An
     They must be of one kind. Curves pool into one `Curve`; evaluations match models by name and
     slices by value; classes match by name; confusions (whatever their thresholds) and their
     matrices add up. Score types are widened without loss, or the merge is refused. Paths can be
-    folders or globs, and a file that is named twice counts once.
+    folders or globs. A saved shard counts once, however many of the files hold it.
     """
     job = Job(engine)
     return merge_results(shards_of(curves_or_paths, job), job)
@@ -61,6 +62,6 @@ def shards_of(given: Any, job: Job) -> dict[str, Any]:
     if paths:
         files = list_files(paths, None)
         found = load_files(files, job, job.side_shelf(job.budget.waiting // 2))
-        loaded = dict(zip((file.name for file in files), found, strict=True))
+        loaded = each_once(dict(zip((file.name for file in files), found, strict=True)))
         return loaded | shards if items[0] is paths[0] else shards | loaded  # The first sets order.
     return shards

@@ -56,13 +56,13 @@ def confusion(
         point: fr.Confusion = fr.curve(label, score, **flags.reading()).at(cut)
         document["threshold"] = cut
     else:
-        point = fr.confusion(label, predicted, **flags.reading())
+        point = fr.confusion(label, predicted, **flags.reading(one_score=False))
     _draw(plot, "confusion", point)
     if flags.as_json:
         printing.print_json(document | confusion_summary(point))
         return
     if score:
-        printing.say(f"Rule: flag {score} >= {cut!r}")
+        printing.say(f"Rule: flag {score} {'<=' if flags.lower else '>='} {cut!r}")
         printing.say()
     printing.print_confusion(confusion_summary(point))
     printing.print_dropped(point.dropped)
@@ -158,7 +158,9 @@ def multilabel(
         _require(flags, label, score, predicted)
         truth = list(label) if len(columns) > 1 and len(label) > 1 else _one_or_many(label)
         names = options.class_names(classes)
-        result = fr.multilabel(truth, _one_or_many(columns), classes=names, **flags.reading())
+        result = fr.multilabel(
+            truth, _one_or_many(columns), classes=names, **flags.reading(one_score=False)
+        )
         result.auc(average="samples")  # Warns of the rows that it leaves out.
     summary = multilabel_summary(result, cuts[0] if len(cuts) == 1 else cuts)
     _write(flags, result, ", ".join(label), save, plot, report)

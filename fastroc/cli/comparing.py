@@ -1,5 +1,7 @@
 """`fastroc compare` and `fastroc check`."""
 
+import contextlib
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -9,8 +11,10 @@ import click
 
 import fastroc as fr
 from fastroc import _text
+from fastroc._output import check_target
 from fastroc.cli import options, printing
 from fastroc.cli.loading import are_tallies, saved_models
+from fastroc.errors import InputError
 
 _RELATIONS = {"better": "better than", "worse": "worse than", "": "not clearly different from"}
 
@@ -61,6 +65,8 @@ def compare(
         p_value = p_value if p_value.startswith("<") else f"= {p_value}"
         verdict = _RELATIONS[_finding(result)]
         printing.say(f"z = {result.z:.2f}, p {p_value}: {score} is {verdict} {baseline}.")
+    else:
+        printing.say(f"There is no test: {_finding(result)}.")
     if result.by:
         rows = [
             {"slice": _text.slice_name(result.by, key), "rows": test.rows}
@@ -73,8 +79,10 @@ def compare(
 
 
 def _finding(test: "fr.Comparison") -> str:
+    from fastroc.results.comparison import why_untested
+
     if math.isnan(test.p_value):
-        return "too few rows or clusters"
+        return why_untested(test.difference)
     return "better" if test.difference.low > 0 else "worse" if test.difference.high < 0 else ""
 
 
@@ -84,7 +92,21 @@ def _p_value(test: "fr.Comparison") -> str:
     return f"{test.p_value:.3g}" if test.p_value else "< 1e-300"
 
 
-@click.command()
+class _Gate(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Remove the last run's JUnit file first of all: however this run ends, it is outdated."""
+        words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
+        paths = [b for a, b in itertools.pairwise(words) if a == "--junit"]
+        for path in () if {"-h", "--help"} & set(words) else paths:
+            with contextlib.suppress(OSError, InputError):
+                with (target := check_target(path)).open("rb") as file:
+                    head = file.read(4096).lstrip()
+                if head.startswith(b"<") and b"<testsuite" in head:  # And not a misnamed input.
+                    target.unlink()
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_Gate)
 @options.label
 @_score
 @_baseline

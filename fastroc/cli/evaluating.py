@@ -10,7 +10,7 @@ from fastroc import _text
 from fastroc.cli import options, printing
 from fastroc.cli.loading import are_tallies, saved_models
 from fastroc.errors import InputError
-from fastroc.folds.matrix_metrics import MATRIX_NAMES
+from fastroc.folds.matrix_metrics import CELLS, MATRIX_NAMES
 from fastroc.folds.metrics import CURVE_NAMES, WEIGHTINGS
 
 if TYPE_CHECKING:
@@ -98,10 +98,11 @@ def evaluate(
 
         write_page(evaluation, report, flags.description(label), costs, level or 0.95)
     _warn_undefined(results)
+    printing.warn_if_reversed(evaluation)
     if flags.as_json:
         printing.print_json({"results": results})
     else:
-        _print(results, costs, level)
+        _print(results, costs, level, printing.comparator(evaluation))
 
 
 def _check_savable(save: str | None, models: Sequence[str]) -> None:
@@ -151,7 +152,9 @@ def _warn_undefined(results: list[dict[str, Any]]) -> None:
         printing.warn(f"{len(affected) - 5:,} more results have undefined values.")
 
 
-def _print(results: list[dict[str, Any]], costs: "Costs | None", level: float | None) -> None:
+def _print(
+    results: list[dict[str, Any]], costs: "Costs | None", level: float | None, sign: str
+) -> None:
     from fastroc.results.confusion import rates_of
     from fastroc.results.summary import note_of
 
@@ -177,13 +180,14 @@ def _print(results: list[dict[str, Any]], costs: "Costs | None", level: float | 
             counts = {"groups": found["groups_used"], "skipped": found["groups_skipped"]}
             groups.append(head | {"grouped_auc": found["value"]} | counts)
         if best := result.get("optimum"):
-            point = fr.Confusion(**{cell: best[cell] for cell in printing.CELLS})
+            point = fr.Confusion(**{cell: best[cell] for cell in CELLS})
             rates = rates_of(point, "tpr", "fpr", "precision")
             cost = {
                 k.replace("expected", "cost"): v
                 for k, v in result.get("cost", {}).items()
                 if k != "slope"
             }
+            rates |= {k: cost.pop(k) for k in ["precision_at_prevalence"] if k in cost}
             optima.append(
                 head | best | {"threshold": _text.threshold(best["threshold"])} | rates | cost
             )
@@ -198,4 +202,4 @@ def _print(results: list[dict[str, Any]], costs: "Costs | None", level: float | 
         )
     if optima:
         goal = f"least cost per row at {printing.name_costs(costs)}" if costs else "Youden"
-        printing.print_table(optima, f"Best threshold ({goal}); flag score >= threshold:")
+        printing.print_table(optima, f"Best threshold ({goal}); flag score {sign} threshold:")

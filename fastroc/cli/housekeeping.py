@@ -14,15 +14,23 @@ from fastroc.errors import MachineError, warn
 @click.option("--output", metavar="FILE", required=True, help="The .tally file to write.")
 @options.shared
 def merge(flags: options.Shared, output: str) -> None:
-    """Merge saved tallies into the tally of all their rows."""
+    """Merge saved tallies into the tally of all their rows. Each shard counts once."""
+    from fastroc.api.storage import shards_of
+    from fastroc.readers.listing import list_files
+    from fastroc.results.merging import merge_results
+    from fastroc.runtime.job import Job
+
     flags.refuse_for_tallies()
     flags.check_outputs(output, inputs_too=False)  # A running total may be merged into itself.
-    if flags.finds(output):
+    job = Job(flags.engine())
+    shards = shards_of(flags.paths, job)
+    # If it holds the others, they have been left out. Otherwise nothing shows where it came from.
+    if flags.finds(output) and 1 < len(shards) == len(list_files(list(flags.paths), None)):
         warn(
             f"{output} is itself among the tallies found. If it came from the others, their rows "
             "now count twice. Keep the output elsewhere, or name it as an input if it is a total."
         )
-    result = fr.merge(flags.paths, engine=flags.engine())
+    result = merge_results(shards, job)
     result.save(output)
     first = result if isinstance(result, fr.Curve) else max(result.values(), key=lambda c: c.rows)
     counts: dict[str, float] = {"rows": first.rows, "dropped": first.dropped}

@@ -53,6 +53,9 @@ def saved_models(
             f"{listing(result.by) or 'nothing'}. Leave it out, or score the rows themselves."
         )
 
+    if list(models or result) == list(result):
+        return result
+
     def chosen(part: "fr.Evaluation") -> dict[str, "fr.Curve"]:
         return {name: part[name] for name in models or result}
 

@@ -1,10 +1,10 @@
 """The `fastroc` command: its subcommands, and how errors become exit codes."""
 
 import errno
-import gc
 import os
 import signal
 import sys
+import traceback
 import warnings
 from typing import Any
 
@@ -43,6 +43,11 @@ class _Commands(click.Group):
             if error.errno == errno.EPIPE:  # Exit code 1 would read as a failed check.
                 ctx.exit(128 + signal.SIGPIPE)
             message, code = str(error), _MACHINE_FAULT
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception:  # Python would exit with 1, which is for a failed check.
+            traceback.print_exc()
+            message, code = "This is a fault in fastroc or its installation.", _MACHINE_FAULT
         click.echo(f"Error: {printable(message)}", err=True)
         ctx.exit(code)
 
@@ -55,7 +60,8 @@ def main() -> None:
     \b
         fastroc eval predictions/ --label label --score score
 
-    Exit codes: 0 success, 1 a failed check, 2 bad input or usage, 3 a fault of the machine.
+    Exit codes: 0 success, 1 a failed check, 2 bad input or usage, 3 a fault of the machine or
+    of fastroc.
     """
 
 
@@ -72,14 +78,3 @@ for _command in (
     housekeeping.warmup,
 ):
     main.add_command(_command)
-
-
-def run() -> None:
-    """Run the command line as a process of its own."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Unused, and its idle threads spin.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
-    try:
-        main(prog_name="fastroc")
-    finally:
-        gc.freeze()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fastroc as fr
-from fastroc._output import check_target
+from fastroc._output import check_target, protect
 from fastroc._text import listing, printable, quoted
 from fastroc.errors import InputError, MachineError, MissingExtraError
 
@@ -27,6 +27,7 @@ _MEMBERSHIP = re.compile(r"\s*([^=<>]+?)\s+(in)\b\s*([^=<>]+?|[(\['\"].*?)\s*", 
 _READING = (
     "weight",
     "positive",
+    "lower",
     "where",
     "drop_missing",
     "format",
@@ -72,6 +73,7 @@ costs = _all(
 _SHARED = _all(
     column("--weight", "Sampling weights."),
     click.option("--positive", metavar="LABEL", help="The positive label, unless it is 1 or true."),
+    click.option("--lower", is_flag=True, help="Lower scores mean positive, as p-values do."),
     click.option(
         "--where",
         metavar="TEST",
@@ -100,6 +102,7 @@ class Shared:
     paths: tuple[str, ...]
     weight: str | None
     positive: str | None
+    lower: bool
     where: tuple[str, ...]
     drop_missing: bool
     format: str | None
@@ -138,16 +141,19 @@ class Shared:
         )
         return fr.Engine(**settings, progress=not self.quiet, dask=client)  # type: ignore[arg-type]
 
-    def reading(self, *, binary: bool = True) -> dict[str, Any]:
+    def reading(self, *, binary: bool = True, one_score: bool = True) -> dict[str, Any]:
         """Return the keywords that every entry point takes."""
         if self.positive is not None and not binary:
             raise InputError("--positive is for binary labels. Name the classes with --classes.")
+        if self.lower and not (binary and one_score):
+            raise InputError("--lower is for one score against binary labels. Leave it out.")
         return {
             "data": self.source,
             "weight": self.weight,
             "missing": "drop" if self.drop_missing else "raise",
             "engine": self.engine(),
             **({"positive": self.positive} if binary else {}),
+            **({"lower": True} if self.lower else {}),
         }
 
     def require(self, **columns: Any) -> None:
@@ -178,6 +184,8 @@ class Shared:
 
     def check_outputs(self, *paths: str | None, inputs_too: bool = True) -> None:
         """Refuse, before any work, outputs that cannot be written or would destroy something."""
+        if "-" in self.paths:
+            protect(0)
         targets = [check_target(path) for path in paths if path is not None]
         if len(set(targets)) < len(targets):
             raise InputError("Two outputs have the same path. Give each a name of its own.")
@@ -230,7 +238,12 @@ def parse_condition(text: str) -> tuple[str, str, Any]:
         )
     name, op, value = _unquoted(match[1]), match[2].strip(), match[3]
     bare = re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", "x", value)
-    if re.search(r"\s(and|or|&&?|\|\|?)\s.*(=|<|>|\sin\b)", bare, re.I):
+    if re.search(r"\s(or|\|\|?)\s.*(=|<|>|\sin\b)", bare, re.I):
+        raise InputError(
+            f"--where {quoted(text)} has an 'or', but every test must hold. For one column, list "
+            "its values, as in 'country in DE,FR'. For several, filter the rows beforehand."
+        )
+    if re.search(r"\s(and|&&?)\s.*(=|<|>|\sin\b)", bare, re.I):
         raise InputError(f"--where {quoted(text)} has several tests. Give each its own --where.")
     if op != "in" and "," in bare:
         raise InputError(

@@ -10,12 +10,10 @@ import click
 
 from fastroc import _text
 from fastroc.errors import UndefinedMetricWarning
-from fastroc.folds.matrix_metrics import MATRIX_NAMES
+from fastroc.folds.matrix_metrics import CELLS, MATRIX_NAMES
 
 if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
-
-CELLS = ("tp", "fp", "fn", "tn")
 
 _COUNTS = {
     *CELLS,
@@ -44,6 +42,31 @@ def say(text: str = "") -> None:
 def warn(text: str) -> None:
     """Print a warning on standard error, unless --quiet was given."""
     warnings.warn(text, UndefinedMetricWarning, stacklevel=2)
+
+
+def comparator(models: Mapping[str, Any]) -> str:
+    """Return how some curves' scores are compared with a threshold."""
+    from fastroc.results.base import state_of
+
+    signs = {"<=" if state_of(curve).tally.lower else ">=" for curve in models.values()}
+    return signs.pop() if len(signs) == 1 else ">= (<= if saved with --lower)"
+
+
+def warn_if_reversed(models: Mapping[str, Any]) -> None:
+    """Suggest --lower, or leaving it out, for a model that is well under chance."""
+    from fastroc.folds import areas, intervals
+    from fastroc.results.base import state_of
+
+    for name, curve in models.items():
+        tally = state_of(curve).tally
+        if (auc := areas.auc(tally)) < 0.4 and not intervals.delong(
+            tally, 0.95
+        ).std_error * 2 > 0.5 - auc:
+            way, change = ("higher", "leave out") if tally.lower else ("lower", "add")
+            warn(
+                f"The AUC of {_text.quoted(name)} is {auc:.3f}, well under chance. If {way} scores "
+                f"mean positive, {change} --lower; otherwise check --positive."
+            )
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], title: str = "") -> None:

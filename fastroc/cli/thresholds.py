@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 @click.option("--max-fpr", type=float, help="The highest false positive rate allowed.")
 @click.option("--min-tpr", type=float, help="The lowest recall allowed.")
 @click.option("--min-precision", type=float, help="The lowest precision allowed.")
-@click.option("--max-flagged", type=float, help="The most rows, or weight, that may be flagged.")
+@click.option(
+    "--max-flagged",
+    type=lambda text: text if text.rstrip().endswith("%") else float(text),
+    metavar="AMOUNT",
+    help="The most rows or weight that may be flagged, or a share, as in 1%.",
+)
 @click.option("--mix", is_flag=True, help="Meet one limit exactly, by mixing two thresholds.")
 @click.option("--output", metavar="FILE", help="Save the rule as JSON.")
 @options.plot
@@ -40,7 +45,7 @@ def threshold(
     mix: bool,
     output: str | None,
     plot: str | None,
-    **limit_flags: float | None,
+    **limit_flags: Any,
 ) -> None:
     """Choose the model and threshold to ship.
 
@@ -79,6 +84,7 @@ def threshold(
         models = fr.evaluate(label, score, **flags.reading())
     for name, curve in models.items():
         require_both(f"The model {name!r}", curve.positives, curve.negatives)
+    printing.warn_if_reversed(models)
     hull = models.hull() if mix or len(models) > 1 else None
     if hull is not None and ((costs and prevalence is None) or mix):
         state_of(hull).require_one_balance(
@@ -105,7 +111,10 @@ def threshold(
         )
         return
     goal = f"least cost at {printing.name_costs(costs)}" if costs else f"best {metric.name}"
-    within = ", ".join(f"{name} {value:g}" for name, value in limits.given().items())
+    within = ", ".join(
+        f"{name} {value:{'s' if isinstance(value, str) else 'g'}}"
+        for name, value in limits.given().items()
+    )
     printing.say(f"Goal: {goal}{within and f' with {within}'}, on {first.rows:,} rows.")
     printing.print_dropped(first.dropped)
     printing.say(f"Rule: {sentence(choice.rule)}")
@@ -118,11 +127,11 @@ def threshold(
 def _document(
     choice: "fr.OperatingPoint | fr.Mixture", hull: "fr.Hull | None", costs: "Costs | None"
 ) -> dict[str, Any]:
-    from fastroc.results.confusion import cost_summary
+    from fastroc.results.confusion import chosen_for, cost_summary
 
     document = choice.to_dict()
     if costs and not isinstance(choice, fr.Mixture):
-        document["cost"] = cost_summary(choice, costs)
+        document = chosen_for(choice, costs).to_dict() | {"cost": cost_summary(choice, costs)}
     return document | ({} if hull is None else {"hull": hull.to_dict()})
 
 
@@ -149,8 +158,10 @@ def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None
             f"Iso-cost slope: {cost['slope']:.6g}."
         )
         if costs.prevalence is not None:
+            there, here = cost["precision_at_prevalence"], choice.to_dict()["precision"]
             printing.say(
-                "Only the costs use --prevalence; the counts and metrics are the sample's."
+                f"Precision at prevalence {costs.prevalence:g}: {_text.rate(there)}, against "
+                f"{_text.rate(here)} in the sample. The counts and metrics above are the sample's."
             )
 
 

@@ -99,6 +99,13 @@ def blanked(array: Any, null: Array) -> Any:
     return array.take(from_numpy(np.arange(len(array)), null))
 
 
+def longest(text: Any) -> int:
+    """Return the bytes in the longest of some strings."""
+    import pyarrow.compute as pc
+
+    return int(pc.max(pc.binary_length(unviewed(text))).as_py() or 0)
+
+
 def matches(text: Any, pattern: str) -> Array:
     """Return where a regular expression is found in an array of strings."""
     import pyarrow.compute as pc

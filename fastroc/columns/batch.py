@@ -1,8 +1,9 @@
 """`Batch`: some checked rows, as named columns."""
 
+import bisect
 import itertools
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,12 +12,18 @@ from fastroc._types import Array
 # A role, such as "weight"; with a number where a role has several columns, as in ("score", 1).
 Name: TypeAlias = str | tuple[str, int]
 
+_T = TypeVar("_T")
+
+# Ids are padded to the longest in their batch, so rows are parted at these widths, in words.
+ID_WIDTHS = (4, 10, 32)
+
 
 class Schema(NamedTuple):
     """What all the batches of a job have in common."""
 
     score_types: tuple[np.dtype[Any], ...]
     weighted: bool
+    lower: bool = False  # Whether lower scores mean positive.
 
 
 class Batch(dict[Name, Array]):
@@ -77,6 +84,21 @@ def scored(label: Array, score: Array, weight: Array | None) -> Batch:
     if weight is not None:
         batch["weight"] = weight
     return batch
+
+
+def width_of(columns: Mapping[Name, Any]) -> int:
+    """Number the ranges of width within which ids are padded alike. No id is in two of them."""
+    return bisect.bisect_left(ID_WIDTHS, columns["ids"].shape[-1]) if "ids" in columns else 0
+
+
+def by_width(
+    parts: Iterable[_T], columns: Callable[[_T], Any] = lambda part: part
+) -> list[list[_T]]:
+    """Group batches, or what has such `columns`, so that joining a group pads its ids little."""
+    groups: dict[int, list[_T]] = {}
+    for part in parts:
+        groups.setdefault(width_of(columns(part)), []).append(part)
+    return list(groups.values())
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

@@ -96,6 +96,10 @@ class ClassList(Learnt):
         self.given: list[Any] | None = None
         self._met = Registry()
         self._spellings: dict[Any, Any] = {}
+        self.is_by_position = False  # Whether columns were taken for the classes 0, 1, 2...
+        self.has_text_labels = False
+        self._offers: list[list[Any]] = []
+        self._lock = threading.Lock()
         if classes is None:
             return
         if isinstance(classes, str | set | frozenset) or not hasattr(classes, "__iter__"):
@@ -109,7 +113,30 @@ class ClassList(Learnt):
         names = classes if isinstance(classes, range) else list(classes)
         if not 0 < len(names) <= MOST_CLASSES:
             raise InputError(f"Give 1 to {MOST_CLASSES:,} classes, not {len(names):,}.")
-        names = [python_value(name) for name in names]
+        self._fix([python_value(name) for name in names])
+
+    @property
+    def possible(self) -> list[Any]:
+        """The names that its classes have, or may yet get."""
+        return [*(self.given or ()), *(name for offer in self._offers for name in offer)]
+
+    def by_position(self, count: int, offers: Sequence[list[Any]] = ()) -> None:
+        """Number so many classes, unless they are fixed or an offer has the first labels."""
+        if self.given is None:
+            self.default_to(range(count))
+            self.is_by_position, self._offers = True, list(offers)
+
+    def settle(self, labels: list[Any], *, textual: bool) -> None:
+        """Take the first of the offers that has all these labels, if any does."""
+        with self._lock:
+            for offer in self._offers if labels else ():
+                if (ClassList(offer).look_up(labels, textual=textual) >= 0).all():
+                    self._fix(offer)
+                    self.is_by_position = False
+                    break
+            self._offers = [] if labels else self._offers
+
+    def _fix(self, names: list[Any]) -> None:
         self._exact = {canonical(name): k for k, name in enumerate(names)}
         self._loose = {canonical(name, textual=True): k for k, name in enumerate(names)}
         if len(self._exact) < len(names):
@@ -148,11 +175,19 @@ class ClassList(Learnt):
             if len(self) > MOST_CLASSES:
                 raise InputError(f"There are {_TOO_MANY} in all the parts. {_OR_IDS}")
             return indices
-        self.default_to(other.given)
+        if self.given is None or (self._offers and not other._offers):
+            self._fix(other.given)
+            self.is_by_position, self._offers = other.is_by_position, other._offers
+        self.has_text_labels |= other.has_text_labels
         if len(self) != len(other):
             raise InputError(
                 f"Some rows have {len(self):,} scores and others {len(other):,}. Every row needs "
                 "one score per class."
+            )
+        if self.given != other.given and not other._offers:
+            raise InputError(
+                f"Some labels are among the classes {listing(self.given or ())}, and others among "
+                f"{listing(other.given)}. Name the classes with classes= (--classes)."
             )
         return np.arange(len(self))
 
@@ -190,7 +225,7 @@ class ClassLabels(Decoder):
         """Text that spells a missing value is missing too, unless a class has that name."""
         if column.names is None:
             return super().missing(column)
-        return null_words(column, self.classes.given or ())
+        return null_words(column, self.classes.possible)
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return each row's class."""
@@ -200,6 +235,9 @@ class ClassLabels(Decoder):
                 way_out = "Is it a column of scores? If these are classes, list them in classes=."
                 what = f"the fraction {quoted(value)}"
                 raise origin.fault(self.field, int((numbers == k).argmax()), what, way_out)
+        self.classes.settle(found, textual=column.textual)
+        if column.names is not None and not column.textual:
+            self.classes.has_text_labels = True
         indices = self.classes.look_up(found, textual=column.textual)
         if (indices < 0).any():
             stranger = int((indices < 0).argmax())

@@ -7,10 +7,20 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.numeric import contains_nan, first_inexact
+from fastroc.errors import InputError
 from fastroc.kernels.checks import all_within
 
 # Products of two sums of weights must stay within float64.
-HEAVIEST_WEIGHT = 1e100
+HEAVIEST_WEIGHT, _LIGHTEST_SUM = 1e100, 1e-100
+
+
+def require_weight(sums: Array, whose: str) -> None:
+    """Refuse sums of weights that are not zero, and yet too small to multiply."""
+    if ((sums > 0) & (sums < _LIGHTEST_SUM)).any():
+        raise InputError(
+            f"The weights of {whose} add up to less than {_LIGHTEST_SUM:g}, which is too little to "
+            "compute with. Multiply every weight by the same large number."
+        )
 
 
 class Learnt:
@@ -42,6 +52,10 @@ class Decoder:
             return column.null
         nan = np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
         return nan if column.null is None else nan | column.null
+
+    def apart(self, column: Column) -> list[Array]:
+        """Return masks of rows that should not be decoded together, if there are any such."""
+        return []
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Decode a batch with no missing value. `position` orders it among the batches."""

@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.batch import ID_WIDTHS
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.errors import InputError
+from fastroc.kernels.text import longest_string, pad_strings
 
 LONGEST_ID = 1024
 
@@ -66,6 +68,17 @@ class Ids(Decoder):
         blank = arrow.view(_trimmed(column.names, length=True)) == 0
         return arrow.either(column.null, blank[column.values] if blank.any() else None)
 
+    def apart(self, column: Column) -> list[Array]:
+        """Keep a few long ids from padding all the others."""
+        if column.names is None or not len(column.values):
+            return []
+        offsets, picks = _spans(column)[1:]
+        if longest_string(offsets, picks) // 8 < ID_WIDTHS[0]:
+            return []
+        kinds = np.searchsorted(ID_WIDTHS, np.diff(offsets) // 8 + 1)[picks]
+        found = np.flatnonzero(np.bincount(kinds))
+        return [kinds == kind for kind in found[::-1]] if len(found) > 1 else []
+
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return one row of words per id."""
         words = (
@@ -98,28 +111,32 @@ class Ids(Decoder):
         return values.view(np.uint64).reshape(-1, 1)
 
     def _text(self, column: Column, origin: Origin) -> Array:
-        import pyarrow as pa
-
-        from fastroc.columns import arrow
-        from fastroc.kernels.text import longest_string, pad_strings
-
-        names = _trimmed(column.names) if column.textual else column.names
-        names = names if arrow.is_text(names.type) else names.cast(pa.string())
-        if names.type not in (pa.string(), pa.binary()):
-            names = names.cast(pa.large_binary())
-        _, ends, text = names.buffers()
-        wide = np.dtype("i8" if names.type == pa.large_binary() else "i4")
-        offsets = np.frombuffer(ends, wide, len(names) + 1, names.offset * wide.itemsize)
-        picks = column.values.astype(np.int64, copy=False)
+        text, offsets, picks = _spans(column)
         if (longest := longest_string(offsets, picks)) > LONGEST_ID:
             what = f"an id of {longest:,} bytes"
             way_out = f"The limit is {LONGEST_ID:,}: is this the right column?"
             raise origin.fault(self.field, int(np.diff(offsets)[picks].argmax()), what, way_out)
         words = np.empty(len(picks) * (longest // 8 + 1), np.uint64).reshape(len(picks), -1)
-        pad_strings(np.frombuffer(text or b"", np.uint8), offsets, picks, words)
+        pad_strings(text, offsets, picks, words)
         self.learnt.kinds.add("string")
         self.learnt.textual |= column.textual
         return words
+
+
+def _spans(column: Column) -> tuple[Array, Array, Array]:
+    """Return the bytes of a column's names, their offsets, and each row's name."""
+    import pyarrow as pa
+
+    from fastroc.columns import arrow
+
+    names = _trimmed(column.names) if column.textual else column.names
+    names = names if arrow.is_text(names.type) else names.cast(pa.string())
+    if names.type not in (pa.string(), pa.binary()):
+        names = names.cast(pa.large_binary())
+    _, ends, text = names.buffers()
+    wide = np.dtype("i8" if names.type == pa.large_binary() else "i4")
+    offsets = np.frombuffer(ends, wide, len(names) + 1, names.offset * wide.itemsize)
+    return np.frombuffer(text or b"", np.uint8), offsets, column.values.astype(np.int64, copy=False)
 
 
 def _trimmed(names: Any, *, length: bool = False) -> Any:

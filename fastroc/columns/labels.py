@@ -102,13 +102,27 @@ class BinaryLabels(Decoder):
             return super().missing(column)
         return null_words(column, [self.positive], {"none"} if self._given is None else set())
 
+    def may_be_positive(self, column: Column) -> Array:
+        """Mark the rows that are positive or have no label. Nothing is learnt or refused."""
+        missing = self.missing(column)
+        marks = np.ones(len(column.values), bool) if missing is None else missing.copy()
+        known = np.ones_like(marks) if missing is None else ~missing
+        if known.any():
+            numbers, found = distinct(column.select(known), len(marks))
+            marks[known] = np.array([self._is_positive(v, column) for v in found])[numbers]
+        return marks
+
+    def _is_positive(self, value: Any, column: Column) -> bool:
+        own, positive = (canonical(v, textual=column.textual) for v in (value, self.positive))
+        return bool(own == positive)
+
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Mark the positives."""
         values, names = column.values, column.names
 
         def note(value: Any, row: int) -> bool:
             label = canonical(value, textual=column.textual)
-            is_positive = bool(label == canonical(self.positive, textual=column.textual))
+            is_positive = self._is_positive(value, column)
             known = self.learnt.get(label)
             if known is None or (*position, row) < known.position:
                 locate = functools.partial(origin.place, row)

@@ -27,7 +27,7 @@ class ScoreMatrix(Scores):
         if not self._least <= width <= MOST_CLASSES:
             way_out = f"Give one per class, for {self._least} to {MOST_CLASSES:,} classes."
             raise origin.fault(self.field, 0, f"{width:,} values", way_out)
-        self._classes.default_to(range(width))
+        self._classes.by_position(width)
         if width != len(self._classes):
             what = f"{width:,} values, where there are {len(self._classes):,} classes,"
             raise origin.fault(self.field, 0, what, "Every row needs one score per class.")
@@ -105,6 +105,22 @@ class LabelSets(ClassLabels):
             way_out = f"Give every row {size:,} values of 0 or 1, or list each of its labels once."
             raise origin.fault(self.field, row, what, way_out)
         return marks
+
+
+class OneHot(LabelSets):
+    """Each row's class, from a row of 0 and 1 that has a single 1."""
+
+    def __init__(self, spec: Any, classes: ClassList) -> None:
+        super().__init__(spec, classes, None)
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Return each row's class."""
+        marks = super().decode(column, origin, position)
+        if (odd := (counts := marks.sum(axis=1)) != 1).any():
+            what = f"{counts[odd][0]} classes, where one-hot labels have one,"
+            way_out = "For rows with any number of labels, use multilabel."
+            raise origin.fault(self.field, int(odd.argmax()), what, way_out)
+        return np.asarray(marks.argmax(axis=1), np.int32)
 
 
 class ListLength(Decoder):

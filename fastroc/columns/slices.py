@@ -64,8 +64,10 @@ class SliceNumbers(Learnt):
     def __init__(self, columns: Sequence[SliceValues]) -> None:
         self._columns = columns
         self._combinations = Registry()
-        self._dropped_here: Counter[int] = Counter()
-        self._dropped_elsewhere: Counter[SliceKey] = Counter()
+        self._dropped_here: Counter[int] = (
+            Counter()
+        )  # By twice the slice, plus 1 if maybe positive.
+        self._dropped_elsewhere: Counter[tuple[SliceKey, int]] = Counter()
         self._lock = threading.Lock()
 
     def number(self, columns: Sequence[Array]) -> Array:
@@ -79,9 +81,14 @@ class SliceNumbers(Learnt):
             raise _too_many("combination of the by columns")
         return taken(known, numbers)
 
-    def drop(self, columns: Sequence[Array]) -> None:
+    def __len__(self) -> int:
+        return len(
+            (self._columns[0].learnt if len(self._columns) == 1 else self._combinations).numbers
+        )
+
+    def drop(self, columns: Sequence[Array], maybe_positive: Array) -> None:
         """Count rows that were dropped."""
-        numbers, counts = np.unique(self.number(columns), return_counts=True)
+        numbers, counts = np.unique(2 * self.number(columns) + maybe_positive, return_counts=True)
         with self._lock:
             self._dropped_here.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
 
@@ -95,17 +102,18 @@ class SliceNumbers(Learnt):
             for combination in self._combinations.numbers
         ]
 
-    def dropped(self) -> dict[SliceKey, int]:
-        """Return the dropped rows of every slice that is known."""
+    def dropped(self) -> Counter[tuple[SliceKey, int]]:
+        """Return each known slice's dropped rows: 0 for negatives, and 1 for the others."""
         counts = self._dropped_elsewhere.copy()
         for number, key in enumerate(self.keys()):
-            counts[key] += self._dropped_here[number]
+            for kind in (0, 1):
+                counts[key, kind] += self._dropped_here[2 * number + kind]
         return counts
 
     def merge(self, other: Self) -> None:
         """Add the other's slices, which it has numbered in an order of its own."""
         self._dropped_elsewhere.update(other.dropped())
-        check_count(len(self._dropped_elsewhere))
+        check_count(len(self._dropped_elsewhere) // 2)
 
     def in_order(self, keys: Sequence[SliceKey]) -> dict[SliceKey, SliceKey]:
         """Map sorted keys, with values from text in their natural type, to the keys as read."""

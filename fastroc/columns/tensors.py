@@ -21,6 +21,23 @@ def flattened(label: Any, score: Any, weight: Any) -> list[Any]:
     return list(map(_flat, columns))
 
 
+def has_class_axis(label: Any) -> bool:
+    """Say whether labels look one-hot: along axis 1 or the last, exactly one of each row is 1."""
+    if len(getattr(label, "shape", ())) < 2 and not isinstance(label, list | tuple):
+        return False
+    label = _shaped(label)
+    if not isinstance(label, np.ndarray) or label.ndim < 2 or label.dtype.kind not in "biuf":
+        return False
+    for axis in {1, label.ndim - 1}:
+        rows = np.moveaxis(np.asarray(label), axis, -1)
+        if rows.size > rows.shape[-1] > 1 and all(
+            (np.count_nonzero(some, axis=-1) == 1).all()
+            for some in (rows[(0,) * (rows.ndim - 2)][:8], rows)
+        ):
+            return True
+    return False
+
+
 def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) -> list[Any]:
     """Turn scores with the classes on axis 1 into a matrix, and the rest into its rows.
 

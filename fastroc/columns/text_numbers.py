@@ -63,13 +63,13 @@ class NumberStyle:
         return Column(values, null if null.any() else None)
 
     def readings(self, array: Any) -> list[Any]:
-        """Read text as float64, with null for what is no number: once for each possible mark."""
+        """Respell text as plain numbers, with null for the rest: once for each possible mark."""
         styles = [replace(self, integers=False)]
         if self.suspect:
             styles = [NumberStyle(".", "," in self.suspect), NumberStyle(",", "." in self.suspect)]
         text, null = _folded(array)
         respelt = (NumberStyle._respelt(style, text) for style in styles)
-        return [arrow.blanked(found, null | ~valid).cast(pa.float64()) for found, valid in respelt]
+        return [arrow.blanked(found, null | ~valid) for found, valid in respelt]
 
     def _respelt(self, text: Any) -> tuple[Any, Any]:
         """Return the numbers as Arrow reads them, and which cells are numbers."""

@@ -16,9 +16,8 @@ from fastroc.tally.tally import Tally, remembered
 
 def auc(tally: Tally) -> float:
     """Return the area under the ROC curve: without weights, the exact fraction rounded once."""
-    if not (tally.positives and tally.negatives):
-        return math.nan
-    return min(tally.twice_area() / (2 * tally.positives * tally.negatives), 1.0)
+    pairs = tally.positives * tally.negatives
+    return min(tally.twice_area() / (2 * pairs), 1.0) if pairs else math.nan
 
 
 @remembered

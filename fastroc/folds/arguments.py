@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -59,6 +60,17 @@ def as_written(value: float) -> Fraction:
     return Fraction(str(value))
 
 
+def _flagged(name: str, value: Any) -> float | str:
+    if not isinstance(value, str):
+        return amount(name, value)
+    match = re.fullmatch(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*%\s*", value)
+    if not (match and 0 < float(match[1]) <= 100):
+        raise InputError(
+            f"{name} must be a number, or a share above 0% and at most 100%, not {quoted(value)}."
+        )
+    return match[1] + "%"
+
+
 @dataclass(frozen=True)
 class Limits:
     """What an operating point must meet."""
@@ -66,13 +78,30 @@ class Limits:
     max_fpr: float | None = None
     min_tpr: float | None = None
     min_precision: float | None = None
-    max_flagged: float | None = None
+    max_flagged: Any = None  # A mass, or a share such as "1%".
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():
-            object.__setattr__(self, name, (amount if name == "max_flagged" else rate)(name, value))
+            object.__setattr__(
+                self, name, (_flagged if name == "max_flagged" else rate)(name, value)
+            )
 
-    def given(self) -> dict[str, float]:
+    def check(self, *, weighted: bool) -> None:
+        """Refuse a number of rows that must have been meant as a share."""
+        if not weighted and isinstance(self.max_flagged, float) and 0 < self.max_flagged < 1:
+            share = f"{float(100 * as_written(self.max_flagged)):g}%"
+            raise InputError(
+                f"max_flagged (--max-flagged) counts rows, so {self.max_flagged:g} would flag "
+                f"none. For a share of the rows, write {quoted(share)}."
+            )
+
+    def most_flagged(self, total: Any) -> Any:
+        """Return `max_flagged` as an exact mass, given that of all the rows."""
+        if not isinstance(self.max_flagged, str):
+            return as_written(self.max_flagged)
+        return Fraction(self.max_flagged[:-1]) / 100 * Fraction(total)
+
+    def given(self) -> dict[str, Any]:
         """Return the limits that are set."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
@@ -88,7 +117,7 @@ class Limits:
         if self.min_precision is not None:
             allowed &= tp / (tp + fp) >= self.min_precision * (1 - noise)
         if self.max_flagged is not None:
-            allowed &= flagged <= self.max_flagged * (1 + noise)
+            allowed &= flagged <= float(self.most_flagged(sum(totals))) * (1 + noise)
         return allowed
 
 
@@ -112,6 +141,14 @@ class Costs:
     def metric(self) -> MatrixMetric:
         """The expected cost per row."""
         return MatrixMetric("cost", self._per_row, lower_is_better=True)
+
+    def precision(self, tp: float, fp: float, fn: float, tn: float) -> dict[str, float]:
+        """Return a point's precision at the prevalence, by its name, if one was given."""
+        if self.prevalence is None:
+            return {}
+        hits = self.prevalence * tp / (tp + fn or math.nan)
+        flagged = hits + (1 - self.prevalence) * fp / (fp + tn or math.nan)
+        return {"precision_at_prevalence": hits / (flagged or math.nan)}
 
     def slope(self, positives: float, negatives: float) -> float:
         """Return the slope of the lines of equal cost in ROC space."""

@@ -10,7 +10,6 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.folds.thinning import thin
 from fastroc.runtime.memory import allocate, scratch
-from fastroc.tally.keys import to_scores
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally
 
@@ -19,10 +18,8 @@ Filler = Callable[[Array, Array, tuple[float, float], Sequence[Array]], None]
 
 
 def fill_counts(tp: Array, fp: Array, totals: tuple[float, float], out: Sequence[Array]) -> None:
-    """Write tp and fp and, if there is room for them, fn and tn."""
+    """Write tp and fp. `listed` writes fn and tn, if there are columns for them."""
     out[0][:], out[1][:] = tp, fp
-    for total, flagged, rest in zip(totals, (tp, fp), out[2:], strict=False):
-        np.subtract(total, flagged, out=rest, casting="unsafe")
 
 
 def fill_roc(tp: Array, fp: Array, totals: tuple[float, float], out: Sequence[Array]) -> None:
@@ -64,8 +61,10 @@ def listed(
     def write(points: Points) -> None:
         rows = slice(lead + offsets[points.number], lead + offsets[points.number + 1])
         with scratch() as empty:
-            columns[0][rows] = to_scores(points.keys, tally.dtype, empty)
+            columns[0][rows] = tally.scores(points.keys, empty)
         fill(points.tp[1:], points.fp[1:], totals, [values[rows] for values in columns[1:]])
+        if len(columns) > 3:
+            columns[3][rows], columns[4][rows] = tally.unflagged(points)
 
     tally.fold_here(write)
     return columns

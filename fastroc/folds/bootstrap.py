@@ -6,15 +6,14 @@ import math
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.folds import evidence
 from fastroc.folds import steps as cutting
 from fastroc.folds.intervals import Interval
 from fastroc.folds.metrics import CurveMetric
 from fastroc.folds.replicates import Measured
 from fastroc.folds.steps import Steps
-from fastroc.folds.thresholds import last_flagged
 from fastroc.runtime.threads import check_interrupt, parallel_map
-from fastroc.tally.records import Records
-from fastroc.tally.slab import totalled
+from fastroc.tally.keys import last_flagged
 from fastroc.tally.tally import Tally
 
 _DRAWS_AT_ONCE = 1 << 15  # They stay in cache. Changing this changes what a seed draws.
@@ -24,19 +23,21 @@ _SCOUTS = 64
 def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed: int) -> Interval:
     """Return a metric's percentile interval."""
     estimate = metric.value(tally)
-    values = np.empty(0) if math.isnan(estimate) else _values(tally, metric, estimate, count, seed)
+    is_futile = math.isnan(estimate) or evidence.unresolved(tally, metric, level)
+    values = np.empty(0) if is_futile else _values(tally, metric, estimate, count, seed)
     defined = values[~np.isnan(values)]
     low = high = error = math.nan
     if len(defined) > 1:
         low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2]).tolist()
         error = float(defined.std(ddof=1))
-    return Interval(estimate, low, high, error, level, len(defined), count - len(defined))
+    interval = Interval(estimate, low, high, error, level, len(defined), count - len(defined))
+    return evidence.never_certain(tally, metric, interval)
 
 
 def _values(tally: Tally, metric: CurveMetric, estimate: float, count: int, seed: int) -> Array:
     draw = functools.partial(_replicated, tally, metric, seed)
     if metric.threshold is not None:
-        key = last_flagged(tally, metric.threshold)
+        key = last_flagged(metric.threshold, tally.dtype, tally.lower)
         return draw(cutting.either_side(tally, key), count).values
     steps = cutting.coarse(tally)
     if tally.offsets[-1] <= cutting.EVERY_SCORE:
@@ -85,11 +86,4 @@ def _measured(tally: Tally, metric: CurveMetric, keys: Array, masses: Array) -> 
         np.cumsum(masses.swapaxes(0, 1), axis=2, out=running[:, :, 1:])
         with np.errstate(all="ignore"):
             return metric.replicated(*running)
-    codes = (keys[:, None] << 1 | np.arange(2, dtype=keys.dtype)).ravel()
-    border = 2 * int(np.count_nonzero(keys >> (8 * keys.itemsize - 1) == 0))
-    halves = [(k, s) for k, s in enumerate([slice(border), slice(border, None)]) if codes[s].size]
-    values = []
-    for weights in masses.swapaxes(1, 2).reshape(len(masses), -1).copy():
-        slabs = [totalled(Records(codes[own], None, weights[own]), half) for half, own in halves]
-        values.append(metric.value(Tally(slabs, tally.dtype, True, tally.job)))
-    return Measured(np.array(values))
+    return Measured(np.array([metric.value(cutting.made_of(keys, own, tally)) for own in masses]))

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from fastroc.folds.bootstrap import bootstrap
+from fastroc.folds.evidence import unresolved
 from fastroc.folds.intervals import Interval
-from fastroc.folds.metrics import both_classes, curve_metric
+from fastroc.folds.metrics import CurveMetric, both_classes, curve_metric
 from fastroc.tally.tally import Tally
 
 _REPLICATES, _SEED = 1000, 0
@@ -34,6 +35,13 @@ def measure(
         for end in ("low", "high") if found else ():
             values[f"{name}_{end}"] = bound = getattr(found[k], end)
             if math.isnan(bound):
-                why = reasons.get(name) or both_classes(tally) or "there are too few rows"
-                reasons[f"{name}_{end}"] = why
+                reasons[f"{name}_{end}"] = why_no_interval(tally, metric, found[k])
     return values, reasons
+
+
+def why_no_interval(tally: Tally, metric: CurveMetric, interval: Interval) -> str:
+    """Give the reason for an interval whose ends are NaN."""
+    if math.isnan(interval.estimate):
+        return metric.reason(tally)
+    reason = both_classes(tally) or unresolved(tally, metric, interval.level)
+    return reason or "there are too few rows"

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist
 from typing import Any
@@ -11,10 +12,11 @@ import numpy as np
 from fastroc import _text
 from fastroc._public import public
 from fastroc._types import Array
-from fastroc.folds import areas
+from fastroc.folds import areas, binomial
+from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations
 from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally, class_rows
+from fastroc.tally.tally import Tally, class_rows, effective_rows, worth
 
 
 @public
@@ -68,7 +70,30 @@ def delong(tally: Tally, level: float) -> Interval:
         small_sample_factor(rows) * (math.fsum(part[k] for part in parts) / total / total)
         for k, (rows, total) in enumerate(zip(class_rows(tally), totals, strict=True))
     )
-    return normal_interval(auc, variance, level, 0.0)
+    interval = normal_interval(auc, variance, level, 0.0)
+    if math.isnan(variance):
+        return interval
+    # Rows that were never drawn may rank the other way, even if the classes do not overlap here.
+    unseen = binomial.unseen(min(effective_rows(tally)), (1 - level) / 2)
+    return replace(interval, low=min(interval.low, 1 - unseen), high=max(interval.high, unseen))
+
+
+def share_interval(
+    metric: MatrixMetric, cells: Sequence[float], squares: Sequence[float] | None, level: float
+) -> Interval:
+    """Return Clopper and Pearson's interval. `squares` has each weighted cell's Σw²."""
+    assert metric.share is not None
+    estimate, (hits, misses) = (
+        metric.value(*cells),
+        (sum(cells[k] for k in s) for s in metric.share),
+    )
+    rows = mass = hits + misses
+    if squares is not None:
+        rows = worth(mass, sum(squares[k] for side in metric.share for k in side))
+    if not rows > 0:
+        return Interval(estimate, math.nan, math.nan, math.nan, level)
+    low, high = binomial.bounds(hits * (rows / mass), misses * (rows / mass), (1 - level) / 2)
+    return Interval(estimate, low, high, math.sqrt(estimate * (1 - estimate) / rows), level)
 
 
 def gini_interval(tally: Tally, level: float) -> Interval:

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from fastroc._text import quoted, suggestion
 from fastroc.errors import InputError
+
+CELLS = ("tp", "fp", "fn", "tn")
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,8 @@ class MatrixMetric:
     """A function of (tp, fp, fn, tn) that no gain of tp, and no loss of fp, makes worse.
 
     The formula takes arrays and fractions alike. To keep it rational, a `squared` one gives the
-    metric's square, with its sign. A `difference` can be near zero by cancellation.
+    metric's square, with its sign. A `difference` can be near zero by cancellation. A
+    `share` of rows names the cells that count towards it, and those that count against.
     """
 
     name: str
@@ -24,9 +27,10 @@ class MatrixMetric:
     lower_is_better: bool = False
     squared: bool = False
     difference: bool = False
+    share: tuple[Sequence[int], Sequence[int]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        named = _MATRIX_METRICS.get(self.name) is self or _F_BETA.fullmatch(self.name)
+        named = _BY_NAME.get(self.name) is self or _F_BETA.fullmatch(self.name)
         return (
             (matrix_metric, (self.name,)) if named else (MatrixMetric, tuple(vars(self).values()))
         )
@@ -58,25 +62,30 @@ def _mcc_squared(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     return gap / ((tp + fp) * (tn + fn)) * (abs(gap) / ((tp + fn) * (tn + fp)))
 
 
-def _tpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    return tp / (tp + fn)
+def _share(name: str, hits: str, misses: str, *, lower_is_better: bool = False) -> MatrixMetric:
+    own, rest = ([CELLS.index(cell) for cell in side.split()] for side in (hits, misses))
+
+    def formula(*cells: Any) -> Any:
+        part = sum(cells[k] for k in own)
+        return part / (part + sum(cells[k] for k in rest))
+
+    return MatrixMetric(name, formula, lower_is_better, share=(own, rest))
 
 
-def _fpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    return fp / (fp + tn)
-
+_RECALL, _FPR = _share("recall", "tp", "fn"), _share("fpr", "fp", "tn", lower_is_better=True)
+_tpr, _fpr = _RECALL.formula, _FPR.formula
 
 _MATRIX_METRICS = {
     metric.name: metric
     for metric in (
-        MatrixMetric("accuracy", lambda tp, fp, fn, tn: (tp + tn) / (tp + fp + fn + tn)),
+        _share("accuracy", "tp tn", "fp fn"),
         MatrixMetric("balanced_accuracy", lambda *c: (_tpr(*c) + 1 - _fpr(*c)) / 2),
-        MatrixMetric("precision", lambda tp, fp, fn, tn: tp / (tp + fp)),
-        MatrixMetric("recall", _tpr),
-        MatrixMetric("tpr", _tpr),
-        MatrixMetric("fpr", _fpr, lower_is_better=True),
-        MatrixMetric("specificity", lambda tp, fp, fn, tn: tn / (fp + tn)),
-        MatrixMetric("npv", lambda tp, fp, fn, tn: tn / (tn + fn)),
+        _share("precision", "tp", "fp"),
+        _RECALL,
+        replace(_RECALL, name="tpr"),
+        _FPR,
+        _share("specificity", "tn", "fp"),
+        _share("npv", "tn", "fn"),
         _f_beta("f1", Fraction(1)),
         MatrixMetric("mcc", _mcc_squared, squared=True, difference=True),
         MatrixMetric("youden", lambda *c: _tpr(*c) - _fpr(*c), difference=True),
@@ -88,6 +97,13 @@ _MATRIX_METRICS = {
         ),
     )
 }
+# Summaries list the metrics above. These can be asked for too.
+_ALIASES = {"sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
+_BY_NAME = {
+    **_MATRIX_METRICS,
+    **{alias: replace(_MATRIX_METRICS[name], name=alias) for alias, name in _ALIASES.items()},
+    "fnr": _share("fnr", "fn", "tp", lower_is_better=True),
+}
 
 _F_BETA = re.compile(r"f(\d{1,6}(\.\d{1,12})?|\.\d{1,12})")
 
@@ -96,18 +112,18 @@ MATRIX_NAMES = (*_MATRIX_METRICS, "f<beta>")
 
 def is_matrix_metric(name: str) -> bool:
     """Say whether a name looks like one of these."""
-    return name in _MATRIX_METRICS or bool(_F_BETA.fullmatch(name))
+    return name in _BY_NAME or bool(_F_BETA.fullmatch(name))
 
 
 def matrix_metric(name: str) -> MatrixMetric:
     """Look up a metric of a confusion matrix."""
     if isinstance(name, str):
-        if name in _MATRIX_METRICS:
-            return _MATRIX_METRICS[name]
+        if name in _BY_NAME:
+            return _BY_NAME[name]
         if (match := _F_BETA.fullmatch(name)) and float(match[1]) > 0:
             return _f_beta(name, Fraction(match[1]))
     raise InputError(
-        f"Unknown metric {quoted(name)}.{suggestion(str(name), _MATRIX_METRICS)} "
+        f"Unknown metric {quoted(name)}.{suggestion(str(name), _BY_NAME)} "
         f"The metrics of a confusion matrix are {', '.join(MATRIX_NAMES)}."
     )
 

@@ -11,6 +11,7 @@ from fastroc._text import quoted, suggestion
 from fastroc.errors import InputError
 from fastroc.folds.matrix_metrics import (
     MATRIX_NAMES,
+    MatrixMetric,
     is_matrix_metric,
     matrix_metric,
     why_undefined,
@@ -51,7 +52,11 @@ class CurveMetric:
     aliases: tuple[str, ...] = ()
     otherwise: str = "no threshold meets the limit"  # Why it is NaN though its need is met.
     replicated: Callable[..., "Measured"] | None = None  # The fold of many curves, if it is slow.
-    threshold: float | None = None  # Given if nothing matters but what this threshold flags.
+    threshold: float | None = None  # Given if nothing matters but what this threshold flags,
+    of_cells: MatrixMetric | None = None  # with the metric of that.
+    # Makes `resolves` of the rate: a class, 0 for positives, and the share that it must show.
+    at_rate: Callable[[float], tuple[int, float]] | None = None
+    resolves: tuple[int, float] | None = None
 
     def value(self, tally: "Tally") -> float:
         """Return the metric, or NaN."""
@@ -78,6 +83,10 @@ def _best(name: str, metric: str, *limit: str, **more: Any) -> CurveMetric:
     )
 
 
+def _nearer_end(side: int) -> Callable[[float], tuple[int, float]]:
+    return lambda rate: (side, min(rate, 1 - rate))
+
+
 _METRICS = (
     CurveMetric(
         "auc",
@@ -89,7 +98,9 @@ _METRICS = (
         "average_precision",
         lambda tally: folds.areas.average_precision(tally),
         needs=positives,
-        interval=lambda tally, level: folds.intervals.precision_interval(tally, level),
+        interval=lambda tally, level: folds.evidence.never_certain(
+            tally, _BY_NAME["average_precision"], folds.intervals.precision_interval(tally, level)
+        ),
     ),
     CurveMetric("hull_auc", lambda tally: folds.hull.hull_auc(tally)),
     CurveMetric(
@@ -113,20 +124,43 @@ _METRICS = (
         "partial_auc@fpr",
         lambda tally, rate: folds.areas.partial_auc(tally, rate, None),
         replicated=lambda *given: folds.replicates.partial_auc(*given),
+        at_rate=lambda rate: (1, rate),
     ),
     CurveMetric(
         "standardized_auc@fpr",
         lambda tally, rate: folds.areas.partial_auc(tally, rate, None, standardize=True),
         replicated=lambda *given: folds.replicates.partial_auc(*given, standardize=True),
+        at_rate=lambda rate: (1, rate),
     ),
-    _best("recall@fpr", "recall", "max_fpr", aliases=("tpr@fpr",)),
+    _best("recall@fpr", "recall", "max_fpr", aliases=("tpr@fpr",), at_rate=_nearer_end(1)),
     _best(
-        "recall@precision", "recall", "min_precision", needs=positives, aliases=("tpr@precision",)
+        "recall@precision",
+        "recall",
+        "min_precision",
+        needs=positives,
+        aliases=("tpr@precision",),
+        at_rate=lambda rate: (0, 1 - rate),
     ),
-    _best("precision@recall", "precision", "min_tpr", needs=positives, aliases=("precision@tpr",)),
-    _best("fpr@recall", "fpr", "min_tpr", lower_is_better=True, aliases=("fpr@tpr",)),
+    _best(
+        "precision@recall",
+        "precision",
+        "min_tpr",
+        needs=positives,
+        aliases=("precision@tpr",),
+        at_rate=_nearer_end(0),
+    ),
+    _best(
+        "fpr@recall",
+        "fpr",
+        "min_tpr",
+        lower_is_better=True,
+        aliases=("fpr@tpr",),
+        at_rate=_nearer_end(0),
+    ),
 )
-_BY_NAME = {name: metric for metric in _METRICS for name in (metric.name, *metric.aliases)}
+_BY_NAME: dict[str, CurveMetric] = {
+    name: metric for metric in _METRICS for name in (metric.name, *metric.aliases)
+}
 
 CURVE_NAMES = (
     *(metric.name + ("=<rate>" if "@" in metric.name else "") for metric in _METRICS),
@@ -158,13 +192,21 @@ def curve_metric(name: str) -> CurveMetric:
             name=name,
             fold=lambda tally: fold(tally, rate),
             replicated=many and (lambda tp, fp: many(tp, fp, rate)),
+            resolves=found.at_rate and found.at_rate(rate),
         )
     if equals and head.endswith("@threshold"):
         metric, threshold = matrix_metric(head.removesuffix("@threshold")), _number(text, name)
+
+        def exact(tally: "Tally", level: float) -> "Interval":
+            split = folds.thresholds.split_at(tally, threshold)
+            return folds.intervals.share_interval(metric, *split, level)
+
         return CurveMetric(
             name,
-            lambda tally: metric.value(*folds.thresholds.cells_at(tally, threshold)),
+            lambda tally: metric.value(*folds.thresholds.split_at(tally, threshold).cells),
             needs=nothing,
+            interval=exact if metric.share else None,
+            of_cells=metric,
             lower_is_better=metric.lower_is_better,
             otherwise="that threshold flags no row, or every row",
             threshold=threshold,

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.errors import InputError
 from fastroc.folds.arguments import WEIGHT_NOISE, Limits
 from fastroc.folds.matrix_metrics import MatrixMetric
-from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally
+from fastroc.tally.slab import Points, Slab
+from fastroc.tally.tally import Tally, remembered
 
 _BLOCK = 64
 _SHORTLIST = 32
@@ -40,6 +41,9 @@ class Goal:
     totals: tuple[Any, Any]  # Floats, or a column of them for each of several curves.
     weighted: bool
     swapped: bool = False
+
+    def __post_init__(self) -> None:
+        self.limits.check(weighted=self.weighted)
 
     def merit(self, tp: Array, fp: Array, flagged: Array | None = None) -> Array:
         """Return the metric, higher being better: -inf outside the limits, NaN if undefined."""
@@ -114,6 +118,11 @@ def best_point(
     tally: Tally, metric: MatrixMetric, limits: Limits, *, swapped: bool = False
 ) -> Found | None:
     """Return the best point within the limits, or None if there is none with a defined value."""
+    if tally.weighted and metric.name in ("npv", "mcc") and _is_lopsided(tally):
+        raise InputError(
+            f"The best {metric.name} cannot be found: most rows weigh under {WEIGHT_NOISE:g} of "
+            "the total, and are lost beside the heaviest. Cap the weights, or use another metric."
+        )
     tp, fp = np.array([tally.fp, tally.tp] if swapped else [tally.tp, tally.fp], np.float64)
     positives, negatives = tp[-1], fp[-1]
     goal = Goal(metric, limits, (positives, negatives), tally.weighted, swapped)
@@ -130,6 +139,18 @@ def best_point(
     cells = [(p.tp, p.fp, positives - p.tp, negatives - p.fp) for p in found]
     index = winner(metric, cells, weighted=tally.weighted)
     return None if index is None else found[index]
+
+
+@remembered
+def _is_lopsided(tally: Tally) -> bool:
+    """The search finds fn and tn by subtraction, and some metrics divide by their sum."""
+    least = WEIGHT_NOISE * (tally.positives + tally.negatives)
+    light = tally.map(_light_records, [(k, least) for k in range(len(tally.slabs))])
+    return 2 * sum(light) > sum(slab.size for slab in tally.slabs)
+
+
+def _light_records(slab: Slab, _: int, least: float) -> int:
+    return int(np.count_nonzero(np.asarray(slab.records().weights) < least))
 
 
 def _search_slab(goal: Goal, known: tuple[Array, Array], points: Points) -> list[Found]:

@@ -11,8 +11,9 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.tally.keys import key_type
-from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally, class_rows, remembered
+from fastroc.tally.records import Records
+from fastroc.tally.slab import Points, Slab, totalled
+from fastroc.tally.tally import Tally, class_rows, remembered, slab_squares
 
 EVERY_SCORE = 2048  # A curve with no more scores than this is not coarsened.
 
@@ -52,6 +53,31 @@ def either_side(tally: Tally, key: int | None) -> Steps:
     """Return the step down to a key, if there is one, and the step of all the rest."""
     cuts = np.array([] if key is None else [key], key_type(tally.dtype))
     return _summed(tally, tally.fold(functools.partial(_slab_sides, cuts)))
+
+
+def sides(tally: Tally, keys: Array) -> Array:
+    """Return Σw and Σw², as (tp, fp, fn, tn), of flagging a weighted tally down to sorted keys."""
+    owners = np.array([slab.last for slab in tally.slabs[:-1]], keys.dtype).searchsorted(keys)
+    which = np.unique(owners).tolist() if tally.slabs else []
+    calls = [(number, keys[owners == number]) for number in which]
+    cut = dict(zip(which, tally.map(_slab_between, calls), strict=True))
+    parts = [
+        cut.get(k, np.array([[slab.positives, slab.negatives, *squares]]).T)
+        for k, (slab, squares) in enumerate(zip(tally.slabs, slab_squares(tally), strict=True))
+    ]
+    sums, ends = np.hstack(parts or [np.zeros((4, len(keys) + 1))]), owners + np.arange(len(keys))
+    above, below = sums.cumsum(1)[:, ends], sums[:, ::-1].cumsum(1)[:, ::-1][:, ends + 1]
+    return np.array([[*above[:2], *below[:2]], [*above[2:], *below[2:]]])
+
+
+def made_of(keys: Array, mass: Array, like: Tally) -> Tally:
+    """Return the tally that has this mass of each class at each key."""
+    codes = (keys[:, None] << 1 | np.arange(2, dtype=keys.dtype)).ravel()
+    border = 2 * int(np.count_nonzero(keys >> (8 * keys.itemsize - 1) == 0))
+    halves = enumerate([slice(border), slice(border, None)])
+    records = Records(codes, None, mass.T.flatten())
+    slabs = [totalled(records(own), half) for half, own in halves if codes[own].size]
+    return Tally(slabs, like.dtype, True, like.job)
 
 
 def _levels(tally: Tally) -> list[Array]:
@@ -107,10 +133,14 @@ def _sums(points: Points, cuts: Array) -> tuple[Array, Array]:
     if points.slab.weights is None:
         ends = np.concatenate([[0], points.keys.searchsorted(cuts, "right"), [-1]])
         return cuts, np.diff([points.tp[ends], points.fp[ends]] * 2)
-    # Differences of running sums would lose small weights that follow large ones.
-    codes, _, weights, squares = points.slab.records().counted(weighted=True)
-    sizes = np.diff(points.slab.keys_of(codes).searchsorted(cuts, "right"), prepend=0)
+    return cuts, _slab_between(points.slab, points.number, cuts)
+
+
+def _slab_between(slab: Slab, _: int, cuts: Array) -> Array:
+    """Differences of running sums would lose small weights that follow large ones."""
+    codes, _rows, weights, squares = slab.records().counted(weighted=True)
+    sizes = np.diff(slab.keys_of(codes).searchsorted(cuts, "right"), prepend=0)
     steps = np.arange(len(cuts) + 1).repeat(np.append(sizes, len(codes) - sizes.sum()))
     cells = steps + (len(cuts) + 1) * (codes & 1).astype(np.intp)
     sums = [np.bincount(cells, values, 2 * len(cuts) + 2) for values in (weights, squares)]
-    return cuts, np.reshape(sums, (4, -1))
+    return np.reshape(sums, (4, -1))

@@ -39,13 +39,16 @@ def thin(tally: Tally, project: Projection, tolerance: float) -> Thinned:
     tp, fp = np.array([tally.tp, tally.fp], np.float64)
     key_type = tally.slabs[0].key_type
     keys = np.array([tally.slabs[0].first, *(slab.last for slab in tally.slabs)], key_type)
-    scores = to_scores(keys, tally.dtype)
+    scores = tally.scores(keys)
     ends = np.arange(len(tally.slabs))
     wide = _is_wide(project, tp, fp, lambda k: scores[k], ends, ends + 1, tolerance / 2)
     wide[0] = True
     which = np.flatnonzero(wide).tolist()
     parts = [(tp[k + 1 : k + 2], fp[k + 1 : k + 2], scores[k + 1 : k + 2]) for k in ends]
-    refine, held = functools.partial(_thin_slab, project, tolerance / 2, tally.dtype), 0
+    refine, held = (
+        functools.partial(_thin_slab, project, tolerance / 2, tally.dtype, tally.lower),
+        0,
+    )
     step = max(tally.job.budget.waiting // (_POINT_BYTES * tally.job.sizes.slab_rows), 1)
     for start in range(0, len(which), step):
         some = which[start : start + step]
@@ -88,12 +91,12 @@ def _is_wide(
 
 
 def _thin_slab(
-    project: Projection, distance: float, dtype: np.dtype[np.generic], points: Points
+    project: Projection, distance: float, dtype: np.dtype[np.generic], lower: bool, points: Points
 ) -> tuple[Array, Array, Array]:
     tp, fp = points.tp[1:], points.fp[1:]
 
     def score_of(picks: Array) -> Array:
-        return to_scores(points.keys[picks], dtype)
+        return to_scores(points.keys[picks], dtype, lower=lower)
 
     lo, hi = np.array([0]), np.array([len(tp) - 1])
     kept = [lo, hi]

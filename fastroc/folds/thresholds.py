@@ -3,18 +3,27 @@
 import bisect
 import functools
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastroc.folds.arguments import Limits
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.search import best_point
-from fastroc.tally.keys import least_flagged, to_keys
+from fastroc.folds.steps import sides
+from fastroc.tally.keys import key_type, last_flagged
 from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally
+from fastroc.tally.tally import Tally, rest_of, slab_squares
 
 Cells = tuple[Any, Any, Any, Any]
+
+
+class Split(NamedTuple):
+    """A point's (tp, fp, fn, tn), and Σw² in each of them unless they count rows."""
+
+    cells: Cells
+    squares: tuple[float, ...] | None
 
 
 def cells(tally: Tally, tp: float, fp: float) -> Cells:
@@ -23,21 +32,31 @@ def cells(tally: Tally, tp: float, fp: float) -> Cells:
     return tp, fp, tally.positives - tp, tally.negatives - fp
 
 
-def last_flagged(tally: Tally, threshold: Any) -> Any:
-    """Return the greatest key that a threshold flags, or None."""
-    least = least_flagged(threshold, tally.dtype)
-    return None if least is None else to_keys(np.array([least]))[0]
+def split_at(tally: Tally, threshold: Any) -> Split:
+    """Return what comes of flagging the rows up to and at a threshold. None flags none."""
+    key = None if threshold is None else last_flagged(threshold, tally.dtype, tally.lower)
+    tp = fp = 0.0
+    if key is not None:
+        number = bisect.bisect_right(tally.slabs, int(key), key=lambda slab: slab.last)
+        if number == len(tally.slabs) or key < tally.slabs[number].first:
+            tp, fp = tally.tp[number], tally.fp[number]
+        else:
+            ((tp, fp),) = tally.fold(functools.partial(_counts_at, key), [number])
+    return splits(tally, [key], [tp], [fp])[0]
 
 
-def cells_at(tally: Tally, threshold: Any) -> Cells:
-    """Return the cells of flagging the rows whose score is at least `threshold`."""
-    key = last_flagged(tally, threshold)
-    if key is None:
-        return cells(tally, 0, 0)
-    number = bisect.bisect_right(tally.slabs, int(key), key=lambda slab: slab.last)
-    if number == len(tally.slabs) or key < tally.slabs[number].first:
-        return cells(tally, tally.tp[number], tally.fp[number])
-    return cells(tally, *tally.fold(functools.partial(_counts_at, key), [number])[0])
+def splits(tally: Tally, keys: Sequence[Any], tp: Sequence[Any], fp: Sequence[Any]) -> list[Split]:
+    """Complete some points, in order. Each flags down to its key; the first's may be None."""
+    found = [cells(tally, *point) for point in zip(tp, fp, strict=True)]
+    if not tally.weighted:
+        return [Split(own, None) for own in found]
+    done = [Split(found[0], (0.0, 0.0, *slab_squares(tally).sum(0).tolist()))] * (keys[0] is None)
+    sums, squares = sides(tally, np.array(keys[len(done) :], key_type(tally.dtype)))
+    totals = np.array([tally.positives, tally.negatives])
+    for own, summed, squared in zip(found[len(done) :], sums.T, squares.T.tolist(), strict=True):
+        fn, tn = rest_of(totals, np.array(own[2:]), summed[2:]).tolist()
+        done.append(Split((own[0], own[1], fn, tn), tuple(squared)))
+    return done
 
 
 def best_value(tally: Tally, name: str, *, swapped: bool = False, **limits: float) -> float:

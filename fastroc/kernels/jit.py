@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -38,9 +38,22 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+@contextlib.contextmanager
+def _compiler() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging other code. These kernels mean nothing as Python."""
+    config: Any = numba.config
+    with _compiling:
+        disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = disabled
+
+
 def helper(function: _F) -> _F:
     """Make a function callable from kernels; it is compiled into each of them."""
-    return cast(_F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    with _compiler():
+        return cast(_F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
 def kernel(function: _F, **options: Any) -> _F:
@@ -56,7 +69,7 @@ def kernel(function: _F, **options: Any) -> _F:
         key = tuple([a.dtype if type(a) is array else type(a) for a in args])
         dispatcher = compiled.get(key)
         if dispatcher is None:
-            with _compiling:
+            with _compiler():
                 if key not in compiled:
                     compiled[key] = _compile(function, args, options)
             dispatcher = compiled[key]

@@ -6,21 +6,24 @@ from fastroc.kernels.bits import word_at
 from fastroc.kernels.jit import Array, Out, U, kernel
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+_BACKSLASH = ord("\\")
 
 
 @kernel
-def last_record_end(text: Array, delimiter: int) -> tuple[int, bool, bool]:
+def last_record_end(text: Array, delimiter: int, escapes: bool) -> tuple[int, bool, bool]:
     """Return where the last whole CSV record ends, and two faults of the text after it.
 
     They are that it ends inside quotes, and that a field of several lines goes on after its
     closing quote, which means that a stray quote has swallowed rows. The text starts at a record.
+    With `escapes`, a backslash inside quotes protects the next byte.
     """
-    end, quoted, may_open, spans_lines = 0, False, True, False
+    end, quoted, may_open, spans_lines, escaped = 0, False, True, False, False
     for i in range(len(text)):
         byte = text[i]
         line_ends = (byte == _NEWLINE) | (byte == _RETURN)
         if quoted:
-            quoted = byte != _QUOTE  # If another quote follows, it opens the field again.
+            quoted = escaped or byte != _QUOTE  # If another quote follows, it opens it again.
+            escaped = escapes and not escaped and byte == _BACKSLASH
             spans_lines |= line_ends
         elif byte == _QUOTE:
             quoted = may_open

@@ -14,7 +14,7 @@ from fastroc.tally.tally import Tally
 
 
 def confusion_matrix_at_thresholds(
-    y_true: Any, y_score: Any, *, pos_label: Any = None, sample_weight: Any = None
+    y_true: Any, y_score: Any, pos_label: Any = None, sample_weight: Any = None
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Return (tns, fps, fns, tps, thresholds) at each distinct score, highest first."""
     tally = _tally(y_true, y_score, pos_label, sample_weight)

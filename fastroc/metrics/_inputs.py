@@ -43,6 +43,9 @@ def dense(given: Any, name: str) -> Array:
         values = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
     except ValueError as error:
         raise InputError(f"{name} must have rows of one length: {error}") from error
+    is_frame = values.dtype == object and hasattr(given, "iloc")  # Of nullable types, or several.
+    if is_frame and all(getattr(t, "kind", "O") in "biuf" for t in np.ravel([given.dtypes])):
+        values = given.to_numpy(np.float64, na_value=np.nan)
     if values.ndim not in (1, 2) or not values.size:
         raise InputError(f"{name} has shape {values.shape}. Give one or more rows of values.")
     return values[:, 0] if values.shape[1:] == (1,) else values

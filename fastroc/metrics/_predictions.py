@@ -46,7 +46,8 @@ def confusion_matrix(
         totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
         matrix = matrix / np.where(totals == 0, 1, totals)
     elif weights is not None and np.asarray(sample_weight).dtype.kind in "biu":
-        matrix = matrix.astype(np.int64)
+        # Floats hold such sums to 16 digits. Past int64 they stay floats, and do not wrap round.
+        matrix = matrix.astype(np.int64) if matrix.max() < 2.0**63 else matrix
     if len(picks) == 1:
         warnings.warn("Only one class occurs. Pass labels for the full matrix.", stacklevel=2)
     return np.asarray(matrix)

@@ -24,7 +24,6 @@ from fastroc.results.base import state_of
 from fastroc.results.confusion import Confusion
 from fastroc.results.curve import Curve
 from fastroc.results.hull import Hull, Mixture
-from fastroc.tally.keys import to_scores
 from fastroc.tally.slab import Points
 
 _MARKER = {
@@ -206,7 +205,10 @@ def thresholds(result: Any, ax: Axes | None = None) -> Axes:
     if not 1 <= len(curves) <= 4:
         raise InputError("Thresholds can be drawn for one to four curves. Pick one: result[name].")
     title = f"By threshold: {plain(next(iter(curves)))}" if len(curves) == 1 else "By threshold"
-    ax = prepare(ax, title, "Threshold (flag score ≥ threshold)", "Value")
+    signs = {"≤" if state_of(curve).tally.lower else "≥" for curve in curves.values()}
+    ax = prepare(
+        ax, title, f"Threshold (flag score {' or '.join(sorted(signs))} threshold)", "Value"
+    )
     names = ("precision", "recall", "f1")
     for number, (model, curve) in enumerate(curves.items()):
         across = _score_range(curve)
@@ -283,8 +285,6 @@ def _score_range(curve: Curve) -> Scale:
     tally = state_of(curve).tally
     count = len(tally.slabs)
     outer = tally.fold(_outer_keys, sorted({0, 1, count - 2, count - 1} & set(range(count))))
-    scores = (
-        to_scores(np.concatenate(outer), tally.dtype).astype(np.float64) if outer else np.empty(0)
-    )
+    scores = tally.scores(np.concatenate(outer)).astype(np.float64) if outer else np.empty(0)
     finite = np.clip(scores[np.isfinite(scores)], -1e300, 1e300)
     return Scale(finite.min(), finite.max()) if len(finite) else Scale()

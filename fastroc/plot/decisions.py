@@ -38,9 +38,10 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
     )
     looks, top = {name: line_style(k) for k, name in enumerate(state_of(hull).models)}, 0.0
     for name, outline in state_of(hull).models.items():
-        if len(outline.tp) == 1:  # A hard classifier has one point, and so one straight line.
+        if len(outline.splits) == 1:  # A hard classifier has one point, and so one straight line.
             x = np.array([0.0, 1.0])
-            y = np.array([outline.fp[0] / outline.negatives, 1 - outline.tp[0] / outline.positives])
+            (tp, fp, _, _), _ = outline.splits[0]
+            y = np.array([fp / outline.negatives, 1 - tp / outline.positives])
         else:
             x, y = _envelope(Hull({name: outline}))
         top = max(top, np.nan_to_num(y).max())

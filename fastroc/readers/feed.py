@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, Schema
 from fastroc.columns.decoders import Decoder, Learnt, Weights
 from fastroc.columns.fields import Column, Field, RawBatch, Reader
-from fastroc.columns.labels import LabelError
+from fastroc.columns.labels import BinaryLabels, LabelError
 from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError, warn
 from fastroc.readers.arrays import ArrayReader
@@ -54,10 +54,11 @@ class Feed:
         *,
         weight: Any = None,
         by: Sequence[Any] = (),
+        lower: bool = False,
         **roles: Decoder | Sequence[Decoder] | None,
     ) -> None:
         check_missing(missing)
-        self._drop = missing == "drop"
+        self._drop, self._lower = missing == "drop", bool(lower)
         slice_columns = [SliceValues(column) for column in by]
         roles |= {"weight": None if weight is None else Weights(weight), "by": slice_columns}
         self.decoders: dict[Name, Decoder] = {}
@@ -79,18 +80,28 @@ class Feed:
         """The types of its batches."""
         names = (("score", k) for k in range(len(self.decoders)))
         types = tuple(self.decoders[name].dtype for name in names if name in self.decoders)
-        return Schema(types, "weight" in self.decoders)
+        return Schema(types, "weight" in self.decoders, self._lower)
 
     @property
     def learnt(self) -> list[Learnt]:
         """All that reading has shown so far."""
         of_columns = [decoder.learnt for decoder in self.decoders.values()]
-        return [self.counts, self.slices or Learnt(), *of_columns]
+        return [self.counts, Learnt() if self.slices is None else self.slices, *of_columns]
 
     def merge(self, learnt: Sequence[Learnt]) -> None:
         """Take in what a copy of this feed has learnt from other parts."""
         for mine, theirs in zip(self.learnt, learnt, strict=True):
             mine.merge(theirs)
+
+    def pieces(self, raw: RawBatch) -> Iterator[RawBatch]:
+        """Yield a raw batch, in several parts if a decoder asks for that."""
+        asked = (d.apart(c) for d, c in zip(self.decoders.values(), raw.columns, strict=False))
+        masks = next(filter(None, asked), [])
+        for k, mask in enumerate(masks):
+            columns, origin = [c.select(mask) for c in raw.columns], raw.origin.select(mask)
+            yield RawBatch(columns, origin, int(mask.sum()), raw.read * (k == 0), raw.warning)
+        if not masks:
+            yield raw
 
     def check(self, raw: RawBatch, position: tuple[int, int]) -> Batch | None:
         """Refuse or drop rows with a missing value, and decode the rest, if any are left."""
@@ -104,7 +115,10 @@ class Feed:
                     for name, decoder in self.decoders.items()
                     if decoder.keeps_nulls
                 )
-                self.slices.drop(lost.every("by"))
+                label, doubts = self.decoders.get("label"), np.zeros(dropped, bool)
+                if isinstance(label, BinaryLabels):
+                    doubts = label.may_be_positive(columns["label"].select(gone))
+                self.slices.drop(lost.every("by"), doubts)
             keep = ~gone
             columns = {name: column.select(keep) for name, column in columns.items()}
             origin = origin.select(keep)

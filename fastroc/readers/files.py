@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastroc._output import protect
 from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Kind, Origin, RawBatch, Stream
 from fastroc.columns.numeric import common_type
@@ -17,7 +18,7 @@ from fastroc.columns.text_numbers import NumberStyle
 from fastroc.errors import FastrocError, InputError, MachineError
 from fastroc.readers.extract import Cell, Request
 from fastroc.readers.layout import Block, Layout
-from fastroc.readers.listing import File, list_files
+from fastroc.readers.listing import STDIN, File, list_files
 from fastroc.readers.names import Pick, find, resolve
 from fastroc.readers.parquet import Footers, ParquetLayout
 from fastroc.readers.source import Source
@@ -46,6 +47,9 @@ class FileReader:
         files = _data_files(source)
         self.name = files[0].name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
         self.row_bytes, self.buffer_bytes = 8 * len(fields), 0
+        for file in files:
+            if file.filesystem.type_name in ("local", "py::fsspec+('file', 'local')"):
+                protect(0 if file.path == STDIN else file.path)
         parts: list[Part] = []
         found: list[set[np.dtype[Any]]] = [set() for _ in fields]
         opener = _Opener(source, files, [field.spec for field in request.fields])
@@ -96,7 +100,7 @@ class FileReader:
         for file in files if conditions else ():
             with contextlib.suppress(InputError), reading(file):
                 if file.stamp and (layout := opener.open(file)) is not None:
-                    return [c for c in conditions if not find(c.column, layout.columns)]
+                    return [c for c in conditions if not layout.has(c.column)]
         return conditions
 
     def _bind(self, layout: Layout) -> tuple[dict[int, str | None], dict[int, Any]]:
@@ -106,7 +110,7 @@ class FileReader:
         constants = {}
         for k, field in enumerate(self._request.fields):
             scalar = field.kind not in (Kind.MATRIX, Kind.SETS)
-            if scalar and field.spec in keys and not find(field.spec, layout.columns):
+            if scalar and field.spec in keys and not layout.has(field.spec):
                 constants[k] = keys[field.spec]
             else:
                 known = layout.columns if find(field.spec, list(keys)) else columns
@@ -139,12 +143,19 @@ def reading(file: File) -> Iterator[None]:
     except InputError:
         file.check_unchanged()
         raise
-    except FastrocError:
+    except (FastrocError, MemoryError):
         raise
     except PermissionError as error:
         raise InputError(f"Cannot open {file.name}: permission denied. Check its mode.") from error
     except _DAMAGE as error:
         file.check_unchanged()
+        if "launch worker thread" in str(error):
+            raise MachineError(f"Cannot read {file.name}: {error}. Raise the ulimit.") from error
+        if "crypt" in str(error).replace(file.path, ""):
+            raise InputError(
+                f"{file.name} is encrypted, and fastroc takes no keys. Open it with PyArrow and "
+                "its keys, and pass that dataset as data=; or write a plain copy."
+            ) from error
         detail = " ".join(str(error).split())[:200].rstrip(".")
         raise InputError(
             f"Cannot read {file.name}: it is truncated, damaged or of another format ({detail}). "

@@ -8,7 +8,7 @@ import numpy as np
 from fastroc.columns.fields import Origin
 from fastroc.readers.extract import Cell, Request
 from fastroc.readers.listing import File
-from fastroc.readers.names import Pick
+from fastroc.readers.names import Pick, find
 
 # The cells of the fields that the file holds, where they are from, and how many rows they have.
 Block: TypeAlias = tuple[list[Cell], Origin, int]
@@ -33,6 +33,10 @@ class Layout:
     def is_shared(self) -> bool:
         """Whether another process could open the file too."""
         return self.file.stamp is not None and self._spooled is None
+
+    def has(self, name: str) -> bool:
+        """Say whether a name picks one of its columns, which then wins over a folder's name."""
+        return find(name, self.columns, textual=self.textual) is not None
 
     def types(self) -> list[str]:
         """Describe each column's type."""

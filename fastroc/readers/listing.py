@@ -1,5 +1,6 @@
 """Turn paths, folders, globs and URIs into a list of files, each once."""
 
+import contextlib
 import fnmatch
 import os
 import posixpath
@@ -15,6 +16,7 @@ from pyarrow import fs as pafs
 
 from fastroc._text import suggestion
 from fastroc.errors import InputError
+from fastroc.readers.commits import Commits, check_transactions
 
 STDIN = "-"
 
@@ -26,12 +28,7 @@ _NOT_DATA = re.compile(
     re.I,
 )
 _COMPRESSED = re.compile(r"\.(gz|zstd?|bz2)$")
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_TABLE_FORMATS = {
-    "Delta": ("_delta_log", "deltalake.DeltaTable(path).to_pyarrow_dataset()"),
-    "Hudi": (".hoodie", "the Arrow table that a Hudi reader gives for a snapshot"),
-    "Iceberg": ("metadata", "catalog.load_table(name).scan().to_arrow_batch_reader()"),
-}
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "_NULL_")  # Hive, DuckDB, Snowflake.
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class File:
         """The `key=value` folders above the file."""
         pairs = (part.partition("=") for part in self.path.split("/")[:-1])
         return {
-            unquote(key): None if value == _NULL_PARTITION else unquote(value)
+            unquote(key): None if value in _NULL_PARTITIONS else unquote(value)
             for key, equals, value in pairs
             if key and equals
         }
@@ -73,13 +70,13 @@ def list_files(data: Any, filesystem: Any) -> list[File]:
     if not given or not all(given):
         raise InputError("No path was given. Name a file, a folder or a glob.")
     files: dict[Any, File] = {}
-    checked: set[str] = set()
+    shared: dict[Any, Commits] = {}
     for name in given:
         try:
-            found = list(_Lister(name, filesystem, checked, alone=len(given) == 1).files())
+            found = _Lister(name, filesystem).committed_files(shared, alone=len(given) == 1)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"Cannot list {name}: {error}. Check the path and access.") from error
-        if not found:
+        if found is None:
             raise InputError(
                 f"There are no data files in {name}. Names that start with _ or . are skipped."
             )
@@ -87,14 +84,17 @@ def list_files(data: Any, filesystem: Any) -> list[File]:
             local = isinstance(file.filesystem, pafs.LocalFileSystem) and file.stamp
             key = os.path.realpath(file.path) if local else (file.filesystem.type_name, file.path)
             files.setdefault(key, file)
+    if not files:
+        raise InputError(f"No file of {given[0]} has been committed. Check the job that wrote it.")
+    check_transactions([file.path for file in files.values()])
     return list(files.values())
 
 
 class _Lister:
     """Lists what one path names."""
 
-    def __init__(self, name: str, filesystem: Any, checked: set[str], *, alone: bool) -> None:
-        self._name, self._checked, self._alone = name, checked, alone
+    def __init__(self, name: str, filesystem: Any) -> None:
+        self._name = name
         self._walked: set[str] = set()
         self._listed: dict[str, list[Any]] = {}
         if filesystem is not None:
@@ -108,7 +108,24 @@ class _Lister:
         relative = self._local and not os.path.isabs(name) and not _URI.match(name)
         self._prefix = os.getcwd().rstrip("/") + "/" if relative else ""
 
-    def files(self) -> Iterator[File]:
+    def committed_files(self, shared: dict[Any, Commits], *, alone: bool) -> list[File] | None:
+        """Return None if there are no files at all. One file that is named alone always counts."""
+        files = list(self._files())
+        if not files or not files[0].stamp or (alone and files[0].path == self._path):
+            return files or None
+        # A disk is searched up to its root. On a store, each step is a request.
+        top = "" if self._local else posixpath.dirname(_MAGIC.split(self._path)[0] + "/")
+        commits = shared.setdefault(
+            (self._fs.type_name, top), Commits(self._fs, self._names_in, top)
+        )
+        return [file for file in files if commits.counts(file.path, from_folder=file.from_folder)]
+
+    def _names_in(self, folder: str) -> list[str]:
+        with contextlib.suppress(OSError):
+            return [posixpath.basename(info.path) for info in self._children(folder)]
+        return []
+
+    def _files(self) -> Iterator[File]:
         if self._name == STDIN:
             yield File(self._fs, STDIN, "standard input", None)
             return
@@ -130,8 +147,6 @@ class _Lister:
             if not matches:
                 raise InputError(f"No file matches {self._name}. Check the pattern.")
         for match in matches:
-            if not (match.is_file and match is info and self._alone):
-                self._check_ancestors(posixpath.dirname(match.path))
             yield from [self._file(match)] if match.is_file else self._walk(match.path)
 
     def _not_found(self) -> InputError:
@@ -186,12 +201,6 @@ class _Lister:
             return
         children = self._children(folder)
         names = {posixpath.basename(info.path) for info in children}
-        self._check_table(folder, names)
-        if "_spark_metadata" in names:
-            raise InputError(
-                f"{folder} is the output of a Spark stream, and may hold parts that were never "
-                "committed. If it has none, pass its files with a glob; otherwise export it."
-            )
         for info in children:
             base = posixpath.basename(info.path)
             if _is_hidden(info):
@@ -208,36 +217,11 @@ class _Lister:
                     )
                 yield self._file(info, from_folder=True)
 
-    def _check_ancestors(self, folder: str) -> None:
-        """A glob or a partition may lie inside a table, whose log sits further up."""
-        while folder not in self._checked:
-            self._checked.add(folder)
-            self._check_table(folder, None)
-            parent, base = posixpath.split(folder)
-            if "=" not in base and base != "data":
-                return
-            folder = parent
-
-    def _check_table(self, folder: str, names: set[str] | None) -> None:
-        for kind, (marker, reader) in _TABLE_FORMATS.items():
-            path = posixpath.join(folder, marker)
-            if names is not None and marker not in names:
-                continue
-            if self._fs.get_file_info(path).type != pafs.FileType.Directory:
-                continue
-            if kind == "Iceberg" and not any(
-                ".metadata.json" in info.path for info in self._children(path)
-            ):
-                continue
-            raise InputError(
-                f"{folder} is a {kind} table: its files include replaced and deleted rows, which "
-                f"only its log tells apart. In Python, pass it as a dataset: data={reader}."
-            )
-
 
 def _is_hidden(info: Any) -> bool:
     name = posixpath.basename(info.path)
-    return name.startswith(".") or (name.startswith("_") and (info.is_file or "=" not in name))
+    is_partition = not info.is_file and ("=" in name or name == "_NULL_")
+    return name.startswith((".", "_")) and not (is_partition and name[0] == "_")
 
 
 def _wrapped(filesystem: Any, path: str) -> tuple[Any, str]:

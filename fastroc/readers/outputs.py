@@ -1,14 +1,24 @@
 """Find the outputs of multioutput data: the columns of a matrix, or the elements of lists."""
 
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fastroc._output import replacing
 from fastroc.columns.fields import Field, Kind
 from fastroc.columns.nested import ShapeError
 from fastroc.errors import InputError
 from fastroc.readers.feed import as_source, is_paths, open_reader
+from fastroc.readers.files import reading
 from fastroc.readers.listing import list_files
+from fastroc.readers.source import Source
+from fastroc.readers.streams import open_bytes
 
 
 def matrix_columns(given: Any, role: str) -> dict[int, Any]:
@@ -27,16 +37,36 @@ def matrix_columns(given: Any, role: str) -> dict[int, Any]:
     return dict(enumerate(matrix.T))
 
 
+def is_piped(data: Any) -> bool:
+    """Say whether any of the data comes through a pipe, which can be read only once."""
+    source = as_source(data)
+    return is_paths(source.data) and not all(
+        f.stamp for f in list_files(source.data, source.filesystem)
+    )
+
+
+@contextlib.contextmanager
+def copied(data: Any) -> Iterator[Source]:
+    """Give the same data with each pipe copied to a temporary file."""
+    source, paths = as_source(data), []
+    with tempfile.TemporaryDirectory(prefix="fastroc-") as folder:
+        for k, file in enumerate(list_files(source.data, source.filesystem)):
+            paths.append(file.path if file.stamp else os.path.join(folder, f"copy {k} of a pipe"))
+            if not file.stamp:
+                with reading(file), replacing(paths[-1]) as copy:
+                    shutil.copyfileobj(open_bytes(file)[0], copy, 1 << 20)
+        yield replace(source, data=paths)
+
+
 def list_width(name: str, role: str, data: Any) -> int | None:
     """Return the length of a list column's rows, or None if it is not a list column.
 
     A stream can be read only once, so its column is taken for a single output.
     """
-    source = as_source(data)
-    if is_paths(source.data):
-        if not all(file.stamp for file in list_files(source.data, source.filesystem)):
-            return None
-    elif not (hasattr(source.data, "__len__") or hasattr(source.data, "count_rows")):
+    rows = as_source(data).data
+    if is_piped(data) or not (
+        is_paths(rows) or hasattr(rows, "__len__") or hasattr(rows, "count_rows")
+    ):
         return None
     try:
         reader = open_reader([Field(role, Kind.SETS, name)], data)

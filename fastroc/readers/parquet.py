@@ -1,6 +1,8 @@
 """Parquet: only the needed columns, page by page, each row group on its own."""
 
+import contextlib
 import functools
+import re
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,7 +28,11 @@ _FOOTER_BYTES = 4 << 20
 
 
 def open_parquet(source: Any, **options: Any) -> Any:
-    """Open a file for streaming. With the default options, PyArrow would hold all of it."""
+    """Open a file for streaming. With the default options, PyArrow would hold all of it.
+
+    Spark's INT96 times are read in microseconds, as Spark has them: nanoseconds wrap at 2262.
+    """
+    options |= {"coerce_int96_timestamp_unit": "us"}
     return pq.ParquetFile(
         source, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True, **options
     )
@@ -70,6 +76,11 @@ class ParquetLayout(TypedLayout):
                 f"{file.name} is a saved tally, not a table of rows. Open it with fr.load, or give "
                 "it to fastroc eval, threshold, check or merge without --label and --score."
             )
+        if spooled is None and _is_joined(self._opened, self._source):
+            raise InputError(
+                f"{file.name} is several Parquet files joined, as by cat, and its footer describes "
+                "only the last. Pass the files themselves."
+            )
 
     def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
         """Choose the leaf columns to decode, and the row groups that may hold a wanted row."""
@@ -94,6 +105,11 @@ class ParquetLayout(TypedLayout):
             for leaf in leaves[k]
             if arrow.number_type(type_) is None and leaf not in self._as_dictionary
         }
+        ids = [
+            leaves[k][0]
+            for k, t in types.items()
+            if request.fields[k].kind is Kind.ID and arrow.is_text(t)
+        ]
         self._spans: list[tuple[Any, int]] = []
         start = extra_bytes = 0
         joins, span_rows = False, min(max(footer.num_rows // _SPANS, _SPAN_ROWS), 4 * _SPAN_ROWS)
@@ -111,8 +127,11 @@ class ParquetLayout(TypedLayout):
             if wanted:
                 if uneven and not extra_bytes:  # Lists and ids: see how wide some rows are.
                     reader = self._opened.reader
-                    some = next(reader.iter_batches(256, [index], sorted(uneven), False), None)
+                    count = max(min(_FOOTER_BYTES * rows // (group.total_byte_size + 1), 256), 1)
+                    some = next(reader.iter_batches(count, [index], sorted(uneven), False), None)
                     extra_bytes = 1 if some is None else 4 * some.nbytes // len(some) + 1
+                for leaf in ids:
+                    extra_bytes = max(extra_bytes, self._id_bytes(index, leaf, extra_bytes))
                 pages = min(len(self._leaves) * _PAGE_BYTES, 2 * group.total_byte_size)
                 self.buffer_bytes = max(self.buffer_bytes, pages)
             joins, start = wanted, start + rows
@@ -122,6 +141,19 @@ class ParquetLayout(TypedLayout):
         self._opened = self.schema = None  # Thousands of wide schemas would add up.
         return dtypes
 
+    def _id_bytes(self, index: int, leaf: int, expected: int) -> int:
+        """Return the memory for an id of a row group, whose first rows may not be typical.
+
+        If its dictionary has a much longer one, which any number of rows may repeat, keep that.
+        """
+        parquet = self._footers.open(self.file, self._source(), read_dictionary=[leaf])
+        with contextlib.suppress(OSError, pa.ArrowException):
+            names = next(parquet.reader.iter_batches(1, [index], [leaf], False))[0].dictionary
+            if arrow.longest(names) > max(expected, 64) and leaf not in self._as_dictionary:
+                self._as_dictionary.append(leaf)
+        chunk = _described(self._opened, index, leaf)
+        return 3 * chunk.total_uncompressed_size // max(chunk.num_values, 1) if chunk else 0
+
     def spans(self) -> list[tuple[Any, int | None]]:
         """Return runs of row groups."""
         return [((*span, rows), rows) for span, rows in self._spans]
@@ -129,15 +161,23 @@ class ParquetLayout(TypedLayout):
     def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Decode one run of row groups."""
         groups, start, rows = span
-        end = start + rows
-        parquet = self._footers.open(self.file, self._source(), read_dictionary=self._as_dictionary)
-        even_rows = -(-rows // -(-rows // batch_rows))
-        for batch in parquet.reader.iter_batches(
-            even_rows, row_groups=groups, column_indices=self._leaves, use_threads=False
-        ):
-            yield functools.partial(self.block, batch, start)
-            start += len(batch)
-        if start != end:
+        even_rows, done = -(-rows // -(-rows // batch_rows)), 0
+        for as_dictionary in (self._as_dictionary, []):
+            parquet = self._footers.open(self.file, self._source(), read_dictionary=as_dictionary)
+            seen = 0
+            try:
+                for batch in parquet.reader.iter_batches(even_rows, groups, self._leaves, False):
+                    if (seen := seen + len(batch)) > done:
+                        fresh = batch.slice(len(batch) - (seen - done))
+                        yield functools.partial(self.block, fresh, start + done)
+                        done = seen
+                break
+            except (OSError, pa.ArrowNotImplementedError) as error:
+                # PyArrow cannot make a dictionary of delta-encoded strings, in whichever page.
+                if not (as_dictionary and "implemented" in str(error).lower()):
+                    raise
+                self._as_dictionary = []
+        if done != rows:
             raise pa.ArrowInvalid("its pages do not hold the rows that its footer promises")
 
     def _source(self) -> Any:
@@ -156,16 +196,45 @@ def _leaves(paths: list[list[str]], pick: Pick) -> list[int]:
     return [k for k, path in enumerate(paths) if path[: len(prefix)] == prefix]
 
 
+def _described(parquet: Any, index: int, leaf: int) -> Any:
+    """Return a column chunk's metadata, or None if it cannot be read.
+
+    PyArrow aborts the process if it meets a fault while describing one. Reading meets it first.
+    """
+    try:
+        next(parquet.reader.iter_batches(1, [index], [leaf], False), None)
+    except (OSError, pa.ArrowException):
+        return None
+    return parquet.metadata.row_group(index).column(leaf)
+
+
+def _is_joined(parquet: Any, source: Callable[[], Any]) -> bool:
+    """In joined files, the footer starts later than the last column says, by the earlier files."""
+    footer, end = parquet.metadata, 4
+    last = footer.num_row_groups - 1, footer.num_columns - 1
+    if footer.num_rows and footer.num_columns and (chunk := _described(parquet, *last)):
+        end = (chunk.dictionary_page_offset or chunk.data_page_offset) + chunk.total_compressed_size
+    with source() as file:
+        gap = file.size() - 8 - footer.serialized_size - end  # Mostly nothing, or a few indexes.
+        for start in range(0, gap, _FOOTER_BYTES):
+            data = file.read_at(min(gap - start, _FOOTER_BYTES) + 7, start)
+            for seam in re.finditer(b"PAR1PAR1", data):
+                with contextlib.suppress(OSError, pa.ArrowException):  # It may be in a string.
+                    if _ends_a_footer(file, start + seam.start() + 4):
+                        return True
+    return False
+
+
+def _ends_a_footer(file: Any, end: int) -> bool:
+    size = int.from_bytes(file.read_at(4, end - 8), "little") + 12
+    return size <= end and bool(pq.read_metadata(pa.BufferReader(file.read_at(size, end - size))))
+
+
 def _may_match(condition: Any, parquet: Any, index: int, leaf: int) -> bool:
     if condition.op == "!=":
         return True
-    # PyArrow aborts the process if it meets either of two faults while describing a chunk.
-    try:
-        next(parquet.reader.iter_batches(1, [index], [leaf], False), None)
-    except (OSError, pa.ArrowException) as error:
-        if "histogram" in str(error) or "nencoded" in str(error):
-            raise
-    chunk = parquet.metadata.row_group(index).column(leaf)
+    if (chunk := _described(parquet, index, leaf)) is None:
+        return True
     if chunk.physical_type != parquet.schema.column(leaf).physical_type:
         raise pa.ArrowInvalid("its footer gives a column two types")
     statistics = chunk.statistics

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fastroc._output import protect
 from fastroc.columns.fields import Field, Origin, RawBatch, Stream
 from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
@@ -108,6 +109,7 @@ class TableReader:
             fragments = [dataset.format.make_fragment(p, dataset.filesystem) for p in dataset.files]
         partitioned = dataset.partitioning.schema.names if dataset.partitioning else []
         for fragment in fragments:
+            protect(fragment.path)
             schema = fragment.physical_schema
             keys = {*ds.get_partition_keys(fragment.partition_expression)}
             if set(partitioned) != set(dataset.schema.names):

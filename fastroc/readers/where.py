@@ -1,9 +1,9 @@
 """Row conditions: test them on batches, and on what is known of a part before it is read."""
 
-import contextlib
 import datetime
 import functools
 import math
+import operator
 import re
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,17 +17,18 @@ from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Kind, Origin
-from fastroc.columns.numeric import EXACT_INTEGERS
 from fastroc.columns.spellings import NULL_WORDS, parse_number, python_value
 from fastroc.columns.text_numbers import NumberStyle, detect_style, unclear_mark
 from fastroc.errors import InputError
+from fastroc.readers import moments
+from fastroc.readers.moments import Moment, moment_of
 
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FUNCTIONS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
 _CODE = re.compile(r"0[0-9]+")  # A postcode or the like: 01234 is not 1234.
 _NULL_WORD = f"(?i)^({'|'.join(map(re.escape, sorted(NULL_WORDS)))})$"
-_DATE = r"^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
-_TIME = r"[T ]([01]\d|2[0-3])(:[0-5]\d(:[0-5]\d(\.\d+)?)?)?"
-_ZONE = r"(Z|[+-]\d\d(:?\d\d)?)"
+_LARGE = 10**13  # From about here, float64 cannot tell cents apart.
+_TIME_FORMS = "Give a date or a time, such as 2026-01-31 or 2026-01-31T09:30."
 
 
 @dataclass(frozen=True)
@@ -40,37 +41,20 @@ class Condition:
 
     @property
     def field(self) -> Field:
-        """What to read for this condition. Text is read as numbers to be put in order."""
-        ordering = self.op not in ("==", "!=", "in") and self._number(self._values[0]) is not None
-        return Field("where", Kind.NUMBER if ordering else Kind.CATEGORY, self.column)
+        """What to read for this condition. To be put in order, text is mostly read as floats."""
+        value = self._values[0] if self.op in _ORDERS else None
+        as_floats = _number(value) is not None and not _is_long(value)
+        return Field("where", Kind.NUMBER if as_floats else Kind.CATEGORY, self.column)
 
     @property
     def _values(self) -> list[Any]:
-        return [python_value(value) for value in (self.value if self.op == "in" else [self.value])]
+        given = self.value if self.op == "in" else [self.value]
+        return [v if isinstance(v, np.datetime64) else python_value(v) for v in given]
 
     def test(self, array: Any, origin: Origin, style: NumberStyle | None) -> Array:
         """Return which rows meet the condition. Untyped text comes with its `style`."""
-        field = self.field
-        if field.kind is Kind.NUMBER and arrow.is_text(array.type):
-            array = arrow.unviewed(arrow.unwrapped(array)).cast(pa.large_string())
-            style = style or detect_style(filter(None, array[:2000].to_pylist()), (), None, ",")
-            column = style.parse(array, field, origin)
-        else:
-            column = arrow.categories(array, field, origin)
-        null, values = column.null, [value for value in self._values if value is not None]
-        if column.names is None:
-            if column.values.dtype.kind == "f":
-                null = arrow.either(null, np.isnan(column.values))
-            hits = _any([self._test_numbers(column.values, v) for v in values], len(array))
-        elif style is None:
-            found = [self._test_typed(column.names, value) for value in values]
-            hits = _any(found, len(column.names))[column.values]
-        else:
-            hits, blank, unclear = self._test_text(column.names, values, style)
-            if unclear[column.values].any():
-                row = int(unclear[column.values].argmax())
-                raise unclear_mark(array[row].as_py(), field, origin, row)
-            hits, null = hits[column.values], arrow.either(null, blank[column.values])
+        values = [value for value in self._values if value is not None]
+        hits, null = self._tested(arrow.unwrapped(array), values, origin, style)
         if null is not None:
             hits[null] = None in self._values
         if self.op == "!=":
@@ -83,40 +67,71 @@ class Condition:
             return True
         for value in self._values:
             readings: list[Any] = [value]
-            if isinstance(least, int | float):
-                readings = [self._number(value)]
-                if isinstance(least, float) and readings[0] is not None:
-                    with np.errstate(over="ignore"):  # It is compared in the column's own type.
-                        readings += [float(kind(readings[0])) for kind in (np.float16, np.float32)]
+            low, high = least, most
+            if isinstance(least, int | Decimal):
+                readings = [_exact(value)]
+            elif isinstance(least, float) and (number := _number(value)) is not None:
+                with np.errstate(over="ignore"):  # It is compared in the column's own type.
+                    readings = [float(kind(number)) for kind in (np.float16, np.float32, float)]
             elif isinstance(least, datetime.date):
-                least, most, readings = _moment(least), _moment(most), [_moment(value)]
-                if readings[0] is None or least.tzinfo or readings[0].tzinfo:
+                first, last, moment = map(moment_of, (least, most, value))
+                if not (first and last and moment) or moment.is_zoned > first.is_zoned:
                     return True
-            elif type(least) is not str or type(value) is not str or self.field.kind is Kind.NUMBER:
+                slack = moments.DAY * (moment.is_zoned < first.is_zoned)  # For the column's zone.
+                low, high = first.nanoseconds - slack, last.nanoseconds + slack
+                readings = [moment.nanoseconds]
+            elif type(least) is not str or type(value) is not str or _number(value) is not None:
                 return True
-            if any(reading is None or self._reaches(least, most, reading) for reading in readings):
+            if any(reading is None or self._reaches(low, high, reading) for reading in readings):
                 return True
         return False
 
     def _reaches(self, least: Any, most: Any, value: Any) -> bool:
-        if self.op in ("==", "in"):
+        if self.op not in _ORDERS:
             return bool(least <= value <= most)
-        lower, upper = (least, value) if self.op[0] == "<" else (value, most)
-        return bool(lower <= upper if self.op.endswith("=") else lower < upper)
+        return bool(self._holds(least, value) or self._holds(most, value))
 
-    @staticmethod
-    def _number(value: Any) -> int | float | None:
-        if isinstance(value, Decimal | Fraction):
-            return float(value)
-        if isinstance(value, str):
-            return parse_number(value)
-        return value if isinstance(value, int | float) else None
+    def _holds(self, left: Any, right: Any) -> Any:
+        return _ORDERS.get(self.op, operator.eq)(left, right)
 
-    def _mismatch(self, value: Any, holds: str) -> InputError:
+    def _tested(
+        self, array: Any, values: list[Any], origin: Origin, style: NumberStyle | None
+    ) -> tuple[Array, Array | None]:
+        """Return which rows equal any value, or are in order with it, and which are null."""
+        field, type_, size = self.field, arrow.value_type(array.type), len(array)
+        if pa.types.is_decimal(type_) or moments.tick_of(type_):
+            array = array.cast(type_)
+            test = self._test_decimals if pa.types.is_decimal(type_) else self._test_times
+            return _any([test(array, value) for value in values], size), arrow.nulls(array)
+        if arrow.is_text(type_) and self.op in _ORDERS and _number(values[0]) is not None:
+            array = arrow.unviewed(array).cast(pa.large_string())
+            style = style or detect_style(filter(None, array[:2000].to_pylist()), (), None, ",")
+        if style is not None and field.kind is Kind.NUMBER:
+            column = style.parse(array, field, origin)
+        else:
+            column = arrow.categories(array, field, origin)
+        if column.names is None:
+            nan = np.isnan(column.values) if column.values.dtype.kind == "f" else None
+            hits = _any([self._test_numbers(column.values, value) for value in values], size)
+            return hits, column.null if nan is None else arrow.either(column.null, nan)
+        if style is None:
+            found = [self._test_typed(column.names, value) for value in values]
+            return _any(found, len(column.names))[column.values], column.null
+        hits, blank, unclear = self._test_text(column.names, values, style)
+        if unclear[column.values].any():
+            row = int(unclear[column.values].argmax())
+            raise unclear_mark(array[row].as_py(), field, origin, row)
+        return hits[column.values], arrow.either(column.null, blank[column.values])
+
+    def _mismatch(self, value: Any, holds: str, way_out: str = "") -> InputError:
         return InputError(
             f"The where condition on {quoted(self.column)} compares {holds} with {quoted(value)}. "
-            "Give a value of the column's own type, such as 2.5, 2026-01-31 or 2026-01-31T09:30Z."
+            + (way_out or "Give a value of the column's own type, or name another column.")
         )
+
+    def _zone_error(self, value: Any) -> InputError:
+        way_out = "Leave the zone out of the value, as in 2026-01-31T09:30."
+        return self._mismatch(value, "times that have no zone", way_out)
 
     def _compared(self, array: Any, value: Any) -> Array:
         """Compare an Arrow array with an Arrow scalar. A null meets nothing."""
@@ -126,21 +141,52 @@ class Condition:
         null = arrow.nulls(found)
         return arrow.view(found) if null is None else arrow.view(found) & ~null
 
+    def _whole(self, number: Any, least: int, most: int) -> int | bool:
+        """Return an integer that the range's integers compare with alike, or their one verdict."""
+        if not least <= number <= most:
+            return bool(self._holds(least, number))
+        if self.op not in _ORDERS and number != math.floor(number):
+            return False
+        return int(math.ceil(number) if self.op in ("<", ">=") else math.floor(number))
+
+    def _test_integers(self, values: Array, number: Any) -> Array:
+        whole = self._whole(number, np.iinfo(values.dtype).min, np.iinfo(values.dtype).max)
+        if isinstance(whole, bool):
+            return np.full(len(values), whole)
+        return np.asarray(self._holds(values, values.dtype.type(whole)))
+
     def _test_numbers(self, values: Array, value: Any) -> Array:
-        """Floats are compared in their own precision, and integers exactly with integers."""
-        number = self._number(value)
-        if number is None:
+        """Floats are compared in their own precision, and integers exactly."""
+        if (number := _number(value)) is None:
             raise self._mismatch(value, "numbers")
-        dtype = np.dtype("u1") if values.dtype.kind == "b" else values.dtype
-        if dtype.kind != "f" and (number < np.iinfo(dtype).min or number > np.iinfo(dtype).max):
-            number = math.copysign(math.inf, number)
-        if dtype.kind != "f" and isinstance(number, float):
-            dtype = np.dtype("f8")
+        if values.dtype.kind != "f":
+            return self._test_integers(
+                values.astype("u1") if values.dtype == bool else values, _exact(value)
+            )
         with np.errstate(over="ignore"):
-            both = [values.astype(dtype, copy=False), np.array([number], dtype)]
-        # Arrow does not compare float16.
-        array, wanted = (arrow.from_numpy(a.astype("f4") if dtype == "f2" else a) for a in both)
-        return self._compared(array, wanted[0])
+            return np.asarray(self._holds(values, np.array(number, values.dtype)))
+
+    def _test_decimals(self, array: Any, value: Any) -> Array:
+        if (number := _exact(value)) is None:
+            raise self._mismatch(value, "numbers")
+        scale, most = array.type.scale, 10**array.type.precision - 1
+        whole = self._whole(number * Fraction(10) ** scale, -most, most)
+        if isinstance(whole, bool):
+            return np.full(len(array), whole)
+        stored = whole.to_bytes(array.type.byte_width, "little", signed=True)
+        return self._compared(
+            array, pa.Array.from_buffers(array.type, 1, [None, pa.py_buffer(stored)])[0]
+        )
+
+    def _test_times(self, array: Any, value: Any) -> Array:
+        moment, zone = moment_of(value), getattr(array.type, "tz", None)
+        if moment is None:
+            raise self._mismatch(value, "dates or times", _TIME_FORMS)
+        if moment.is_zoned and not zone:
+            raise self._zone_error(value)
+        moment = moment.in_zone(zone) if zone and not moment.is_zoned else moment
+        units = Fraction(moment.nanoseconds, moments.tick_of(array.type))
+        return self._test_integers(moments.ticks(array), units)
 
     def _test_typed(self, names: Any, value: Any) -> Array:
         try:
@@ -156,54 +202,90 @@ class Condition:
         """Return which cells match, which are blank, and which hang on an unknown decimal mark."""
         cells, size = _tidied(names), len(names)
         blank, word = (arrow.matches(cells, pattern) for pattern in ("^$", _NULL_WORD))
-        numbers = style.readings(cells)
-        is_number = _any([arrow.view(reading.is_valid()) for reading in numbers], size)
-        if any(self._number(v) is not None for v in values) or (
+        readings = style.readings(cells)
+        valid = [arrow.view(reading.is_valid()) for reading in readings]
+        is_number = _any(valid, size)
+        if any(_number(v) is not None for v in values) or (
             is_number.any() and (is_number | word).all()
         ):
             blank = word  # Among numbers, a word such as NA is a null.
         hits, unclear = [], []
         for value in values:
-            number, spelt = self._number(value), _tidied(arrow.from_strings([str(value)]))[0]
-            if _moment(value) is not None:
-                hits.append(self._test_dates(cells, blank, value))
-                if self.op in _FUNCTIONS:
-                    continue
-            elif self.op in _FUNCTIONS:  # Numbers and dates are never put in the order of text.
-                self._refuse(value, cells, is_number | arrow.matches(cells, _DATE))
-            hits.append(self._compared(cells, spelt))
-            if number is None or _CODE.fullmatch(spelt.as_py()):
-                continue
-            if isinstance(number, float) or abs(number) < EXACT_INTEGERS:
-                wanted = arrow.from_numpy(np.array([number], np.float64))[0]
-                found = [self._compared(reading, wanted) for reading in numbers]
-                valid = [arrow.view(reading.is_valid()) for reading in numbers]
+            spelt = _tidied(arrow.from_strings([str(value)]))[0]
+            if (moment := moment_of(value)) is not None:
+                hits.append(self._test_dates(cells, blank, value, moment))
+            elif _number(value) is None or (
+                self.op not in _ORDERS and _CODE.fullmatch(spelt.as_py())
+            ):
+                if self.op in _ORDERS:  # Numbers and dates are never put in the order of text.
+                    self._refuse(value, cells, is_number | arrow.matches(cells, moments.DATE))
+                hits.append(self._compared(cells, spelt))
+            else:
+                if self.op in _ORDERS:
+                    self._refuse(value, cells, ~is_number & ~blank)
+                else:  # With decimal commas, 1.5 is no number, but may be a version.
+                    hits.append(self._compared(cells, spelt) & ~is_number)
+                found = [self._test_spelt(reading, value) for reading in readings]
                 unclear.append((found[0] != found[-1]) & valid[0] & valid[-1])
                 hits += found
         return _any(hits, size), blank, _any(unclear, size)
 
-    def _test_dates(self, cells: Any, blank: Array, value: Any) -> Array:
-        import pyarrow.compute as pc
+    def _test_spelt(self, numbers: Any, value: Any) -> Array:
+        """Compare numbers in text as floats and, where those cannot tell, by all their digits."""
+        floats, number = arrow.view(numbers.cast(pa.float64())), float(_number(value) or 0)
+        valid = arrow.view(numbers.is_valid())
+        hits: Array = self._holds(floats, number) & valid
+        for row in np.flatnonzero((floats == number) & valid).tolist() if _is_long(value) else ():
+            if "e" not in (text := numbers[row].as_py()):  # An exponent marks a rounded float.
+                hits[row] = self._holds(_exact(text), _exact(value))
+        return hits
 
-        moment = _moment(value)
-        naive = arrow.matches(cells, f"{_DATE}({_TIME})?$")
-        zoned = arrow.matches(cells, f"{_DATE}{_TIME}{_ZONE}$")
-        alike, unlike = (naive, zoned) if moment.tzinfo is None else (zoned, naive)
-        self._refuse(value, cells, ~alike & ~blank if self.op in _FUNCTIONS else unlike)
-        if self.op not in _FUNCTIONS:  # Other days cannot be equal, so they need not even exist.
-            days = np.datetime64(moment.date()) + np.arange(-2, 3)
-            alike = alike & arrow.matches(cells, f"^({'|'.join(map(str, days))})")
-        type_ = pa.timestamp("us", moment.tzinfo and "UTC")
-        cut = pc.replace_substring_regex(arrow.blanked(cells, ~alike), r"(\.\d{6})\d+", r"\1")
-        wanted = arrow.from_strings([datetime.datetime.isoformat(moment)])
+    def _test_dates(self, cells: Any, blank: Array, value: Any, moment: Moment) -> Array:
+        usable = arrow.matches(cells, moments.PATTERN)
+        if moment.is_zoned and (usable & ~arrow.matches(cells, moments.ZONED)).any():
+            raise self._zone_error(value)
+        if self.op in _ORDERS:
+            self._refuse(value, cells, ~usable & ~blank)
+        else:  # Other days cannot be equal, so they need not even exist.
+            days = np.datetime64(moment.nanoseconds // moments.DAY, "D") + np.arange(-2, 3)
+            usable = usable & arrow.matches(cells, f"^({'|'.join(map(str, days))})")
         try:
-            return self._compared(cut.cast(type_), wanted.cast(type_)[0])
+            signs = moments.signs_against(arrow.blanked(cells, ~usable), moment)
         except pa.ArrowInvalid as error:
-            raise self._mismatch(value, f"a date that does not exist ({error})") from None
+            raise self._mismatch(
+                value, f"a date that does not exist ({error})", "Mend it."
+            ) from None
+        return np.asarray(self._holds(signs, 0) & usable)
 
     def _refuse(self, value: Any, cells: Any, strangers: Array) -> None:
         if strangers.any():
             raise self._mismatch(value, quoted(cells[int(strangers.argmax())].as_py()))
+
+
+def _number(value: Any) -> int | float | None:
+    if isinstance(value, Decimal | Fraction):
+        return float(value)
+    if isinstance(value, str):
+        return parse_number(value)
+    return value if isinstance(value, int | float) else None
+
+
+def _exact(value: Any) -> Any:
+    """As `_number`, with every digit that was written."""
+    number = _number(value)
+    if not (isinstance(number, float) and math.isfinite(number) and number):
+        return number
+    return (
+        Fraction(value) if isinstance(value, float) and value.is_integer() else Fraction(str(value))
+    )
+
+
+def _is_long(value: Any) -> bool:
+    """Say whether a number has digits that matter, and that a float may lose."""
+    number = abs(_number(value) or 0)
+    digits = re.sub(r"\D", "", str(value)).strip("0")
+    is_float = isinstance(value, float) or "e" in str(value).lower()
+    return not is_float and number < math.inf and (number >= _LARGE or len(digits) > 17)
 
 
 def _any(masks: list[Array], size: int) -> Array:
@@ -216,13 +298,3 @@ def _tidied(text: Any) -> Any:
 
     filled = pc.coalesce(text.cast(pa.string()), arrow.from_strings([""])[0])
     return pc.utf8_normalize(pc.utf8_trim_whitespace(filled), "NFD")
-
-
-def _moment(value: Any) -> Any:
-    """Return a date, a time, or ISO text for one, as a datetime; anything else as None."""
-    if isinstance(value, str) and re.match(_DATE, value):
-        with contextlib.suppress(ValueError):
-            return datetime.datetime.fromisoformat(value)
-    if isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
-        return datetime.datetime.combine(value, datetime.time())
-    return value if isinstance(value, datetime.datetime) else None

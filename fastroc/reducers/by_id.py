@@ -1,12 +1,14 @@
 """Bring the rows of each id together, however many ids there are and however large one is."""
 
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.batch import Batch, joined, padded
+from fastroc.columns.batch import ID_WIDTHS, Batch, joined, padded, width_of
 from fastroc.columns.categories import number_rows
 from fastroc.kernels.groups import hash_bins
 from fastroc.reducers.combining import Sums, sums
@@ -45,14 +47,18 @@ class ById(Reducer[list[_R]]):
         per_bin = min(_BIN_ROWS, space.job.sizes.slab_rows)
         bins = min(1 << (space.rows // per_bin).bit_length(), _MOST_BINS) if space.rows else 256
         self._bins = max(bins, _LEAST_FINER_BINS if salt else 1)
-        self._row_bytes = 0
+        self._row_bytes: Counter[int] = Counter()  # By the ids' width, each of which has its bins.
 
     def add(self, batch: Batch) -> None:
         """Set the rows aside."""
-        bins = np.empty(batch.rows, np.uint32)
-        hash_bins(batch.ids, self._salt, self._bins, bins)
-        self._row_bytes = max(self._row_bytes, sum(c[:1].nbytes for c in batch.values()))
-        self._stash.add_to(bins, batch)
+        for own in _by_own_width(batch):
+            bins, width = np.empty(own.rows, np.uint32), width_of(own)
+            hash_bins(own.ids, self._salt, self._bins, bins)
+            bins += np.uint32(width * self._bins)
+            self._row_bytes[width] = max(
+                self._row_bytes[width], sum(c[:1].nbytes for c in own.values())
+            )
+            self._stash.add_to(bins, own)
 
     def settle(self) -> None:
         """Close the bins."""
@@ -61,13 +67,29 @@ class ById(Reducer[list[_R]]):
     def merge(self, other: Self) -> None:
         """Join the bins."""
         self._stash.merge(other._stash)
-        self._row_bytes = max(self._row_bytes, other._row_bytes)
+        self._row_bytes |= other._row_bytes
 
     def finish(self) -> list[_R]:
         """Reduce every group."""
-        task = partial(_reduce_bin, self._work, self._salt, self._row_bytes)
-        tasks = [(task, rows) for rows in self._stash.finish() if rows.count]
+        tasks = [
+            (partial(_reduce_bin, self._work, self._salt, self._row_bytes[k // self._bins]), rows)
+            for k, rows in enumerate(self._stash.finish())
+            if rows.count
+        ]
         return [result for results in each_bin(tasks, self._space) for result in results]
+
+
+def _by_own_width(batch: Batch) -> Iterator[Batch]:
+    """Undo any padding that has made short ids as wide as long ones: equal ids must meet."""
+    ids, width = batch.ids, width_of(batch)
+    if not width or ids[:, ID_WIDTHS[width - 1]].all():
+        yield batch
+        return
+    words = ids.shape[1] - (ids[:, ::-1] != 0).argmax(axis=1)
+    widths = np.searchsorted(ID_WIDTHS, words)
+    for own in (widths == width for width in np.unique(widths)):
+        trimmed = batch | {"ids": ids[:, : words[own].max()]}
+        yield Batch({name: np.ascontiguousarray(column[own]) for name, column in trimmed.items()})
 
 
 def _reduce_bin(work: PerId[_R], salt: int, width: int, rows: Rows, space: Workspace) -> list[_R]:

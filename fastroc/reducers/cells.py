@@ -87,21 +87,29 @@ class Counted(NamedTuple):
 
 
 class Cells(Reducer[Counted]):
-    """Reads a numbered `label` and `predicted` column for each output, and `weight`."""
+    """Reads a numbered `label` and `predicted` for each output, and `weight`, maybe `squared`."""
 
-    def __init__(self, classes: Sequence[ClassList], space: Workspace, *, weighted: bool) -> None:
-        self._classes = classes
+    def __init__(
+        self,
+        classes: Sequence[ClassList],
+        space: Workspace,
+        *,
+        weighted: bool,
+        squared: bool = False,
+    ) -> None:
+        self._classes, self._squared = classes, squared
         self._tables = [CellTable(space.job, weighted=weighted) for _ in classes]
         self._matches = CellTable(space.job, weighted=weighted)
 
     def add(self, batch: Batch) -> None:
         """Count the rows."""
         pairs = list(zip(batch.every("label"), batch.every("predicted"), strict=True))
+        weight = np.square(batch["weight"]) if self._squared else batch.weight
         for table, classes, (truth, guess) in zip(self._tables, self._classes, pairs, strict=True):
-            table.add(truth, guess, batch.weight, len(classes))
+            table.add(truth, guess, weight, len(classes))
         if len(pairs) > 1:
             agree = np.logical_and.reduce([truth == guess for truth, guess in pairs])
-            self._matches.add(None, agree.view(np.uint8), batch.weight, 2)
+            self._matches.add(None, agree.view(np.uint8), weight, 2)
 
     def merge(self, other: Self) -> None:
         """Add the other's tables, whose classes may have turned up in another order."""
@@ -120,4 +128,4 @@ class Cells(Reducer[Counted]):
         if len(outputs) > 1:
             return Counted(outputs, *self._matches.table((1, 2))[0].tolist())
         matrix = outputs[0][1]
-        return Counted(outputs, max(matrix.sum() - matrix.trace(), 0), matrix.trace())
+        return Counted(outputs, matrix.sum(where=~np.eye(len(matrix), dtype=bool)), matrix.trace())

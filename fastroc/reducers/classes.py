@@ -95,17 +95,18 @@ class Classes(Reducer[ClassScores]):
         """Score each class against the rest and, unless that can wait, against each other."""
         size, tallies, duels = self._matrix.table().shape[1], [], []
         space = self._space.split(rows=1, tallies=1)["tallies"]
+        wins: Any = None if self._held_open else np.empty((size, size))
         for band in list(self._bands):
             own, rows = (self._bands[band] if self._held_open else self._bands.pop(band)).finish()
             tallies += own
-            duel = partial(_band_wins, own, rows, size, space)
-            duels.append(duel if self._held_open else partial(np.asarray, duel()))
-            del rows, duel
-        wins = partial(_wins, tallies, duels)
+            if self._held_open:
+                duels.append(partial(_band_wins, own, rows, size, space))
+            else:
+                wins[band.start : band.stop] = _band_wins(own, rows, size, space)
+            del rows
         matrix, ranks = self._matrix.table(), self._ranks.table()[0]
-        return ClassScores(
-            tallies, matrix, ranks, self._normalized, wins if self._held_open else wins()
-        )
+        wins = partial(_wins_later, tallies, duels) if self._held_open else _as_aucs(tallies, wins)
+        return ClassScores(tallies, matrix, ranks, self._normalized, wins)
 
     def saved(self) -> dict[str, Any]:
         """Return what a reducer that is held open needs to go on, as plain values."""
@@ -158,8 +159,11 @@ def _beaten(size: int, ranks: Ranks, batch: Batch) -> Batch:
     return sums(count_cells(None, batch.label, mass, (1, size))[0])
 
 
-def _wins(tallies: list[Tally], bands: Sequence[Callable[[], Array]]) -> Array:
-    wins: Array = np.concatenate([band() for band in bands])
+def _wins_later(tallies: list[Tally], bands: Sequence[Callable[[], Array]]) -> Array:
+    return _as_aucs(tallies, np.concatenate([band() for band in bands]))
+
+
+def _as_aucs(tallies: list[Tally], wins: Array) -> Array:
     support = np.array([tally.positives or math.nan for tally in tallies], np.float64)
     wins /= support[:, None]
     wins /= support
@@ -187,6 +191,18 @@ def checked_peaks(logits: Array) -> Array:
 
 
 def _sums_to_one(by_class: Array) -> bool:
+    """Probabilities may have been rounded: to a few significant digits, or to a few decimals."""
     with np.errstate(invalid="ignore", over="ignore"):
-        totals = by_class.sum(axis=0, dtype=np.float64)
-    return bool((abs(totals - 1) <= _SUM_TOLERANCE.get(by_class.itemsize, 0)).all())
+        gaps = abs(by_class.sum(axis=0, dtype=np.float64) - 1)
+    if (gaps <= _SUM_TOLERANCE.get(by_class.itemsize, 0)).all():
+        return True
+    if by_class.dtype.kind != "f" or by_class.min() < 0 or by_class.max() > 1:
+        return False
+    for scale in (1e2, 1e3, 1e4):
+        if gaps.max() <= len(by_class) / scale / 2 + 1e-6 and _is_whole(by_class * scale):
+            return True
+    return bool(gaps.max() <= 5e-3)
+
+
+def _is_whole(values: Array) -> bool:
+    return bool((abs(values - values.round()) < 1e-3).all())

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema
+from fastroc.columns.decoders import require_weight
 from fastroc.folds.areas import auc
 from fastroc.folds.metrics import WEIGHTINGS
 from fastroc.kernels.groups import total_groups
@@ -83,7 +84,7 @@ class _GroupAucs:
         for scores in batch.scores:
             positives, table = np.flatnonzero(labels.view(bool)), np.zeros((len(ids), 4))
             with scratch() as empty:
-                keys = to_keys(scores, empty)
+                keys = to_keys(scores, empty, self.schema.lower)
                 sort_pairs(keys.take(positives), positives, empty)
                 total_groups(keys, numbers, labels, batch.weight, positives, table)
             totals = table.T.copy()
@@ -100,6 +101,8 @@ class _GroupAucs:
         return [self._mean(id_, np.array(column, np.float64), space.job) for column in totals]
 
     def _mean(self, ids: Array, totals: Array, job: Job) -> GroupMean:
+        if self.schema.weighted:
+            require_weight(totals[1:3, totals[1:3].all(axis=0)], "one class in a group")
         _, positives, negatives, aucs = totals[:, ~np.isnan(totals[3])]
         weights, tables = WEIGHTINGS[self.weighting](positives, negatives), []
         if self.keep:

@@ -33,6 +33,7 @@ class Paired(NamedTuple):
     tallies: list[Tally]
     variance: float
     clusters: int | None
+    identical: bool  # Whether the two have the same score in every row.
 
 
 class Pairs(Reducer[Paired]):
@@ -46,9 +47,12 @@ class Pairs(Reducer[Paired]):
         parts = space.split(rows=1, ranking=1 if rows_fit else 3)
         self._space, self._clustered = parts["ranking"], clustered
         self._tallies, self._stash = Tallies(schema, self._space), Stash(parts["rows"])
+        self._identical = True
 
     def add(self, batch: Batch) -> None:
         """Tally the rows, and keep them: each must find its rank in both tallies."""
+        if self._identical and not np.array_equal(batch[_SCORE], batch[_BASELINE]):
+            self._identical = False
         self._stash.add(batch)
         self._tallies.add(batch)
 
@@ -59,14 +63,15 @@ class Pairs(Reducer[Paired]):
 
     def merge(self, other: Self) -> None:
         """Merge both."""
+        self._identical &= other._identical
         self._stash.merge(other._stash)
         self._tallies.merge(other._tallies)
 
     def finish(self) -> Paired:
         """Rank the rows by both models, and add up their influences."""
         score, baseline = tallies = self._tallies.finish()
-        if not (score.positives and score.negatives):
-            return Paired(tallies, math.nan, None)
+        if math.isnan(auc(score)):
+            return Paired(tallies, math.nan, None, self._identical)
         (rows,) = self._stash.finish()
         space = self._space.expecting(rows.count)
         # `place` leaves half of its room to the reducer. Plain sums need none, so ranks take that.
@@ -77,11 +82,11 @@ class Pairs(Reducer[Paired]):
         visit = partial(_influences, ranks, totals, self._clustered)
         if not self._clustered:
             squares = place(baseline, rows, _BASELINE, visit, Sums, space)
-            return Paired(tallies, _variance(class_rows(score), squares), None)
+            return Paired(tallies, _variance(class_rows(score), squares), None, self._identical)
         plan = partial(ById, _ClusterMoments())
         parts = place(baseline, rows, _BASELINE, visit, plan, spaces["baseline"])
         units, moments = np.sum(parts, axis=0).reshape(2, 3)
-        return Paired(tallies, _variance(units.tolist(), moments), int(units[2]))
+        return Paired(tallies, _variance(units.tolist(), moments), int(units[2]), self._identical)
 
 
 def _with_mass_above(ranks: Ranks, batch: Batch) -> Batch:

@@ -17,6 +17,8 @@ from fastroc.runtime.stash import Stash
 
 _R = TypeVar("_R")
 
+_RESULT_BYTES = 3000  # A curve and its summary, as Python objects, which cannot spill.
+
 
 class Part(NamedTuple, Generic[_R]):
     """The state of one slice, or of all the rows, with how many were used and dropped."""
@@ -24,32 +26,37 @@ class Part(NamedTuple, Generic[_R]):
     state: _R
     rows: int
     dropped: int
+    lost_positives: int = 0  # Of a slice's dropped rows, those that were not negatives.
 
 
 def run_sliced(plan: Plan[_R], feed: Feed, engine: Engine | None) -> dict[SliceKey, Part[_R]]:
     """As `run`, for all the rows, whose key is (), and then for each slice in order."""
     if feed.slices is None:
         return {(): Part(run(plan, feed, engine), feed.counts.rows, feed.counts.dropped)}
-    whole, found = run(partial(Sliced, plan, feed.slices), feed, engine)
+    whole, found = run(
+        partial(Sliced, plan, feed.slices, len(feed.schema.score_types) or 1), feed, engine
+    )
     parts, dropped = {(): Part(whole, feed.counts.rows, feed.counts.dropped)}, feed.slices.dropped()
     for key, as_read in feed.slices.in_order(list(found)).items():
-        parts[key] = Part(*found[as_read], dropped[as_read])
+        lost = dropped[as_read, 1]
+        parts[key] = Part(*found[as_read], dropped[as_read, 0] + lost, lost)
     return parts
 
 
 class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
     """Sets the rows aside by `slice`, and in the end gives each slice a reducer of its own."""
 
-    def __init__(self, plan: Plan[_R], slices: SliceNumbers, space: Workspace) -> None:
+    def __init__(self, plan: Plan[_R], slices: SliceNumbers, models: int, space: Workspace) -> None:
         parts = space.split(rows=1, reducer=1)
         self._plan, self._slices, self._space = plan, slices, parts["reducer"]
-        self._whole = plan(self._space)
+        self._whole, self._models = plan(self._space), models
         self._stash: Stash | None = Stash(parts["rows"])
         self._rows: dict[SliceKey, Rows] = {}
 
     def add(self, batch: Batch) -> None:
         """Reduce the rows as part of the whole, and keep them for their slices."""
         assert self._stash is not None
+        self._require_room(len(self._slices))
         rest = batch.without("slice")
         self._stash.add_to(batch.slice, rest)
         self._whole.add(rest)
@@ -68,10 +75,19 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
     def finish(self) -> tuple[_R, dict[SliceKey, tuple[_R, int]]]:
         """Return the state of the whole, and that of each slice with its number of rows."""
         self._key_rows()
+        self._require_room(len(self._rows))
         whole = self._whole.finish()
         states = each_reduced(self._plan, list(self._rows.values()), self._space)
         counts = (rows.count for rows in self._rows.values())
         return whole, dict(zip(self._rows, zip(states, counts, strict=True), strict=True))
+
+    def _require_room(self, slices: int) -> None:
+        self._space.job.require_room(
+            slices * self._models * _RESULT_BYTES,
+            f"The results of {slices:,} slices"
+            + f" for {self._models} models" * (self._models > 1),
+            "Raise memory= (--memory), or score fewer models or slices at a time.",
+        )
 
     def _key_rows(self) -> None:
         if self._stash is not None:

@@ -18,7 +18,7 @@ class Tallies(QuickForMany[list[Tally]]):
     """Reads `label`, `scores` and `weight`."""
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
-        self._job = space.job
+        self._job, self._lower = space.job, schema.lower
         self._builder = Builder(schema, space) if schema.score_types else None
         self._shards: list[list[Tally]] = []  # Each has a tally per model, of some of the rows.
 
@@ -37,7 +37,10 @@ class Tallies(QuickForMany[list[Tally]]):
     def of_each(self, batch: Batch, bounds: Array) -> list[list[Tally]]:
         """Order and total all the stretches at once."""
         label, weight = batch.label, batch.weight
-        models = [tally_each(label, scores, weight, bounds, self._job) for scores in batch.scores]
+        models = [
+            tally_each(label, scores, weight, bounds, self._job, self._lower)
+            for scores in batch.scores
+        ]
         return list(map(list, zip(*models, strict=True)))
 
     def settle(self) -> None:

@@ -5,8 +5,9 @@
   const slider = element("slider");
   const curve = () => curves[element("model").selectedIndex];
 
-  // Stops run from flagging nothing down; the slider runs from low thresholds up.
-  const flip = (position) => curve().tp.length - 1 - position;
+  // Stops run from flagging nothing on; the slider runs from low thresholds up.
+  const last = () => curve().tp.length - 1;
+  const flip = (position) => (curve().lower ? position : last() - position);
   const mass = (value) =>
     value.toLocaleString("en-US", Number.isInteger(value) ? {} : { maximumSignificantDigits: 9 });
   const rate = (value) => {
@@ -34,19 +35,23 @@
     const [tp, fp, threshold] = [curve().tp[k], curve().fp[k], thresholds[k]];
     const cost = costing();
     const valid = typeof cost === "function";
+    const share = element("prevalence").valueAsNumber;
+    const hits = share * (tp / positives);
+    element("precision-there").parentNode.hidden = Number.isNaN(share);
     const texts = {
-      rule: threshold === null ? "Flag" : "Flag when score ≥",
+      rule: threshold === null ? "Flag" : `Flag when score ${curve().lower ? "≤" : "≥"}`,
       threshold: threshold ?? "nothing",
       tp: mass(tp),
       fp: mass(fp),
       fn: mass(positives - tp),
       tn: mass(negatives - fp),
       precision: rate(tp / (tp + fp)),
+      "precision-there": rate(valid ? hits / (hits + (1 - share) * (fp / negatives)) : NaN),
       recall: rate(tp / positives),
       fpr: rate(fp / negatives),
       cost: rate(valid ? cost(k) : NaN),
       "cost-nothing": rate(valid ? cost(0) : NaN),
-      "cost-everything": rate(valid ? cost(flip(0)) : NaN),
+      "cost-everything": rate(valid ? cost(last()) : NaN),
       problem: valid ? "" : cost,
     };
     for (const [id, text] of Object.entries(texts)) element(id).textContent = text;
@@ -70,7 +75,7 @@
   }
 
   function moveTo(stop) {
-    slider.max = flip(0);
+    slider.max = last();
     slider.value = flip(stop);
     show();
   }

@@ -21,7 +21,8 @@ def slider_data(curves: Sequence[tuple[str, Curve]]) -> list[dict[str, Any]]:
 def _stops(name: str, curve: Curve, most: int) -> dict[str, Any]:
     # The hull's vertices are among them, so that the least cost is exact.
     outline = state_of(curve).hull_candidates()
-    corners = list(zip(outline.thresholds, outline.tp, outline.fp, strict=True))[1:]
+    pairs = zip(outline.thresholds, outline.splits, strict=True)
+    corners = [(threshold, *cells[:2]) for threshold, (cells, _) in pairs][1:]
     hull_step = math.ceil(len(corners) / (most * 0.7))
     tp, fp, scores = thinned(curve, _AXES, 0.01)
     scores = scores.view("u1") if scores.dtype == bool else scores
@@ -29,7 +30,7 @@ def _stops(name: str, curve: Curve, most: int) -> dict[str, Any]:
     best = curve.best()
     chosen = [*spread[:: math.ceil(len(spread) / (most * 0.3))], *corners[::hull_step], corners[-1]]
     chosen += [] if best.threshold is None else [(best.threshold, best.tp, best.fp)]
-    stops = sorted({stop[0]: stop for stop in chosen}.values(), reverse=True)
+    stops = sorted({stop[0]: stop for stop in chosen}.values(), reverse=not outline.lower)
     cells = [
         thresholds.cells(state_of(curve).tally, tp, fp) for _, tp, fp in [(None, 0, 0), *stops]
     ]
@@ -43,5 +44,6 @@ def _stops(name: str, curve: Curve, most: int) -> dict[str, Any]:
         "tp": [cell[0] for cell in cells],
         "fp": [cell[1] for cell in cells],
         "start": 0 if best.threshold is None else texts.index(repr(best.threshold)),
+        "lower": outline.lower,
         "wholeHull": hull_step == 1,
     }

@@ -8,7 +8,15 @@ from fastroc.folds.arguments import Limits
 from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.results.base import state_of
 from fastroc.results.choosing import Finder, choose, point_finder
-from fastroc.results.confusion import Confusion, OperatingPoint, as_point, curve_of
+from fastroc.results.confusion import (
+    Confusion,
+    OperatingPoint,
+    as_point,
+    cells_of,
+    curve_of,
+    is_lower,
+    squares_of,
+)
 from fastroc.results.curve import Curve
 from fastroc.results.envelope import HullCandidates
 from fastroc.results.hull import Hull
@@ -44,4 +52,6 @@ def _candidates(name: str, model: Curve | Confusion) -> HullCandidates:
         return state_of(model).hull_candidates()
     p = as_point(model, name)
     totals = p.positives, p.negatives
-    return HullCandidates([p.tp], [p.fp], [p.threshold], *totals, curve_of(p), p.dropped)
+    return HullCandidates(
+        [(cells_of(p), squares_of(p))], [p.threshold], *totals, curve_of(p), p.dropped, is_lower(p)
+    )

@@ -1,7 +1,7 @@
 """`Multiclass`: one true class per row, and a score per class."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,11 +17,13 @@ from fastroc.reducers.classes import ClassScores
 from fastroc.results import per_class
 from fastroc.results.base import state_of
 from fastroc.results.confusion import rates_of
-from fastroc.results.matrix import RATES, ConfusionMatrix, matrix_summary, mean_of_defined
+from fastroc.results.matrix import RATES, ConfusionMatrix, matrix_summary
 from fastroc.results.per_class import PerClass, PerClassState
+from fastroc.runtime.job import Job
 
 _AVERAGES = ("macro", "weighted", "micro", None)
 _MOST_PAIRS = 5000
+_PAIR_BYTES = 100  # For each row of the table of pairs, while it is made.
 
 
 @dataclass
@@ -77,13 +79,14 @@ class Multiclass(PerClass[MulticlassState]):
         `auc_a` ranks the pair's rows by the column of `class_a`, and `auc_b` by that of
         `class_b`; `auc` is their mean.
         """
-        from fastroc.results.tables import column, from_columns
-
-        a, b, auc, wins = _pairs(self)
-        order = np.argsort(auc, kind="stable")
-        a, b, names = a[order], b[order], column(self.classes)
-        pairs = {"class_a": names.take(column(a)), "class_b": names.take(column(b))}
-        return from_columns(pairs | {"auc": auc[order], "auc_a": wins[a, b], "auc_b": wins[b, a]})
+        count = len(self) * (len(self) - 1) // 2
+        first = state_of(next(iter(self.values())))
+        (first.tally.job if first.is_open else Job(None)).require_room(
+            _PAIR_BYTES * count + 16 * len(self) ** 2,
+            f"The table of {count:,} pairs of classes",
+            "Raise memory=, or see the hardest pairs in to_dict().",
+        )
+        return _hardest_pairs(self, count)
 
     def top_k_accuracy(self, k: int) -> float:
         """Return the share of rows whose class is among the `k` best. The first wins ties."""
@@ -141,9 +144,12 @@ def has_pairs(result: Multiclass) -> bool:
 
 def one_vs_one(result: Multiclass, average: str | None) -> float:
     """Return Hand and Till's AUC, without a warning for the classes that are left out."""
-    a, b, auc, _ = _pairs(result)
     support = np.array([curve.positives for curve in result.values()], np.float64)
-    return mean_of_defined(auc, support[a] + support[b] if average == "weighted" else None)
+    total = mass = 0.0
+    for a, aucs in _pairs(result):
+        weights = support[a] + support[a + 1 :] if average == "weighted" else np.ones(len(aucs))
+        total, mass = total + np.nansum(aucs * weights), mass + weights[~np.isnan(aucs)].sum()
+    return float(total / mass) if mass else math.nan
 
 
 def multiclass_summary(result: Multiclass) -> dict[str, Any]:
@@ -154,7 +160,7 @@ def multiclass_summary(result: Multiclass) -> dict[str, Any]:
         "top_k_accuracy": {k: result.top_k_accuracy(k) for k in (1, 2, 3, 5) if k < len(result)},
         "normalized": result.normalized,
         "table": _class_rows(result),
-        "pairwise": result.pairwise().slice(0, _MOST_PAIRS).to_pylist() if paired else None,
+        "pairwise": _hardest_pairs(result, _MOST_PAIRS).to_pylist() if paired else None,
         "confusion_matrix": matrix_summary(result.confusion_matrix()),
         "undefined": {} if paired else dict.fromkeys(("auc_ovo", "pairwise"), per_class.NEEDS_ROWS),
     }
@@ -168,9 +174,31 @@ def _class_rows(result: Multiclass) -> list[dict[str, Any]]:
     return rows
 
 
-def _pairs(result: Multiclass) -> tuple[Array, Array, Array, Array]:
+def _wins(result: Multiclass) -> Array:
     wins = state_of(result).pair_aucs()
     if wins is None:
         raise per_class.without_rows("One-vs-one")
-    a, b = np.triu_indices(len(result), 1)
-    return a, b, (wins[a, b] + wins[b, a]) / 2, wins
+    return wins
+
+
+def _pairs(result: Multiclass) -> Iterator[tuple[int, Array]]:
+    """Yield each class with its AUC against every later one. All at once, they may not fit."""
+    wins = _wins(result)
+    return ((a, (wins[a, a + 1 :] + wins[a + 1 :, a]) / 2) for a in range(len(wins)))
+
+
+def _hardest_pairs(result: Multiclass, most: int) -> Any:
+    from fastroc.results.tables import column, from_columns
+
+    size, held = len(result), 0
+    aucs, cells = [np.empty(0)], [np.empty(0, np.int64)]
+    for a, own in _pairs(result):
+        aucs.append(own)
+        cells.append(np.arange(a * size + a + 1, (a + 1) * size))
+        if (held := held + len(own)) > 8 * most or a == size - 1:
+            order = np.argsort(joined := np.concatenate(aucs), kind="stable")[:most]
+            aucs, cells, held = [joined[order]], [np.concatenate(cells)[order]], 0
+    (first, second), wins, names = np.divmod(cells[0], size), _wins(result), column(result.classes)
+    pairs = {"class_a": names.take(column(first)), "class_b": names.take(column(second))}
+    sides = {"auc_a": wins[first, second], "auc_b": wins[second, first]}
+    return from_columns(pairs | {"auc": aucs[0]} | sides)

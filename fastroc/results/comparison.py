@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from fastroc import _text
@@ -14,8 +14,6 @@ from fastroc.folds.intervals import Interval, normal_interval
 from fastroc.reducers.pairs import Paired
 from fastroc.reducers.sliced import Part
 from fastroc.results.base import Slices, slice_values
-
-UNTESTABLE = "a class has only one row or cluster"
 
 
 @public
@@ -78,22 +76,30 @@ def comparison_of(
 
 
 def _tested(part: Part[Paired], level: float) -> Comparison:
-    tallies, variance, clusters = part.state
+    tallies, variance, clusters, identical = part.state
     score, baseline = map(auc, tallies)
-    difference = score - baseline
-    if tallies[0].weighted and max(abs(difference), abs(variance) ** 0.5) < WEIGHT_NOISE:
-        difference, variance = 0.0, 0.0 * variance  # Equal models, summed in different orders.
+    difference, noise = score - baseline, WEIGHT_NOISE if tallies[0].weighted else 1e-15
+    if variance < noise * noise or (identical and not math.isnan(variance)):  # Only rounding.
+        variance, difference = 0.0, 0.0 if abs(difference) < noise else difference
     interval = normal_interval(difference, variance, level, -1.0)
-    if interval.std_error == 0:
-        z = math.copysign(math.inf, difference) if difference else 0.0
-    else:
-        z = difference / interval.std_error
+    z = difference / interval.std_error if variance else 0.0
+    if variance == 0 and not identical:
+        interval, z = replace(interval, low=math.nan, high=math.nan), math.nan
     p_value = math.erfc(abs(z) / math.sqrt(2))
     return Comparison(interval, z, p_value, score, baseline, part.rows, part.dropped, clusters)
 
 
+def why_untested(difference: Interval) -> str:
+    """Give the reason for a difference that has no interval."""
+    if math.isnan(difference.estimate):
+        return "a class has no rows"
+    if difference.std_error == 0:
+        return "the models differ, yet these rows give their difference no variance"
+    return "a class has only one row or cluster"
+
+
 def _summary(test: Comparison) -> dict[str, Any]:
     summary = {field.name: getattr(test, field.name) for field in fields(test)}
-    reason = "a class has no rows" if math.isnan(test.auc) else UNTESTABLE
+    reason = why_untested(test.difference)
     undefined = {k: reason for k, v in summary.items() if isinstance(v, float) and math.isnan(v)}
     return summary | {"difference": test.difference.to_dict(), "undefined": undefined}

@@ -8,17 +8,22 @@ from typing import Any, TypeVar
 
 from fastroc import _text
 from fastroc._public import public
-from fastroc.errors import warn_undefined
-from fastroc.folds.arguments import Costs, amount
-from fastroc.folds.matrix_metrics import MATRIX_NAMES, MatrixMetric, matrix_metric, why_undefined
+from fastroc.errors import InputError, warn_undefined
+from fastroc.folds.arguments import Costs, amount, proportion
+from fastroc.folds.intervals import Interval, share_interval
+from fastroc.folds.matrix_metrics import (
+    CELLS,
+    MATRIX_NAMES,
+    MatrixMetric,
+    matrix_metric,
+    why_undefined,
+)
 from fastroc.results.rule import Rule, Step
-
-CELLS = ("tp", "fp", "fn", "tn")
 
 _C = TypeVar("_C", bound="Confusion")
 
 # Notes that are no fields, since users build and compare confusions by their counts alone.
-_POSITIVE, _ROWS = "_positive", "_rows_scored"
+_POSITIVE, _ROWS, _SQUARES, _COSTS = "_positive", "_rows_scored", "_squares", "_costs"
 
 
 def _named(name: str, doc: str) -> Any:
@@ -72,6 +77,26 @@ class Confusion:
         """Return a named metric, such as "mcc" or "f0.5"."""
         return self._checked(matrix_metric(name))
 
+    def interval(self, metric: str, level: float = 0.95) -> Interval:
+        """Return the exact (Clopper-Pearson) interval of a share of the rows, such as "recall".
+
+        Weighted rows count as (Σw)² / Σw² rows, and counts that were given by hand as rows.
+        """
+        found = matrix_metric(metric)
+        if found.share is None:
+            raise InputError(
+                f"{metric} is no share of rows, as recall, fpr, specificity, fnr, precision, npv "
+                f"and accuracy are. Use curve.bootstrap('{metric}@threshold=...')."
+            )
+        interval = share_interval(
+            found, cells_of(self), squares_of(self), proportion("level", level)
+        )
+        if math.isnan(interval.low):
+            unknown = "a matrix of classes does not keep its rows' weights; use fastroc.confusion"
+            reason = reason_at(self) if math.isnan(interval.estimate) else unknown
+            warn_undefined(f"The interval of {metric} is undefined: {reason}.")
+        return interval
+
     def cost(self, *, cost_fp: float, cost_fn: float, prevalence: float | None = None) -> float:
         """Return the expected cost per row. `prevalence` replaces the share of positives."""
         return self._checked(Costs(cost_fp, cost_fn, prevalence).metric)
@@ -92,7 +117,9 @@ class Confusion:
         ]
         rates = [
             f"{name}={_text.rate(v)}"
-            for name, v in rates_of(self, "tpr", "fpr", "precision").items()
+            for name, v in (
+                rates_of(self, "tpr", "fpr", "precision") | _in_production(self)
+            ).items()
         ]
         dropped = [f"dropped={self.dropped}"] if self.dropped else []
         return ", ".join(counts + rates + dropped)
@@ -110,11 +137,12 @@ class OperatingPoint(Confusion):
     model: str | None = field(default=None, compare=False)
     # Tells apart models that have the same name.
     _curve: int | None = field(default=None, compare=False)
+    _lower: bool = field(default=False, compare=False)  # If so, it flags `score <= threshold`.
 
     @property
     def rule(self) -> Rule:
         """The rule that applies this threshold to new scores."""
-        return Rule((Step.of(self),), None, *rates_of(self, "fpr", "tpr").values())
+        return rule_of([self], None, *rates_of(self, "fpr", "tpr").values())
 
     def to_dict(self) -> dict[str, Any]:
         """Return it with its rule, as `fastroc threshold --json` prints them."""
@@ -135,6 +163,29 @@ def noted(confusion: _C, *, positive: Any, rows: int | None) -> _C:
     return confusion
 
 
+def weighed(confusion: _C, squares: Sequence[float] | None) -> _C:
+    """Note Σw² in each cell of a new confusion, unless it counts rows. NaN is for not known."""
+    vars(confusion)[_SQUARES] = squares
+    return confusion
+
+
+def squares_of(confusion: Confusion) -> Sequence[float] | None:
+    """Return what `weighed` noted."""
+    return vars(confusion).get(_SQUARES)
+
+
+def chosen_for(point: _C, costs: Costs | None) -> _C:
+    """Return a point that also shows its precision at the costs' prevalence, if they have one."""
+    point = copy.copy(point)
+    vars(point)[_COSTS] = costs and vars(costs)
+    return point
+
+
+def _in_production(point: Confusion) -> dict[str, float]:
+    costs = vars(point).get(_COSTS)
+    return Costs(**costs).precision(*cells_of(point)) if costs else {}
+
+
 def positive_of(confusion: Confusion) -> Any:
     """Return the positive label, or None for counts that were given by hand."""
     return vars(confusion).get(_POSITIVE)
@@ -146,10 +197,36 @@ def curve_of(point: OperatingPoint) -> int | None:
     return identity
 
 
+def is_lower(point: OperatingPoint) -> bool:
+    """Say whether a point flags the scores at or below its threshold."""
+    return bool(vars(point).get("_lower"))
+
+
+def rule_of(
+    points: Sequence[OperatingPoint], probability: float | None, fpr: float, tpr: float
+) -> Rule:
+    """Return the rule of one point, or of a mixture of two."""
+    ways = {is_lower(point) for point in points if point.model is not None} or {is_lower(points[0])}
+    if len(ways) > 1:
+        raise InputError(
+            "One rule cannot mix a model that flags low scores with one that flags high scores. "
+            "Apply the two points' own rules, or score both models the same way round."
+        )
+    lower, steps = ways.pop(), []
+    for point in points:
+        step = Step.of(point)
+        is_all = step.model is None and step.threshold == (
+            math.inf if is_lower(point) else -math.inf
+        )
+        steps.append(Step(None, math.inf if lower else -math.inf) if is_all else step)
+    return Rule(tuple(steps), probability, fpr, tpr, lower)
+
+
 def as_point(model: Confusion, name: str) -> OperatingPoint:
     """Name a point. A hard classifier has threshold 1, for its 0/1 predictions."""
     if not isinstance(model, OperatingPoint):
-        return OperatingPoint(**counts_of(model), dropped=model.dropped, threshold=1, model=name)
+        point = OperatingPoint(**counts_of(model), dropped=model.dropped, threshold=1, model=name)
+        return weighed(point, squares_of(model))
     point = copy.copy(model)
     vars(point)["model"] = name
     return point
@@ -158,7 +235,9 @@ def as_point(model: Confusion, name: str) -> OperatingPoint:
 def added(confusions: Sequence[Confusion]) -> Confusion:
     """Add confusion matrices up."""
     tp, fp, fn, tn = map(sum, zip(*map(cells_of, confusions), strict=True))
-    return Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=sum(one.dropped for one in confusions))
+    total = Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=sum(one.dropped for one in confusions))
+    squares = zip(*(squares_of(one) or cells_of(one) for one in confusions), strict=True)
+    return weighed(total, tuple(map(sum, squares)) if any(map(squares_of, confusions)) else None)
 
 
 def cells_of(point: Confusion) -> tuple[float, float, float, float]:
@@ -184,7 +263,7 @@ def reason_at(point: Confusion) -> str:
 
 def confusion_summary(point: Confusion) -> dict[str, Any]:
     """Return the counts, every named metric, and the reason for each that is undefined."""
-    metrics = rates_of(point, *MATRIX_NAMES[:-1], "f2")
+    metrics = rates_of(point, *MATRIX_NAMES[:-1], "f2") | _in_production(point)
     undefined = {name: reason_at(point) for name, value in metrics.items() if math.isnan(value)}
     return {**counts_of(point), "dropped": point.dropped, **metrics, "undefined": undefined}
 
@@ -202,4 +281,5 @@ def cost_summary(point: Confusion, costs: Costs) -> dict[str, float]:
         "flag_nothing": cost(0, 0, positives, negatives),
         "flag_everything": cost(positives, negatives, 0, 0),
         "slope": costs.slope(positives, negatives),
+        **costs.precision(*cells_of(point)),
     }

@@ -14,26 +14,27 @@ from fastroc.errors import InputError
 from fastroc.folds import areas, arguments, arrays, thresholds
 from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.bootstrap import bootstrap
+from fastroc.folds.evidence import unresolved
 from fastroc.folds.intervals import Interval, delong
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import curve_metric
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
 from fastroc.results.base import Result
 from fastroc.results.choosing import choose
-from fastroc.results.confusion import OperatingPoint
-from fastroc.results.curve_state import CurveState
+from fastroc.results.confusion import OperatingPoint, chosen_for
+from fastroc.results.curve_state import CurveState, warn_under_one_row
 from fastroc.results.hull import Hull
 from fastroc.results.summary import Questions, summarize
 from fastroc.results.writing import save_curves
-from fastroc.tally.keys import least_flagged
+from fastroc.tally.keys import exact_score, last_flagged
 
 
 @public
 class Curve(Result[CurveState]):
     """The exact curve of one model. Make one with `fastroc.curve`.
 
-    A row is flagged when `score >= threshold`. A value that is undefined, such as the AUC of one
-    class, is NaN and comes with an `UndefinedMetricWarning`.
+    A row is flagged when `score >= threshold` or, if it was made with `lower`, `<=`. A value that
+    is undefined, such as the AUC of one class, is NaN and comes with an `UndefinedMetricWarning`.
     """
 
     __slots__ = ("_state",)
@@ -81,6 +82,8 @@ class Curve(Result[CurveState]):
         limits = Limits(max_fpr, min_tpr)
         if limits.max_fpr == 0 or limits.min_tpr == 1:
             raise InputError("That range is empty: max_fpr must be above 0, and min_tpr below 1.")
+        if limits.max_fpr is not None:
+            warn_under_one_row([self._state], [f"partial_auc@fpr={limits.max_fpr}"])
         area = areas.partial_auc(
             self._state.tally, limits.max_fpr, limits.min_tpr, standardize=standardize
         )
@@ -93,6 +96,7 @@ class Curve(Result[CurveState]):
     def metric(self, name: str) -> float:
         """Return a named metric, such as "ks", "recall@fpr=0.001" or "f1@threshold=0.5"."""
         metric, tally = curve_metric(name), self._state.tally
+        warn_under_one_row([self._state], [name])
         return self._state.warned(name, metric.value(tally), metric.reason(tally))
 
     def counts(self) -> Counts:
@@ -105,7 +109,8 @@ class Curve(Result[CurveState]):
         """Return the ROC curve. With `tolerance`, no point left out is further from its line."""
         cuts, fpr, tpr = self._listed(arrays.fill_roc, 1, tolerance)
         fpr[0], tpr[0] = (0.0 if total else math.nan for total in self._state.totals[::-1])
-        cuts[0] = math.nan if cuts[1:2].sum() == math.inf else math.inf
+        beyond = -math.inf if self._state.tally.lower else math.inf
+        cuts[0] = math.nan if cuts[1:2].sum() == beyond else beyond
         self._state.warned("The ROC curve", fpr[0] + tpr[0])
         return Roc(fpr, tpr, cuts)
 
@@ -122,16 +127,18 @@ class Curve(Result[CurveState]):
     def at(self, threshold: float | None) -> OperatingPoint:
         """Return the point that flags `score >= threshold`, compared exactly. None flags none."""
         if threshold is None:
-            return self._state.point(thresholds.cells(self._state.tally, 0, 0), None)
+            return self._state.point(thresholds.split_at(self._state.tally, None), None)
         value = arguments.real("threshold", threshold)
-        cells = thresholds.cells_at(self._state.tally, value)
+        split = thresholds.split_at(self._state.tally, value)
         if not isinstance(value, int | float):  # A fraction or decimal, which JSON cannot hold.
-            least = least_flagged(
-                value,
-                np.dtype("f8") if self._state.tally.dtype.kind == "f" else self._state.tally.dtype,
+            tally = self._state.tally
+            dtype = np.dtype("f8") if tally.dtype.kind == "f" else tally.dtype
+            key, beyond = (
+                last_flagged(value, dtype, tally.lower),
+                -math.inf if tally.lower else math.inf,
             )
-            value = math.inf if least is None else least.item()
-        return self._state.point(cells, int(value) if isinstance(value, bool) else value)
+            value = beyond if key is None else exact_score(key, dtype, tally.lower)
+        return self._state.point(split, int(value) if isinstance(value, bool) else value)
 
     def best(
         self,
@@ -140,9 +147,11 @@ class Curve(Result[CurveState]):
         max_fpr: float | None = None,
         min_tpr: float | None = None,
         min_precision: float | None = None,
-        max_flagged: float | None = None,
+        max_flagged: float | str | None = None,
     ) -> OperatingPoint:
         """Return the point with the best matrix `metric` among those within the limits.
+
+        `max_flagged` is a number of rows, a weight, or a share such as "1%".
 
         Raises:
             InfeasibleError: No point meets the limits.
@@ -154,7 +163,8 @@ class Curve(Result[CurveState]):
         self, *, cost_fp: float = 1, cost_fn: float = 1, prevalence: float | None = None
     ) -> OperatingPoint:
         """Return the point of least expected cost, at the production `prevalence` if given."""
-        return choose({"": self._state.find}, Costs(cost_fp, cost_fn, prevalence).metric, Limits())
+        costs = Costs(cost_fp, cost_fn, prevalence)
+        return chosen_for(choose({"": self._state.find}, costs.metric, Limits()), costs)
 
     def auc_interval(self, level: float = 0.95) -> Interval:
         """Return the AUC with DeLong's standard error and interval."""
@@ -168,16 +178,16 @@ class Curve(Result[CurveState]):
         self, metric: str, *, replicates: int = 1000, level: float = 0.95, seed: int = 0
     ) -> Interval:
         """Return the percentile interval of a named metric, from a Poisson bootstrap."""
+        tally, record = self._state.tally, curve_metric(metric)
         interval = bootstrap(
-            self._state.tally,
-            curve_metric(metric),
+            tally,
+            record,
             arguments.whole("replicates", replicates, 2),
             arguments.proportion("level", level),
             arguments.whole("seed", seed, 0),
         )
-        self._state.warned(
-            f"The interval of {metric}", interval.low, "too few replicates have a value"
-        )
+        reason = unresolved(tally, record, interval.level) or "too few replicates have a value"
+        self._state.warned(f"The interval of {metric}", interval.low, reason)
         return interval
 
     def write_table(self, path: PathLike) -> None:
@@ -188,7 +198,9 @@ class Curve(Result[CurveState]):
 
     def save(self, path: PathLike) -> None:
         """Write a `.tally` file, which `fastroc.load` and `fastroc.merge` read without loss."""
-        save_curves(path, [(self._state, {})], {})
+        save_curves(
+            self, path, [(self._state, {})], {"kind": "curve"} if self._state.tally.lower else {}
+        )
 
     def to_dict(
         self, metrics: Sequence[str] | None = None, *, level: float | None = None

@@ -3,25 +3,27 @@
 import itertools
 import os
 import weakref
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastroc._text import quoted
-from fastroc.errors import InputError, warn_undefined
+from fastroc.columns.decoders import require_weight
+from fastroc.errors import InputError, warn, warn_undefined
 from fastroc.folds import hull, thresholds
 from fastroc.folds.arguments import Limits
+from fastroc.folds.evidence import under_one_row
 from fastroc.folds.matrix_metrics import MatrixMetric, why_undefined
+from fastroc.folds.metrics import curve_metric
 from fastroc.folds.search import best_point
-from fastroc.results.confusion import OperatingPoint, noted
+from fastroc.results.confusion import OperatingPoint, noted, weighed
 from fastroc.results.envelope import HullCandidates
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import from_plain, to_plain
-from fastroc.tally.keys import exact_score, to_scores
+from fastroc.tally.keys import exact_score
 from fastroc.tally.tally import Tally
-
-_LIGHTEST_CLASS = 1e-100
 
 _restored_jobs: "weakref.WeakValueDictionary[int, Job]" = weakref.WeakValueDictionary()
 
@@ -38,18 +40,22 @@ os.register_at_fork(after_in_child=_restart_identities)
 
 
 class Description(NamedTuple):
-    """A model's name, the positive label, and the rows used (at any weight) and dropped."""
+    """A model's name, the positive label, and the rows used (at any weight) and dropped.
+
+    In a slice, `lost_positives` counts the dropped rows that were positive or had no label.
+    """
 
     name: str
     positive: Any
     rows: int
     dropped: int
+    lost_positives: int = 0
 
 
 class CurveState:
     """What lies behind a `Curve`. `scope` names its slice or class in messages."""
 
-    __slots__ = ("_tally", "_totals", "description", "identity", "scope")
+    __slots__ = ("_shards", "_tally", "_totals", "description", "identity", "scope")
 
     def __init__(
         self, tally: Tally, description: Description, scope: str = "", identity: int | None = None
@@ -58,11 +64,8 @@ class CurveState:
         self.description, self.scope = description, scope
         self.identity = identity or next(_identities)  # Tells apart models of one name.
         self._totals = tally.positives, tally.negatives
-        if tally.weighted and any(0 < total < _LIGHTEST_CLASS for total in self.totals):
-            raise InputError(
-                f"The weights of one class add up to less than {_LIGHTEST_CLASS:g}, which is too "
-                "little to compute with. Multiply every weight by the same large number."
-            )
+        if tally.weighted:
+            require_weight(np.array(self._totals), "one class")
 
     @property
     def tally(self) -> Tally:
@@ -95,12 +98,13 @@ class CurveState:
             warn_undefined(f"{name} is undefined for {subject}{self.scope}: {reason}.")
         return value
 
-    def point(self, cells: thresholds.Cells, threshold: float | None) -> OperatingPoint:
+    def point(self, split: thresholds.Split, threshold: float | None) -> OperatingPoint:
         """Return one of its points."""
-        (tp, fp, fn, tn), (name, positive, rows, dropped) = cells, self.description
+        (tp, fp, fn, tn), (name, positive, rows, dropped, _) = split.cells, self.description
         own: dict[str, Any] = {"threshold": threshold, "model": name, "_curve": self.identity}
+        own["_lower"] = self.tally.lower
         point = OperatingPoint(tp=tp, fp=fp, fn=fn, tn=tn, dropped=dropped, **own)
-        return noted(point, positive=positive, rows=rows)
+        return noted(weighed(point, split.squares), positive=positive, rows=rows)
 
     def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
         """Return its best point within the limits, if it has any."""
@@ -108,17 +112,22 @@ class CurveState:
         found = best_point(tally, metric, limits)
         if found is None:
             return None
-        threshold = None if found.key is None else exact_score(found.key, tally.dtype)
-        return self.point(thresholds.cells(tally, found.tp, found.fp), threshold)
+        threshold = None if found.key is None else exact_score(found.key, tally.dtype, tally.lower)
+        return self.point(
+            thresholds.splits(tally, [found.key], [found.tp], [found.fp])[0], threshold
+        )
 
     def hull_candidates(self) -> HullCandidates:
         """Return the vertices of its own hull."""
         tally = self.tally
         tp, fp, keys = hull.vertices(tally)
-        scores = to_scores(keys, tally.dtype) if len(keys) else keys
+        scores = tally.scores(keys) if len(keys) else keys
         cuts = [None, *(scores.view(np.uint8) if scores.dtype == bool else scores).tolist()]
         totals = tally.positives, tally.negatives
-        return HullCandidates(tp, fp, cuts, *totals, self.identity, self.description.dropped)
+        splits = list(map(tuple, thresholds.splits(tally, [None, *keys], tp, fp)))
+        return HullCandidates(
+            splits, cuts, *totals, self.identity, self.description.dropped, tally.lower
+        )
 
     def to_plain(self) -> dict[str, Any]:
         """Return it as a pickle holds it."""
@@ -130,7 +139,7 @@ class CurveState:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "CurveState":
         """Undo `to_plain`."""
-        description = Description(*(plain[name] for name in Description._fields))
+        description = Description(*(plain.get(name, 0) for name in Description._fields))
         if "tally" in plain:
             tally = from_plain(plain["tally"], restored_job(plain["engine"]))
             return cls(tally, description, plain["scope"], plain["identity"])
@@ -143,3 +152,13 @@ class CurveState:
 def restored_job(engine: Engine) -> Job:
     """Return the job for an engine that was unpickled. A result's curves share one budget."""
     return _restored_jobs.get(id(engine)) or _restored_jobs.setdefault(id(engine), Job(engine))
+
+
+def warn_under_one_row(curves: Sequence[CurveState], names: Iterable[str]) -> None:
+    """Warn, once for each metric, of the curves that have less than a row at its rate."""
+    for metric in (metric for metric in map(curve_metric, names) if metric.resolves):
+        found = [(curve, why) for curve in curves if (why := under_one_row(curve.tally, metric))]
+        if found:
+            (curve, why), more = found[0], f", as in {len(found) - 1:,} more" * (len(found) > 1)
+            subject = f"{metric.name} of {quoted(curve.description.name)}{curve.scope}"
+            warn(f"{subject} rests on a single extreme score: {why}{more}. Score more rows.")

@@ -14,13 +14,13 @@ from fastroc.folds.matrix_metrics import why_undefined
 class HullCandidates(NamedTuple):
     """One model's candidates for a hull: counts and thresholds, with its class totals."""
 
-    tp: Sequence[Any]
-    fp: Sequence[Any]
+    splits: Sequence[Any]  # Each as a `folds.thresholds.Split`.
     thresholds: Sequence[Any]
     positives: Any
     negatives: Any
     curve: int | None = None
     dropped: int = 0
+    lower: bool = False
 
 
 def require_both(name: str, positives: float, negatives: float) -> None:
@@ -41,7 +41,7 @@ class Envelope:
         noise = HULL_NOISE * self.weighted
         if len(models) == 1:
             (name,), end = models, (first.negatives, first.positives)
-            corners = [(*xy, name, k) for k, xy in enumerate(zip(first.fp, first.tp, strict=True))]
+            corners = [(c[1], c[0], name, k) for k, (c, _) in enumerate(first.splits)]
             if len(corners) == 1:
                 corners = _upper_chain(corners, end, noise)
         else:
@@ -56,7 +56,7 @@ class Envelope:
                     k,
                 )
                 for name, m in models.items()
-                for k, (fp, tp) in enumerate(zip(m.fp, m.tp, strict=True))
+                for k, ((tp, fp, _, _), _) in enumerate(m.splits)
             ]
             corners = _upper_chain(rates, end, noise)
         inner = corners[1:-1] if self.defined else []

@@ -85,7 +85,7 @@ class Evaluation(OnSameRows[str, Curve]):
             (state, {"name": model, "slice": list(map(encoded, key))})
             for model, key, state in every_curve(self)
         ]
-        save_curves(path, curves, {"kind": "evaluation", "by": self._by})
+        save_curves(self, path, curves, {"kind": "evaluation", "by": self._by})
 
     def close(self) -> None:
         """Close every curve."""

@@ -11,9 +11,9 @@ from fastroc._public import public
 from fastroc.folds.intervals import Interval
 from fastroc.results.base import slice_values, state_of
 from fastroc.results.comparison import Comparison
-from fastroc.results.curve_state import CurveState
+from fastroc.results.curve_state import CurveState, warn_under_one_row
 from fastroc.results.evaluation import Evaluation
-from fastroc.results.requirements import Requirement
+from fastroc.results.requirements import COUNTS, Requirement
 from fastroc.tally.tally import class_rows, near
 
 
@@ -38,7 +38,7 @@ class Check(_Entry):
 @public
 @dataclass(frozen=True)
 class Skipped(_Entry):
-    """A slice that had too few positive rows to be judged."""
+    """A slice with too few positive rows to be judged. A dropped row that may be one counts."""
 
     slice: Mapping[str, Any]
     positives: int
@@ -88,6 +88,7 @@ def judge(
     """Judge the first of `models`, against the second if there is one."""
     parts = {(): evaluation, **evaluation.slices}
     curves = [[state_of(part[model]) for model in models] for part in parts.values()]
+    names = dict.fromkeys(own.metric for own in requirements if own.metric not in COUNTS)
     tests = {(): paired, **paired.slices} if paired else {}
     calls = [
         partial(
@@ -104,7 +105,9 @@ def judge(
     found = near(calls, [[curve.tally for curve in own] for own in curves])
     checks = [check for own in found if isinstance(own, list) for check in own]
     skipped = [own for own in found if isinstance(own, Skipped)]
-    return Verdict(checks, skipped, *curves[0][0].description[2:])
+    judged = [own[0] for own, done in zip(curves, found, strict=True) if isinstance(done, list)]
+    warn_under_one_row(judged, names)
+    return Verdict(checks, skipped, *curves[0][0].description[2:4])
 
 
 def measured(check: Check) -> str:
@@ -129,8 +132,11 @@ def _judged(
     level: float,
     min_positives: int,
 ) -> list[Check] | Skipped:
-    if values and min_positives and (found := class_rows(curves[0].tally)[0]) < min_positives:
-        return Skipped(values, found)
+    if values and min_positives:
+        # An outage, which makes rows drop, must not make a slice look small.
+        found = class_rows(curves[0].tally)[0] + curves[0].description.lost_positives
+        if found < min_positives:
+            return Skipped(values, found)
     checks, baseline = [], curves[1] if len(curves) > 1 else None
     for requirement in requirements:
         value, reason = requirement.measure(curves[0], baseline, paired, level)

@@ -106,14 +106,14 @@ class GroupedAuc:
 
 
 def grouped_of(
-    parts: Mapping[SliceKey, tuple[GroupMean, int, int]],
+    parts: Mapping[SliceKey, tuple[GroupMean, int, int, int]],
     by: Sequence[str],
     weighting: str,
     details: GroupDetails,
 ) -> GroupedAuc:
     """Make the result of all the rows and each slice, from its mean, rows and dropped rows."""
     results = {}
-    for key, (mean, rows, dropped) in parts.items():
+    for key, (mean, rows, dropped, _) in parts.items():
         value = mean.weighted_sum / mean.weight if mean.weight else math.nan
         counts = mean.used, mean.groups - mean.used, rows, dropped
         results[key] = GroupedAuc(value, weighting, *counts, details._replace(tables=mean.tables))

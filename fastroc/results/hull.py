@@ -29,12 +29,15 @@ from fastroc.results.confusion import (
     OperatingPoint,
     as_point,
     cells_of,
+    chosen_for,
     curve_of,
     point_summary,
     rates_of,
+    rule_of,
+    weighed,
 )
 from fastroc.results.envelope import Envelope, HullCandidates, require_both
-from fastroc.results.rule import Rule, Step
+from fastroc.results.rule import Rule
 
 
 @public
@@ -68,10 +71,10 @@ class Mixture:
     @property
     def rule(self) -> Rule:
         """The rule that applies this mixture to new scores."""
-        steps = Step.of(self.left), Step.of(self.right)
+        points = self.left, self.right
         if self.probability in (0, 1):
-            return Rule((steps[int(self.probability)],), None, self.fpr, self.tpr)
-        return Rule(steps, self.probability, self.fpr, self.tpr)
+            return rule_of([points[int(self.probability)]], None, self.fpr, self.tpr)
+        return rule_of(points, self.probability, self.fpr, self.tpr)
 
     def to_dict(self) -> dict[str, Any]:
         """Return it with its rule, as `fastroc threshold --mix --json` prints them."""
@@ -157,7 +160,8 @@ class Hull(Result[Envelope]):
         index = winner(costs.metric, cells, weighted=self._state.weighted)
         if index is None:
             require_both("The model", self._state.first.positives, self._state.first.negatives)
-        return self.vertices[index or 0]
+        vertex = self.vertices[index or 0]
+        return vertex if prevalence is None else chosen_for(vertex, costs)
 
     def mixture(self, *, fpr: float | None = None, tpr: float | None = None) -> Mixture:
         """Return the mixture with the most tpr at exactly `fpr`, or the least fpr at `tpr`."""
@@ -210,7 +214,10 @@ def mixture_meeting(envelope: Envelope, limits: Limits) -> Mixture:
     positives, negatives = map(Fraction, (envelope.first.positives, envelope.first.negatives))
     require_both("The model", envelope.first.positives, envelope.first.negatives)
     ((name, given),) = limits.given().items()
-    value = as_written(given)
+    limits.check(weighted=envelope.weighted)
+    value = (
+        limits.most_flagged(positives + negatives) if name == "max_flagged" else as_written(given)
+    )
     lines: dict[str, tuple[Any, Any, Any]] = {
         "max_fpr": (1, 0, value),
         "min_tpr": (0, -1, -value),
@@ -249,22 +256,25 @@ def reigns(hull: Hull) -> list[tuple[str | None, float, float]]:
 def _vertex(envelope: Envelope, k: int) -> Vertex:
     _, _, name, index = envelope.corners[k]
     o = envelope.models.get(name, envelope.first)
-    if name is None:
-        tp, fp, threshold = (
-            o.positives * index,
-            o.negatives * index,
-            -math.inf if index else None,
+    (tp, fp, fn, tn), squares = o.splits[0 if name is None else index]
+    last = math.inf if o.lower else -math.inf
+    threshold = o.thresholds[index] if name is not None else last if index else None
+    if name is None:  # It flags no row, or every row.
+        tp, fp, fn, tn = (
+            total * k for k in (index, 1 - index) for total in (o.positives, o.negatives)
         )
-    else:
-        tp, fp, threshold = o.tp[index], o.fp[index], o.thresholds[index]
-    return Vertex(
+        both = squares and (squares[0] + squares[2], squares[1] + squares[3])
+        squares = both and tuple(total * k for k in (index, 1 - index) for total in both)
+    vertex = Vertex(
         tp=tp,
         fp=fp,
-        fn=o.positives - tp,
-        tn=o.negatives - fp,
+        fn=fn,
+        tn=tn,
         dropped=o.dropped,
         threshold=threshold,
         model=name,
         _curve=o.curve,
+        _lower=o.lower,
         slopes=(envelope.slope(k + 1), envelope.slope(k)),
     )
+    return weighed(vertex, squares)

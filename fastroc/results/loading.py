@@ -16,6 +16,7 @@ from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.evaluation import Evaluation, evaluation_of
 from fastroc.results.labels import Multilabel, MultilabelState
 from fastroc.results.per_class import class_curves
+from fastroc.results.shards import holding
 from fastroc.results.writing import decoded
 from fastroc.runtime.cluster import each_task
 from fastroc.runtime.job import Job
@@ -34,13 +35,13 @@ def load_files(files: Sequence[File], job: Job, shelf: Shelf) -> list[Savable]:
     results = []
     for file, saved in zip(files, contents, strict=True):
         with reading(file):
-            results.append(_result(saved, file.name))
+            results.append(holding(_result(saved, file.name), saved.shards))
     return results
 
 
 def _result(saved: Saved, name: str) -> Savable:
     header, first = saved.header, saved.curves[0]
-    if not header:
+    if not header or header["kind"] == "curve":
         return Curve(CurveState(saved.tallies[0], _description(first)))
     if header["kind"] == "evaluation":
         curves: dict[Any, dict[str, Any]] = {}
@@ -65,4 +66,5 @@ def _result(saved: Saved, name: str) -> Savable:
 
 
 def _description(own: dict[str, Any]) -> Description:
-    return Description(own["name"], decoded(own["positive"]), own["rows"], own["dropped"])
+    counts = own["rows"], own["dropped"], own.get("lost_positives", 0)
+    return Description(own["name"], decoded(own["positive"]), *counts)

@@ -14,7 +14,7 @@ from fastroc.errors import warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.results.base import Keyed, OnSameRows, Result
-from fastroc.results.confusion import Confusion, added, cells_of, counts_of, rates_of
+from fastroc.results.confusion import Confusion, added, cells_of, counts_of, rates_of, weighed
 
 RATES = ("precision", "recall", "f1")
 
@@ -37,6 +37,19 @@ def warn_left_out(metric: str, classes: Sequence[Any], values: Any, *, averaged:
         warn_undefined(f"{metric} is undefined for the {noun} {_text.listing(undefined)}{fate}.")
 
 
+def _against_the_rest(matrix: Array) -> tuple[Array, ...]:
+    """Return each class's tp, fp, fn and tn, by sums: subtraction would lose light weights."""
+    fp, fn, tn = np.zeros((3, len(matrix)), matrix.dtype)
+    for k, row in enumerate(matrix):
+        others = np.zeros_like(row)  # The row's sum without each of its cells.
+        others[1:] = row[:-1].cumsum()
+        others[:-1] += row[:0:-1].cumsum()[::-1]
+        fn[k], rest = others[k], np.arange(len(row)) != k
+        fp += row * rest
+        tn += others * rest
+    return matrix.diagonal(), fp, fn, tn
+
+
 @public
 class ConfusionMatrix(Keyed[Any, Confusion], Result[bool]):
     """Rows by true class and predicted class. `[cls]` is one class's `Confusion` with the rest."""
@@ -50,10 +63,11 @@ class ConfusionMatrix(Keyed[Any, Confusion], Result[bool]):
         self._state = fixed
         matrix.flags.writeable = False
         self._matrix, self._rows, self._dropped = matrix, rows, dropped
-        hits, truths, guesses = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
-        fn, fp = truths - hits, guesses - hits
-        cells = zip(classes, hits, fp, fn, np.maximum(truths.sum() - truths - fp, 0), strict=True)
-        self._items = {c: Confusion(tp=tp, fp=fp, fn=fn, tn=tn) for c, tp, fp, fn, tn in cells}
+        unknown = (math.nan,) * 4 if matrix.dtype.kind == "f" else None
+        self._items = {
+            name: weighed(Confusion(tp=tp, fp=fp, fn=fn, tn=tn), unknown)
+            for name, tp, fp, fn, tn in zip(classes, *_against_the_rest(matrix), strict=True)
+        }
 
     @property
     def matrix(self) -> NDArray[Any]:

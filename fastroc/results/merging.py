@@ -14,13 +14,14 @@ from fastroc.errors import InputError, warn
 from fastroc.reducers.classes import ClassScores
 from fastroc.results.base import state_of
 from fastroc.results.classes import Multiclass, multiclass_of
-from fastroc.results.confusion import Confusion, added, noted, positive_of
+from fastroc.results.confusion import Confusion, added, noted, positive_of, squares_of
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.evaluation import Evaluation, evaluation_of
 from fastroc.results.labels import Multilabel, MultilabelState
 from fastroc.results.matrix import ConfusionMatrix, Multioutput
 from fastroc.results.per_class import PerClass, class_curves
+from fastroc.results.shards import holding, shards_together
 from fastroc.runtime.job import Job
 from fastroc.tally.pooling import pooled
 from fastroc.tally.tally import Tally
@@ -35,7 +36,10 @@ def merge_results(results: Named[Any], job: Job) -> Any:
     """Merge results, which must be of one kind."""
     kinds = {name: kind_of(result) for name, result in results.items()}
     _require_same(kinds, "kind", "Merge results of one kind at a time.", lambda kind: kind.__name__)
-    return _MERGERS[next(iter(kinds.values()))](results, job)
+    _warn_of_weights(results)
+    merged = _MERGERS[next(iter(kinds.values()))](results, job)
+    is_savable = isinstance(merged, Curve | Evaluation | PerClass)
+    return holding(merged, shards_together(results.values())) if is_savable else merged
 
 
 def kind_of(result: Any) -> type:
@@ -59,7 +63,28 @@ def curves_by_name(curves: Named[Curve], job: Job) -> Evaluation:
     for source, curve in curves.items():
         models.setdefault(state_of(curve).description.name, {})[source] = curve
     found = _pooled(list(models.values()), job)
-    return evaluation_of({(): dict(zip(models, found, strict=True))}, ())
+    evaluation = evaluation_of({(): dict(zip(models, found, strict=True))}, ())
+    for name, own in models.items():
+        _warn_of_weights(own)
+        holding(evaluation[name], shards_together(own.values()))
+    return holding(evaluation, shards_together(curves.values()))
+
+
+def _warn_of_weights(results: Named[Any]) -> None:
+    names = {_is_weighted(result): name for name, result in results.items()}
+    if len(names) > 1:
+        warn(
+            f"{names[True]} is weighted but {names[False]} is not, so each of its rows weighs 1. "
+            "If that is not meant, score every shard with the same weight= (--weight)."
+        )
+
+
+def _is_weighted(result: Any) -> bool:
+    while isinstance(result, Mapping):
+        result = next(iter(result.values()), None)
+    if isinstance(result, Curve):
+        return state_of(result).tally.weighted
+    return result is not None and squares_of(result) is not None
 
 
 def _require_same(
@@ -90,15 +115,30 @@ def _pooled(series: Sequence[Named[Curve]], job: Job) -> list[tuple[Tally, Descr
     for curves in series:
         own = {name: state_of(curve).description for name, curve in curves.items()}
         _require_one_positive({name: one.positive for name, one in own.items()})
-        names, positives, rows, dropped = zip(*own.values(), strict=True)
+        ways = {
+            name: "lowest" if state_of(c).tally.lower else "highest" for name, c in curves.items()
+        }
+        _require_same(
+            ways,
+            "most positive score",
+            "Give every shard the same lower= (--lower).",
+            "its {}".format,
+        )
+        names, positives, *counts = zip(*own.values(), strict=True)
         name = names[0] if len(set(names)) == 1 else "score"
-        descriptions.append(Description(name, positives[0], sum(rows), sum(dropped)))
+        descriptions.append(Description(name, positives[0], *map(sum, counts)))
     shards = [[(name, state_of(curve).tally) for name, curve in own.items()] for own in series]
     return list(zip(pooled(shards, job), descriptions, strict=True))
 
 
 def _curves(curves: Named[Curve], job: Job) -> Curve:
-    return Curve(CurveState(*_pooled([curves], job)[0]))
+    merged = Curve(CurveState(*_pooled([curves], job)[0]))
+    if len(names := dict.fromkeys(state_of(c).description.name for c in curves.values())) > 1:
+        warn(
+            f"The models {listing(names, 4)} were pooled into one curve, as if they were shards "
+            "of one. To keep them apart, give their files to fastroc eval, or merge evaluations."
+        )
+    return merged
 
 
 def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
@@ -136,8 +176,8 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
     for model in found[()]:
         tally, description = merged[(), model]
         empty[model] = (
-            Tally([], tally.dtype, tally.weighted, job),
-            description._replace(rows=0, dropped=0),
+            Tally([], tally.dtype, tally.weighted, job, tally.lower),
+            description._replace(rows=0, dropped=0, lost_positives=0),
         )
     parts = {
         key: {model: merged.get((key, model), empty[model]) for model in empty} for key in keys

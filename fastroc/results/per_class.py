@@ -60,7 +60,7 @@ class PerClass(OnSameRows[Any, Curve], Result[_S]):
 
     def _save(self, path: PathLike, header: dict[str, Any]) -> None:
         curves = [(state_of(curve), {"class": encoded(name)}) for name, curve in self.items()]
-        save_curves(path, curves, header)
+        save_curves(self, path, curves, header)
 
     def _in_brief(self) -> str:
         auc = _text.rate(average(self, "auc", "macro"))

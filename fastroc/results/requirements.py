@@ -12,11 +12,11 @@ from fastroc.folds.arguments import WEIGHT_NOISE
 from fastroc.folds.estimates import measure
 from fastroc.folds.intervals import Interval
 from fastroc.folds.metrics import both_classes, curve_metric
-from fastroc.results.comparison import UNTESTABLE
+from fastroc.results.comparison import why_untested
 from fastroc.results.curve_state import CurveState
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_COUNTS = ("rows", "dropped", "positives", "negatives")
+COUNTS = ("rows", "dropped", "positives", "negatives")
 _FORM = re.compile(
     r"\s*(delta\.)?([^<>\s]+?)(?:\.(low|high))?\s*(>=|<=|>|<)\s*"
     r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*"
@@ -44,7 +44,7 @@ class Requirement:
                 "and a number, as in 'auc >= 0.8', 'auc.low >= 0.78' or 'delta.auc >= 0'."
             )
         delta, metric, end, op, bound = match.groups()
-        if metric not in _COUNTS or delta or end:
+        if metric not in COUNTS or delta or end:
             curve_metric(metric)
         problem = None
         if delta and not baseline:
@@ -68,12 +68,14 @@ class Requirement:
         self, curve: CurveState, baseline: CurveState | None, paired: Interval | None, level: float
     ) -> tuple[float, str | None]:
         """Return the measured value and, if that is NaN, why."""
-        if self.metric in _COUNTS:
+        if self.metric in COUNTS:
             counts = curve.description.rows, curve.description.dropped, *curve.totals
-            return counts[_COUNTS.index(self.metric)], None
+            return counts[COUNTS.index(self.metric)], None
+        if curve_metric(self.metric).threshold is None and (lack := both_classes(curve.tally)):
+            return math.nan, lack  # Average precision is 1 without negatives, but shows nothing.
         if self.delta and self.end and paired:
             value = getattr(paired, self.end)
-            return value, (both_classes(curve.tally) or UNTESTABLE) if math.isnan(value) else None
+            return value, why_untested(paired) if math.isnan(value) else None
         name = f"{self.metric}_{self.end}" if self.end else self.metric
         values, reasons = measure(curve.tally, [self.metric], level if self.end else None)
         if not (self.delta and baseline):

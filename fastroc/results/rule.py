@@ -18,11 +18,11 @@ from fastroc.columns.decoders import Scores
 from fastroc.errors import InputError
 from fastroc.folds.arguments import whole
 from fastroc.readers.arrays import ArrayReader
-from fastroc.tally.keys import least_flagged
+from fastroc.tally.keys import last_flagged, to_scores
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_COMPARATOR = ">="
+_COMPARATORS = (">=", "<=")  # The second needs version 2.
 _LARGEST_FILE = 1 << 20
 
 
@@ -49,12 +49,14 @@ class Rule:
         probability: The chance that a row gets the second step; None if there is only one.
         fpr: The expected false positive rate.
         tpr: The expected true positive rate.
+        lower: Whether it flags `score <= threshold` instead.
     """
 
     steps: tuple[Step, ...]
     probability: float | None
     fpr: float
     tpr: float
+    lower: bool = False
 
     def predict(self, scores: Any, *, seed: int | None = None) -> NDArray[np.bool_]:
         """Return which rows are flagged.
@@ -64,7 +66,7 @@ class Rule:
             seed: Makes a mixture's random choices repeatable.
         """
         columns = self._columns(scores)
-        flags = [_flag(columns.get(m, columns[None]), threshold) for m, threshold in self.steps]
+        flags = [_flag(columns.get(m, columns[None]), cut, self.lower) for m, cut in self.steps]
         if self.probability is None:
             return flags[0]
         random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
@@ -108,8 +110,8 @@ class Rule:
         """Return what `save` writes."""
         return _text.strict_dict(
             {
-                "format": FORMAT_VERSION,
-                "comparator": _COMPARATOR,
+                "format": 1 + self.lower,
+                "comparator": _COMPARATORS[self.lower],
                 "steps": [step._asdict() for step in self.steps],
                 "probability": self.probability,
                 "expected": {"fpr": self.fpr, "tpr": self.tpr},
@@ -154,7 +156,7 @@ def sentence(rule: Rule) -> str:
     words = [
         "flag nothing" if threshold is None
         else "flag everything" if model is None
-        else f"flag {model} >= {threshold!r}"
+        else f"flag {model} {_COMPARATORS[rule.lower]} {threshold!r}"
         for model, threshold in rule.steps
     ]  # fmt: skip
     if rule.probability is None:
@@ -162,9 +164,12 @@ def sentence(rule: Rule) -> str:
     return f"with probability {rule.probability!r} {words[1]}, otherwise {words[0]}"
 
 
-def _flag(scores: Array, threshold: float | None) -> NDArray[np.bool_]:
-    least = None if threshold is None else least_flagged(threshold, scores.dtype)
-    return np.zeros(len(scores), bool) if least is None else scores >= least
+def _flag(scores: Array, threshold: float | None, lower: bool) -> NDArray[np.bool_]:
+    key = None if threshold is None else last_flagged(threshold, scores.dtype, lower)
+    if key is None:
+        return np.zeros(len(scores), bool)
+    last = to_scores(np.array([key]), scores.dtype, lower=lower)[0]
+    return np.asarray(scores <= last if lower else scores >= last)
 
 
 def _refuse(constant: str) -> None:
@@ -184,16 +189,17 @@ def _rate(value: Any, name: str) -> float:
 
 
 def _parsed(document: dict[str, Any]) -> Rule:
-    if document["comparator"] != _COMPARATOR:
-        raise ValueError(f"its comparator is not {_COMPARATOR}")
-    steps = []
+    known = _COMPARATORS[: document["format"]]
+    if document["comparator"] not in known:
+        raise ValueError(f"its comparator is not {' or '.join(known)}")
+    steps, lower = [], document["comparator"] == "<="
     for step in document["steps"]:
         model, threshold = step["model"], step["threshold"]
         if threshold in ("inf", "-inf"):
             threshold = float(threshold)
         if type(threshold) not in (int, float, type(None)) or not isinstance(model, str | None):
             raise ValueError("a step is not a model's name and a threshold")
-        if model is None and threshold not in (None, -math.inf):
+        if model is None and threshold not in (None, math.inf if lower else -math.inf):
             raise ValueError("a threshold has no model")
         steps.append(Step(model, threshold))
     mixed = document["probability"] is not None
@@ -202,5 +208,9 @@ def _parsed(document: dict[str, Any]) -> Rule:
     rates = {name: document["expected"][name] for name in ("fpr", "tpr")}
     fpr, tpr = (math.nan if v is None else _rate(v, name) for name, v in rates.items())
     return Rule(
-        tuple(steps), _rate(document["probability"], "probability") if mixed else None, fpr, tpr
+        tuple(steps),
+        _rate(document["probability"], "probability") if mixed else None,
+        fpr,
+        tpr,
+        lower,
     )

@@ -15,7 +15,7 @@ from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import both_classes, curve_metric
 from fastroc.results.choosing import choose
 from fastroc.results.confusion import cost_summary, counts_of
-from fastroc.results.curve_state import CurveState
+from fastroc.results.curve_state import CurveState, warn_under_one_row
 from fastroc.tally.tally import near
 
 DEFAULT_METRICS = ("auc", "average_precision")
@@ -47,6 +47,7 @@ class Questions:
 
 def summarize(curves: Sequence[CurveState], questions: Questions) -> list[dict[str, Any]]:
     """Return each curve's counts and metrics. `undefined` maps each NaN to its reason."""
+    warn_under_one_row(curves, questions.metrics)
     calls = [partial(_summary, curve, questions) for curve in curves]
     return near(calls, [[curve.tally] for curve in curves])
 

@@ -14,7 +14,6 @@ from fastroc._text import inert_cell
 from fastroc._types import Array
 from fastroc.columns.arrow import from_numpy, from_strings
 from fastroc.errors import InputError
-from fastroc.tally.keys import to_scores
 from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, streamed
 
@@ -94,7 +93,7 @@ def _inert(value: Any) -> Any:
 
 
 def _expanded(slab: Slab, tally: Tally, number: int) -> Points:
-    return slab.points(tally.tp[number], tally.fp[number], np.empty)
+    return slab.points(tally.tp[number], tally.fp[number], np.empty, number)
 
 
 def _threshold_rows(
@@ -102,10 +101,11 @@ def _threshold_rows(
 ) -> Iterator[list[Array]]:
     positives, negatives = float(tally.positives), float(tally.negatives)
     step = tally.job.sizes.slab_rows
+    cells = points.tp[1:], points.fp[1:], *tally.unflagged(points)
     for lo in range(0, len(points.keys), step):
-        tp, fp = points.tp[1:][lo : lo + step], points.fp[1:][lo : lo + step]
-        scores = to_scores(points.keys[lo : lo + step], tally.dtype).astype(score_type)
-        counts: list[Array] = [c.astype(mass) for c in (tp, fp, positives - tp, negatives - fp)]
+        tp, fp, fn, tn = (cell[lo : lo + step] for cell in cells)
+        scores = tally.scores(points.keys[lo : lo + step]).astype(score_type)
+        counts: list[Array] = [c.astype(mass) for c in (tp, fp, fn, tn)]
         rates = [tp / (positives or math.nan), fp / (negatives or math.nan), tp / (tp + fp)]
         yield [scores, *counts, *rates]
 

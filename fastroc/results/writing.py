@@ -12,6 +12,7 @@ from fastroc._text import quoted
 from fastroc.columns.spellings import python_value
 from fastroc.errors import InputError
 from fastroc.results.curve_state import CurveState
+from fastroc.results.shards import new_shard, shards_in
 
 # JSON lacks these types, so a value of one is written as {"name of the type": "text"}.
 _AS_TEXT: dict[str, tuple[type, Any, Any]] = {
@@ -30,15 +31,22 @@ _AS_TEXT: dict[str, tuple[type, Any, Any]] = {
 
 
 def save_curves(
-    path: PathLike, curves: Sequence[tuple[CurveState, dict[str, Any]]], header: dict[str, Any]
+    result: Any,
+    path: PathLike,
+    curves: Sequence[tuple[CurveState, dict[str, Any]]],
+    header: dict[str, Any],
 ) -> None:
-    """Write curves, each with more to describe it. One without a header takes format 1."""
+    """Write a result's curves, each with more to describe it. With no header, it is format 1."""
     from fastroc.tally.file import Saved, save
 
     described = [state.description._asdict() | more for state, more in curves]
-    for own in described if header else ():
-        own["positive"] = encoded(own["positive"])
-    save(Saved([state.tally for state, _ in curves], described, header), path)
+    for own in described:
+        if header:
+            own["positive"] = encoded(own["positive"])
+        if not own.get("slice"):
+            del own["lost_positives"]
+    shards = sorted(shards_in(result) or new_shard())
+    save(Saved([state.tally for state, _ in curves], described, header, shards), path)
 
 
 def encoded(value: Any) -> Any:

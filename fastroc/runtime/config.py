@@ -137,5 +137,7 @@ def _container_limits(root: Path = _CGROUPS, own: str = "/proc/self/cgroup") -> 
             min(read(f, "cpu.max"), read(f, "cpu.cfs_quota_us", "cpu.cfs_period_us"))
             for f in folders
         ),
-        min(min(read(f, "memory.max"), read(f, "memory.limit_in_bytes")) for f in folders),
+        min(
+            read(f, f"memory.{name}") for f in folders for name in ("max", "high", "limit_in_bytes")
+        ),
     )

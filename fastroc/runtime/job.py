@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from fastroc._addresses import within_addresses
 from fastroc._text import quoted, size
 from fastroc.errors import InputError
 from fastroc.runtime.budget import Budget, divided
-from fastroc.runtime.config import Engine, default_budget
+from fastroc.runtime.config import SMALLEST_BUDGET, Engine, default_budget
 from fastroc.runtime.shelf import Shelf, SpillFile
 
 _THREAD_FLOOR = 12 << 20
@@ -48,7 +49,10 @@ class Job:
         self, engine: Engine | None, demands: Demands | None = None, largest: Sizes | None = None
     ) -> None:
         self.engine = engine = checked_engine(engine)
-        self.memory = memory = int(engine.memory or default_budget())
+        memory, threads = within_addresses(
+            int(engine.memory or default_budget()), engine.threads or 1
+        )
+        self.memory = memory = max(memory, SMALLEST_BUDGET)
         self.budget = budget = Budget.of(memory)
         self.demands = rows, row_bytes, buffers = demands or Demands()
         floor = _THREAD_FLOOR + buffers + 64 * row_bytes
@@ -57,7 +61,7 @@ class Job:
                 f"A memory budget of {size(memory)} is too small to read these columns. The "
                 f"minimum is {size(Budget.least(floor))}: raise memory= (--memory), or score fewer."
             )
-        self.threads = min(engine.threads or 1, budget.working // floor)
+        self.threads = min(threads, budget.working // floor)
         # While one thread orders slabs, another may be waiting with a batch in hand.
         half = (budget.working // self.threads - buffers) // 2
         self.largest = largest = largest or LARGEST

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from fastroc.columns.batch import Batch, joined
+from fastroc.columns.batch import Batch, by_width, joined
 from fastroc.columns.decoders import Learnt
 from fastroc.columns.fields import RawBatch
 from fastroc.columns.labels import LabelError
@@ -47,12 +47,14 @@ def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0
     waiting_rows, lock = 0, threading.Lock()
 
     def take(load: Callable[[], RawBatch], position: tuple[int, int]) -> None:
+        for raw in feed.pieces(load()):
+            batch = feed.check(raw, (first_part + position[0], position[1]))
+            advance(raw.read)
+            if batch is not None:
+                hand_on(batch)
+
+    def hand_on(batch: Batch) -> None:
         nonlocal waiting, waiting_rows
-        raw = load()
-        batch = feed.check(raw, (first_part + position[0], position[1]))
-        advance(raw.read)
-        if batch is None:
-            return
         ready = [batch]
         if batch.rows < batch_rows // 4:  # As from small files: each has a fixed cost further on.
             # A view would keep all of a wide or mostly filtered batch alive.
@@ -63,7 +65,8 @@ def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0
                 if waiting_rows < batch_rows // 2:
                     return
                 ready, waiting, waiting_rows = waiting, [], 0
-        add(joined(ready))
+        for alike in by_width(ready):
+            add(joined(alike))
 
     alone = reader.rows is not None and reader.rows <= batch_rows and len(reader.parts) == 1
     if reader.rows is not None and reader.rows > 2 * job.sizes.slab_rows:
@@ -76,8 +79,8 @@ def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0
     except LabelError:
         feed.verify()
         raise
-    if waiting:
-        add(joined(waiting))
+    for alike in by_width(waiting):
+        add(joined(alike))
     if reader.buffer_bytes:
         sys.modules["pyarrow"].default_memory_pool().release_unused()
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.batch import Batch, Name, joined, padded
+from fastroc.columns.batch import Batch, Name, by_width, joined, padded, width_of
 from fastroc.kernels.partition import move_rows, move_runs, places_by_bin
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Blocks, scratch
@@ -204,7 +204,8 @@ class Spool:
 
     def bins(self) -> list[Rows]:
         """Return the rows of each bin, up to the last that has any."""
-        chunks = self._spilled + self._fresh
+        groups = by_width(self._spilled + self._fresh, lambda chunk: chunk.columns)
+        chunks = list(itertools.chain(*groups))
         counts = np.diff(_summed_bounds(chunks)).tolist()
         return [Rows(((chunks, k),), count) if count else Rows() for k, count in enumerate(counts)]
 
@@ -224,7 +225,8 @@ class Spool:
             self._fresh.append(chunk)
             if self._blocks.nbytes > self._room:
                 chunks, self._fresh, self._blocks = self._fresh, [], self._new_blocks()
-                self._spilled.append(_written(chunks, self._file, self._batch_rows))
+                for alike in by_width(chunks, lambda chunk: chunk.columns):
+                    self._spilled.append(_written(alike, self._file, self._batch_rows))
 
 
 def _file_for(space: Workspace) -> SpillFile:
@@ -245,7 +247,7 @@ def _filled(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
     held = 0
     for batch in batches:
         rows = batch.rows
-        if parts and held + rows > size:
+        if parts and (held + rows > size or width_of(batch) != width_of(parts[0])):
             check_interrupt()
             yield joined(parts)
             parts, held = [], 0

@@ -53,8 +53,8 @@ class Builder:
                 self._few.append(Batch({name: self._blocks.copy(c) for name, c in columns}))
                 return
             few, self._few, self._blocks = self._few, [], Blocks(0)
-            types, weighted = self._schema.score_types, self._schema.weighted
-            self._models = self._models or [_Model(self._space, t, weighted) for t in types]
+            types, weighted, lower = self._schema
+            self._models = self._models or [_Model(self._space, t, weighted, lower) for t in types]
         for own in [joined(few), batch] if few else [batch]:
             for model, scores in zip(self._models, own.scores, strict=True):
                 model.add(own.label, scores, own.weight)
@@ -73,8 +73,9 @@ class _Model:
     unless ties have made it small. The runs are merged at the end.
     """
 
-    def __init__(self, space: Workspace, dtype: np.dtype[Any], weighted: bool) -> None:
+    def __init__(self, space: Workspace, dtype: np.dtype[Any], weighted: bool, lower: bool) -> None:
         self._job = job = space.job
+        self._lower = lower
         self._room, self._dtype, self._weighted = space.room, dtype, weighted
         self._row_bytes = row_bytes(key_type(dtype), weighted=weighted)
         self._expected = _UNKNOWN_ROWS if space.rows is None else space.rows
@@ -93,13 +94,13 @@ class _Model:
             side = Writer(self._job, self._side.shelf)
             runs.append(self._arena.order(side if runs else writer))
         self._arena, self._runs, self._counted = None, [], []
-        return Tally(writer.merge(runs), self._dtype, self._weighted, self._job)
+        return Tally(writer.merge(runs), self._dtype, self._weighted, self._job, self._lower)
 
     def add(self, labels: Array, scores: Array, weights: Array | None) -> None:
         """Count a batch, or scatter it."""
         sizes = self._job.sizes
         with scratch() as empty:
-            keys = to_keys(scores, empty)
+            keys = to_keys(scores, empty, self._lower)
             counted = count_if_tied(keys, labels, weights, sizes.probe_rows, empty)
             if counted is not None:
                 self._add_counted(counted)

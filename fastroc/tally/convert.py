@@ -16,16 +16,17 @@ from fastroc.tally.tally import Tally, streamed
 
 
 class ScoreRows(NamedTuple):
-    """Distinct scores, highest first. `sums` are the rows and, if weighted, Σw and Σw².
+    """Distinct scores, in a tally's order. `sums` are the rows and, if weighted, Σw and Σw².
 
     Each has a row per score: its positives' value, then its negatives'.
     """
 
     scores: Array
     sums: list[Array]
+    lower: bool = False
 
 
-def to_score_rows(slab: Slab, dtype: np.dtype[Any], *, weighted: bool) -> ScoreRows:
+def to_score_rows(slab: Slab, dtype: np.dtype[Any], *, weighted: bool, lower: bool) -> ScoreRows:
     """Spell a slab out."""
     codes, *columns = slab.records().collapsed().counted(weighted=weighted)
     new = np.concatenate([[True], (codes[1:] ^ codes[:-1]) > 1])
@@ -35,12 +36,12 @@ def to_score_rows(slab: Slab, dtype: np.dtype[Any], *, weighted: bool) -> ScoreR
         if column is not None:
             sums.append(np.zeros((slab.distinct, 2), column.dtype))
             sums[-1].reshape(-1)[cells] = column
-    return ScoreRows(to_scores(slab.keys_of(codes[new]), dtype), sums)
+    return ScoreRows(to_scores(slab.keys_of(codes[new]), dtype, lower=lower), sums, lower)
 
 
 def from_score_rows(table: ScoreRows, writer: Writer) -> Run:
     """Undo `to_score_rows`."""
-    keys = to_keys(table.scores)
+    keys = to_keys(table.scores, lower=table.lower)
     cells = np.flatnonzero(table.sums[0].reshape(-1) != 0)
     keys = keys[cells >> 1]
     codes = (keys << 1) | (cells & 1).astype(keys.dtype)
@@ -60,35 +61,37 @@ def converted(
     source: np.dtype[Any],
     target: np.dtype[Any],
     weighted: bool,
+    lower: bool,
     name: str,
     writer: Writer,
 ) -> Run:
     """Give a slab's scores another type, and its rows a weight of 1 if they need one."""
-    scores, sums = to_score_rows(slab, source, weighted=weighted)
+    scores, sums, _ = to_score_rows(slab, source, weighted=weighted, lower=lower)
     at = first_inexact(scores, target)
     if at is not None:
         raise InputError(
             f"{name} has the {source} score {scores[at]}, which the {target} of the others "
             "cannot hold, so merging would change it. Score every shard in one type."
         )
-    return from_score_rows(ScoreRows(scores.astype(target), sums), writer)
+    return from_score_rows(ScoreRows(scores.astype(target), sums, lower), writer)
 
 
 def to_plain(tally: Tally) -> dict[str, Any]:
     """Return a tally as arrays that mean the same in any release, for a pickle.
 
-    Each stretch has scores from the highest down, whether each is a positive's, and as in a tally
+    Each stretch has scores in the tally's order, whether each is a positive's, and as in a tally
     file any `rows`, `weights` and `squares`. The stretches are the slabs, so no sum changes a bit.
     """
     stretches = [stretch for _, stretch in streamed([tally], _stretch)]
-    return {"score_type": tally.dtype.name, "weighted": tally.weighted, "stretches": stretches}
+    kind = {"score_type": tally.dtype.name, "weighted": tally.weighted, "lower": tally.lower}
+    return kind | {"stretches": stretches}
 
 
 def from_plain(plain: dict[str, Any], job: Job) -> Tally:
     """Undo `to_plain`."""
-    slabs, writer = [], Writer(job, job.shelf)
+    slabs, writer, lower = [], Writer(job, job.shelf), plain.get("lower", False)
     for stretch in plain["stretches"]:
-        keys, rows = to_keys(native(stretch["scores"])), stretch["rows"]
+        keys, rows = to_keys(native(stretch["scores"]), lower=lower), stretch["rows"]
         codes = (keys << 1) | ~stretch["positive"]
         sums = (
             None if rows is None else rows.astype(np.int64),
@@ -97,13 +100,13 @@ def from_plain(plain: dict[str, Any], job: Job) -> Tally:
         )
         half = int(keys[0]) >> (8 * keys.itemsize - 1)
         slabs.append(writer.copy(totalled(Records(codes, *sums), half)))
-    return Tally(slabs, np.dtype(plain["score_type"]), plain["weighted"], job)
+    return Tally(slabs, np.dtype(plain["score_type"]), plain["weighted"], job, lower)
 
 
 def _stretch(slab: Slab, tally: Tally, _: int) -> dict[str, Array | None]:
     codes, rows, weights, squares = slab.records()
     return {
-        "scores": to_scores(slab.keys_of(codes), tally.dtype),
+        "scores": tally.scores(slab.keys_of(codes)),
         "positive": (codes & 1) == 0,
         "rows": None if rows is None else rows.astype(np.min_scalar_type(rows.max())),
         "weights": weights,

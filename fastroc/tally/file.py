@@ -39,15 +39,17 @@ _COUNTS = ("scores", "positive_rows", "negative_rows")
 _GROUP_ROWS = 1 << 20
 _BATCH_ROWS = 1 << 15
 _PAGE_BYTES = 1 << 17  # Small, so that reading seven columns takes little memory.
+_DISORDER = [f"its scores are not in {way} order" for way in ("descending", "ascending")]
 _LONGEST_HEADER = 90_000_000  # PyArrow refuses to read metadata of 100 MB.
 
 
 class Saved(NamedTuple):
-    """A file's tallies, a description of each, and what it says of them all."""
+    """A file's tallies, a description of each, what it says of them all, and its shards' ids."""
 
     tallies: list[Tally]
     curves: list[dict[str, Any]]
     header: dict[str, Any]
+    shards: list[str]
 
 
 class _Layout:
@@ -76,7 +78,7 @@ class _Layout:
         columns += [arrow.from_numpy(sums[:, k]) for sums in rows.sums for k in (0, 1)]
         return pa.Table.from_arrays(columns, schema=self.schema)
 
-    def rows(self, batch: Any, dtype: np.dtype[Any], weighted: bool) -> ScoreRows:
+    def rows(self, batch: Any, dtype: np.dtype[Any], weighted: bool, lower: bool) -> ScoreRows:
         def column(name: str) -> Array:
             _require(not batch[name].null_count, "it has nulls")
             return arrow.view(batch[name])
@@ -84,10 +86,11 @@ class _Layout:
         scores = column(self.scores[dtype])
         sums = [np.stack(list(map(column, pair)), axis=1) for pair in self.sums[: 1 + 2 * weighted]]
         _require(not contains_nan(scores), "a score is NaN")
-        _require((scores[1:] < scores[:-1]).all(), "its scores are not in descending order")
+        falling = scores[::-1] if lower else scores
+        _require((falling[1:] < falling[:-1]).all(), _DISORDER[lower])
         _require(all(((s >= 0) & (s < np.inf)).all() for s in sums), "a sum is out of range")
         _require(not weighted or ((sums[0] > 0) == (sums[1] > 0)).all(), "a weight has no rows")
-        return ScoreRows(scores, sums)
+        return ScoreRows(scores, sums, lower)
 
 
 def save(saved: Saved, path: PathLike) -> None:
@@ -96,7 +99,7 @@ def save(saved: Saved, path: PathLike) -> None:
     counts = np.zeros((len(saved.tallies), len(_COUNTS)), np.int64)
 
     def spelt(slab: Slab, tally: Tally, _: int) -> ScoreRows:
-        return to_score_rows(slab, tally.dtype, weighted=layout.weighted)
+        return to_score_rows(slab, tally.dtype, weighted=layout.weighted, lower=tally.lower)
 
     with (
         replacing(path) as file,
@@ -124,13 +127,13 @@ def save(saved: Saved, path: PathLike) -> None:
         curves = [
             own
             | {"score_type": tally.dtype.name, "weighted": tally.weighted}
+            | ({"lower": True} if tally.lower else {})
             | dict(zip(_COUNTS, found, strict=True))
             for own, tally, found in zip(saved.curves, saved.tallies, counts.tolist(), strict=True)
         ]
         header = {"format": 2, **saved.header, "curves": curves}
-        header = json.loads(
-            json.dumps(header if saved.header else {"format": 1, **curves[0]}, default=str)
-        )
+        header = header if saved.header else {"format": 1, **curves[0]}
+        header = json.loads(json.dumps(header | {"shards": saved.shards}, default=str))
         if len(text := json.dumps(header | {"crc32": _crc(header)})) > _LONGEST_HEADER:
             raise InputError(
                 f"Cannot write {path}: describing its {len(curves):,} curves takes over "
@@ -150,7 +153,7 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
         found, step = [], min(job.sizes.slab_rows, _BATCH_ROWS)
         for batch in opened().iter_batches(step, row_groups=[group], use_threads=False):
             for curve, own in _by_curve(batch, len(types)) if layout.numbered else [(0, batch)]:
-                rows = layout.rows(own, *types[curve])
+                rows = layout.rows(own, *types[curve], lowers[curve])
                 found.append((curve, from_score_rows(rows, writer), _counts(rows)))
         pa.default_memory_pool().release_unused()
         return found
@@ -160,6 +163,7 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
         header = _header(parquet.metadata.metadata or {}, file.name)
         curves = [header] if header["format"] == 1 else header.pop("curves")
         types = [(np.dtype(curve["score_type"]), curve["weighted"]) for curve in curves]
+        lowers = [bool(curve.get("lower")) for curve in curves]
         layout = _Layout(types, numbered=header["format"] > 1)
         _require(parquet.schema_arrow.equals(layout.schema), "its columns differ")
         runs: list[Run] = [[] for _ in curves]
@@ -169,14 +173,14 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
                 runs[curve] += run
                 counts[curve] += more
         ordered = all(a.last < b.first for run in runs for a, b in itertools.pairwise(run))
-        _require(ordered, "its scores are not in descending order")
+        _require(ordered, _DISORDER[any(lowers)])
         promised = [[curve[key] for key in _COUNTS] for curve in curves]
         _require(
             counts.tolist() == promised, "its rows do not add up to the counts in its metadata"
         )
         file.check_unchanged()
-    tallies = [Tally(run, *own, job) for run, own in zip(runs, types, strict=True)]
-    return Saved(tallies, curves, header if layout.numbered else {})
+    tallies = [Tally(run, *types[k], job, lowers[k]) for k, run in enumerate(runs)]
+    return Saved(tallies, curves, header if layout.numbered else {}, header.get("shards", []))
 
 
 def is_tally(path: str) -> bool:

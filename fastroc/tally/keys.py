@@ -1,4 +1,7 @@
-"""Scores of any type to keys, and back. A key is an unsigned integer that falls as scores rise."""
+"""Scores of any type to keys, and back. A key is an unsigned integer that falls as scores rise.
+
+Where `lower` scores mean positive, its bits are inverted. Negating the scores would not be exact.
+"""
 
 import functools
 import math
@@ -19,7 +22,7 @@ def key_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return _WIDE if dtype.itemsize == 8 else _NARROW
 
 
-def to_keys(scores: Array, empty: Empty = np.empty) -> Array:
+def to_keys(scores: Array, empty: Empty = np.empty, lower: bool = False) -> Array:
     """Return the keys of native, NaN-free scores."""
     dtype = scores.dtype
     keys = empty(len(scores), key_type(dtype))
@@ -27,11 +30,14 @@ def to_keys(scores: Array, empty: Empty = np.empty) -> Array:
         float_keys(scores.view(FLOAT_BITS[dtype.itemsize][0]), keys)
     else:
         np.subtract(_key_of_zero(dtype), scores, out=keys, dtype=keys.dtype, casting="unsafe")
-    return keys
+    return np.invert(keys, out=keys) if lower else keys
 
 
-def to_scores(keys: Array, dtype: np.dtype[Any], empty: Empty = np.empty) -> Array:
+def to_scores(
+    keys: Array, dtype: np.dtype[Any], empty: Empty = np.empty, lower: bool = False
+) -> Array:
     """Return the scores that have these keys."""
+    keys = ~keys if lower else keys
     if dtype.kind != "f":
         scores: Array = (_key_of_zero(dtype) - keys).astype(dtype)
         return scores
@@ -40,10 +46,22 @@ def to_scores(keys: Array, dtype: np.dtype[Any], empty: Empty = np.empty) -> Arr
     return bits.view(dtype)
 
 
-def exact_score(key: int, dtype: np.dtype[Any]) -> float:
+def exact_score(key: int, dtype: np.dtype[Any], lower: bool) -> float:
     """Return one key's score as a Python float, or as an int if the scores are not floats."""
-    score = to_scores(np.array([key], key_type(dtype)), dtype)[0]
+    score = to_scores(np.array([key], key_type(dtype)), dtype, lower=lower)[0]
     return float(score) if dtype.kind == "f" else int(score)
+
+
+def last_flagged(threshold: Any, dtype: np.dtype[Any], lower: bool) -> Any:
+    """Return the greatest key that a threshold flags, or None."""
+    if not lower:
+        last = least_flagged(threshold, dtype)
+    elif dtype.kind == "f":
+        last = -least_flagged(-threshold, dtype)
+    else:
+        low, high = _range_of(dtype)
+        last = None if threshold < low else dtype.type(math.floor(min(threshold, high)))
+    return None if last is None else to_keys(np.array([last]), lower=lower)[0]
 
 
 def least_flagged(threshold: Any, dtype: np.dtype[Any]) -> Any:
@@ -52,13 +70,17 @@ def least_flagged(threshold: Any, dtype: np.dtype[Any]) -> Any:
     `threshold` is a Python number: those compare without rounding, whatever their types.
     """
     if dtype.kind != "f":
-        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        low, high = _range_of(dtype)
         return None if threshold > high else dtype.type(math.ceil(max(threshold, low)))
     largest = float(np.finfo(dtype).max)
     if threshold == -math.inf or threshold > largest:
         return dtype.type(math.inf if threshold > 0 else -math.inf)
     nearest = dtype.type(float(max(threshold, -largest)))
     return nearest if float(nearest) >= threshold else np.nextafter(nearest, dtype.type(math.inf))
+
+
+def _range_of(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 @functools.cache

@@ -26,6 +26,7 @@ class Layered(Tally):
         self, layers: list[Tally], twice_area: float | None, job: Job, shelf: Shelf
     ) -> None:
         self.dtype, self.weighted = common_schema(layers)
+        self.lower = layers[0].lower
         kind = float if self.weighted else int
         self.positives = kind(sum(layer.positives for layer in layers))
         self.negatives = kind(sum(layer.negatives for layer in layers))
@@ -100,7 +101,7 @@ def _merged(layers: list[Tally], job: Job, shelf: Shelf) -> Tally:
     (whole,) = pooled([[("A batch", layer) for layer in layers]], job, shelf)
     old, writer = {id(slab) for layer in layers for slab in layer.slabs}, Writer(job, shelf)
     slabs = [writer.copy(slab) if id(slab) in old else slab for slab in whole.slabs]
-    return Tally(slabs, whole.dtype, whole.weighted, job)
+    return Tally(slabs, whole.dtype, whole.weighted, job, whole.lower)
 
 
 def _area(old: Tally, layers: list[Tally]) -> float | None:

@@ -25,6 +25,7 @@ from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, class_rows
 
 _R = TypeVar("_R")
+_KeysOf = Callable[..., Array]  # Gives the keys that a tally has for a batch's scores.
 
 _STRETCH_BITS = 14  # So many stretches of keys have a table that stays in cache.
 _PART_BITS = 5  # A batch is split into a part for each 32 stretches,
@@ -65,15 +66,15 @@ class Ranks(NamedTuple):
 
     index_: KeyIndex
     masses: Array
-    dtype: np.dtype[Any]  # Of the scores.
+    keys_of: _KeysOf
 
     @classmethod
-    def of(cls, steps: Sequence[tuple[Array, Array]], tp: float, dtype: np.dtype[Any]) -> "Ranks":
+    def of(cls, steps: Sequence[tuple[Array, Array]], tp: float, keys_of: _KeysOf) -> "Ranks":
         """Join the steps of some slabs, which have `tp` above them."""
-        index = KeyIndex.of([keys for keys, _ in steps], key_type(dtype))
+        index = KeyIndex.of([keys for keys, _ in steps], keys_of(np.empty(0)).dtype)
         out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(2, -1)
         masses = [np.array([[tp], [0.0]]), *(own for _, own in steps)]
-        return cls(index, np.concatenate(masses, 1, out=out), dtype)
+        return cls(index, np.concatenate(masses, 1, out=out), keys_of)
 
     def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
         """Return the mass of the other class that ranks above each row, with ties as half.
@@ -81,7 +82,7 @@ class Ranks(NamedTuple):
         Without labels, that is the positives' mass.
         """
         with scratch() as empty:
-            keys = to_keys(scores.astype(self.dtype, copy=False), empty)
+            keys = self.keys_of(scores, empty)
             if min(len(keys), self.masses.size) < IN_CACHE:
                 kernels.mass_above(*self.index_, self.masses, keys, labels, out)
                 return out
@@ -107,7 +108,7 @@ def ranks_within(tally: Tally, room: int) -> Ranks | None:
     most = room // _STEP_BYTES
     if tally.offsets[-1] > most and class_rows(tally)[0] > most:
         return None
-    return Ranks.of(tally.fold(_steps, tally.with_positives, corners=True), 0.0, tally.dtype)
+    return Ranks.of(tally.fold(_steps, tally.with_positives, corners=True), 0.0, _keys_of(tally))
 
 
 def place(
@@ -118,13 +119,23 @@ def place(
     if (ranks := ranks_within(tally, parts["ranks"].room)) is not None:
         return pour(plan, [(converting(visit, ranks), rows)], parts["reducer"]).finish()
     starts = np.array([slab.first for slab in tally.slabs[1:]], key_type(tally.dtype))
-    route = converting(_route, KeyIndex.of([starts], starts.dtype), score, tally.dtype)
+    route = converting(_route, KeyIndex.of([starts], starts.dtype), score, _keys_of(tally))
     routed = pour(Stash, [(route, rows)], parts["ranks"]).finish()
     streams = [
-        (partial(_expanded, slab, tp, fp, tally.dtype, visit), own)
+        (partial(_expanded, slab, tp, fp, _keys_of(tally), visit), own)
         for slab, tp, fp, own in zip(tally.slabs, tally.tp, tally.fp, routed, strict=False)
     ]
     return pour(plan, streams, parts["reducer"]).finish()
+
+
+def _keys_of(tally: Tally) -> _KeysOf:
+    return partial(_widened_keys, tally.dtype, tally.lower)
+
+
+def _widened_keys(
+    dtype: np.dtype[Any], lower: bool, scores: Array, empty: Empty = np.empty
+) -> Array:
+    return to_keys(scores.astype(dtype, copy=False), empty, lower)
 
 
 def _moved(column: Array, places: Array, empty: Empty) -> Array:
@@ -141,15 +152,15 @@ def _steps(points: Points) -> tuple[Array, Array]:
         return keys[:count].copy(), masses[:, :count].copy()
 
 
-def _route(starts: KeyIndex, score: Name, dtype: np.dtype[Any], batch: Batch) -> Batch:
-    batch["bin"] = starts.count_up_to(to_keys(batch[score].astype(dtype, copy=False)))
+def _route(starts: KeyIndex, score: Name, keys_of: _KeysOf, batch: Batch) -> Batch:
+    batch["bin"] = starts.count_up_to(keys_of(batch[score]))
     return batch
 
 
 def _expanded(
-    slab: Slab, tp: float, fp: float, dtype: np.dtype[Any], visit: Visit
+    slab: Slab, tp: float, fp: float, keys_of: _KeysOf, visit: Visit
 ) -> Callable[[Batch], Batch]:
     with scratch() as empty:
         return partial(
-            visit, Ranks.of([_steps(slab.points(tp, fp, empty, corners=True))], tp, dtype)
+            visit, Ranks.of([_steps(slab.points(tp, fp, empty, corners=True))], tp, keys_of)
         )

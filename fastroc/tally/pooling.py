@@ -35,7 +35,8 @@ def pooled(series: Sequence[Shards], job: Job, shelf: Shelf | None = None) -> li
     merged = (
         exchange(list(runs), job) if remote else map(Writer(job, shelf or job.shelf).merge, runs)
     )
-    return [Tally(run, *schema, job) for run, schema in zip(merged, types, strict=True)]
+    pools = zip(merged, types, series, strict=True)
+    return [Tally(run, *schema, job, shards[0][1].lower) for run, schema, shards in pools]
 
 
 def common_schema(tallies: Sequence[Tally]) -> tuple[np.dtype[Any], bool]:
@@ -49,7 +50,7 @@ def _as_type(
 ) -> Run:
     if (tally.dtype, tally.weighted) == (dtype, weighted):
         return tally.slabs
-    change = tally.dtype, dtype, weighted, name
+    change = tally.dtype, dtype, weighted, tally.lower, name
     if side is None:
         calls = [partial(_convert_on_worker, slab, change, job) for slab in tally.slabs]
         runs = on_workers(job, calls, (home_of([slab]) for slab in tally.slabs), leave=True)
@@ -58,5 +59,5 @@ def _as_type(
     return [slab for run in runs for slab in run]
 
 
-def _convert_on_worker(slab: Slab, change: tuple[Any, Any, bool, str], job: Job) -> Run:
+def _convert_on_worker(slab: Slab, change: tuple[Any, Any, bool, bool, str], job: Job) -> Run:
     return converted(slab, *change, Writer(job, job.shelf))

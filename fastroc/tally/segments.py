@@ -33,7 +33,7 @@ def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tal
     """Return each model's tally, taking as many models at a time as make a slab's worth of rows."""
     types, rows = schema.score_types, sum(batch.rows for batch in batches)
     if not rows:
-        return [Tally([], dtype, schema.weighted, job) for dtype in types]
+        return [Tally([], dtype, schema.weighted, job, schema.lower) for dtype in types]
     step, runs = max(job.sizes.slab_rows // rows, 1), []
     for _, alike in itertools.groupby(range(len(types)), types.__getitem__):
         models = list(alike)
@@ -45,25 +45,27 @@ def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tal
     def tallies(run: list[int]) -> list[Tally]:
         labels, scores = end_to_end(["label"] * len(run)), end_to_end([("score", k) for k in run])
         weights = end_to_end(["weight"] * len(run)) if schema.weighted else None
-        return tally_each(labels, scores, weights, np.arange(len(run) + 1) * rows, job)
+        return tally_each(
+            labels, scores, weights, np.arange(len(run) + 1) * rows, job, schema.lower
+        )
 
     return list(itertools.chain(*parallel_map(tallies, runs, job.threads)))
 
 
 def tally_each(
-    labels: Array, scores: Array, weights: Array | None, bounds: Array, job: Job
+    labels: Array, scores: Array, weights: Array | None, bounds: Array, job: Job, lower: bool
 ) -> list[Tally]:
     """Return the tally of the rows between each two bounds, with a few calls for them all."""
     halves, writer = bounds.repeat(2)[:-1], Writer(job, job.shelf)
     with scratch() as empty:
-        records = _ordered(to_keys(scores, empty), labels, weights, halves, empty)
+        records = _ordered(to_keys(scores, empty, lower), labels, weights, halves, empty)
         runs = _as_views(records.codes, halves, job) if weights is None else None
         if runs is None:
             spans = enumerate(itertools.pairwise(halves.tolist()))
             runs = [writer.seal(records(slice(*span)), k % 2) for k, span in spans]
     return [
-        Tally(upper + lower, scores.dtype, weights is not None, job)
-        for upper, lower in zip(runs[::2], runs[1::2], strict=True)
+        Tally(first + second, scores.dtype, weights is not None, job, lower)
+        for first, second in zip(runs[::2], runs[1::2], strict=True)
     ]
 
 

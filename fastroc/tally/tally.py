@@ -4,16 +4,19 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from fastroc.kernels.folds import total_rows
+from fastroc._types import Array
+from fastroc.kernels.folds import total_rows, total_weights
 from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
-from fastroc.runtime.memory import scratch
+from fastroc.runtime.memory import Empty, scratch
 from fastroc.runtime.threads import parallel_map
+from fastroc.tally.keys import to_scores
 from fastroc.tally.slab import Points, Slab
 
 _R = TypeVar("_R")
@@ -28,8 +31,11 @@ class Tally:
     distinct scores in the same way.
     """
 
-    def __init__(self, slabs: list[Slab], dtype: np.dtype[Any], weighted: bool, job: Job) -> None:
+    def __init__(
+        self, slabs: list[Slab], dtype: np.dtype[Any], weighted: bool, job: Job, lower: bool = False
+    ) -> None:
         self.slabs, self.dtype, self.weighted, self.job = slabs, dtype, weighted, job
+        self.lower = lower  # If so, it starts at the lowest score, and so does all else.
         tp = fp = 0.0 if weighted else 0
         self.tp, self.fp, self.offsets = [tp], [fp], [0]
         for slab in slabs:
@@ -47,6 +53,27 @@ class Tally:
     def is_remote(self) -> bool:
         """Whether its slabs are on a cluster."""
         return self.job.engine.dask is not None and home_of(self.slabs[:1]) is not None
+
+    def scores(self, keys: Array, empty: Empty = np.empty) -> Array:
+        """Return the scores that have these keys."""
+        return to_scores(keys, self.dtype, empty, self.lower)
+
+    def unflagged(self, points: Points) -> tuple[Array, Array]:
+        """Return fn and tn at each of a slab's points, after the first."""
+        rests = [self.positives - points.tp[1:], self.negatives - points.fp[1:]]
+        if self.weighted:
+            slab, below = points.slab, self._below[points.number].tolist()
+            codes, _, weights, _ = slab.records()(slice(None, None, -1))
+            upturned = replace(slab, codes=codes.copy(), weights=np.ascontiguousarray(weights))
+            _, fn, tn, _, _ = upturned.points(below[0], below[1], np.empty)
+            for k, (total, summed) in enumerate([(self.positives, fn), (self.negatives, tn)]):
+                rests[k] = rest_of(total, rests[k], summed[-2::-1])
+        return rests[0], rests[1]
+
+    @functools.cached_property
+    def _below(self) -> Array:
+        masses = [(0.0, 0.0), *((slab.positives, slab.negatives) for slab in self.slabs[:0:-1])]
+        return np.cumsum(masses, axis=0)[::-1]
 
     def twice_area(self, slabs: int | None = None) -> float:
         """Return twice the area, in counts, under the whole curve or its first so many slabs."""
@@ -89,6 +116,11 @@ class Tally:
         return parallel_map(lambda call: function(self.slabs[call[0]], *call), calls, threads)
 
 
+def rest_of(total: Any, subtracted: Any, summed: Any) -> Any:
+    """Choose what is left of a sum of weights. Subtraction would lose a rest that is small."""
+    return np.where(subtracted > 1e-3 * total, subtracted, summed)
+
+
 def remembered(fold: Callable[[Tally], _R]) -> Callable[[Tally], _R]:
     """Keep a fold's answer with its tally, for one that touches every slab."""
     key = f"{fold.__module__}.{fold.__name__}"
@@ -115,6 +147,31 @@ def class_rows(tally: Tally) -> tuple[int, int]:
 def _slab_rows(slab: Slab, _: int) -> tuple[int, int]:
     records = slab.records()
     return total_rows(records.codes, records.rows)[:2]
+
+
+@remembered
+def slab_squares(tally: Tally) -> Array:
+    """Return Σw² of each weighted slab's positives and negatives."""
+    return np.reshape(tally.map(_slab_squares, [(k,) for k in range(len(tally.slabs))]), (-1, 2))
+
+
+def _slab_squares(slab: Slab, _: int) -> tuple[float, float]:
+    records = slab.records()
+    squares = np.square(records.weights) if records.squares is None else records.squares  # type: ignore[arg-type]
+    return total_weights(records.codes, squares)[:2]
+
+
+def effective_rows(tally: Tally) -> tuple[float, float]:
+    """Return how many rows of equal weight the positives, and the negatives, are worth."""
+    if not tally.weighted:
+        return tally.positives, tally.negatives
+    positives, negatives = slab_squares(tally).sum(axis=0).tolist()
+    return worth(tally.positives, positives), worth(tally.negatives, negatives)
+
+
+def worth(mass: float, squares: float) -> float:
+    """Return Kish's effective number of rows, (Σw)² / Σw²."""
+    return mass / squares * mass if squares else 0.0
 
 
 def near(calls: Sequence[Callable[[], _R]], needs: Sequence[Sequence[Tally]]) -> list[_R]:

@@ -321,3 +321,33 @@ assert not compiles.buffer
         "--level",
         0.9,
     )
+
+
+def test_a_crash_does_not_read_as_a_failed_check(monkeypatch):
+    monkeypatch.setattr(fr, "check", lambda *_, **__: 1 / 0)
+    flags = "check", FRAUD, "--label", "label", "--score", "new_model", "--require", "auc > 0"
+    assert "ZeroDivisionError" in cli(*flags, code=3).stderr
+    broken = "import sys; sys.modules['click'] = None; from fastroc.__main__ import run; run()"
+    assert python(broken, check=False).returncode == 3
+
+
+@pytest.mark.parametrize(
+    "fault", [("--score", "absent"), ("--level", "high"), ("--unknown",), ("--require", "auc ?")]
+)
+def test_a_green_junit_file_does_not_outlive_an_error(tmp_path, fault):
+    path, score = tmp_path / "gate.xml", ("--score", "new_model")
+    flags = "check", FRAUD, "--label", "label", "--require", "auc > 0", "--junit", path
+    cli(*flags, *score)
+    cli(*flags, "--help")
+    assert path.exists()
+    cli(*flags, *score * (fault[0] != "--score"), *fault, code=2)
+    assert not path.exists()
+
+
+def test_ppv_is_precision():
+    flags = "eval", FRAUD, "--label", "label", "--score", "new_model", "--metric"
+    (found,) = cli_json(*flags, "ppv@threshold=0.5", "--metric", "precision@threshold=0.5")[
+        "results"
+    ]
+    assert found["ppv@threshold=0.5"] == found["precision@threshold=0.5"]
+    assert "ppv@threshold=0.5" in cli(*flags, "ppv", code=2).stderr

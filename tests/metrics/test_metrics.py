@@ -5,6 +5,7 @@ import json
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -242,3 +243,21 @@ def test_faults_reported_against_other_libraries(case):
         else [(found, expected)]
     ):
         np.testing.assert_allclose(a, np.array(b, float), rtol=0, atol=1e-14)
+
+
+def test_indicator_frames_of_nullable_and_mixed_types():
+    random = np.random.default_rng(0)
+    truth, guess = random.random((2, 40, 3)) < 0.5
+    scores = random.random((40, 3))
+    for types in (["Int64"] * 3, ["boolean"] * 3, [bool, int, float], [bool, "Int8", "Float64"]):
+        a, b = (pd.DataFrame(m).astype(dict(enumerate(types))) for m in (truth, guess))
+        assert ours.roc_auc_score(a, scores) == pytest.approx(theirs.roc_auc_score(truth, scores))
+        expected = theirs.f1_score(truth, guess, average="macro")
+        assert ours.f1_score(a, b, average="macro") == pytest.approx(expected)
+
+
+def test_pos_label_by_position_and_huge_integer_weights():
+    found = ours.confusion_matrix_at_thresholds(["a", "b"], [0.1, 0.9], "a")
+    assert [column.tolist() for column in found[:4]] == [[0, 0], [1, 1], [1, 0], [0, 1]]
+    matrix = ours.confusion_matrix([0, 0, 1], [0, 0, 1], sample_weight=[2**62, 2**62, 1])
+    assert matrix.tolist() == [[2**63, 0], [0, 1]]

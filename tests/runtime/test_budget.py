@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import fastroc as fr
 from fastroc.columns.decoders import Scores
 from fastroc.runtime import config
-from tests.helpers import FRAUD, needs_linux, python, sample, shrunk, write_parquet
+from tests.helpers import FRAUD, assert_close, needs_linux, python, sample, shrunk, write_parquet
 
 pytestmark = pytest.mark.xdist_group("budget")  # They share one large file.
 
@@ -249,3 +250,87 @@ def test_many_models_share_their_spill_files(tmp_path):
         engine = fr.Engine(spill_dir=tmp_path)
         result = fr.evaluate(labels, {str(k): np.sort(scores) for k in range(30)}, engine=engine)
     assert len(result) == 30 and 0 < len(spill_files(tmp_path)) <= 2
+
+
+@needs_linux
+@pytest.mark.parametrize("first", ["pass", "import pyarrow"])
+def test_a_job_fits_under_an_address_limit(tmp_path, first):
+    labels, scores, _ = sample(200_000)
+    np.savetxt(
+        path := tmp_path / "d.csv", np.c_[labels, scores], "%.6f", ",", header="y,s", comments=""
+    )
+    call = "fr.curve('y', 's', data=path, engine=fr.Engine(threads=16)).auc()"
+    limit = "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))"
+    done = python(
+        f"{limit}; {first}; import fastroc as fr; path = sys.argv[1]; print({call})", path
+    )
+    assert float(done.stdout) == eval(call, {"fr": fr, "path": path})
+
+
+def test_the_soft_limit_of_a_control_group_counts(tmp_path):
+    (tmp_path / "memory.max").write_text("max")
+    (tmp_path / "memory.high").write_text("300000000")
+    assert config._container_limits(tmp_path, "absent")[1] == 3e8
+
+
+def test_kernels_are_compiled_even_if_numba_is_told_not_to(tmp_path):
+    settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    code = "import fastroc as fr, numba; print(fr.curve([0, 1, 1], [1, 0, 2]).auc(), numba.config.DISABLE_JIT)"
+    assert python(code, env=settings).stdout.split() == [b"0.5", b"1"]
+
+
+def test_too_many_results_are_refused_with_the_figure():
+    labels, scores, _ = sample(20_000)
+    models, small = dict.fromkeys("abcdefghij", scores), fr.Engine(memory="64MB")
+    with pytest.raises(fr.InputError, match="10,000 slices for 10 models would take 300MB"):
+        fr.evaluate(labels, models, by=np.arange(20_000) // 2, engine=small)
+    assert (
+        len(fr.evaluate(labels, scores, by=np.arange(20_000) // 2, engine=small).slices) == 10_000
+    )
+    with pytest.raises(fr.InputError, match="1,000,000 values"):
+        fr.multiclass([0, 1], np.zeros((2, 10**6), "f4"), engine=small)
+    many = fr.multiclass(np.arange(800), np.eye(800, dtype="f4"), engine=small)
+    assert many.auc(strategy="ovo") == 1
+    with pytest.raises(fr.InputError, match="319,600 pairs of classes would take"):
+        many.pairwise()
+
+
+@needs_linux
+@pytest.mark.parametrize("length", [1000, 5000])
+def test_long_ids_stay_within_the_budget(tmp_path, length):
+    """A few are legal, or nearly all are too long; either way the first rows do not show it."""
+    rows = np.arange(400_000)
+    is_long = rows % 10_000 == 9999 if length == 1000 else rows > 1000
+    names = pa.array([*map(str, range(999)), "x" * length])
+    ids = pa.DictionaryArray.from_arrays(np.where(is_long, 999, rows % 999), names)
+    table = pa.table(dict(zip(["y", "a"], sample(len(rows)), strict=False)) | {"id": ids})
+    for name, own in (("few", table.slice(0, 900)), ("all", table)):
+        pq.write_table(own, tmp_path / f"{name}.parquet", store_schema=False)
+    call = "fr.grouped_auc('y', 'a', 'id', **options).value"
+    eval(call, {"fr": fr, "options": {"data": tmp_path / "few.parquet"}})
+    code = MEASURE.replace(
+        "    return {call}",
+        "    try: return {call}\n    except fr.InputError as e: return 'limit' in str(e)",
+    )
+    value, added = python(
+        code.format(call=call), tmp_path / "few.parquet", tmp_path / "all.parquet", 2
+    ).stdout.split()
+    expected = fr.grouped_auc(table["y"], table["a"], ids.indices).value if length == 1000 else True
+    assert eval(value) == pytest.approx(expected) and int(added) < 100e6
+
+
+def test_ids_of_every_length_meet_their_own_rows():
+    labels, scores, _ = sample(600)
+    numbers = np.random.default_rng(0).integers(0, 12, 600)
+    lengths = np.array([0, 1, 30, 31, 32, 33, 79, 80, 255, 256, 700, 1024])
+    ids = [
+        ("\0" if k % 2 else "a") * length
+        for k, length in zip(numbers, lengths[numbers], strict=True)
+    ]
+    by = np.arange(600) % 2
+    expected = fr.grouped_auc(labels, scores, numbers, by=by).to_dict()
+    for spill in (False, True):
+        with shrunk(batch=50, slab=30, spill=spill):
+            found = fr.grouped_auc(labels, scores, pa.array(ids), by=by)
+        assert_close(found.to_dict(), expected)
+        assert found.table()["group"].to_pylist() == sorted(set(ids))

@@ -16,7 +16,7 @@ from fastroc.columns.fields import Kind, Origin
 from fastroc.columns.nested import checked_type, type_at
 from fastroc.columns.spellings import NULL_WORDS, parse_number
 from fastroc.columns.text_numbers import NumberStyle, detect_style, needs_text
-from fastroc.errors import InputError
+from fastroc.errors import InputError, warn
 from fastroc.kernels.text import last_record_end
 from fastroc.readers.extract import Cell, Request
 from fastroc.readers.layout import Block
@@ -44,6 +44,10 @@ class DelimitedLayout(TextLayout):
         wanted = [name for name in wanted if name not in file.partitions]
         self._header = header = find_header(_decoded(lines), given, wanted, file.name)
         self.columns, self._delimiter = header.columns, header.delimiter
+        self._ends = re.escape(header.delimiter.encode()) + b"\r\n"  # Of a field.
+        self._escapes = False
+        if header.doubt:
+            warn(f"The header of {file.name} has one field fewer than its rows. {header.doubt}")
         self.header_bytes = sum(map(len, lines[: header.lines]))
 
     def types(self) -> list[str]:
@@ -103,7 +107,16 @@ class DelimitedLayout(TextLayout):
         """A line break inside quotes ends no record."""
         if b'"' not in data:
             return super().record_end(data, line, final=final)
-        end, unclosed, stray = last_record_end(np.frombuffer(data, np.uint8), ord(self._delimiter))
+        scan = functools.partial(
+            last_record_end, np.frombuffer(data, np.uint8), ord(self._delimiter)
+        )
+        end, unclosed, stray = scan(self._escapes)
+        if not self._escapes and b'\\"' in data:
+            # Spark writes a quote inside quotes as \". That shows where plain CSV makes no sense.
+            proof = rb'(?<![^%s])"[^"]*\\"(?:[^"%s]|"[%s](?:[^"]*[%s])?"[^"%s])'
+            if re.search(proof.replace(b"%s", self._ends), data + b'\n"x' * final):
+                self._escapes = True
+                end, unclosed, stray = scan(True)
         if stray or (final and unclosed):
             line += len(data[:end].splitlines())
             raise InputError(
@@ -114,6 +127,8 @@ class DelimitedLayout(TextLayout):
 
     def parse(self, data: bytes, line: int) -> Block:
         """Parse a block, as numbers where Arrow can and as text where it cannot."""
+        if self._escapes and b"\\" in data:
+            data = re.sub(rb'(?s)(?<![^%s])"(?:[^"\\]++|\\.|"")*+"' % self._ends, _unescaped, data)
         columns = self._parse_quickly(data)
         if columns is None or _may_have_blank_rows(columns):
             whole = self._without_blank_rows(data)
@@ -183,6 +198,13 @@ class DelimitedLayout(TextLayout):
 
     def _sample(self, place: int) -> list[str]:
         return [row[place] for row in self._header.rows if len(row) == len(self.columns)]
+
+
+def _unescaped(field: re.Match[bytes]) -> bytes:
+    """Respell a quoted field of Spark's as plain CSV."""
+    if b"\\" not in field[0]:
+        return field[0]
+    return re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else b"\\", field[0])
 
 
 def _quote_hint(data: bytes) -> str:

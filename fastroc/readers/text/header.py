@@ -17,13 +17,17 @@ _SAMPLE_ROWS = 2000
 
 @dataclass(frozen=True)
 class Header:
-    """A header row. `lines` counts the lines up to its end; `rows` samples those below."""
+    """A header row. `lines` counts the lines up to its end; `rows` samples those below.
+
+    `doubt` says what was assumed of a field that has no name, if the bytes leave that open.
+    """
 
     delimiter: str
     columns: list[str]
     lines: int
     above: list[list[str]]
     rows: list[list[str]]
+    doubt: str | None
 
 
 def records(lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -82,12 +86,34 @@ def _header(lines: list[str], delimiter: str, start: int, end: int, cells: list[
     above = [next(records([line], delimiter), (0, 0, []))[2] for line in lines[:start]]
     below = itertools.islice(records(lines[end:], delimiter), _SAMPLE_ROWS)
     rows = [row for _, _, row in below if not is_blank(row)]
+    doubt = None
     if rows and all(len(row) == len(cells) + 1 for row in rows):
-        if not any(row[-1].strip() for row in rows):  # Each row ends in a delimiter.
-            cells = [*cells, ""]
-        elif all(line.startswith('"') for line in lines[start : end + 1]):  # R's row names.
-            cells = ["", *cells]
-    return Header(delimiter, cells, end, above, rows)
+        cells, doubt = _completed(cells, rows, lines[start : end + 1], delimiter)
+    return Header(delimiter, cells, end, above, rows, doubt)
+
+
+def _completed(
+    cells: list[str], rows: list[list[str]], lines: list[str], delimiter: str
+) -> tuple[list[str], str | None]:
+    """Add the field that a header lacks: R's row names in front, or an empty one at the end."""
+    firsts, is_quoted = [row[0] for row in rows], all(line.startswith('"') for line in lines)
+    # R quotes its row names even when they are numbers, and no other number.
+    bare = [cell for cell in lines[-1].split(delimiter) if parse_number(cell) is not None]
+    is_like_r = is_quoted and bool(bare) and all(map(str.isdigit, firsts))
+    could_be_names = len(set(firsts)) == len(firsts) and not any(
+        isinstance(parse_number(first.replace(",", ".")), float) for first in firsts
+    )
+    ends_blank = not any(row[-1].strip() for row in rows)
+    if is_quoted and (not ends_blank or (is_like_r and could_be_names)):
+        is_settled = is_like_r and could_be_names and not ends_blank
+        doubt = "Row names were assumed, in the first field. If that is wrong, name the last field."
+        return ["", *cells], None if is_settled else doubt
+    if not ends_blank:
+        return cells, None  # The first row is refused, for its length.
+    doubt = (
+        "Row names were not assumed, as the last field is empty. If it has them, name that field."
+    )
+    return [*cells, ""], doubt if could_be_names else None
 
 
 def _checked(header: Header, wanted: list[str], name: str) -> Header:

@@ -1,0 +1,70 @@
+"""What a sample is too small to show. docs/statistics.md has the reasoning."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.folds import binomial
+from fastroc.folds.intervals import Interval
+from fastroc.folds.metrics import CurveMetric
+from fastroc.folds.steps import made_of
+from fastroc.tally.keys import key_type
+from fastroc.tally.tally import Tally, effective_rows
+
+_CLASSES = ("positives", "negatives")
+
+
+def unresolved(tally: Tally, metric: CurveMetric, level: float) -> str | None:
+    """Say why a metric has no interval, if a class has too few rows for its rate."""
+    if metric.resolves is None:
+        return None
+    side, share = metric.resolves
+    rows, needed = effective_rows(tally)[side], binomial.rows_needed(share, (1 - level) / 2)
+    if rows >= needed or not rows:
+        return None
+    enough = "no number is enough" if math.isinf(needed) else f"it takes {math.ceil(needed):,}"
+    return f"{_counted(tally, side)} are too few to resolve a rate of {share:.3g}; {enough}"
+
+
+def under_one_row(tally: Tally, metric: CurveMetric) -> str | None:
+    """Say so if a metric's rate is less than one row of its class."""
+    side, share = metric.resolves or (0, 0.0)
+    if not (share and 0 < share * effective_rows(tally)[side] < 1 - 1e-9):
+        return None
+    return f"a rate of {share:.3g} is less than one of the {_counted(tally, side)}"
+
+
+def _counted(tally: Tally, side: int) -> str:
+    return f"{int(effective_rows(tally)[side]):,} {'effective ' * tally.weighted}{_CLASSES[side]}"
+
+
+def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Interval:
+    """Widen an interval that rules out more than a flawless sample could.
+
+    Such a sample may have missed a few positives that rank last, or negatives that rank first.
+    """
+    if math.isnan(interval.low):
+        return interval
+    tail, sign = (1 - interval.level) / 2, -1 if metric.lower_is_better else 1
+    p, n = (binomial.unseen(rows, tail) for rows in effective_rows(tally))
+    # The shares of the positives, and then of the negatives, at four scores from high to low.
+    flawed = np.array([[[0, 1 - p, 0, p], [0, 0, 1, 0]], [[0, 1, 0, 0], [n, 0, 1 - n, 0]]])
+    hopeless = np.array([[[0, 0, 1, 0], [0, 1, 0, 0]]])
+    values = sign * _values(tally, metric, np.concatenate([flawed, flawed[..., ::-1], hopeless]))
+    worse, better = sorted([sign * interval.low, sign * interval.high])
+    worse = np.fmin.reduce([worse, *values[:2]])
+    if sign * interval.estimate >= values[4]:  # Else this metric has its worst value elsewhere.
+        better = np.fmax.reduce([better, *values[2:4]])
+    low, high = sorted([float(sign * worse) + 0.0, float(sign * better) + 0.0])
+    return replace(interval, low=low, high=high)
+
+
+def _values(tally: Tally, metric: CurveMetric, shares: Array) -> Array:
+    masses = shares * np.array([[tally.positives], [tally.negatives]], np.float64)
+    keys = np.arange(4, dtype=key_type(tally.dtype))
+    if metric.of_cells is not None:  # The threshold flags the upper two scores.
+        cells = masses.reshape(-1, 2, 2, 2).sum(3).swapaxes(1, 2).reshape(-1, 4)
+        return np.array([metric.of_cells.value(*own) for own in cells.tolist()])
+    return np.array([metric.value(made_of(keys, own, tally)) for own in masses])

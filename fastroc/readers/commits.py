@@ -1,0 +1,135 @@
+"""Lakes and warehouses leave replaced and uncommitted files beside the good ones.
+
+Where a small log says which those are, they are left out. Other tables are refused.
+"""
+
+import contextlib
+import itertools
+import json
+import posixpath
+import re
+from collections.abc import Callable
+from typing import Any
+
+from fastroc.errors import InputError
+
+_TABLE_FORMATS = {
+    "Delta": ("_delta_log", "deltalake.DeltaTable(path).to_pyarrow_dataset()"),
+    "Hudi": (".hoodie", "the Arrow table that a Hudi reader gives for a snapshot"),
+    "Iceberg": ("metadata", "catalog.load_table(name).scan().to_arrow_batch_reader()"),
+}
+_STREAM_LOG = "_spark_metadata"
+_HIVE_FOLDER = re.compile(r"(?:base_(\d+)|(delete_)?delta_(\d+)_(\d+)(?:_\d+)?)(?:_v\d+)?")
+_TRANSACTION = re.compile(r"-tid-(\d+)-")
+
+
+class Commits:
+    """Judges the files that one path names. `names_in` lists a folder, or gives nothing."""
+
+    def __init__(self, filesystem: Any, names_in: Callable[[str], list[str]], top: str) -> None:
+        """Above `top`, only the folders of a partition or of a table's data are followed."""
+        self._fs, self._names_in, self._top = filesystem, names_in, top
+        self._streamed: dict[str, frozenset[str] | None] = {}
+        self._void: dict[str, set[str]] = {}
+
+    def counts(self, path: str, *, from_folder: bool) -> bool:
+        """Say whether a file is part of its table."""
+        folder, name = posixpath.split(path)
+        if folder not in self._void:
+            self._void[folder] = self._void_in(folder)
+        committed = self._stream_above(folder)
+        if committed is not None and not committed and from_folder:
+            raise InputError(
+                f"{folder} is the output of a Spark stream, and its log shows no committed part. "
+                "If all its parts are whole, pass them with a glob; otherwise export it."
+            )
+        return name not in self._void[folder] and (not committed or name in committed)
+
+    def _stream_above(self, folder: str) -> frozenset[str] | None:
+        """Refuse a folder inside a table. Inside a Spark stream, return the committed names."""
+        if folder not in self._streamed:
+            for kind, (marker, reader) in _TABLE_FORMATS.items():
+                if self._has(folder, marker) and (
+                    kind != "Iceberg"
+                    or any(".metadata.json" in n for n in self._names_in(f"{folder}/{marker}"))
+                ):
+                    raise InputError(
+                        f"{folder} is a {kind} table: its files include replaced and deleted rows, "
+                        f"which only its log tells apart. In Python, pass it as a dataset: "
+                        f"data={reader}."
+                    )
+            parent, base = posixpath.split(folder)
+            climbs = parent != folder and (
+                parent.startswith(self._top) or "=" in base or base == "data"
+            )
+            above = self._stream_above(parent) if climbs else None
+            is_stream = self._has(folder, _STREAM_LOG)
+            self._streamed[folder] = self._stream_log(folder) if is_stream else above
+        return self._streamed[folder]
+
+    def _has(self, folder: str, marker: str) -> bool:
+        if self._top and folder.startswith(self._top) and marker not in self._names_in(folder):
+            return False  # That folder has been listed, so this costs no request.
+        with contextlib.suppress(OSError):  # One may read a folder without rights to those above.
+            return bool(
+                self._fs.get_file_info(posixpath.join(folder, marker)).type.name == "Directory"
+            )
+        return False
+
+    def _stream_log(self, folder: str) -> frozenset[str]:
+        log = posixpath.join(folder, _STREAM_LOG)
+        batches = [name for name in self._names_in(log) if re.fullmatch(r"\d+(\.compact)?", name)]
+        entries = [entry for name in batches for entry in self._entries(log, name)]
+        return frozenset(posixpath.basename(entry.get("path", "")) for entry in entries) - {""}
+
+    def _void_in(self, folder: str) -> set[str]:
+        """Return the files that Databricks has replaced, or has not committed."""
+        names = self._names_in(folder)
+        started, committed = (
+            {name.removeprefix(mark) for name in names if re.fullmatch(mark + r"\d+", name)}
+            for mark in ("_started_", "_committed_")
+        )
+        entries = [e for number in committed for e in self._entries(folder, f"_committed_{number}")]
+        void = {name for entry in entries for name in entry.get("removed", ())}
+        added = {name for entry in entries for name in entry.get("added", ())}
+        for name in names if (unfinished := started - committed) else ():
+            if match := _TRANSACTION.search(name):
+                void |= {name} if match[1] in unfinished else set()
+            elif name not in added and not name.startswith(("_", ".")) and "=" not in name:
+                raise InputError(
+                    f"{folder} has _started_{min(unfinished)} but no commit, so {name} may be from "
+                    "a write that is running or has failed. Wait for it, or remove what it wrote."
+                )
+        return void
+
+    def _entries(self, folder: str, name: str) -> list[dict[str, Any]]:
+        with self._fs.open_input_stream(path := posixpath.join(folder, name)) as stream:
+            lines = stream.read().splitlines()
+        try:
+            return [json.loads(line) for line in lines if line.startswith(b"{")]
+        except ValueError as error:
+            raise InputError(f"The log {path} is damaged ({error}). Export the table.") from error
+
+
+def check_transactions(paths: list[str]) -> None:
+    """Refuse files from several folders of a transactional Hive table, if those may overlap."""
+    tables: dict[str, dict[str, re.Match[str]]] = {}
+    for folder in {posixpath.dirname(path) for path in paths}:
+        parts = folder.split("/")
+        for k, part in enumerate(parts):
+            if match := _HIVE_FOLDER.fullmatch(part):
+                tables.setdefault("/".join(parts[:k]), {})[part] = match
+    for table, found in tables.items():
+        bases = [match[1] for match in found.values() if match[1]]
+        spans = sorted({(int(match[3]), int(match[4])) for match in found.values() if match[3]})
+        if (
+            (bases and spans)
+            or sum(len(number) >= 7 for number in bases) > 1  # Hive pads its numbers.
+            or any(match[2] for match in found.values())
+            or any(a[1] >= b[0] for a, b in itertools.pairwise(spans))
+        ):
+            raise InputError(
+                f"{table} is a transactional Hive table: {' and '.join(sorted(found)[:2])} may "
+                "hold the same or deleted rows. Export it, or compact it and pass only the "
+                "newest base."
+            )
