@@ -1,7 +1,7 @@
 """Users' text and our numbers, made safe and readable for messages and outputs."""
 
-import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -80,12 +80,8 @@ def _distinctly(value: object) -> object:
     """Quote text that could be taken for another slice's value, once it is printed."""
     if not isinstance(value, str):
         return "null" if value is None else value
-    is_plain = value.isprintable() and "\\" not in value and not ("=" in value and ", " in value)
-    return (
-        value
-        if is_plain and value != "null" and value[:1] != '"'
-        else json.dumps(value, ensure_ascii=False)
-    )
+    is_unclear = re.search(r'^null\Z|^"|\\[nrtxuU]|, .*=', value, re.S)
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"' if is_unclear else value
 
 
 def slice_of(values: Mapping[str, object]) -> str:

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
 
 
+class _FloatOrShare(click.types.FloatParamType):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return value if str(value).rstrip().endswith("%") else super().convert(value, param, ctx)
+
+
 @click.command(epilog=f"Metrics for --best: {', '.join(MATRIX_NAMES)}.")
 @options.label
 @options.scores
@@ -26,7 +31,7 @@ if TYPE_CHECKING:
 @click.option("--min-precision", type=float, help="The lowest precision allowed.")
 @click.option(
     "--max-flagged",
-    type=lambda text: text if text.rstrip().endswith("%") else float(text),
+    type=_FloatOrShare(),
     metavar="AMOUNT",
     help="The most rows or weight that may be flagged, or a share, as in 1%.",
 )

@@ -31,7 +31,7 @@ def unresolved(tally: Tally, metric: CurveMetric, level: float) -> str | None:
 def under_one_row(tally: Tally, metric: CurveMetric) -> str | None:
     """Say so if a metric's rate is less than one row of its class."""
     side, share = metric.resolves or (0, 0.0)
-    if not (share and 0 < share * effective_rows(tally)[side] < 1 - 1e-9):
+    if metric.needs(tally) or not (share and 0 < share * effective_rows(tally)[side] < 1 - 1e-9):
         return None
     return f"a rate of {share:.3g} is less than one of the {_counted(tally, side)}"
 

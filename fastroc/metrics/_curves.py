@@ -1,6 +1,8 @@
 """The functions that return a curve's arrays, and `auc`."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,9 +14,23 @@ from fastroc.metrics import _inputs
 from fastroc.runtime.memory import allocate
 from fastroc.tally.tally import Tally
 
+_F = TypeVar("_F", bound=Callable[..., Any])
 
+
+def _also_by_position(function: _F) -> _F:
+    """scikit-learn shows these options as keywords, and still takes them by position."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        named = dict(zip(("pos_label", "sample_weight"), args[2:], strict=False))
+        return function(*args[:2], *args[4:], **named, **options)
+
+    return cast(_F, call)
+
+
+@_also_by_position
 def confusion_matrix_at_thresholds(
-    y_true: Any, y_score: Any, pos_label: Any = None, sample_weight: Any = None
+    y_true: Any, y_score: Any, *, pos_label: Any = None, sample_weight: Any = None
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Return (tns, fps, fns, tps, thresholds) at each distinct score, highest first."""
     tally = _tally(y_true, y_score, pos_label, sample_weight)

@@ -3,6 +3,7 @@
 import copy
 import datetime
 import json
+import shutil
 from decimal import Decimal
 
 import numpy as np
@@ -353,7 +354,7 @@ def test_closing_a_copy_leaves_the_result_open():
 
 
 def test_an_output_that_a_folder_gives_back_is_warned_of(tmp_path):
-    fr.curve(Y, S).save(tmp_path / "day.tally")
+    shutil.copy(ROOT / "tests" / "data" / "v1.tally", tmp_path / "day.tally")  # It has no id.
     runs = [[tmp_path], [tmp_path], [tmp_path / "all.tally", tmp_path / "day.tally"]]
     said = [
         CliRunner().invoke(main, ["merge", *map(str, paths), "--output", f"{tmp_path}/all.tally"])

@@ -293,7 +293,7 @@ def test_users_text_stays_text(tmp_path):
 
 @pytest.mark.parametrize("flag", ["--plot", "--report"])
 def test_a_missing_extra_is_explained_before_any_data_is_read(flag, tmp_path):
-    code = "import sys; sys.modules['matplotlib'] = None; from fastroc.cli.main import run; run()"
+    code = "import sys; sys.modules['matplotlib'] = None; from fastroc.__main__ import run; run()"
     done = python(code, "eval", "absent.parquet", *NEW[1:], flag, tmp_path / "a.png", check=False)
     assert done.returncode == 2 and b'pip install ".[plot]"' in done.stderr
 

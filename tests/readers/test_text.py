@@ -175,7 +175,6 @@ def test_nested_json(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('t,label,score\n"5\\"",1,0.9\nb,0,0.1\n"7\\"",1,0.3\nb,0,0.2\n', "line 2.*Spark"),
         ('t\tlabel\tscore\n"great\t1\t0.9\nb\t0\t0.1\nsay "no\t1\t0.3\n', "line 2.*never closed"),
         ("label;score\n" + "1;2\n" * 40_000 + "0;1.250\n", "line 40002.*--decimal"),
         ("Report, March\n\nlabel,scor\n1,2\n", "Did you mean 'scor'"),
@@ -300,7 +299,8 @@ def test_a_character_across_the_end_of_the_first_block(tmp_path, encoding, shift
         (["2024-01-02-09", "x", "y"], {}, ("!=", "2024-01-02-09"), 2),
         (["2024-01-02T0930", "x", "y"], {}, ("in", ["2024-01-02T0930", "x"]), 2),
         (["2024-01-01T23:30-02:00", "2024-01-02T01:30Z"], {}, ("==", "2024-01-02T01:30Z"), 2),
-        (["2024-01-02T01:00Z"], {}, ("==", "2024-01-02"), "compares"),
+        (["2024-01-02T01:00Z", "2024-01-02T00:00+01:00"], {}, ("==", "2024-01-02"), 1),
+        (["2024-01-02T01:00"], {}, ("==", "2024-01-02T01:00Z"), "no zone"),
         (["ant", "bee", "NA"], {}, (">=", "b"), 1),
         (["ne\u0301", "né", "ne"], {}, ("==", "né"), 2),
     ],

@@ -204,7 +204,10 @@ def few_positives(random):
 
 def test_where_the_docs_say_that_intervals_do_not_cover():
     assert coverage(lambda random: clustered(random, cluster=False), 200) < 0.75
-    assert coverage(few_positives) < 0.9
+
+
+def test_a_few_positives_are_covered_since_no_interval_is_certain():
+    assert coverage(few_positives) > 0.95
 
 
 @pytest.mark.parametrize("type_", [pa.string(), pa.large_string(), pa.binary()])

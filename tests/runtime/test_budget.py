@@ -139,7 +139,7 @@ def test_jobs_share_a_folder_with_private_files_that_close_frees(tmp_path):
 
 LIMITED = """
 import resource, signal, sys
-from fastroc.cli.main import run
+from fastroc.__main__ import run
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 run()
@@ -163,7 +163,7 @@ def test_a_full_disk_exits_with_3_and_leaves_the_old_file(dumps, tmp_path, flag)
 # go on, as a real write does, since its thread may hold a lock that the main thread needs.
 PAUSED = """
 import os, select, signal, sys
-from fastroc.cli.main import run
+from fastroc.__main__ import run
 name, (signalled, wake) = sys.argv.pop(1), os.pipe()
 real = getattr(os, name)
 def pause(*args):
@@ -275,7 +275,8 @@ def test_the_soft_limit_of_a_control_group_counts(tmp_path):
 
 def test_kernels_are_compiled_even_if_numba_is_told_not_to(tmp_path):
     settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    code = "import fastroc as fr, numba; print(fr.curve([0, 1, 1], [1, 0, 2]).auc(), numba.config.DISABLE_JIT)"
+    code = "import fastroc as fr, numba\n"
+    code += "print(fr.curve([0, 1, 1], [1, 0, 2]).auc(), numba.config.DISABLE_JIT)"
     assert python(code, env=settings).stdout.split() == [b"0.5", b"1"]
 
 
@@ -304,7 +305,13 @@ def test_long_ids_stay_within_the_budget(tmp_path, length):
     names = pa.array([*map(str, range(999)), "x" * length])
     ids = pa.DictionaryArray.from_arrays(np.where(is_long, 999, rows % 999), names)
     table = pa.table(dict(zip(["y", "a"], sample(len(rows)), strict=False)) | {"id": ids})
-    for name, own in (("few", table.slice(0, 900)), ("all", table)):
+    for name, own in (
+        (
+            "few",
+            table.slice(0, 990).take(np.arange(990).repeat(2)).set_column(0, "y", [[0, 1] * 990]),
+        ),
+        ("all", table),
+    ):
         pq.write_table(own, tmp_path / f"{name}.parquet", store_schema=False)
     call = "fr.grouped_auc('y', 'a', 'id', **options).value"
     eval(call, {"fr": fr, "options": {"data": tmp_path / "few.parquet"}})
