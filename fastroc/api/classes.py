@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from fastroc._text import listing
 from fastroc._types import Array
 from fastroc.api.columns import (
     class_feed,
@@ -14,6 +15,7 @@ from fastroc.api.columns import (
 )
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder
+from fastroc.columns.matrices import LabelSets
 from fastroc.errors import InputError, warn
 from fastroc.readers.feed import Feed
 from fastroc.readers.outputs import copied, is_piped
@@ -50,10 +52,11 @@ def multiclass(
             as they are.
     """
     known = ClassList(classes)
-    columns = score_decoders(scores, known, data, 2), truth_decoder(label, known, data)
+    truth = truth_decoder(label, known, data)
+    columns = score_decoders(scores, known, data, 2), truth
     feed = class_feed(*columns, data, weight, missing, copies=4 if softmax else 2)
     state = run(partial(Classes, feed.schema, softmax=softmax), feed, engine)
-    _warn_of_order(known)
+    _warn_of_order(known, truth)
     _warn_of_duels(state.matrix.sum(axis=1) > 0)
     return multiclass_of(state, known.ordered()[0], feed.counts.rows, feed.counts.dropped)
 
@@ -81,7 +84,7 @@ def multilabel(
         score_decoders(scores, known, data, 1), truth, data, weight, missing, copies=4
     )
     state = run(partial(Labels, feed.schema), feed, engine)
-    _warn_of_order(known)
+    _warn_of_order(known, truth)
     return multilabel_of(state, known.ordered()[0], positive, feed.counts.rows, feed.counts.dropped)
 
 
@@ -141,7 +144,19 @@ def multioutput(
     return Multioutput(dict(zip(truths, matrices, strict=True)), *mass)
 
 
-def _warn_of_order(known: ClassList) -> None:
+def _warn_of_order(known: ClassList, truth: Any) -> None:
+    if known.rival is not None:
+        warn(
+            "The score columns were taken in order, for the classes "
+            f"{listing(known.given or (), 4)}, but by their names they could be "
+            f"{listing(known.rival, 4)}. Say which with classes= (--classes)."
+        )
+    if known.is_reordered and isinstance(truth, LabelSets) and True in truth.learnt.forms:
+        warn(
+            "The score columns were put in the order of their names, 0, 1, 2..., and the labels' "
+            "columns, which have no names, were taken to be in that order too. Give the labels' "
+            "order as classes= (--classes)."
+        )
     if known.is_by_position and known.has_text_labels and len(known) > 10:
         warn(
             "The labels are text, and the scores were taken in the order '0', '1', '2'... A model "

@@ -44,15 +44,17 @@ def named_columns(given: Any, role: str, data: Any) -> dict[Any, Any]:
 def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list[Decoder]:
     """Return the decoder of a matrix of scores, or one for each class's column."""
     headers = list(getattr(scores, "column_names", getattr(scores, "columns", ())))
-    columns = _separate(scores, "score", data, any(isinstance(name, str) for name in headers))
+    columns = _separate(scores, "score", data, headers != list(range(len(headers))))
     if columns is None:
         return [ScoreMatrix(scores, known, least)]
     if len(columns) < least:
         raise InputError("Give a score column for each class, or the name of one list column.")
     keyed = isinstance(scores, Mapping)
-    offers, numbers = readings(list(columns)), set(range(len(columns)))
-    if keyed or any(set(offer) == numbers for offer in offers):
-        known.default_to(columns if keyed else range(len(columns)))
+    offers, numbers = readings(list(columns)), list(range(len(columns)))
+    numbered = next((offer for offer in offers if set(offer) == set(numbers)), None)
+    if known.given is None and (keyed or numbered):
+        known.default_to(columns if keyed else numbers)
+        known.is_reordered = not keyed and numbered != numbers
     known.by_position(len(columns), offers)
     aligned = (
         _aligned(columns, known, "score", keyed=keyed)
@@ -66,18 +68,15 @@ def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list
 
 def truth_decoder(label: Any, known: ClassList, data: Any) -> Decoder:
     """Return the decoder of each row's one class, whether it is named or one-hot."""
-    if data is None:
-        first = label[:1] if isinstance(label, list | tuple) else label
-        shape = getattr(first, "shape", None) or np.shape(first if first is not label else ())
-        if len(shape) == 2 and shape[1] > 1:
-            return OneHot(label_matrix(label, known) if _is_named(label, known) else label, known)
-    elif isinstance(label, str) and list_width(label, "label", data):
-        return OneHot(label, known)
-    return ClassLabels(label, known)
-
-
-def _is_named(frame: Any, known: ClassList) -> bool:
-    return hasattr(frame, "columns") and known.given is not None
+    if data is not None:
+        is_list = isinstance(label, str) and list_width(label, "label", data)
+        return OneHot(label, known) if is_list else ClassLabels(label, known)
+    shape = np.shape(label[:1]) if isinstance(label, list | tuple) else getattr(label, "shape", ())
+    if len(shape) != 2 or max(shape[1:]) < 2:
+        return ClassLabels(label, known)
+    if hasattr(label, "columns"):
+        known.default_to(getattr(label, "column_names", label.columns))
+    return OneHot(label_matrix(label, known), known)
 
 
 def label_decoders(
@@ -154,7 +153,8 @@ def _aligned(
             "Give one per class."
         )
     names = [name if keyed or isinstance(name, str) else None for name in columns]
-    if (order := _order(list(columns) if keyed else names, known)) is not None:
+    is_plain = not keyed and list(columns) == list(range(len(columns)))  # A frame's default names.
+    if not is_plain and (order := _order(list(columns), known)) is not None:
         return [list(columns.values())[k] for k in order]
     places = known.look_up(names, textual=False).tolist()
     for k, (name, place) in enumerate(zip(names, places, strict=True)):

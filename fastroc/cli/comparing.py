@@ -47,6 +47,9 @@ def compare(
         label, score, baseline, by=list(by) or None, cluster=cluster, level=level, **flags.reading()
     )
     gap = result.difference
+    for name, auc in {score: result.auc, baseline: result.baseline_auc}.items():
+        if auc < printing.REVERSED_AUC:
+            printing.suggest_lower(name, auc, flags.lower)
     if flags.as_json:
         printing.print_json(result.to_dict())
         return

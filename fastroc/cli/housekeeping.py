@@ -1,5 +1,6 @@
 """`fastroc merge` and `fastroc warmup`."""
 
+import os
 import time
 
 import click
@@ -18,14 +19,17 @@ def merge(flags: options.Shared, output: str) -> None:
     from fastroc.api.storage import shards_of
     from fastroc.readers.listing import list_files
     from fastroc.results.merging import merge_results
+    from fastroc.results.shards import shards_in
     from fastroc.runtime.job import Job
 
     flags.refuse_for_tallies()
     flags.check_outputs(output, inputs_too=False)  # A running total may be merged into itself.
     job = Job(flags.engine())
     shards = shards_of(flags.paths, job)
-    # If it holds the others, they have been left out. Otherwise nothing shows where it came from.
-    if flags.finds(output) and 1 < len(shards) == len(list_files(list(flags.paths), None)):
+    # Shards that it holds have been left out. That misses files with no id, or a new one.
+    was_rerun = len(shards) < len(list_files(list(flags.paths), None))
+    is_unsure = not all(map(shards_in, shards.values())) if was_rerun else flags.finds(output)
+    if is_unsure and len(shards) > 1 and os.path.exists(output):
         warn(
             f"{output} is itself among the tallies found. If it came from the others, their rows "
             "now count twice. Keep the output elsewhere, or name it as an input if it is a total."

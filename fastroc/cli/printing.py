@@ -15,6 +15,8 @@ from fastroc.folds.matrix_metrics import CELLS, MATRIX_NAMES
 if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
 
+REVERSED_AUC = 0.4
+
 _COUNTS = {
     *CELLS,
     "rows",
@@ -59,14 +61,19 @@ def warn_if_reversed(models: Mapping[str, Any]) -> None:
 
     for name, curve in models.items():
         tally = state_of(curve).tally
-        if (auc := areas.auc(tally)) < 0.4 and not intervals.delong(
+        if (auc := areas.auc(tally)) < REVERSED_AUC and not intervals.delong(
             tally, 0.95
         ).std_error * 2 > 0.5 - auc:
-            way, change = ("higher", "leave out") if tally.lower else ("lower", "add")
-            warn(
-                f"The AUC of {_text.quoted(name)} is {auc:.3f}, well under chance. If {way} scores "
-                f"mean positive, {change} --lower; otherwise check --positive."
-            )
+            suggest_lower(name, auc, tally.lower)
+
+
+def suggest_lower(name: str, auc: float, lower: bool) -> None:
+    """Say that a model's scores may run the other way."""
+    way, change = ("higher", "leave out") if lower else ("lower", "add")
+    warn(
+        f"The AUC of {_text.quoted(name)} is {auc:.3f}, well under chance. If {way} scores mean "
+        f"positive, {change} --lower; otherwise check --positive."
+    )
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], title: str = "") -> None:

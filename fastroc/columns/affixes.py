@@ -9,7 +9,7 @@ from fastroc.columns.spellings import canonical, typed
 def readings(names: Sequence[Any]) -> list[list[Any]]:
     """Return the names as they are, and then without each common prefix or suffix, or both."""
     if len(names) < 2 or not all(isinstance(name, str) for name in names):
-        return []
+        return [list(names)]
     lead, tail = (_shared([name[::way] for name in names]) for way in (1, -1))
     found = []
     for a, b in sorted(_cuts(names[0], lead, tail), key=sum):

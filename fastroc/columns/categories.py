@@ -97,8 +97,10 @@ class ClassList(Learnt):
         self._met = Registry()
         self._spellings: dict[Any, Any] = {}
         self.is_by_position = False  # Whether columns were taken for the classes 0, 1, 2...
+        self.is_reordered = False  # Whether their names put them in another order.
         self.has_text_labels = False
         self._offers: list[list[Any]] = []
+        self._is_settled = False  # Whether labels have been met that chose among the offers.
         self._lock = threading.Lock()
         if classes is None:
             return
@@ -121,20 +123,34 @@ class ClassList(Learnt):
         return [*(self.given or ()), *(name for offer in self._offers for name in offer)]
 
     def by_position(self, count: int, offers: Sequence[list[Any]] = ()) -> None:
-        """Number so many classes, unless they are fixed or an offer has the first labels."""
+        """Number so many classes, unless they are fixed. The labels may yet choose an offer."""
         if self.given is None:
             self.default_to(range(count))
             self.is_by_position, self._offers = True, list(offers)
 
     def settle(self, labels: list[Any], *, textual: bool) -> None:
-        """Take the first of the offers that has all these labels, if any does."""
+        """Keep the offers that have these labels. Take one if the first are no positions."""
         with self._lock:
-            for offer in self._offers if labels else ():
-                if (ClassList(offer).look_up(labels, textual=textual) >= 0).all():
-                    self._fix(offer)
-                    self.is_by_position = False
-                    break
-            self._offers = [] if labels else self._offers
+            if not (labels and self._offers):
+                return
+            fitting = [
+                offer
+                for offer in self._offers
+                if (ClassList(offer).look_up(labels, textual=textual) >= 0).all()
+            ]
+            if (
+                fitting
+                and not self._is_settled
+                and (self.look_up(labels, textual=textual) < 0).any()
+            ):
+                self._fix(fitting[0])
+                self.is_by_position, fitting = False, []
+            self._offers, self._is_settled = fitting, True
+
+    @property
+    def rival(self) -> list[Any] | None:
+        """Other classes than its own that all the labels would fit as well."""
+        return self._offers[0] if self._is_settled and self._offers else None
 
     def _fix(self, names: list[Any]) -> None:
         self._exact = {canonical(name): k for k, name in enumerate(names)}
@@ -175,16 +191,18 @@ class ClassList(Learnt):
             if len(self) > MOST_CLASSES:
                 raise InputError(f"There are {_TOO_MANY} in all the parts. {_OR_IDS}")
             return indices
-        if self.given is None or (self._offers and not other._offers):
+        if self.given is None or (other._is_settled and not self._is_settled):
             self._fix(other.given)
             self.is_by_position, self._offers = other.is_by_position, other._offers
+        self._is_settled |= other._is_settled
+        self._offers = [offer for offer in self._offers if offer in other._offers]
         self.has_text_labels |= other.has_text_labels
         if len(self) != len(other):
             raise InputError(
                 f"Some rows have {len(self):,} scores and others {len(other):,}. Every row needs "
                 "one score per class."
             )
-        if self.given != other.given and not other._offers:
+        if self.given != other.given and other._is_settled:
             raise InputError(
                 f"Some labels are among the classes {listing(self.given or ())}, and others among "
                 f"{listing(other.given)}. Name the classes with classes= (--classes)."

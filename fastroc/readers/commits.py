@@ -19,7 +19,8 @@ _TABLE_FORMATS = {
     "Iceberg": ("metadata", "catalog.load_table(name).scan().to_arrow_batch_reader()"),
 }
 _STREAM_LOG = "_spark_metadata"
-_HIVE_FOLDER = re.compile(r"(?:base_(\d+)|(delete_)?delta_(\d+)_(\d+)(?:_\d+)?)(?:_v\d+)?")
+_ID = r"(\d{1,5}|0\d+|\d{7})"  # A transaction's number, and not a date.
+_HIVE_FOLDER = re.compile(rf"(?:base_{_ID}|(delete_)?delta_{_ID}_{_ID}(?:_\d+)?)(?:_v\d+)?")
 _TRANSACTION = re.compile(r"-tid-(\d+)-")
 
 

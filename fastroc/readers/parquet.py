@@ -11,12 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Kind
 from fastroc.errors import InputError
 from fastroc.readers.extract import Request
 from fastroc.readers.layout import Block, TypedLayout
 from fastroc.readers.listing import File
+from fastroc.readers.moments import ticks
 from fastroc.readers.names import Pick
 
 TALLY_KEY = b"fastroc"
@@ -28,11 +30,7 @@ _FOOTER_BYTES = 4 << 20
 
 
 def open_parquet(source: Any, **options: Any) -> Any:
-    """Open a file for streaming. With the default options, PyArrow would hold all of it.
-
-    Spark's INT96 times are read in microseconds, as Spark has them: nanoseconds wrap at 2262.
-    """
-    options |= {"coerce_int96_timestamp_unit": "us"}
+    """Open a file for streaming. With the default options, PyArrow would hold all of it."""
     return pq.ParquetFile(
         source, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True, **options
     )
@@ -89,6 +87,8 @@ class ParquetLayout(TypedLayout):
         leaves = {k: _leaves(paths, pick) for k, pick in picks.items()}
         self._leaves = sorted({leaf for found in leaves.values() for leaf in found})
         types = {k: self.schema.field(pick.root).type for k, pick in picks.items()}
+        int96 = [k for k in self._leaves if footer.schema.column(k).physical_type == "INT96"]
+        self._unit = "ns" if not int96 or self._needs_nanoseconds(int96) else "us"
         self._as_dictionary = [
             leaves[k][0]
             for k, type_ in types.items()
@@ -141,6 +141,21 @@ class ParquetLayout(TypedLayout):
         self._opened = self.schema = None  # Thousands of wide schemas would add up.
         return dtypes
 
+    def _needs_nanoseconds(self, leaves: list[int]) -> bool:
+        """Choose the unit of INT96 times. Spark has microseconds; nanoseconds wrap at 2262."""
+        groups, found = range(self._opened.num_row_groups), False
+        files = (
+            self._footers.open(self.file, self._source(), coerce_int96_timestamp_unit=unit)
+            for unit in ("ns", "us")
+        )
+        batches = (file.reader.iter_batches(1 << 14, groups, leaves, False) for file in files)
+        for pair in zip(*batches, strict=True):
+            fine, coarse = (np.concatenate(list(map(_ticks, batch.columns))) for batch in pair)
+            found |= bool((fine % 1000).any())
+            if (fine // 1000 != coarse).any() or not found:
+                return False
+        return found
+
     def _id_bytes(self, index: int, leaf: int, expected: int) -> int:
         """Return the memory for an id of a row group, whose first rows may not be typical.
 
@@ -163,7 +178,12 @@ class ParquetLayout(TypedLayout):
         groups, start, rows = span
         even_rows, done = -(-rows // -(-rows // batch_rows)), 0
         for as_dictionary in (self._as_dictionary, []):
-            parquet = self._footers.open(self.file, self._source(), read_dictionary=as_dictionary)
+            parquet = self._footers.open(
+                self.file,
+                self._source(),
+                read_dictionary=as_dictionary,
+                coerce_int96_timestamp_unit=self._unit,
+            )
             seen = 0
             try:
                 for batch in parquet.reader.iter_batches(even_rows, groups, self._leaves, False):
@@ -184,6 +204,13 @@ class ParquetLayout(TypedLayout):
         if self._spooled is not None:
             return self._spooled
         return self.file.filesystem.open_input_file(self.file.path)
+
+
+def _ticks(times: Any) -> Array:
+    """Return the times in a column, which may be nested, as integers."""
+    if pa.types.is_struct(times.type):
+        return np.concatenate(list(map(_ticks, times.flatten())))
+    return _ticks(times.flatten()) if pa.types.is_nested(times.type) else ticks(times.drop_null())
 
 
 def _leaves(paths: list[list[str]], pick: Pick) -> list[int]:

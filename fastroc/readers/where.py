@@ -245,7 +245,7 @@ class Condition:
         if moment.is_zoned and (usable & ~arrow.matches(cells, moments.ZONED)).any():
             raise self._zone_error(value)
         if self.op in _ORDERS:
-            self._refuse(value, cells, ~usable & ~blank)
+            self._refuse(value, cells, ~usable & ~blank, "Write its dates as in 2026-01-31.")
         else:  # Other days cannot be equal, so they need not even exist.
             days = np.datetime64(moment.nanoseconds // moments.DAY, "D") + np.arange(-2, 3)
             usable = usable & arrow.matches(cells, f"^({'|'.join(map(str, days))})")
@@ -257,9 +257,9 @@ class Condition:
             ) from None
         return np.asarray(self._holds(signs, 0) & usable)
 
-    def _refuse(self, value: Any, cells: Any, strangers: Array) -> None:
+    def _refuse(self, value: Any, cells: Any, strangers: Array, way_out: str = "") -> None:
         if strangers.any():
-            raise self._mismatch(value, quoted(cells[int(strangers.argmax())].as_py()))
+            raise self._mismatch(value, quoted(cells[int(strangers.argmax())].as_py()), way_out)
 
 
 def _number(value: Any) -> int | float | None:

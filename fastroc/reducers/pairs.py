@@ -44,7 +44,7 @@ class Pairs(Reducer[Paired]):
             1 + sum(t.itemsize for t in schema.score_types) + 8 * (schema.weighted + clustered)
         )
         rows_fit = 2 * row_bytes * (space.rows or math.inf) < space.room
-        parts = space.split(rows=1, ranking=1 if rows_fit else 3)
+        parts = space.split(rows=1, ranking=1 if rows_fit else 7)  # Else they spill anyway.
         self._space, self._clustered = parts["ranking"], clustered
         self._tallies, self._stash = Tallies(schema, self._space), Stash(parts["rows"])
         self._identical = True

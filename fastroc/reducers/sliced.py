@@ -47,7 +47,7 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
     """Sets the rows aside by `slice`, and in the end gives each slice a reducer of its own."""
 
     def __init__(self, plan: Plan[_R], slices: SliceNumbers, models: int, space: Workspace) -> None:
-        parts = space.split(rows=1, reducer=1)
+        parts = space.split(rows=1, reducer=2)
         self._plan, self._slices, self._space = plan, slices, parts["reducer"]
         self._whole, self._models = plan(self._space), models
         self._stash: Stash | None = Stash(parts["rows"])

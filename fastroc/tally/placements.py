@@ -30,7 +30,7 @@ _KeysOf = Callable[..., Array]  # Gives the keys that a tally has for a batch's 
 _STRETCH_BITS = 14  # So many stretches of keys have a table that stays in cache.
 _PART_BITS = 5  # A batch is split into a part for each 32 stretches,
 IN_CACHE = 1 << 16  # unless it or the ranks are smaller than this.
-_STEP_BYTES = 28  # A key, a place in the guide and two masses.
+_STEP_BYTES = 20  # Beside its key: a place in the guide, and two masses.
 
 
 class KeyIndex(NamedTuple):
@@ -103,9 +103,9 @@ Visit = Callable[[Ranks, Batch], Batch]
 
 def ranks_within(tally: Tally, room: int) -> Ranks | None:
     """Return the ranks of a whole tally, unless they would take more than `room` bytes."""
+    most = room // (_STEP_BYTES + key_type(tally.dtype).itemsize)
     if tally.is_remote:  # They would be sent to every task.
-        room = min(room, 2 * tally.job.sizes.slab_rows * _STEP_BYTES)
-    most = room // _STEP_BYTES
+        most = min(most, 2 * tally.job.sizes.slab_rows)
     if tally.offsets[-1] > most and class_rows(tally)[0] > most:
         return None
     return Ranks.of(tally.fold(_steps, tally.with_positives, corners=True), 0.0, _keys_of(tally))

@@ -90,3 +90,28 @@ def test_rounded_probabilities_draw_no_softmax_hint():
         assert fr.multiclass(labels, probabilities.round(digits).astype("f4")).normalized
     assert not fr.multiclass(labels, logits).normalized
     assert not fr.multiclass(labels, (1 / (1 + np.exp(-logits))).round(2)).normalized
+
+
+def test_named_one_hot_truth_and_integer_headers():
+    labels, logits, _ = classes_sample(300)
+    expected, names = fr.multiclass(labels, logits).auc(), np.array(["ant", "bee", "cat"])
+    truth = pd.get_dummies(names[labels])[["cat", "ant", "bee"]]
+    for one, scores in (
+        (truth, pd.DataFrame(logits, columns=[f"p_{name}" for name in names])),
+        (labels, pd.DataFrame(logits)[[2, 0, 1]]),
+        (labels + 1, pd.DataFrame(logits, columns=[1, 2, 3])[[3, 1, 2]]),
+        (labels, pd.DataFrame(logits, columns=[1, 2, 3])),
+    ):
+        assert fr.multiclass(one, scores).auc() == pytest.approx(expected)
+
+
+def test_positions_stand_wherever_they_fit_and_a_rival_reading_is_named():
+    labels, logits, tags = classes_sample(300)
+    order, frame = np.argsort(-labels), pd.DataFrame(logits, columns=["p1", "p2", "p3"])
+    with shrunk(batch=40, slab=40):
+        result = fr.multiclass(labels[order], frame.iloc[order], engine=fr.Engine(threads=1))
+    assert result.auc(average=None) == pytest.approx(one_vs_rest(labels, logits))
+    with pytest.warns(UserWarning, match="could be 1, 2, 3"):
+        assert fr.multiclass(labels[labels > 0], frame[labels > 0]).classes == [0, 1, 2]
+    with pytest.warns(UserWarning, match="which have no names"):
+        fr.multilabel(tags, pd.DataFrame(logits, columns=["p2", "p0", "p1"]))

@@ -110,3 +110,10 @@ def test_no_output_replaces_the_rows_that_were_scored(tmp_path):
             with pytest.raises(fr.InputError, match="also an input"):
                 write(target)
     assert path.read_text() == text
+
+
+def test_a_rerun_warns_of_a_file_that_has_no_id(tmp_path):
+    fr.load(shutil.copy(ROOT / "tests" / "data" / "v1.tally", tmp_path)).save(tmp_path / "a.tally")
+    for again in range(2):
+        done = cli("merge", *tmp_path.glob("*.tally"), "--output", tmp_path / "all.tally")
+        assert ("count twice" in done.stderr) == bool(again)

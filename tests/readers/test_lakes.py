@@ -96,6 +96,7 @@ def test_databricks_files_count_once_committed_and_until_removed(tmp_path):
         (["delta_1_1", "delete_delta_2_2"], True),
         (["delta_1_1", "delta_2_2"], False),
         (["base_1", "base_2"], False),
+        (["base_20240101", "delta_20240101_20240108"], False),
     ],
 )
 def test_hive_folders_that_may_overlap_are_refused(tmp_path, folders, overlap):
@@ -136,6 +137,13 @@ def test_int96_times_do_not_wrap(tmp_path):
     assert list(fr.evaluate("label", "score", by="to", data=path).slices) == [
         (t,) for t in times[::-1]
     ]
+
+
+def test_int96_times_keep_their_nanoseconds(tmp_path):
+    times = pa.array([1_700_000_000 * 10**9 + k for k in (1, 2, 2)] + [None], pa.timestamp("ns"))
+    table = pa.table({"label": [0, 1, 0, 1], "score": [1, 2, 3, 4], "at": times})
+    pq.write_table(table, path := tmp_path / "d.parquet", use_deprecated_int96_timestamps=True)
+    assert rows_of(fr.Source(path, where=[("at", ">", "2023-11-14 22:13:20.000000001")])) == 2
 
 
 @pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])

@@ -169,7 +169,6 @@ def test_rates_near_zero_and_one_are_covered(name, truth):
         else:
             interval = curve.bootstrap(name, replicates=200)
             covered += interval.low <= truth <= interval.high
-    print(name, covered / 150)
     assert covered / 150 >= 0.88
 
 

@@ -197,13 +197,14 @@ def test_intervals_from_coarse_steps_cover_too():
     assert coverage(recall_in_steps, 150) >= 0.9
 
 
-def few_positives(random):
-    labels = np.arange(500) < 5
+def few_positives(random, count=5):
+    labels = np.arange(500) < count
     return fr.curve(labels, labels + random.normal(size=500)).auc_interval(), TRUE_AUC
 
 
 def test_where_the_docs_say_that_intervals_do_not_cover():
     assert coverage(lambda random: clustered(random, cluster=False), 200) < 0.75
+    assert 0.9 < coverage(lambda random: few_positives(random, 20)) < 0.94
 
 
 def test_a_few_positives_are_covered_since_no_interval_is_certain():

@@ -288,3 +288,29 @@ def test_the_command_line_and_the_refusals(client, engine, folder):
         fr.curve([0, 1], [0, 1], engine=engine)
     with pytest.raises(fr.InputError, match="merge an accumulator from each"):
         fr.Accumulator(engine=engine)
+
+
+def test_what_parts_learn_apart_is_put_together(engine, tmp_path):
+    """Only the last part has long ids, dropped rows, or the third class."""
+    for part in range(3):
+        (y, s, _), (k, p, _), n = (
+            sample(300, seed=part),
+            classes_sample(300, seed=part),
+            np.arange(300),
+        )
+        write_parquet(
+            tmp_path / f"{part}.parquet",
+            **{"y": y, "s": np.where((n % 2) * (part == 2), np.nan, s), "by": n % 2},
+            **{f"p_{name}": p[:, j] for j, name in enumerate("abc")},
+            k=np.array(list("abc"))[k % (2 + part // 2)],
+            id=[str(j % 7) * (500 if part == 2 and j % 50 == 0 else 1) for j in n],
+        )
+    least = sum(int(sample(300, seed=part).labels[1::2].sum()) for part in range(3))
+    given = {"by": "by", "missing": "drop", "lower": True}
+    for call in (
+        partial(fr.multiclass, "k", ["p_c", "p_a", "p_b"]),
+        partial(fr.grouped_auc, "y", "s", "id", **given),
+        partial(fr.compare, "y", "s", "p_a", cluster="id", **given),
+        partial(fr.check, "y", "s", "auc > 0", min_positives=least + 1, **given),
+    ):
+        assert_close(call(data=tmp_path, engine=engine).to_dict(), call(data=tmp_path).to_dict())
