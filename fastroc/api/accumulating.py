@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from fastroc.columns.batch import Batch, Schema
+from fastroc.columns.ignored import Ignored
 from fastroc.columns.labels import LabelsMet, positive_label
 from fastroc.columns.numeric import ScoreTypes
 from fastroc.columns.spellings import python_value
@@ -28,7 +29,16 @@ CHECKPOINT_FORMAT = 2
 class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
     """A reducer held open. A subclass checks its batches, and says how its reducer is saved."""
 
-    def __init__(self, missing: str, engine: Engine | None, positive: Any, **more: Any) -> None:
+    def __init__(
+        self,
+        missing: str,
+        engine: Engine | None,
+        positive: Any,
+        rest: bool = False,
+        ignore: Any = None,
+        lower: bool = False,
+        **more: Any,
+    ) -> None:
         check_missing(missing)
         self._engine = checked_engine(engine)
         if self._engine.dask is not None:
@@ -36,8 +46,9 @@ class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
                 "An accumulator takes its batches in this process, not on Dask. Use an engine "
                 "without dask=; to use several machines, merge an accumulator from each."
             )
-        self._positive = positive_label(positive)
+        self._positive = positive_label(positive, rest)
         self._options = {"missing": missing, "positive": python_value(positive), **more}
+        self._options |= {"rest": rest, "ignore": Ignored(ignore).to_plain(), "lower": bool(lower)}
         self._lock = threading.Lock()
         self.reset()
 
@@ -45,7 +56,7 @@ class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
         """Forget every batch, as at the start of an epoch. Earlier results do not change."""
         with self._lock:
             self._labels, self._types, self._updates = LabelsMet(), ScoreTypes(), 0
-            self._state = HeldOpen(self._plan(), self._engine, _will_shrink)
+            self._state = HeldOpen(self._planned(), self._engine, _will_shrink)
 
     def result(self) -> Any:
         """Return the result of the rows so far."""
@@ -102,6 +113,10 @@ class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
             if reducer is None:
                 raise InputError("There are no rows to score yet. Call update first.")
             return reducer.finish(), *self._state.counts
+
+    def _planned(self) -> Callable[[Schema, Workspace], _T]:
+        plan, lower = self._plan(), self._options["lower"]
+        return lambda schema, space: plan(schema._replace(lower=lower), space)
 
     def _plan(self) -> Callable[[Schema, Workspace], _T]:
         raise NotImplementedError

@@ -14,14 +14,15 @@ from fastroc.api.columns import class_feed, label_matrix, score_decoders
 from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder, Scores
+from fastroc.columns.ignored import Ignored
 from fastroc.columns.labels import BinaryLabels
 from fastroc.columns.matrices import LabelSets
 from fastroc.columns.ordinary import ordinary_rows
-from fastroc.columns.tensors import by_class, flattened, has_class_axis
-from fastroc.errors import InputError, warn
+from fastroc.columns.tensors import by_class, flattened, warn_of_class_axis
+from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
 from fastroc.reducers.by_column import as_matrix
-from fastroc.reducers.classes import Classes, checked_peaks
+from fastroc.reducers.classes import Classes, check_softmax, checked_peaks
 from fastroc.reducers.labels import Labels
 from fastroc.reducers.tallies import Tallies
 from fastroc.results.classes import Multiclass, multiclass_of
@@ -45,33 +46,32 @@ class Accumulator(Accumulating[Tallies]):
         self,
         *,
         positive: Any = None,
+        rest: bool = False,
+        ignore: Any = None,
         lower: bool = False,
         missing: str = "raise",
         engine: Engine | None = None,
     ) -> None:
-        super().__init__(missing, engine, positive, lower=bool(lower))
+        super().__init__(missing, engine, positive, rest, ignore, lower)
 
     def update(self, label: Any, score: Any, weight: Any = None) -> None:
         """Add a batch: arrays of any one shape. One that is rejected changes nothing.
 
         The arrays are copied, so they can be reused. A batch without weights weighs 1 a row.
         """
-        if not self._updates and has_class_axis(label):
-            warn(
-                "The labels look one-hot, and flattening them pools every class's scores. Give one "
-                "class, as in label[:, 1] and score[:, 1], or use MulticlassAccumulator."
-            )
+        if not self._updates:
+            warn_of_class_axis(label, "MulticlassAccumulator")
         label, score, weight = flattened(label, score, weight)
         with self._lock:
             pair = self._labels.integer_pair(self._positive)
             if pair and (batch := ordinary_rows(label, score, weight, *pair)):
                 self._take(batch, 0)
                 return
-            labels = BinaryLabels(label, self._options["positive"])
+            positive, rest, ignore = map(self._options.get, ("positive", "rest", "ignore"))
+            labels = BinaryLabels(label, positive, bool(rest))
             labels.learnt.merge(self._labels)
-            feed = Feed(
-                None, self._options["missing"], label=labels, score=[Scores(score)], weight=weight
-            )
+            columns: Any = {"label": labels, "score": [Scores(score)], "weight": weight}
+            feed = Feed(None, self._options["missing"], ignore=ignore, **columns)
             self._take(feed.whole(self._updates), feed.counts.dropped, labels.learnt.detached())
 
     def curve(self) -> Curve:
@@ -87,8 +87,7 @@ class Accumulator(Accumulating[Tallies]):
         super().__setstate__(state if "_restored" not in state else legacy.migrated(state))
 
     def _plan(self) -> Callable[[Schema, Workspace], Tallies]:
-        lower = self._options.get("lower", False)
-        return lambda schema, space: Tallies(schema._replace(lower=lower), space)
+        return Tallies
 
     def _saved(self, reducer: Tallies) -> dict[str, Any]:
         return to_plain(reducer.finish()[0])
@@ -101,13 +100,15 @@ class _PerClass(Accumulating[Any]):
     """These keep their rows, within the budget, since some answers need them."""
 
     def _feed(self, scores: list[Decoder], label: Decoder, weight: Any) -> Feed:
-        return class_feed(scores, label, None, weight, self._options["missing"], copies=1)
+        missing, ignore = self._options["missing"], self._options["ignore"]
+        return class_feed(scores, label, None, missing, copies=1, weight=weight, ignore=ignore)
 
     def _saved(self, reducer: Classes | Labels) -> dict[str, Any]:
         return reducer.saved()
 
     def _restored(self, saved: dict[str, Any], space: Workspace) -> Any:
-        reducer = self._plan()(Schema((np.dtype(saved["score_type"]),), saved["weighted"]), space)
+        schema = Schema((np.dtype(saved["score_type"]),), saved["weighted"])
+        reducer = self._planned()(schema, space)
         reducer.restore(saved)
         return reducer
 
@@ -126,10 +127,14 @@ class MulticlassAccumulator(_PerClass):
         classes: int | Sequence[Any],
         *,
         softmax: bool = False,
+        ignore: Any = None,
+        lower: bool = False,
         missing: str = "raise",
         engine: Engine | None = None,
     ) -> None:
-        super().__init__(missing, engine, None, classes=_names(classes, 2), softmax=bool(softmax))
+        check_softmax(softmax, lower)
+        own = {"classes": _names(classes, 2), "softmax": bool(softmax)}
+        super().__init__(missing, engine, None, False, ignore, lower, **own)
 
     def update(self, label: Any, scores: Any, weight: Any = None) -> None:
         """Add a batch. One that is rejected changes nothing.
@@ -167,10 +172,13 @@ class MultilabelAccumulator(_PerClass):
         classes: int | Sequence[Any],
         *,
         positive: Any = None,
+        rest: bool = False,
+        ignore: Any = None,
+        lower: bool = False,
         missing: str = "raise",
         engine: Engine | None = None,
     ) -> None:
-        super().__init__(missing, engine, positive, classes=_names(classes, 1))
+        super().__init__(missing, engine, positive, rest, ignore, lower, classes=_names(classes, 1))
 
     def update(self, label: Any, scores: Any, weight: Any = None) -> None:
         """Add a batch. One that is rejected changes nothing.
@@ -181,7 +189,8 @@ class MultilabelAccumulator(_PerClass):
         known = ClassList(self._options["classes"])
         label = label_matrix(label, known)
         label, scores, weight = by_class(label, scores, weight, len(known), sets=True)
-        sets = LabelSets(label, known, self._options["positive"])
+        positive, rest, ignore = map(self._options.get, ("positive", "rest", "ignore"))
+        sets = LabelSets(label, known, positive, bool(rest), Ignored(ignore))
         with self._lock:
             sets.learnt.labels.merge(self._labels)
             feed = self._feed(score_decoders(scores, known, None, 1), sets, weight)

@@ -7,6 +7,7 @@ from typing import Any
 from fastroc._text import listing, slice_name
 from fastroc.api.columns import name_of, named_columns
 from fastroc.api.scoring import Scoring
+from fastroc.columns.tensors import flattened, is_image, warn_of_class_axis
 from fastroc.errors import warn_undefined
 from fastroc.folds.metrics import both_classes
 from fastroc.results.base import state_of
@@ -26,6 +27,8 @@ def curve(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    rest: bool = False,
+    ignore: Any = None,
     lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
@@ -33,12 +36,16 @@ def curve(
     """Score one model. The rows are sorted once; every question to the `Curve` is then a fold.
 
     Args:
-        label: The true classes: an array-like, or with `data` a column name.
+        label: The true classes: an array or tensor, or with `data` a column name. Images, or
+            other arrays of one shape, are scored element by element.
         score: The model's scores, higher meaning more likely positive.
         data: A path, folder, glob or list of them, a data frame, an Arrow table, stream or
             dataset, or a `Source`.
         weight: Sampling weights, finite and not negative.
         positive: The positive label. Not needed for booleans, {0, 1}, {-1, 1} or true/false.
+        rest: With `positive`: every other label is negative, however many there are.
+        ignore: Label values, one or several, whose rows are left out and counted in `dropped`.
+            `[None]` stands for a missing label.
         lower: Lower scores mean positive, as p-values do. Rows are then flagged when
             `score <= threshold`, and thresholds stay in the scores' own units.
         missing: "raise" on a null or NaN, or "drop" its row and count it.
@@ -47,12 +54,17 @@ def curve(
     Raises:
         InputError: The input cannot be scored. The message says where, and what to do.
     """
-    if data is None and positive is None and engine is None and missing == "raise" and not lower:
+    is_plain = data is positive is ignore is engine is None and not (lower or rest)
+    if is_plain and missing == "raise":
         tally = tally_directly(label, score, weight)
         if tally is not None:
             return Curve(CurveState(tally, Description("score", 1, len(score), 0)))
     name = name_of(score, "score")
+    if is_image(label) and is_image(score):
+        warn_of_class_axis(label, "fastroc.multiclass")
+        label, score, weight = flattened(label, score, weight)
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
+    options |= {"rest": rest, "ignore": ignore}
     return Scoring(label, {name: score}, lower=lower, engine=engine, **options).curves()[name]
 
 
@@ -64,6 +76,8 @@ def evaluate(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    rest: bool = False,
+    ignore: Any = None,
     lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
@@ -78,6 +92,7 @@ def evaluate(
     """
     models = {str(name): column for name, column in named_columns(scores, "score", data).items()}
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
+    options |= {"rest": rest, "ignore": ignore}
     return Scoring(label, models, by, lower=lower, engine=engine, **options).curves()
 
 
@@ -92,6 +107,8 @@ def compare(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    rest: bool = False,
+    ignore: Any = None,
     lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
@@ -105,6 +122,7 @@ def compare(
         level: The confidence level of the difference's interval.
     """
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
+    options |= {"rest": rest, "ignore": ignore}
     scoring = Scoring(
         label, {"score": score, "baseline": baseline}, by, lower=lower, engine=engine, **options
     )
@@ -129,6 +147,8 @@ def grouped_auc(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    rest: bool = False,
+    ignore: Any = None,
     lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
@@ -141,6 +161,7 @@ def grouped_auc(
         weighting: How much a group counts: by its "rows", "positives" or "pairs", or "uniform".
     """
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
+    options |= {"rest": rest, "ignore": ignore}
     result = Scoring(label, {"score": score}, by, lower=lower, engine=engine, **options).grouped(
         group, weighting
     )

@@ -15,12 +15,13 @@ from fastroc.api.columns import (
 )
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder
+from fastroc.columns.ignored import Ignored
 from fastroc.columns.matrices import LabelSets
 from fastroc.errors import InputError, warn
 from fastroc.readers.feed import Feed
 from fastroc.readers.outputs import copied, is_piped
 from fastroc.reducers.cells import Cells
-from fastroc.reducers.classes import Classes
+from fastroc.reducers.classes import Classes, check_softmax
 from fastroc.reducers.labels import Labels
 from fastroc.results.classes import Multiclass, multiclass_of
 from fastroc.results.labels import Multilabel, multilabel_of
@@ -37,6 +38,8 @@ def multiclass(
     softmax: bool = False,
     data: Any = None,
     weight: Any = None,
+    ignore: Any = None,
+    lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Multiclass:
@@ -44,17 +47,19 @@ def multiclass(
 
     Args:
         label: Each row's class, or a one-hot row.
-        scores: A matrix, a list or vector column, a list of column names, or a mapping from
-            class to column.
+        scores: A matrix, a list, vector, map or struct column, a list of column names, or a
+            mapping from class to column.
         classes: The class of each score column. Without it, columns that are named for the
             labels are matched by name, as p_cat is to cat; otherwise labels must be 0 to N-1.
         softmax: Turn each row of logits into probabilities first. Otherwise columns are ranked
             as they are.
     """
+    check_softmax(softmax, lower)
     known = ClassList(classes)
     truth = truth_decoder(label, known, data)
     columns = score_decoders(scores, known, data, 2), truth
-    feed = class_feed(*columns, data, weight, missing, copies=4 if softmax else 2)
+    options = {"weight": weight, "ignore": ignore, "lower": lower}
+    feed = class_feed(*columns, data, missing, copies=4 if softmax else 2, **options)
     state = run(partial(Classes, feed.schema, softmax=softmax), feed, engine)
     _warn_of_order(known, truth)
     _warn_of_duels(state.matrix.sum(axis=1) > 0)
@@ -69,6 +74,9 @@ def multilabel(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    rest: bool = False,
+    ignore: Any = None,
+    lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Multilabel:
@@ -77,12 +85,12 @@ def multilabel(
     Args:
         labels: An indicator matrix, one column per label, or a column of lists of labels.
         classes: The label of each score column; by default the label columns' names, or 0 to N-1.
+        ignore: Label values that leave out their own cell. The rest of the row counts.
     """
     known = ClassList(classes)
-    truth = label_decoders(labels, known, data, positive)
-    feed = class_feed(
-        score_decoders(scores, known, data, 1), truth, data, weight, missing, copies=4
-    )
+    truth = label_decoders(labels, known, data, positive, rest, Ignored(ignore))
+    columns = score_decoders(scores, known, data, 1), truth
+    feed = class_feed(*columns, data, missing, copies=4, weight=weight, ignore=ignore, lower=lower)
     state = run(partial(Labels, feed.schema), feed, engine)
     _warn_of_order(known, truth)
     return multilabel_of(state, known.ordered()[0], positive, feed.counts.rows, feed.counts.dropped)
@@ -95,6 +103,7 @@ def confusion_matrix(
     classes: Sequence[Any] | None = None,
     data: Any = None,
     weight: Any = None,
+    ignore: Any = None,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> ConfusionMatrix:
@@ -103,8 +112,8 @@ def confusion_matrix(
     Args:
         classes: The classes, in order; by default every value that occurs, sorted.
     """
-    options = {"data": data, "weight": weight, "missing": missing, "engine": engine}
-    return _counted([(label, predicted)], [ClassList(classes)], [], **options)[0][0]
+    options = {"weight": weight, "ignore": ignore, "missing": missing, "engine": engine}
+    return _counted([(label, predicted)], [ClassList(classes)], [], data=data, **options)[0][0]
 
 
 def multioutput(
@@ -113,6 +122,7 @@ def multioutput(
     *,
     data: Any = None,
     weight: Any = None,
+    ignore: Any = None,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Multioutput:
@@ -123,11 +133,10 @@ def multioutput(
             to column, or a list column.
         predicted: The predictions, in the same form. Other arguments are as in `curve`.
     """
+    options = {"weight": weight, "ignore": ignore, "missing": missing, "engine": engine}
     if isinstance(labels, str) and is_piped(data):  # A list's width must be known before its rows.
         with copied(data) as copy:
-            return multioutput(
-                labels, predicted, data=copy, weight=weight, missing=missing, engine=engine
-            )
+            return multioutput(labels, predicted, data=copy, **options)
     truths, checks = output_columns(labels, "label", data)
     guesses, more_checks = output_columns(predicted, "predicted", data)
     if len(truths) != len(guesses):
@@ -137,10 +146,8 @@ def multioutput(
         )
     order = truths if truths.keys() == guesses.keys() else guesses
     pairs = list(zip(truths.values(), (guesses[name] for name in order), strict=True))
-    options = {"data": data, "weight": weight, "missing": missing, "engine": engine}
-    matrices, *mass = _counted(
-        pairs, [ClassList(None) for _ in pairs], checks + more_checks, **options
-    )
+    classes = [ClassList(None) for _ in pairs]
+    matrices, *mass = _counted(pairs, classes, checks + more_checks, data=data, **options)
     return Multioutput(dict(zip(truths, matrices, strict=True)), *mass)
 
 

@@ -10,7 +10,9 @@ from fastroc._text import listing
 from fastroc.columns.affixes import readings
 from fastroc.columns.categories import MOST_CLASSES, ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder, Scores
-from fastroc.columns.labels import BinaryLabels
+from fastroc.columns.devices import on_host
+from fastroc.columns.ignored import Ignored
+from fastroc.columns.labels import OneOfSeveral
 from fastroc.columns.matrices import LabelSets, ListLength, OneHot, ScoreMatrix
 from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
@@ -71,7 +73,11 @@ def truth_decoder(label: Any, known: ClassList, data: Any) -> Decoder:
     if data is not None:
         is_list = isinstance(label, str) and list_width(label, "label", data)
         return OneHot(label, known) if is_list else ClassLabels(label, known)
-    shape = np.shape(label[:1]) if isinstance(label, list | tuple) else getattr(label, "shape", ())
+    shape = (
+        np.shape(on_host(label[:1]))
+        if isinstance(label, list | tuple)
+        else getattr(label, "shape", ())
+    )
     if len(shape) != 2 or max(shape[1:]) < 2:
         return ClassLabels(label, known)
     if hasattr(label, "columns"):
@@ -80,14 +86,14 @@ def truth_decoder(label: Any, known: ClassList, data: Any) -> Decoder:
 
 
 def label_decoders(
-    labels: Any, known: ClassList, data: Any, positive: Any
+    labels: Any, known: ClassList, data: Any, positive: Any, rest: bool, ignored: Ignored
 ) -> Decoder | list[Decoder]:
     """As `score_decoders`, for rows that can have several labels."""
     columns = _separate(labels, "label", data, hasattr(labels, "columns"))
     if columns is None:
-        return LabelSets(labels, known, positive)
+        return LabelSets(labels, known, positive, rest, ignored)
     known.default_to(columns)
-    return [BinaryLabels(column, positive) for column in _aligned(columns, known, "label")]
+    return [OneOfSeveral(own, positive, rest, ignored) for own in _aligned(columns, known, "label")]
 
 
 def label_matrix(labels: Any, known: ClassList) -> Any:
@@ -95,7 +101,7 @@ def label_matrix(labels: Any, known: ClassList) -> Any:
     columns = _separate(labels, "label", None, hasattr(labels, "columns"))
     if columns is None:
         return labels
-    aligned = [np.asanyarray(column) for column in _aligned(columns, known, "label")]
+    aligned = [np.asanyarray(on_host(column)) for column in _aligned(columns, known, "label")]
     if len(shapes := {column.shape for column in aligned}) > 1:
         raise InputError(f"The label columns have the shapes {listing(shapes)}. Give them one.")
     return (np.ma if any(map(np.ma.is_masked, aligned)) else np).stack(aligned, axis=1)
@@ -105,13 +111,13 @@ def class_feed(
     scores: list[Decoder],
     label: Decoder | list[Decoder],
     data: Any,
-    weight: Any,
     missing: str,
     *,
     copies: int,
+    **options: Any,
 ) -> Feed:
     """Scores are compared across columns, so they all get one type. A batch is held in `copies`."""
-    feed = Feed(data, missing, weight=weight, score=scores, label=label)
+    feed = Feed(data, missing, score=scores, label=label, **options)
     dtype = common_type(decoder.dtype for decoder in scores)
     for decoder in scores:
         decoder.dtype = dtype
@@ -177,4 +183,5 @@ def _order(names: list[Any], known: ClassList) -> list[int] | None:
 
 
 def _is_column(item: Any) -> bool:
-    return hasattr(item, "__len__") and not isinstance(item, str | bytes)
+    is_sized = hasattr(item, "__len__") and getattr(item, "ndim", 1) > 0
+    return is_sized and not isinstance(item, str | bytes)

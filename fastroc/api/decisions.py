@@ -28,6 +28,8 @@ def confusion(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    rest: bool = False,
+    ignore: Any = None,
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Confusion:
@@ -36,8 +38,11 @@ def confusion(
     Args:
         predicted: The predicted classes, in the labels' own values or as booleans.
     """
-    labels, guesses = BinaryLabels(label, positive), PredictedLabels(predicted, positive)
-    feed = Feed(data, missing, label=[labels], predicted=[guesses], weight=weight)
+    labels, guesses = (
+        BinaryLabels(label, positive, rest),
+        PredictedLabels(predicted, positive, rest),
+    )
+    feed = Feed(data, missing, label=[labels], predicted=[guesses], weight=weight, ignore=ignore)
     plan = partial(Cells, [ClassList([0, 1])], weighted=weight is not None)
     both = partial(Both, plan, partial(plan, squared=True))
     counted = [run(plan, feed, engine)] if weight is None else run(both, feed, engine)

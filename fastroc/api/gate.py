@@ -29,6 +29,8 @@ def check(
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
+    rest: bool = False,
+    ignore: Any = None,
     lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
@@ -52,11 +54,13 @@ def check(
     if isinstance(label, PerClass):
         raise InputError("check takes one class's curve, as in result[name], not all the classes.")
     options = {"data": data, "weight": weight, "positive": positive, "lower": lower or None}
+    options |= {"rest": rest or None, "ignore": ignore}
     if isinstance(label, Curve | Evaluation):
         if is_paired or any(value is not None for value in (by, *options.values())):
             raise InputError(
-                "A paired interval, by=, data=, weight=, positive= and lower= need the rows, which "
-                "a curve or tally does not have. Leave them out, or check the rows themselves."
+                "A paired interval, by=, data=, weight=, positive=, rest=, ignore= and lower= need "
+                "the rows, which a curve or tally does not have. Leave them out, or check the rows "
+                "themselves."
             )
         return judge(*_models(label, score, baseline), None, requirements, level, least)
     models = {"score": score} | ({} if baseline is None else {"baseline": baseline})

@@ -39,18 +39,20 @@ class Scoring:
         data: Any = None,
         weight: Any = None,
         positive: Any = None,
+        rest: bool = False,
+        ignore: Any = None,
         lower: bool = False,
         missing: str = "raise",
         engine: Engine | None = None,
     ) -> None:
         slices = {} if by is None else named_columns(by, "by", data)
         self._models, self._by, self._engine = list(models), list(map(str, slices)), engine
-        self._labels = BinaryLabels(label, positive)
+        self._labels = BinaryLabels(label, positive, rest)
         several = len(models) > 1 and data is None
         scores = [
             Scores(c, f"score {name!r}" if several else "score") for name, c in models.items()
         ]
-        columns: Any = {"label": self._labels, "score": scores, "lower": lower}
+        columns: Any = {"label": self._labels, "score": scores, "lower": lower, "ignore": ignore}
         self._feed = partial(
             Feed, data, missing, weight=weight, by=list(slices.values()), **columns
         )

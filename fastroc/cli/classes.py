@@ -56,7 +56,7 @@ def confusion(
         point: fr.Confusion = fr.curve(label, score, **flags.reading()).at(cut)
         document["threshold"] = cut
     else:
-        point = fr.confusion(label, predicted, **flags.reading(one_score=False))
+        point = fr.confusion(label, predicted, **flags.reading(scored=False))
     _draw(plot, "confusion", point)
     if flags.as_json:
         printing.print_json(document | confusion_summary(point))
@@ -90,7 +90,7 @@ def multiclass(
     report: str | None,
 ) -> None:
     """Score a model of several classes: AUCs, top-k accuracy and confused pairs."""
-    from fastroc.results.classes import multiclass_summary
+    from fastroc.results.classes import looks_like_logits, multiclass_summary
 
     _prepare(flags, score, predicted, plot, report, save)
     if not (label or score or predicted) and are_tallies(flags):
@@ -106,7 +106,7 @@ def multiclass(
             return
         given: Any = {"classes": options.class_names(classes), "softmax": softmax}
         result = fr.multiclass(label, _one_or_many(score), **given, **flags.reading(binary=False))
-    if not result.normalized:
+    if looks_like_logits(result):
         printing.warn(
             "Rows of scores do not sum to 1, and are ranked as given; for logits, add --softmax."
         )
@@ -159,7 +159,7 @@ def multilabel(
         truth = list(label) if len(columns) > 1 and len(label) > 1 else _one_or_many(label)
         names = options.class_names(classes)
         result = fr.multilabel(
-            truth, _one_or_many(columns), classes=names, **flags.reading(one_score=False)
+            truth, _one_or_many(columns), classes=names, **flags.reading(scored=bool(score))
         )
         result.auc(average="samples")  # Warns of the rows that it leaves out.
     summary = multilabel_summary(result, cuts[0] if len(cuts) == 1 else cuts)
@@ -185,7 +185,7 @@ def multioutput(flags: options.Shared, label: Sequence[str], predicted: Sequence
 
     flags.require(label=label, predicted=predicted)
     result = fr.multioutput(
-        _one_or_many(label), _one_or_many(predicted), **flags.reading(binary=False)
+        _one_or_many(label), _one_or_many(predicted), **flags.reading(binary=False, scored=False)
     )
     if flags.as_json:
         printing.print_json(result.to_dict())
@@ -302,7 +302,9 @@ def _show_matrix(
     from fastroc.results.matrix import matrix_summary
 
     names = options.class_names(classes)
-    matrix = fr.confusion_matrix(label, predicted, classes=names, **flags.reading(binary=False))
+    matrix = fr.confusion_matrix(
+        label, predicted, classes=names, **flags.reading(binary=False, scored=False)
+    )
     _draw(plot, "confusion", matrix)
     summary = matrix_summary(matrix)
     if flags.as_json:

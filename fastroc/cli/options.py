@@ -27,6 +27,8 @@ _MEMBERSHIP = re.compile(r"\s*([^=<>]+?)\s+(in)\b\s*([^=<>]+?|[(\['\"].*?)\s*", 
 _READING = (
     "weight",
     "positive",
+    "rest",
+    "ignore",
     "lower",
     "where",
     "drop_missing",
@@ -34,6 +36,8 @@ _READING = (
     "delimiter",
     "decimal",
     "encoding",
+    "columns",
+    "comment",
 )
 
 
@@ -73,6 +77,10 @@ costs = _all(
 _SHARED = _all(
     column("--weight", "Sampling weights."),
     click.option("--positive", metavar="LABEL", help="The positive label, unless it is 1 or true."),
+    click.option("--rest", is_flag=True, help="With --positive: every other label is negative."),
+    click.option(
+        "--ignore", metavar="LABELS", multiple=True, help="Leave these labels out: 255, or null."
+    ),
     click.option("--lower", is_flag=True, help="Lower scores mean positive, as p-values do."),
     click.option(
         "--where",
@@ -81,10 +89,12 @@ _SHARED = _all(
         help="Keep matching rows: 'split == test', 'day in 1,2'.",
     ),
     click.option("--drop-missing", is_flag=True, help="Drop and count rows with a null or NaN."),
-    click.option("--format", metavar="NAME", help="parquet, arrow, csv, tsv or jsonl."),
+    click.option("--format", metavar="NAME", help="parquet, arrow, csv, tsv, jsonl or npz."),
     click.option("--delimiter", metavar="CHAR", help="The delimiter of a text file, or 'tab'."),
     click.option("--decimal", metavar="MARK", help="The decimal mark of a text file: . or ,"),
     click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
+    click.option("--columns", metavar="A,B,C", help="Names for a text file without a header."),
+    click.option("--comment", metavar="MARK", help="Skip the lines that start with this."),
     click.option("--threads", type=int, help="The most threads to use.  [default: all CPUs]"),
     click.option("--memory", metavar="SIZE", help="Spill past this, as in 2GB.  [default: half]"),
     click.option("--spill-dir", metavar="FOLDER", help="Where to spill."),
@@ -102,6 +112,8 @@ class Shared:
     paths: tuple[str, ...]
     weight: str | None
     positive: str | None
+    rest: bool
+    ignore: tuple[str, ...]
     lower: bool
     where: tuple[str, ...]
     drop_missing: bool
@@ -109,6 +121,8 @@ class Shared:
     delimiter: str | None
     decimal: str | None
     encoding: str | None
+    columns: str | None
+    comment: str | None
     threads: int | None
     memory: str | None
     spill_dir: str | None
@@ -126,6 +140,8 @@ class Shared:
             delimiter=self.delimiter,
             decimal=self.decimal,
             encoding=self.encoding,
+            columns=None if self.columns is None else parse_list(self.columns),
+            comment=self.comment,
         )
 
     def description(self, label: str | None) -> dict[str, str]:
@@ -141,19 +157,23 @@ class Shared:
         )
         return fr.Engine(**settings, progress=not self.quiet, dask=client)  # type: ignore[arg-type]
 
-    def reading(self, *, binary: bool = True, one_score: bool = True) -> dict[str, Any]:
+    def reading(self, *, binary: bool = True, scored: bool = True) -> dict[str, Any]:
         """Return the keywords that every entry point takes."""
-        if self.positive is not None and not binary:
-            raise InputError("--positive is for binary labels. Name the classes with --classes.")
-        if self.lower and not (binary and one_score):
-            raise InputError("--lower is for one score against binary labels. Leave it out.")
+        if (self.positive is not None or self.rest) and not binary:
+            raise InputError(
+                "--positive and --rest are for binary labels. Name the classes with --classes."
+            )
+        if self.lower and not scored:
+            raise InputError("--lower is for scores, not for hard predictions. Leave it out.")
+        ignored = [label for text in self.ignore for label in parse_list(text)]
         return {
             "data": self.source,
             "weight": self.weight,
+            "ignore": [None if label == "null" else label for label in ignored],
             "missing": "drop" if self.drop_missing else "raise",
             "engine": self.engine(),
-            **({"positive": self.positive} if binary else {}),
-            **({"lower": True} if self.lower else {}),
+            **({"positive": self.positive, "rest": self.rest} if binary else {}),
+            **({"lower": self.lower} if scored else {}),
         }
 
     def require(self, **columns: Any) -> None:

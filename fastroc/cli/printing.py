@@ -101,7 +101,7 @@ def print_table(rows: Sequence[Mapping[str, Any]], title: str = "") -> None:
 def print_dropped(dropped: int) -> None:
     """Say how many rows were dropped, if any were."""
     if dropped:
-        say(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value.")
+        say(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with a missing or ignored value.")
 
 
 def print_confusion(summary: Mapping[str, Any]) -> None:

@@ -87,10 +87,12 @@ def threshold(
     else:
         flags.require(label=label, score=score)
         models = fr.evaluate(label, score, **flags.reading())
-    for name, curve in models.items():
+    first = next(iter(models.values()))
+    is_normal = not (first.positives or mix or costs or plot) and limits.max_fpr is not None
+    for name, curve in () if is_normal else models.items():
         require_both(f"The model {name!r}", curve.positives, curve.negatives)
     printing.warn_if_reversed(models)
-    hull = models.hull() if mix or len(models) > 1 else None
+    hull = models.hull() if mix or (len(models) > 1 and not is_normal) else None
     if hull is not None and ((costs and prevalence is None) or mix):
         state_of(hull).require_one_balance(
             "Compare models on the same rows, or give costs a --prevalence."
@@ -109,13 +111,13 @@ def threshold(
         save_picture(plot, lambda ax: fr.plot.roc(models, ax, hull=True, **marked))
 
     across = hull if len(models) > 1 else None
-    first = next(iter(models.values()))
     if flags.as_json:
         printing.print_json(
             _document(choice, across, costs) | {"rows": first.rows, "dropped": first.dropped}
         )
         return
     goal = f"least cost at {printing.name_costs(costs)}" if costs else f"best {metric.name}"
+    goal = "the lowest threshold" if is_normal else goal
     within = ", ".join(
         f"{name} {value:{'s' if isinstance(value, str) else 'g'}}"
         for name, value in limits.given().items()

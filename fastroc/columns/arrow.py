@@ -106,6 +106,16 @@ def longest(text: Any) -> int:
     return int(pc.max(pc.binary_length(unviewed(text))).as_py() or 0)
 
 
+def bytes_of(text: Any) -> tuple[Array, Array]:
+    """Return the bytes of some strings, and where each starts, followed by the end."""
+    if text.type not in (pa.string(), pa.binary()):
+        text = text.cast(pa.large_binary())
+    _, ends, data = text.buffers()
+    wide = np.dtype("i8" if text.type == pa.large_binary() else "i4")
+    offsets = np.frombuffer(ends, wide, len(text) + 1, text.offset * wide.itemsize)
+    return np.frombuffer(data or b"", np.uint8), offsets
+
+
 def matches(text: Any, pattern: str) -> Array:
     """Return where a regular expression is found in an array of strings."""
     import pyarrow.compute as pc

@@ -53,6 +53,20 @@ def distinct(column: Column, most: int) -> tuple[Array, list[Any]]:
     return numbers, column.names.take(from_numpy(values[firsts])).to_pylist()
 
 
+def among(column: Column, labels: Sequence[Any]) -> Array:
+    """Mark the values that are one of some labels, in any spelling. A null is none of them."""
+    wanted = {canonical(label, textual=column.textual) for label in labels}
+    found = np.zeros(len(column.values), bool)
+    if column.names is None:
+        for number in (label for label in wanted if isinstance(label, int | float)):
+            with np.errstate(over="ignore"):
+                found |= column.values == number
+    elif wanted:
+        names = (canonical(name, textual=column.textual) for name in column.names.to_pylist())
+        found = np.array([name in wanted for name in names], bool)[column.values]
+    return found if column.null is None else found & ~column.null
+
+
 def taken(table: Array, numbers: Array) -> Array:
     """Return `table[numbers]`, without the 64-bit copy of the numbers that NumPy would make."""
     out = np.empty(len(numbers), table.dtype)

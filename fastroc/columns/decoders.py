@@ -53,6 +53,10 @@ class Decoder:
         nan = np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
         return nan if column.null is None else nan | column.null
 
+    def unknown(self, column: Column) -> Array | None:
+        """Among several labels, return the cells that are left out, if any may be."""
+        return None
+
     def apart(self, column: Column) -> list[Array]:
         """Return masks of rows that should not be decoded together, if there are any such."""
         return []

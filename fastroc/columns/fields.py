@@ -41,6 +41,8 @@ class Column:
 
     With `names`, an Arrow array, the values are indices into it; `textual` says that those are
     untyped text, as from CSV. With `offsets`, row i has the values from `offsets[i]` to the next.
+    Where rows have several values, `holes` marks those that are null, and a matrix may have the
+    `keys` of its columns. With a `period`, the values count such periods from 1970.
     """
 
     values: Array
@@ -48,15 +50,23 @@ class Column:
     names: Any = None
     textual: bool = False
     offsets: Array | None = None
+    holes: Array | None = None
+    keys: list[Any] | None = None
+    period: str | None = None
 
     def select(self, keep: Array) -> "Column":
         """Return the rows where `keep` is true."""
-        null = None if self.null is None else self.null[keep]
-        if self.offsets is None:
-            return replace(self, values=self.values[keep], null=null)
-        lengths = np.diff(self.offsets)
-        offsets = np.concatenate([[0], np.cumsum(lengths[keep])])
-        return replace(self, values=self.values[keep.repeat(lengths)], null=null, offsets=offsets)
+        null, offsets = None if self.null is None else self.null[keep], self.offsets
+        if offsets is not None:
+            lengths = np.diff(offsets)
+            offsets, keep = np.concatenate([[0], np.cumsum(lengths[keep])]), keep.repeat(lengths)
+        holes = None if self.holes is None else self.holes[keep]
+        return replace(self, values=self.values[keep], null=null, offsets=offsets, holes=holes)
+
+    def items(self) -> "Column":
+        """Return the values of all its rows, end to end."""
+        holes = None if self.holes is None else self.holes.reshape(-1)
+        return Column(self.values.reshape(-1), holes, self.names, self.textual)
 
 
 @dataclass(frozen=True, slots=True)

@@ -131,12 +131,7 @@ def _spans(column: Column) -> tuple[Array, Array, Array]:
 
     names = _trimmed(column.names) if column.textual else column.names
     names = names if arrow.is_text(names.type) else names.cast(pa.string())
-    if names.type not in (pa.string(), pa.binary()):
-        names = names.cast(pa.large_binary())
-    _, ends, text = names.buffers()
-    wide = np.dtype("i8" if names.type == pa.large_binary() else "i4")
-    offsets = np.frombuffer(ends, wide, len(names) + 1, names.offset * wide.itemsize)
-    return np.frombuffer(text or b"", np.uint8), offsets, column.values.astype(np.int64, copy=False)
+    return *arrow.bytes_of(names), column.values.astype(np.int64, copy=False)
 
 
 def _trimmed(names: Any, *, length: bool = False) -> Any:

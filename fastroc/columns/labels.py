@@ -10,9 +10,10 @@ import numpy as np
 
 from fastroc._text import listing, quoted
 from fastroc._types import Array
-from fastroc.columns.categories import distinct, null_words, taken
+from fastroc.columns.categories import among, distinct, null_words, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.ignored import UNKNOWN, Ignored
 from fastroc.columns.spellings import canonical, python_value
 from fastroc.errors import InputError
 from fastroc.kernels.checks import first_other, mark_labels
@@ -79,8 +80,10 @@ class LabelsMet(dict[Any, Occurrence], Learnt):
         return (positive, negatives[0]) if settled else None
 
 
-def positive_label(given: Any) -> Any:
+def positive_label(given: Any, rest: bool = False) -> Any:
     """Return the label that a `positive=` argument means."""
+    if rest and given is None:
+        raise InputError("rest= (--rest) needs positive= (--positive): the label against the rest.")
     positive = 1 if given is None else canonical(given)
     if not np.isscalar(positive) or positive != positive:
         raise InputError(f"positive must be one label value, not {quoted(given)}.")
@@ -88,19 +91,19 @@ def positive_label(given: Any) -> Any:
 
 
 class BinaryLabels(Decoder):
-    """Labels as uint8, 1 for the positive class."""
+    """Labels as uint8, 1 for the positive class. With `rest`, the others may be any number."""
 
-    def __init__(self, spec: Any, positive: Any, role: str = "label") -> None:
+    def __init__(self, spec: Any, positive: Any, rest: bool = False, role: str = "label") -> None:
         super().__init__(Field(role, Kind.CATEGORY, spec))
-        self._given = python_value(positive)
-        self.positive = positive_label(positive)
+        self._given, self._rest = python_value(positive), rest
+        self.positive = positive_label(positive, rest)
         self.learnt: LabelsMet = LabelsMet()
 
     def missing(self, column: Column) -> Array | None:
         """Text that spells a missing value is missing too."""
         if column.names is None:
             return super().missing(column)
-        return null_words(column, [self.positive], {"none"} if self._given is None else set())
+        return null_words(column, [self.positive], {"none", "."} if self._given is None else ())
 
     def may_be_positive(self, column: Column) -> Array:
         """Mark the rows that are positive or have no label. Nothing is learnt or refused."""
@@ -129,6 +132,10 @@ class BinaryLabels(Decoder):
                 self.learnt[label] = Occurrence((*position, row), value, locate, is_positive)
             return is_positive
 
+        if self._rest:
+            if not self.learnt:  # One label shows their type.
+                note(python_value(values[0]) if names is None else names[values[0]].as_py(), 0)
+            return among(column, [self.positive]).view(np.uint8)
         if names is None or len(names) <= 2:
             if values.dtype.kind == "b":
                 values = values.view(np.uint8)
@@ -167,6 +174,8 @@ class BinaryLabels(Decoder):
             raise InputError(str(error)) from None
 
     def _error_among(self, occurrences: dict[Any, Occurrence]) -> LabelError | None:
+        if self._rest:
+            return None
         seen = sorted(occurrences.items(), key=lambda item: item[1].position)
         values = listing(occurrence.value for _, occurrence in seen)
         others = [occurrence for _, occurrence in seen if not occurrence.is_positive]
@@ -196,16 +205,45 @@ class BinaryLabels(Decoder):
             return None
         return LabelError(
             f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}; values "
-            f"found: {values}. Binary labels have two: filter the rest out with where= (--where), "
-            "or use multiclass, or confusion with classes."
+            f"found: {values}. Binary labels have two: leave others out with ignore= (--ignore) or "
+            "where= (--where), set one against the rest with positive= and rest= (--positive, "
+            "--rest), or use multiclass, or confusion with classes."
         )
+
+
+class OneOfSeveral(BinaryLabels):
+    """One label of multilabel data. An ignored cell is `UNKNOWN`, and the rest of its row stays."""
+
+    def __init__(
+        self, spec: Any, positive: Any, rest: bool, ignored: Ignored, role: str = "label"
+    ) -> None:
+        super().__init__(spec, positive, rest, role)
+        self._ignored = ignored
+
+    def missing(self, column: Column) -> Array | None:
+        """An ignored cell is not missing."""
+        found, unknown = super().missing(column), self.unknown(column)
+        return found if found is None or unknown is None else found & ~unknown
+
+    def unknown(self, column: Column) -> Array | None:
+        """Return the ignored cells."""
+        return self._ignored.marks(column, super().missing(column)) if self._ignored else None
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Mark the positives, and the ignored."""
+        if (unknown := self.unknown(column)) is None:
+            return super().decode(column, origin, position)
+        marks, known = np.full(len(unknown), UNKNOWN, np.uint8), ~unknown
+        if known.any():
+            marks[known] = super().decode(column.select(known), origin.select(known), position)
+        return marks
 
 
 class PredictedLabels(BinaryLabels):
     """Hard predictions: the labels' own values, or booleans that say "positive"."""
 
-    def __init__(self, spec: Any, positive: Any) -> None:
-        super().__init__(spec, positive, "predicted")
+    def __init__(self, spec: Any, positive: Any, rest: bool) -> None:
+        super().__init__(spec, positive, rest, "predicted")
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Mark the flagged rows."""
@@ -230,7 +268,7 @@ class PredictedLabels(BinaryLabels):
                 f"With positive=0, True in the {self.field} could mean flagged or class 1. Predict "
                 "in the labels' own values."
             )
-        if self._given is not None and len(both) > 1:
+        if self._given is not None and len(both) > 1 and not self._rest:
             third = next(s for s in self.learnt.values() if not s.is_positive)
             raise InputError(
                 f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}: the "

@@ -1,5 +1,6 @@
-"""Reach inside Arrow's lists and structs, and Spark's vectors, and read any field as a column."""
+"""Reach inside Arrow's lists, structs and maps, and Spark's vectors, to read any field."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,9 @@ import pyarrow as pa
 from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
+from fastroc.columns.categories import among, distinct
 from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
 
 WIDEST_LIST = 100_000
@@ -38,13 +41,15 @@ def type_at(type_: Any, steps: tuple[str | int, ...], field: Field, source: str)
         keys = [child.name for child in type_] if _T.is_struct(type_) else []
         if isinstance(step, int) and element_type(type_) is not None:
             type_ = element_type(type_)
-        elif keys.count(step) == 1:
-            type_ = type_.field(step).type
+        elif keys.count(str(step)) == 1:
+            type_ = type_.field(str(step)).type
+        elif _T.is_map(type_):
+            type_ = type_.item_type
         elif not _T.is_null(type_):
             holds = f"the fields {listing(keys)}" if keys else str(type_)
             raise InputError(
                 f"The {field} is not in {source}: {quoted(step)} picks nothing from a column that "
-                f"holds {holds}. Use name[i] for a list or vector, and name.field for a struct."
+                f"holds {holds}. Use name[i] for a list or vector, or name.key for a struct or map."
             )
     return type_
 
@@ -53,6 +58,11 @@ def checked_type(type_: Any, field: Field, source: str) -> np.dtype[Any] | None:
     """Refuse a type that cannot serve the field. Return its NumPy type if it must be numeric."""
     many = field.kind in (Kind.MATRIX, Kind.SETS)
     leaf = element_type(type_) if many else type_
+    if field.kind is Kind.MATRIX and leaf is None and (_T.is_map(type_) or _T.is_struct(type_)):
+        leaves = [type_.item_type] if _T.is_map(type_) else [child.type for child in type_]
+        dtypes = [dtype for own in leaves if (dtype := arrow.number_type(own)) is not None]
+        if dtypes and len(dtypes) == len(leaves):
+            return common_type(dtypes)
     if field.kind in (Kind.NUMBER, Kind.MATRIX):
         if leaf is not None and (dtype := arrow.number_type(leaf)) is not None:
             return dtype
@@ -63,6 +73,8 @@ def checked_type(type_: Any, field: Field, source: str) -> np.dtype[Any] | None:
         way_out = "Give a list or vector column, or one column per class."
     elif element_type(type_) is not None:
         way_out = f"Pick one element, as in {quoted(f'{name}[1]')}."
+    elif _T.is_map(type_):
+        way_out = f"Pick one key, as in {quoted(f'{name}[1]')} or {quoted(f'{name}.cat')}."
     elif _T.is_struct(type_) and len(type_):
         way_out = f"Pick one field, as in {quoted(f'{name}.{type_[0].name}')}."
     else:
@@ -78,8 +90,10 @@ def follow(array: Any, steps: tuple[str | int, ...], field: Field, origin: Origi
         array = arrow.unwrapped(array)
         if _T.is_null(array.type):
             break
-        if isinstance(step, str):
-            array = array.flatten()[array.type.get_field_index(step)]
+        if _T.is_map(array.type):
+            array = _under_key(array, step, field, origin)
+        elif isinstance(step, str) or element_type(array.type) is None:
+            array = array.flatten()[array.type.get_field_index(str(step))]
         else:
             array = _element(array, step, field, origin)
     return array
@@ -90,14 +104,15 @@ def to_column(array: Any, field: Field, origin: Origin, *, textual: bool = False
     if field.kind is Kind.NUMBER:
         return arrow.numbers(array, field, origin)
     if field.kind is Kind.MATRIX:
-        return _matrix(arrow.unwrapped(array), field, origin)
+        is_keyed = element_type(array.type) is None
+        return (_keyed_matrix if is_keyed else _matrix)(arrow.unwrapped(array), field, origin)
     if field.kind is Kind.SETS:
         items, offsets, null = _lists(arrow.unwrapped(array))
         rows = np.repeat(np.arange(len(array)), np.diff(offsets))
         column = arrow.categories(items, field, origin.of_items(rows), textual=textual)
         if column.null is not None:
             null = arrow.either(null, np.bincount(rows[column.null], minlength=len(array)) > 0)
-        return replace(column, null=null, offsets=offsets)
+        return replace(column, null=null, offsets=offsets, holes=column.null)
     return arrow.categories(array, field, origin, textual=textual)
 
 
@@ -164,6 +179,49 @@ def _element(array: Any, index: int, field: Field, origin: Origin) -> Any:
     return arrow.from_numpy(column.values, arrow.either(null, column.null))
 
 
+def _map_entries(array: Any, field: Field, origin: Origin) -> tuple[Column, Any, Array]:
+    """Return a map column's keys and items, and the row of each."""
+    as_list = array.view(pa.list_(array.type.field(0)))
+    entries, offsets, _ = _lists(as_list)
+    keys, items = entries.flatten() if len(entries) else (entries, entries)
+    rows = np.arange(len(array)).repeat(np.diff(offsets))
+    return arrow.categories(keys, field, origin.of_items(rows)), items, rows
+
+
+def _under_key(array: Any, key: str | int, field: Field, origin: Origin) -> Any:
+    keys, items, rows = _map_entries(array, field, origin)
+    hits = np.flatnonzero(among(keys, [key]))
+    counts, places = np.bincount(rows[hits], minlength=len(array)), np.zeros(len(array), np.int64)
+    if (counts > 1).any():
+        what = f"the key {quoted(key)} twice"
+        raise origin.fault(field, int(counts.argmax()), what, "Keep one of the two.")
+    places[rows[hits]] = hits
+    return items.take(arrow.from_numpy(places, counts == 0)) if len(hits) else pa.nulls(len(array))
+
+
+def _keyed_matrix(array: Any, field: Field, origin: Origin) -> Column:
+    """Read a struct or a map as a matrix with a column for each key."""
+    if _T.is_struct(array.type):
+        keys, parts = [child.name for child in array.type], array.flatten()
+        columns = [arrow.numbers(part, field, origin) for part in parts]
+        null = functools.reduce(arrow.either, (column.null for column in columns))
+        return Column(np.stack([column.values for column in columns], axis=1), null, keys=keys)
+    named, items, rows = _map_entries(array, field, origin)
+    places, keys = distinct(named, len(rows))
+    null, width = arrow.nulls(array), len(keys)
+    odd = (np.bincount(rows, minlength=len(array)) != width) & (True if null is None else ~null)
+    if not odd.any():
+        cells = rows * width + places
+        odd[np.flatnonzero(np.bincount(cells) > 1) // max(width, 1)] = True
+    if odd.any():
+        what = f"a map that does not have each of the keys {listing(keys)} once"
+        raise origin.fault(field, int(odd.argmax()), what, "Every row needs one score per class.")
+    column = _spread(arrow.numbers(items, field, origin.of_items(rows)), cells, len(array) * width)
+    if column.null is not None:
+        null = arrow.either(null, np.asarray(column.null.reshape(-1, width).any(axis=1)))
+    return Column(column.values.reshape(len(array), width), null, keys=keys)
+
+
 def _spread(column: Column, places: Array, size: int) -> Column:
     """Put a sparse vector's values in their places, among the zeros that it leaves out."""
     values, null = np.zeros(size, column.values.dtype), None
@@ -197,5 +255,6 @@ def _matrix(array: Any, field: Field, origin: Origin) -> Column:
     elif null is not None:
         column = _spread(column, np.flatnonzero(present.repeat(width)), len(array) * width)
     shape = (len(array), width)
-    holes: Any = None if column.null is None else column.null.reshape(shape).any(axis=1)
-    return Column(column.values.reshape(shape), arrow.either(null, holes))
+    holes = None if column.null is None else column.null.reshape(shape)
+    null = arrow.either(null, None if holes is None else np.asarray(holes.any(axis=1)))
+    return Column(column.values.reshape(shape), null, holes=holes)

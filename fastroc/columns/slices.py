@@ -45,7 +45,11 @@ class SliceValues(Decoder):
         null = Decoder.missing(self, column)
         present = column if null is None else column.select(~null)
         numbers, found = distinct(present, MOST_SLICES + 1)
-        if column.textual:
+        if column.period:
+            from fastroc.columns.periods import period_names
+
+            found = period_names(found, column.period)
+        elif column.textual:
             self.learnt.textual = True
             found = [composed(text) or None for text in found]
         numbers = taken(self.learnt.look_up(found), numbers)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fastroc.columns.devices import on_host
+
 # As R, pandas, Excel, Hive and SQL clients write a missing value, in lower case.
 NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 
@@ -31,7 +33,9 @@ def composed(text: str) -> str:
 
 
 def python_value(value: Any) -> Any:
-    """Return a NumPy scalar as the Python value that it holds."""
+    """Return a scalar of NumPy, or a tensor with no axes, as the Python value that it holds."""
+    if getattr(value, "ndim", None) == 0:
+        value = np.asarray(on_host(value))[()]
     if isinstance(value, np.datetime64) and value == value.astype("M8[us]"):
         value = value.astype("M8[us]")  # With nanoseconds, `item` would give an integer.
     return value.item() if isinstance(value, np.generic) else value

@@ -1,31 +1,53 @@
 """Batches of any shape, such as images, as rows."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 
-from fastroc.errors import InputError
+from fastroc.columns.devices import is_tensor, on_host
+from fastroc.errors import InputError, warn
 
 
-def flattened(label: Any, score: Any, weight: Any) -> list[Any]:
-    """Flatten arrays of one shape. One-dimensional columns of any kind pass as they are."""
-    if weight is None and type(label) is type(score) is np.ndarray and label.shape == score.shape:
-        return [label.ravel(), score.ravel(), None]
-    columns = [_shaped(column) for column in (label, score, weight)]
+def flattened(*given: Any) -> list[Any]:
+    """Flatten arrays of one shape. None, and columns of any kind, pass as they are."""
+    if len(given) == 3 and given[2] is None:  # An accumulator's usual batch.
+        label, score, _ = given
+        if type(label) is type(score) is np.ndarray and label.shape == score.shape:
+            return [label.ravel(), score.ravel(), None]
+    columns = list(map(_shaped, given))
     shapes = {_shape(column) for column in columns if hasattr(column, "__len__")}
     if len(set(map(_squeezed, shapes))) > 1:
         raise InputError(
-            f"The batch's arrays have the shapes {' and '.join(map(str, sorted(shapes)))}. Give "
-            "the label, score and weight one shape, with the same length on every axis."
+            f"The arrays have the shapes {' and '.join(map(str, sorted(shapes)))}. Give "
+            "labels, scores and weights one shape, with the same length on every axis."
         )
     return list(map(_flat, columns))
 
 
-def has_class_axis(label: Any) -> bool:
+def is_image(column: Any) -> bool:
+    """Say whether it is an array with more than one value in a row."""
+    if isinstance(column, list | tuple):
+        return bool(column) and isinstance(column[0], Sized) and np.size(on_host(column[0])) > 1
+    shape = tuple(getattr(column, "shape", ()))
+    return len(shape) > 1 and shape[1:] != (1,) and not hasattr(column, "columns")
+
+
+def warn_of_class_axis(label: Any, instead: str) -> None:
+    """Warn before labels that look one-hot are flattened."""
+    if _has_class_axis(label):
+        warn(
+            "The labels look one-hot, and flattening them pools every class's scores. Give one "
+            f"class, as in label[:, 1] and score[:, 1], or use {instead}."
+        )
+
+
+def _has_class_axis(label: Any) -> bool:
     """Say whether labels look one-hot: along axis 1 or the last, exactly one of each row is 1."""
     if len(getattr(label, "shape", ())) < 2 and not isinstance(label, list | tuple):
         return False
     label = _shaped(label)
+    label = on_host(label[:64]) if is_tensor(label) else label
     if not isinstance(label, np.ndarray) or label.ndim < 2 or label.dtype.kind not in "biuf":
         return False
     for axis in {1, label.ndim - 1}:
@@ -44,6 +66,7 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
     With `sets`, the labels have the classes on axis 1 too, or are a list of labels per row.
     Tables and list columns are rows already.
     """
+    label, scores, weight = map(on_host, (label, scores, weight))
     is_column = hasattr(scores, "__len__") and len(getattr(scores, "shape", (0,))) == 1
     if hasattr(scores, "columns") or (
         is_column and not isinstance(scores, np.ndarray | list | tuple)
@@ -72,13 +95,15 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
 
 def _as_array(column: Any) -> Any:
     try:
-        return np.asanyarray(column)
+        return np.asanyarray(on_host(column))
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"The batch cannot be read as an array: {error}") from error
 
 
 def _shaped(column: Any) -> Any:
     """Make an array of anything but a one-dimensional column, which may hold text or nulls."""
+    if is_tensor(column):
+        return column
     is_nested = isinstance(column, list | tuple) and column and np.ndim(column[0]) > 0
     if is_nested or np.isscalar(column) or len(getattr(column, "shape", (0,))) != 1:
         return _as_array(column)
@@ -86,7 +111,7 @@ def _shaped(column: Any) -> Any:
 
 
 def _shape(column: Any) -> tuple[int, ...]:
-    if isinstance(column, np.ndarray):
+    if isinstance(column, np.ndarray) or is_tensor(column):
         return tuple(column.shape)
     return (len(column),) if hasattr(column, "__len__") else ()
 
@@ -96,7 +121,8 @@ def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _flat(column: Any) -> Any:
-    return column.reshape(-1) if isinstance(column, np.ndarray) and column.ndim != 1 else column
+    is_array = isinstance(column, np.ndarray) or is_tensor(column)
+    return column.reshape(-1) if is_array and column.ndim != 1 else column
 
 
 def _rows(array: Any) -> Any:

@@ -15,7 +15,7 @@ from fastroc.columns.numeric import EXACT_INTEGERS
 from fastroc.columns.spellings import NULL_WORDS
 from fastroc.errors import InputError
 
-_MISSING = "|".join(map(re.escape, sorted(NULL_WORDS | {"none", "-nan"})))
+_MISSING = "|".join(map(re.escape, sorted(NULL_WORDS | {"none", "-nan", "."})))
 _FLOAT = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _WHOLE = re.compile(r"[+-]?[0-9]{1,30}")
 _MARKED = re.compile(r"[+\-\u2212]?[0-9.,' \u00a0\u202f]*[0-9.,](e[+-]?[0-9]+)?\s*%?", re.I)
@@ -100,6 +100,10 @@ class NumberStyle:
             way_out = "Its other values are integers too large for floats: write all in one way."
         elif cell.strip().casefold() == str(field.spec).casefold():
             way_out = "The header is repeated, as after joining files. Pass the files themselves."
+        elif cell.lstrip().startswith("# "):
+            way_out = "If that line is a comment, set comment= (--comment '#')."
+        elif cell.lstrip().startswith("["):
+            way_out = f"Pick one element of the list, as in {quoted(f'{field.spec}[1]')}."
         elif _MARKED.fullmatch(cell.strip()):
             way_out = (
                 f"It was read with {self.decimal!r} as the decimal mark. Write all numbers in one "
@@ -125,7 +129,7 @@ def detect_style(
     A lone mark before three digits, as in 1,234, settles nothing. If that is all there is, the
     marks in `suspect` are refused.
     """
-    cells = [cell.strip() for cell in cells]
+    cells = [text for cell in cells if (text := cell.strip()) != "."]
     present = [cell for cell in cells if cell.lower() not in NULL_WORDS]
     integers = all(map(_WHOLE.fullmatch, present))
     if integers and any(EXACT_INTEGERS <= abs(int(cell)) < 2**63 for cell in present):
@@ -142,7 +146,12 @@ def detect_style(
 def _decimal_mark(cell: str) -> str | None:
     """Return the decimal mark that this one number proves, if any."""
     marks = [character for character in cell if character in ".,"]
-    if not marks or not _MARKED.fullmatch(cell) or _COULD_BE_THOUSANDS.fullmatch(cell):
+    if (
+        not marks
+        or cell == "."
+        or not _MARKED.fullmatch(cell)
+        or _COULD_BE_THOUSANDS.fullmatch(cell)
+    ):
         return None
     return marks[-1] if marks.count(marks[-1]) == 1 else None
 

@@ -20,7 +20,7 @@ WEIGHT_NOISE = 1e-12
 
 def real(name: str, value: Any, span: str = "a number", holds: Any = None) -> float:
     """Return an argument as a Python number, if it is one, is not NaN, and passes `holds`."""
-    number = value.item() if isinstance(value, np.generic) else value
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
     is_number = isinstance(number, numbers.Real | Decimal) and number == number
     if not is_number or (holds is not None and not holds(number)):
         raise InputError(f"{name} must be {span}, not {quoted(number)}.")

@@ -15,8 +15,8 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.errors import InputError
-from fastroc.folds.arguments import WEIGHT_NOISE, Limits
-from fastroc.folds.matrix_metrics import MatrixMetric
+from fastroc.folds.arguments import WEIGHT_NOISE, Limits, as_written
+from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, remembered
 
@@ -139,6 +139,16 @@ def best_point(
     cells = [(p.tp, p.fp, positives - p.tp, negatives - p.fp) for p in found]
     index = winner(metric, cells, weighted=tally.weighted)
     return None if index is None else found[index]
+
+
+def lowest_within(tally: Tally, limits: Limits) -> Found | None:
+    """Without positives: return the point that flags the most within the limits."""
+    most = as_written(limits.max_fpr or 0) * Fraction(tally.negatives)
+    if limits.max_flagged is not None:
+        most = min(most, limits.most_flagged(tally.negatives))
+    mass = Limits(max_flagged=float(most) if tally.weighted else int(most))
+    found = best_point(tally, matrix_metric("recall"), mass, swapped=True)
+    return found and Found(found.fp, found.tp, found.key)
 
 
 @remembered

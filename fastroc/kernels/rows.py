@@ -32,7 +32,7 @@ def _count_by_passes(row: Array, truth: Array, steps: Array, counts: Out) -> Non
     for j in range(len(steps)):
         tp = reached = above = 0
         for k in range(len(row)):
-            tp += (row[k] <= steps[j]) & (truth[k] != 0)
+            tp += (row[k] <= steps[j]) & (truth[k] == 1)
             reached += (row[k] <= steps[j]) & (truth[k] == 0)
             above += (row[k] < steps[j]) & (truth[k] == 0)
         counts[j, 0], counts[j, 1], counts[j, 2] = tp, reached, above
@@ -58,7 +58,7 @@ def _count_by_search(row: Array, truth: Array, steps: Out, counts: Out) -> None:
     counts[: len(steps) + 1] = 0
     for k in range(len(row)):
         at = _rank(steps, row[k], False)
-        counts[at, U(truth[k] == 0)] += 1
+        counts[at, U(truth[k] == 0)] += truth[k] < 2
         if truth[k] == 0:
             is_tied = at < len(steps) and steps[at] == row[k]
             counts[_rank(steps, row[k], True) if is_tied else at, 2] += 1
@@ -69,15 +69,19 @@ def _count_by_search(row: Array, truth: Array, steps: Out, counts: Out) -> None:
 
 @kernel
 def score_rows(keys: Array, labels: Array, auc: Out, precision: Out) -> None:
-    """Write the AUC and average precision of each row as a curve of its own; NaN if undefined."""
+    """Write the AUC and average precision of each row as a curve of its own; NaN if undefined.
+
+    A label above 1 leaves its cell out.
+    """
     width = keys.shape[1]
     # For each positive: the positives and the negatives down to it, and the negatives above it.
     steps, counts = np.empty(width + 1, keys.dtype), np.empty((width + 1, 3), np.int64)
     for i in range(len(keys)):
-        row, truth, positives = keys[i], labels[i], 0
+        row, truth, positives, negatives = keys[i], labels[i], 0, 0
         for j in range(width):
             steps[positives] = row[j]
-            positives += truth[j] != 0
+            positives += truth[j] == 1
+            negatives += truth[j] == 0
         if positives <= _FEW_POSITIVES:
             _count_by_passes(row, truth, steps[:positives], counts)
         else:
@@ -86,7 +90,7 @@ def score_rows(keys: Array, labels: Array, auc: Out, precision: Out) -> None:
         for j in range(positives):
             lost += counts[j, 1] + counts[j, 2]
             total += counts[j, 0] / (counts[j, 0] + counts[j, 1])
-        pairs = 2.0 * positives * (width - positives)
+        pairs = 2.0 * positives * negatives
         auc[i], precision[i] = (pairs - lost) / pairs, total / float(positives)
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from fastroc.kernels.bits import word_at
-from fastroc.kernels.jit import Array, Out, U, kernel
+from fastroc.kernels.jit import Array, Out, U, helper, kernel
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
-_BACKSLASH = ord("\\")
+_BACKSLASH, _SPACE, _DASH, _T, _ZERO = b"\\ -T0"
+
+NO_TIME = -(2**63)
 
 
 @kernel
@@ -60,3 +64,40 @@ def pad_strings(text: Array, offsets: Array, picks: Array, out: Out) -> None:
             close = U(1) << U(8 * left & 63)
             out[i, j] = word if left >= 8 else word & (close - U(1)) | close if left >= 0 else U(0)
             at += 8
+
+
+@helper
+def _digits(text: Array, at: Any) -> Any:
+    """Return the number that two digits spell, or a huge one."""
+    tens, ones = U(text[U(at)]) - U(_ZERO), U(text[U(at + 1)]) - U(_ZERO)
+    return int(tens * U(10) + ones) if max(tens, ones) < U(10) else 1 << 20
+
+
+@helper
+def _days(year: Any, month: Any) -> Any:
+    """Count the days from 1970 to a month's start, in years from March, which end in leap days."""
+    years, months = U(year + 400 - (month < 3)), U(month + 9 if month < 3 else month - 3)
+    leap_days = years // U(4) - years // U(100) + years // U(400)
+    return int(U(365) * years + leap_days + (U(153) * months + U(2)) // U(5)) - 865_565
+
+
+@kernel
+def iso_hours(text: Array, offsets: Array, out: Out) -> None:
+    """Write the hours from 1970 to each string's date and hour as written, or `NO_TIME`."""
+    for i in range(len(out)):
+        at, end, out[i] = int(offsets[i]), int(offsets[i + 1]), NO_TIME
+        while at < end and text[at] == _SPACE:
+            at += 1
+        while at < end and text[end - 1] == _SPACE:
+            end -= 1
+        if end - at < 10 or text[U(at + 4)] != _DASH or text[U(at + 7)] != _DASH:
+            continue
+        year, hour = 100 * _digits(text, at) + _digits(text, at + 2), 0
+        month, day = _digits(text, at + 5), _digits(text, at + 8)
+        if end - at > 10:
+            has_hour = end - at >= 13 and (text[U(at + 10)] == _T or text[U(at + 10)] == _SPACE)
+            hour = _digits(text, at + 11) if has_hour and text[U(end - 1)] | 32 != 109 else 24
+        if year <= 9999 and 1 <= month <= 12 and day >= 1 and hour < 24:  # 109 is the M of PM.
+            days = _days(year, month) + day - 1
+            if day <= 28 or days < _days(year, month + 1):
+                out[i] = 24 * days + hour

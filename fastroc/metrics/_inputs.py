@@ -9,6 +9,7 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.api.binary import curve
 from fastroc.columns.decoders import Weights
+from fastroc.columns.devices import on_host
 from fastroc.columns.fields import Column, Origin
 from fastroc.columns.numeric import native
 from fastroc.errors import InputError
@@ -40,7 +41,7 @@ class Target(NamedTuple):
 def dense(given: Any, name: str) -> Array:
     """Return a non-empty array. A single column becomes a vector."""
     try:
-        values = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
+        values = np.asarray(given.toarray() if hasattr(given, "toarray") else on_host(given))
     except ValueError as error:
         raise InputError(f"{name} must have rows of one length: {error}") from error
     is_frame = values.dtype == object and hasattr(given, "iloc")  # Of nullable types, or several.

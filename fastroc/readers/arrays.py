@@ -1,4 +1,4 @@
-"""Columns that are given as arrays: NumPy, lists, pandas, Polars, Arrow. Inputs are only read."""
+"""Columns that are given as arrays: NumPy, tensors, lists, series, Arrow. They are only read."""
 
 import functools
 import sys
@@ -9,6 +9,7 @@ import numpy as np
 
 from fastroc._text import quoted
 from fastroc._types import Array
+from fastroc.columns.devices import Tensor, is_tensor, on_host
 from fastroc.columns.fields import Column, Field, Kind, Origin, RawBatch, Stream
 from fastroc.columns.numeric import EXACT_INTEGERS, common_type, first_inexact, native
 from fastroc.columns.spellings import python_value
@@ -53,7 +54,7 @@ class ArrayReader:
 
 
 def as_array(field: Field) -> Any:
-    """Return a field's values as a numeric NumPy array, maybe masked, or else an Arrow array."""
+    """Return a field's values as a numeric NumPy array, maybe masked, a `Tensor`, or Arrow."""
     given = field.spec
     if isinstance(given, str):
         raise InputError(
@@ -65,6 +66,10 @@ def as_array(field: Field) -> Any:
         return given
     is_series = len(getattr(given, "shape", ())) == 1 and hasattr(given, "__arrow_c_stream__")
     try:
+        is_dense = is_tensor(given) and given.ndim and not getattr(given, "is_sparse", False)
+        if is_dense and (tensor := Tensor(_shaped(given, field))).dtype.kind in "biuf":
+            return tensor
+        given = on_host(given)
         if is_series and not isinstance(given.dtype, np.dtype):
             import pyarrow as pa
 
@@ -114,7 +119,7 @@ def _from_list(items: Sequence[Any], field: Field) -> Array:
 def _shaped(values: Array, field: Field) -> Array:
     many = field.kind in (Kind.MATRIX, Kind.SETS)
     if many and values.ndim == 2:
-        if values.dtype.kind in "biuf":
+        if is_tensor(values) or values.dtype.kind in "biuf":
             return values
         return np.fromiter(values.tolist(), object, len(values))
     if values.ndim == 2 and values.shape[1] == 1:
@@ -127,7 +132,7 @@ def _shaped(values: Array, field: Field) -> Array:
         way_out = "Give a matrix with one row per example and one column per class."
     else:
         way_out = "Give one value per row: pick a column, as in p[:, 1], or use fr.multiclass."
-    raise InputError(f"The {field} has shape {values.shape}. {way_out}")
+    raise InputError(f"The {field} has shape {tuple(values.shape)}. {way_out}")
 
 
 def _to_arrow(values: Array, field: Field) -> Any:
@@ -137,6 +142,8 @@ def _to_arrow(values: Array, field: Field) -> Any:
     items: Any = np.asarray(values)
     if field.kind is Kind.SETS:
         items = [list(item) if isinstance(item, set | frozenset) else item for item in items]
+    elif field.kind is Kind.MATRIX and len(items) and isinstance(items[0], dict):
+        items = [item and {str(key): value for key, value in item.items()} for item in items]
     elif values.dtype.kind == "T":
         items = items.astype(object)
     try:
@@ -149,7 +156,7 @@ def _to_arrow(values: Array, field: Field) -> Any:
 
 
 def _dtype(array: Any, field: Field) -> np.dtype[Any] | None:
-    if isinstance(array, np.ndarray):
+    if isinstance(array, np.ndarray | Tensor):
         return common_type([array.dtype])
     from fastroc.columns.nested import checked_type
 
@@ -161,13 +168,14 @@ def _column(array: Any, field: Field, origin: Origin) -> Column:
         from fastroc.columns.nested import to_column
 
         return to_column(array, field, origin)
-    values, null = np.asarray(array), None
+    values, null, holes = np.asarray(array), None, None
     if _is_masked(array) and np.ma.is_masked(array):
-        null = np.asarray(np.ma.getmaskarray(array).reshape(len(array), -1).any(axis=1))
+        holes = np.ma.getmaskarray(array)
+        null = np.asarray(holes.reshape(len(array), -1).any(axis=1))
     if values.itemsize > 8:
         at = first_inexact(values, np.dtype("f8"))
         if at is not None:
             what, way_out = "more digits than float64 holds", "Round it with astype('float64')."
             raise origin.fault(field, at // values[0].size, what, way_out)
         values = values.astype("f8")
-    return Column(native(values), null)
+    return Column(native(values), null, holes=holes)

@@ -37,7 +37,7 @@ class Commits:
         """Say whether a file is part of its table."""
         folder, name = posixpath.split(path)
         if folder not in self._void:
-            self._void[folder] = self._void_in(folder)
+            self._void[folder] = self._void_in(folder) | self._stale_in(folder)
         committed = self._stream_above(folder)
         if committed is not None and not committed and from_folder:
             raise InputError(
@@ -102,6 +102,21 @@ class Commits:
                     "a write that is running or has failed. Wait for it, or remove what it wrote."
                 )
         return void
+
+    def _stale_in(self, folder: str) -> set[str]:
+        """Return the files of an earlier Redshift UNLOAD, which the manifest no longer lists."""
+        names, stale = self._names_in(folder), set()
+        for manifest in (name for name in names if re.search(r"(?<!\.)manifest$", name)):
+            part = re.compile(re.escape(manifest.removesuffix("manifest")) + r"\d+(_part_\d+)?\b")
+            with (
+                contextlib.suppress(OSError, ValueError, LookupError, TypeError),  # Not Redshift's.
+                self._fs.open_input_stream(posixpath.join(folder, manifest)) as stream,
+            ):
+                listed = {
+                    posixpath.basename(e["url"]) for e in json.loads(stream.read())["entries"]
+                }
+                stale |= set(filter(part.match, names)) - listed
+        return stale
 
     def _entries(self, folder: str, name: str) -> list[dict[str, Any]]:
         with self._fs.open_input_stream(path := posixpath.join(folder, name)) as stream:

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fastroc.columns import arrow, nested
 from fastroc.columns.fields import Field, Kind, Origin, RawBatch
+from fastroc.columns.periods import check_times, periods
+from fastroc.columns.printed_lists import parsed_lists
 from fastroc.columns.text_numbers import NumberStyle
 from fastroc.readers.names import Pick
 from fastroc.readers.source import Source
@@ -16,10 +19,10 @@ from fastroc.readers.where import Condition
 
 @dataclass(frozen=True)
 class Cell:
-    """One field's Arrow array in a batch. Untyped text has a `style` of writing numbers."""
+    """A column in a batch, and what is left to pick from it. Untyped text has a `style`."""
 
     array: Any
-    steps: tuple[str | int, ...] = ()
+    pick: Pick
     style: NumberStyle | None = None
 
 
@@ -39,6 +42,8 @@ class Request:
         """Refuse a column whose Arrow type cannot serve field `k`; return its numeric type."""
         field = self.fields[k]
         type_ = nested.type_at(type_, pick.steps, field, name)
+        if pick.period:
+            check_times(type_, field, name)
         if k >= self.wanted:  # A typed column is compared as it is.
             field = Field(field.role, Kind.CATEGORY, field.spec)
         return nested.checked_type(type_, field, name)
@@ -49,7 +54,7 @@ class Request:
         if warning and not any(map(_uses_accents, self.fields, cells)):
             warning = None
         for condition, cell in zip(self.conditions, cells[self.wanted :], strict=True):
-            array = nested.follow(cell.array, cell.steps, condition.field, origin)
+            array = _picked(cell.array, cell, condition.field, origin)
             hits = condition.test(array, origin, cell.style)
             keep = hits if keep is None else keep & hits
         rows = read if keep is None else int(np.count_nonzero(keep))
@@ -61,8 +66,10 @@ class Request:
         columns = []
         for field, cell in zip(self.fields[: self.wanted], cells, strict=False):
             array = cell.array if chosen is None else arrow.unviewed(cell.array).filter(chosen)
-            array = nested.follow(array, cell.steps, field, origin)
-            if cell.style is not None and field.kind is Kind.NUMBER:
+            array = _picked(array, cell, field, origin)
+            if cell.pick.period:
+                columns.append(periods(array, cell.pick.period, field, origin))
+            elif cell.style is not None and field.kind is Kind.NUMBER:
                 columns.append(cell.style.parse(array, field, origin))
             else:
                 textual = cell.style is not None
@@ -70,11 +77,18 @@ class Request:
         return RawBatch(columns, origin, rows, read, warning)
 
 
+def _picked(array: Any, cell: Cell, field: Field, origin: Origin) -> Any:
+    is_list = cell.pick.steps or field.kind in (Kind.MATRIX, Kind.SETS)
+    if is_list and cell.style is not None and arrow.is_text(array.type):
+        array = parsed_lists(array, field, origin)
+    return nested.follow(array, cell.pick.steps, field, origin)
+
+
 def _uses_accents(field: Field, cell: Cell) -> bool:
     """Ids do not count: any encoding keeps them apart."""
     import pyarrow.compute as pc
 
-    texts = cell.array.flatten() if field.kind is Kind.SETS else cell.array
+    texts = cell.array.flatten() if pa.types.is_list(cell.array.type) else cell.array
     if field.kind not in (Kind.CATEGORY, Kind.SETS) or not arrow.is_text(texts.type):
         return False
     return pc.all(pc.string_is_ascii(getattr(texts, "dictionary", texts))).as_py() is False

@@ -13,7 +13,9 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, Schema
 from fastroc.columns.decoders import Decoder, Learnt, Weights
 from fastroc.columns.fields import Column, Field, RawBatch, Reader
-from fastroc.columns.labels import BinaryLabels, LabelError
+from fastroc.columns.ignored import Ignored, excused
+from fastroc.columns.labels import BinaryLabels, LabelError, OneOfSeveral
+from fastroc.columns.matrices import LabelSets, OneHot
 from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError, warn
 from fastroc.readers.arrays import ArrayReader
@@ -44,7 +46,7 @@ class Feed:
     """Opens an input, and turns its raw batches into checked ones.
 
     Each of `roles` is a column of the batches, or with a list of decoders several numbered ones.
-    They are decoded in that order. `weight` and `by` are as users give them.
+    They are decoded in that order. `weight`, `by` and `ignore` are as users give them.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class Feed:
         weight: Any = None,
         by: Sequence[Any] = (),
         lower: bool = False,
+        ignore: Any = None,
         **roles: Decoder | Sequence[Decoder] | None,
     ) -> None:
         check_missing(missing)
@@ -67,6 +70,12 @@ class Feed:
                 self.decoders[role] = given
             elif given is not None:
                 self.decoders |= {(role, k): decoder for k, decoder in enumerate(given)}
+        self._ignored = Ignored(ignore)
+        self._labels = [n for n in self.decoders if "label" in (n, n[0])] if self._ignored else []
+        for label in map(self.decoders.__getitem__, self._labels):
+            if isinstance(label, OneHot):
+                raise InputError("ignore= (--ignore) needs each row's class, not one-hot labels.")
+            self._ignored.refuse(getattr(label, "positive", None))
         self.reader = open_reader([decoder.field for decoder in self.decoders.values()], data)
         for decoder, dtype in zip(self.decoders.values(), self.reader.dtypes, strict=True):
             if dtype is not None:
@@ -106,7 +115,7 @@ class Feed:
     def check(self, raw: RawBatch, position: tuple[int, int]) -> Batch | None:
         """Refuse or drop rows with a missing value, and decode the rest, if any are left."""
         columns, origin = dict(zip(self.decoders, raw.columns, strict=False)), raw.origin
-        gone = self._missing(columns, raw)
+        gone = self._missing(columns, raw, self._ignore(columns) if columns else None)
         dropped = 0 if gone is None else int(np.count_nonzero(gone))
         if gone is not None:
             if self.slices is not None:
@@ -155,7 +164,10 @@ class Feed:
         if self.counts.rows:
             return
         if dropped := self.counts.dropped:
-            why = f"all {dropped:,} rows have a missing value. Check the columns that you named"
+            why = (
+                f"all {dropped:,} rows have a missing {'or ignored ' * bool(self._ignored)}value. "
+            )
+            why += "Check the columns that you named"
         elif self.counts.read or getattr(self.reader, "filtered", False):
             why = "none meets the where conditions. Check their values and letter case"
             why += "" if self.counts.read else ", and that it is not empty"
@@ -163,20 +175,41 @@ class Feed:
             why = "it is empty. Check the step that produced it"
         raise InputError(f"There are no rows to score in {self.reader.name}: {why}.")
 
-    def _missing(self, columns: dict[Name, Column], raw: RawBatch) -> Array | None:
+    def _ignore(self, columns: dict[Name, Column]) -> Array | None:
+        """Return the rows to ignore. Where only a cell is, its score is excused in `columns`."""
+        if not self._labels:
+            return None
+        pairs = [(self.decoders[name], columns[name]) for name in self._labels]
+        if not isinstance(pairs[0][0], OneOfSeveral | LabelSets):
+            marks = [self._ignored.marks(column, own.missing(column)) for own, column in pairs]
+            return np.asarray(np.logical_or.reduce(marks))
+        cells = [found for own, column in pairs if (found := own.unknown(column)) is not None]
+        if not cells:
+            return pairs[0][0].missing(pairs[0][1]) if self._ignored.nulls else None
+        unknown = np.column_stack(cells)
+        for k in range(unknown.shape[1]):
+            if (scores := columns.get(("score", k))) is not None and scores.keys is None:
+                own = unknown if scores.values.ndim == 2 else unknown[:, k]
+                columns["score", k] = excused(scores, own)
+        return np.asarray(unknown.all(axis=1))
+
+    def _missing(
+        self, columns: dict[Name, Column], raw: RawBatch, ignored: Array | None
+    ) -> Array | None:
         """Return the rows to drop, if there are any."""
         masks = {
             name: mask
             for name, column in columns.items()
             if not self.decoders[name].keeps_nulls
             and (mask := self.decoders[name].missing(column)) is not None
-            and mask.any()
+            and (mask := mask if ignored is None else mask & ~ignored).any()
         }
         if masks and not self._drop:
             name = min(masks, key=lambda name: int(masks[name].argmax()))
             row, field = int(masks[name].argmax()), self.decoders[name].field
             raise raw.origin.fault(field, row, _hole(columns[name], row), DROP_HINT)
-        return np.logical_or.reduce(list(masks.values())) if masks else None
+        gone = [*masks.values(), *([ignored] if ignored is not None and ignored.any() else [])]
+        return np.logical_or.reduce(gone) if gone else None
 
 
 def check_missing(missing: str) -> None:
@@ -209,7 +242,7 @@ def open_reader(fields: Sequence[Field], data: Any) -> Reader:
     if isinstance(data, Mapping):
         names = [str(name) for name in data]
         picks = [resolve(field, names, "the data") for field in fields]
-        if not any(pick.steps for pick in picks):
+        if not any(pick.steps or pick.period for pick in picks):
             return ArrayReader([replace(field, spec=data[field.spec]) for field in fields])
     source = as_source(data)
     if is_paths(source.data):

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +27,15 @@ from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, format_by_bytes, format_by_name, open_bytes
 from fastroc.readers.where import Condition
 
-_DAMAGE = (pa.ArrowException, OSError, ValueError, EOFError, LookupError, OverflowError)
+_DAMAGE: tuple[type[Exception], ...] = (
+    pa.ArrowException,
+    OSError,
+    ValueError,
+    EOFError,
+    LookupError,
+    OverflowError,
+)
+_DAMAGE += (zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class Part:
     layout: Layout
     span: Any
     rows: int | None
-    constants: dict[int, str | None]
+    constants: dict[int, Pick]
 
 
 class FileReader:
@@ -88,8 +98,9 @@ class FileReader:
         with reading(part.layout.file):
             found, origin, rows = block()
             cells = dict(zip(part.layout.picks, found, strict=True))
-            for k, text in part.constants.items():
-                cells[k] = _constant(text, rows)
+            for k, pick in part.constants.items():
+                text = part.layout.file.partitions[pick.root]
+                cells[k] = Cell(arrow.repeated(text, rows), pick, NumberStyle())
             return self._request.extract([cells[k] for k in range(len(cells))], origin, rows)
 
     def _partition_conditions(self, files: list[File], opener: "_Opener") -> list[Condition]:
@@ -103,18 +114,19 @@ class FileReader:
                     return [c for c in conditions if not layout.has(c.column)]
         return conditions
 
-    def _bind(self, layout: Layout) -> tuple[dict[int, str | None], dict[int, Any]]:
+    def _bind(self, layout: Layout) -> tuple[dict[int, Pick], dict[int, Any]]:
         keys, name = layout.file.partitions, layout.file.name
         columns = [*layout.columns, *(key for key in keys if key not in layout.columns)]
         picks: dict[int, Pick] = {}
         constants = {}
         for k, field in enumerate(self._request.fields):
-            scalar = field.kind not in (Kind.MATRIX, Kind.SETS)
-            if scalar and field.spec in keys and not layout.has(field.spec):
-                constants[k] = keys[field.spec]
+            is_scalar = field.kind not in (Kind.MATRIX, Kind.SETS)
+            key = find(field.spec, list(keys))
+            if is_scalar and key and not key.steps and not layout.has(field.spec):
+                constants[k] = resolve(field, list(keys), name)
             else:
-                known = layout.columns if find(field.spec, list(keys)) else columns
-                picks[k] = resolve(field, known, name, textual=layout.textual)
+                known = layout.columns if key else columns
+                picks[k] = resolve(field, known, name, textual=layout.textual, hint=layout.hint)
         if not picks:  # Something must be decoded, to count the rows.
             raise InputError(
                 f"Every column asked for is a partition key of {name}. Name a real one."
@@ -187,25 +199,31 @@ class _Opener:
         if is_blank and name not in ("parquet", "arrow"):
             return None
         self._check_format(file, name)
-        spooled = None
-        if (compressed or not file.stamp) and (name == "parquet" or stream.peek(6) == b"ARROW1"):
-            spooled = _spool(stream)
+        seeks = name in ("parquet", "npz") or stream.peek(6) == b"ARROW1"
+        spooled = _spool(stream) if seeks and (compressed or not file.stamp) else None
+        if name == "npz":
+            from fastroc.readers.npz import NpzLayout
+
+            return NpzLayout(file, spooled)
         if name == "parquet":
             return ParquetLayout(file, self._footers, spooled)
         if name == "arrow":
             from fastroc.readers.ipc import IpcLayout
 
             return IpcLayout(file, stream, spooled)
+        wanted = [column for column in self._wanted if not find(column, list(file.partitions))]
         if name == "jsonl":
             from fastroc.readers.text.jsonl import JsonLayout
 
-            return JsonLayout(file, stream, self._source)
+            return JsonLayout(file, stream, self._source, wanted)
         from fastroc.readers.text.delimited import DelimitedLayout
 
-        return DelimitedLayout(file, stream, self._source, self._wanted)
+        return DelimitedLayout(file, stream, self._source, wanted)
 
     def _check_format(self, file: File, name: str) -> None:
         """A folder with the same rows in two formats would count them twice."""
+        if self._source.columns and name not in ("csv", "tsv"):
+            raise InputError(f"{file.name} names its own columns. Leave columns= (--columns) out.")
         if not file.from_folder:
             return
         self._first = self._first or (name, file.name)
@@ -241,10 +259,6 @@ def _in_matching_folders(files: list[File], conditions: list[Condition]) -> Iter
                 break
         else:
             yield file
-
-
-def _constant(text: str | None, rows: int) -> Cell:
-    return Cell(arrow.repeated(text, rows), style=NumberStyle())
 
 
 def _spool(stream: Bytes) -> Any:

@@ -20,6 +20,7 @@ class Layout:
     textual = False  # Whether names match loosely and values have no type of their own.
     has_decimal_comma = False
     is_empty = False
+    hint = ""  # What else to say of a column that it lacks.
     row_bytes = 0
     buffer_bytes = 0
     _spooled: Any = None  # A temporary copy of the file's bytes, if one had to be made.
@@ -79,5 +80,5 @@ class TypedLayout(Layout):
 
     def block(self, batch: Any, start: int) -> Block:
         """Return the bound columns of a record batch that begins at row `start`."""
-        cells = [Cell(batch.column(pick.root), pick.steps) for pick in self.picks.values()]
+        cells = [Cell(batch.column(pick.root), pick) for pick in self.picks.values()]
         return cells, Origin(self.file.name, start), len(batch)

@@ -23,8 +23,9 @@ STDIN = "-"
 _MAGIC = re.compile(r"[*?\[]")
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _NOT_DATA = re.compile(
-    r"(\.(crc|md|html|png|svg|pdf|log|ya?ml|bak|old|orig|tmp|swp|inprogress|_copying_)"
-    r"|~|\$folder\$|^readme(\.txt)?|^license)$",
+    r"(\.(crc|md|html|png|svg|pdf|log|ya?ml|bak|old|orig|tmp|swp|inprogress|_copying_|metadata)"
+    r"|~|\$folder\$|^readme(\.txt)?|^license"
+    r"|(?<!\.)manifest|[0-9a-f]{12}-manifest\.csv)$",  # Redshift's and Athena's.
     re.I,
 )
 _COMPRESSED = re.compile(r"\.(gz|zstd?|bz2)$")
@@ -50,6 +51,10 @@ class File:
             for key, equals, value in pairs
             if key and equals
         }
+
+    def open(self) -> Any:
+        """Open it for reading at any place."""
+        return self.filesystem.open_input_file(self.path)
 
     def check_unchanged(self) -> None:
         """Refuse to go on if the file is not the one that was listed."""

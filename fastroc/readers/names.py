@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastroc._text import listing, quoted, suggestion
 from fastroc.columns.fields import Field
 from fastroc.errors import InputError
 
-_STEP = re.compile(r"\[(\d{1,9})\]|\.([^.\[]+)")
+PERIODS = ("hour", "day", "week", "month")
+
+_STEP = re.compile(r"""\[(\d{1,9})\]|\.([^.\[]+)|\[['"]?([^\[\]]+?)['"]?\]""")
 
 
 @dataclass(frozen=True)
 class Pick:
-    """A top-level column, and the struct fields and list positions to follow inside it."""
+    """A top-level column, the keys and positions to follow inside it, and a period of its times."""
 
     root: str
     steps: tuple[str | int, ...] = ()
+    period: str | None = None
 
 
 def loose(name: str) -> str:
@@ -26,6 +29,8 @@ def loose(name: str) -> str:
 
 def find(name: str, columns: Sequence[str], *, textual: bool = False) -> Pick | None:
     """Return what `name` picks. A column of exactly that name wins, then the longest prefix."""
+    if pick := _period_of(name, columns, textual):
+        return pick
     for end in range(len(name), -1, -1):
         head, rest = name[:end], name[end:]
         if rest and (not head or _STEP.sub("", rest)):
@@ -34,18 +39,30 @@ def find(name: str, columns: Sequence[str], *, textual: bool = False) -> Pick | 
         if textual and not roots:
             roots = [column for column in columns if loose(column) == loose(head)]
         if roots:
-            steps = (int(index) if index else key for index, key in _STEP.findall(rest))
+            steps = (int(index) if index else a or b for index, a, b in _STEP.findall(rest))
             return Pick(roots[0], tuple(steps))
     return None
 
 
-def resolve(field: Field, columns: Sequence[str], source: str, *, textual: bool = False) -> Pick:
+def _period_of(name: str, columns: Sequence[str], textual: bool) -> Pick | None:
+    head, _, period = name.rpartition(":")
+    if period not in PERIODS or (textual and loose(name) in map(loose, columns)) or name in columns:
+        return None
+    pick = find(head, columns, textual=textual)
+    return pick and replace(pick, period=period)
+
+
+def resolve(
+    field: Field, columns: Sequence[str], source: str, *, textual: bool = False, hint: str = ""
+) -> Pick:
     """As `find`, but explain a name that is absent or ambiguous."""
     pick = find(field.spec, columns, textual=textual)
-    if pick is None:
+    if pick is None or (pick.period and field.role != "by"):
+        if ":" in field.spec and find(field.spec.rpartition(":")[0], columns, textual=textual):
+            hint = f" Only by= (--by) takes a period, which is one of {listing(PERIODS)}."
         raise InputError(
             f"There is no {field} in {source}.{suggestion(field.spec, columns)} "
-            f"Its columns are {listing(columns, 30) or 'none'}."
+            f"Its columns are {listing(columns, 30) or 'none'}.{hint}"
         )
     exact = pick.root == field.spec[: len(pick.root)]
     fold = str if not textual else str.strip if exact else loose

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastroc._output import replacing
+from fastroc.columns.devices import on_host
 from fastroc.columns.fields import Field, Kind
 from fastroc.columns.nested import ShapeError
 from fastroc.errors import InputError
@@ -23,7 +24,7 @@ from fastroc.readers.streams import open_bytes
 
 def matrix_columns(given: Any, role: str) -> dict[int, Any]:
     """Return the columns of a matrix, or of a list of rows, by number."""
-    if isinstance(given, list | tuple):
+    if isinstance(given := on_host(given), list | tuple):
         for row, values in enumerate(given):
             if np.ndim(values) != 1 or len(values) != len(given[0]):
                 raise InputError(

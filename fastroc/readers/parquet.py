@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Kind
+from fastroc.columns.moments import ticks
 from fastroc.errors import InputError
 from fastroc.readers.extract import Request
 from fastroc.readers.layout import Block, TypedLayout
 from fastroc.readers.listing import File
-from fastroc.readers.moments import ticks
 from fastroc.readers.names import Pick
 
 TALLY_KEY = b"fastroc"
@@ -92,7 +92,9 @@ class ParquetLayout(TypedLayout):
         self._as_dictionary = [
             leaves[k][0]
             for k, type_ in types.items()
-            if request.fields[k].kind is Kind.CATEGORY and arrow.is_text(type_)
+            if request.fields[k].kind is Kind.CATEGORY
+            and arrow.is_text(type_)
+            and not picks[k].period
         ]
         tests = [
             (request.conditions[k - request.wanted], leaves[k][0])
@@ -215,12 +217,11 @@ def _ticks(times: Any) -> Array:
 
 def _leaves(paths: list[list[str]], pick: Pick) -> list[int]:
     """Return the leaf columns under a pick, so that a struct's other fields stay unread."""
-    prefix = [pick.root]
-    for step in pick.steps:
-        if not isinstance(step, str):
+    for depth in range(len(pick.steps), -1, -1):  # A list's or map's leaves have other names.
+        prefix = [pick.root, *pick.steps[:depth]]
+        if found := [k for k, path in enumerate(paths) if path[: len(prefix)] == prefix]:
             break
-        prefix.append(step)
-    return [k for k, path in enumerate(paths) if path[: len(prefix)] == prefix]
+    return found
 
 
 def _described(parquet: Any, index: int, leaf: int) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from fastroc._text import listing, quoted
 from fastroc.errors import InputError
 
-FORMATS = ("parquet", "arrow", "csv", "tsv", "jsonl")
+FORMATS = ("parquet", "arrow", "csv", "tsv", "jsonl", "npz")
 OPERATORS = ("==", "!=", "<=", ">=", "<", ">", "in")
 
 _FORMAT_ALIASES = {"feather": "arrow", "ipc": "arrow", "ndjson": "jsonl", "json": "jsonl"}
@@ -22,13 +22,15 @@ class Source:
     Attributes:
         data: A path, folder, glob or URI, a list of them, "-" for standard input, a table or
             stream with the Arrow C stream interface, or a `pyarrow.dataset.Dataset`.
-        format: "parquet", "arrow", "csv", "tsv" or "jsonl"; by default the bytes decide.
+        format: "parquet", "arrow", "csv", "tsv", "jsonl" or "npz"; by default the bytes decide.
         filesystem: A PyArrow or fsspec filesystem that holds the paths.
         where: `(column, op, value)` conditions that must all hold, with an op of
             `== != < <= > >= in`.
         delimiter: The character between the fields of a text file.
         decimal: "." or ",", the decimal mark of a text file.
         encoding: The name of a text file's encoding.
+        columns: Names for the columns of a text file that has no header.
+        comment: Skip the lines of a text file that start with this, such as "#".
     """
 
     data: Any
@@ -39,6 +41,8 @@ class Source:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    columns: Sequence[str] | None = None
+    comment: str | None = None
 
     def __post_init__(self) -> None:
         if self.format is not None:
@@ -63,9 +67,22 @@ class Source:
                 raise InputError(
                     f"Unknown encoding {quoted(self.encoding)}. Try 'utf-8', 'utf-16' or 'cp1252'."
                 ) from None
+        if self.columns is not None:
+            object.__setattr__(self, "columns", _names("columns", self.columns))
+        if self.comment is not None and not (
+            isinstance(self.comment, str) and self.comment.strip()
+        ):
+            raise InputError(f"comment must be a mark such as '#', not {quoted(self.comment)}.")
         if self.where is not None:
             items = self.where if isinstance(self.where, list | tuple) else [None]
             object.__setattr__(self, "where", tuple(map(_checked_condition, items)))
+
+
+def _names(option: str, given: Any) -> tuple[str, ...]:
+    names = tuple(given) if hasattr(given, "__iter__") and not isinstance(given, str) else (given,)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{option} must be a list of column names, not {quoted(given)}.")
+    return names
 
 
 def _checked_condition(item: Any) -> tuple[str, str, Any]:

@@ -1,6 +1,7 @@
 """Open a file or pipe as plain bytes, and tell its format from its first ones."""
 
 import io
+import shlex
 import sys
 from typing import Any
 
@@ -26,6 +27,7 @@ _EXTENSIONS = {
     **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "arrow"),
     **dict.fromkeys(["csv", "tsv", "tab", "psv", "txt"], "csv"),
     **dict.fromkeys(["jsonl", "ndjson", "json"], "jsonl"),
+    "npz": "npz",
 }
 
 
@@ -83,19 +85,35 @@ def format_by_name(file: File) -> str | None:
 
 
 def format_by_bytes(file: File, stream: Bytes) -> str:
-    """Return "parquet", "arrow", "jsonl" or "csv"."""
+    """Return "parquet", "arrow", "npz", "jsonl" or "csv"."""
     head = stream.peek(4096)
+    if head.startswith(b"PK\x03\x04") and b".npy" in head[:512]:
+        return "npz"
     for magic, name in _BINARY_FORMATS.items():
         if head.startswith(magic):
             return name
     for magic, what in _UNSUPPORTED.items():
         if head.startswith(magic) and (not magic.isalnum() or b"\0" in head):
-            raise InputError(
-                f"{file.name} is {what}, which fastroc does not read. Save it as Parquet, Arrow, "
-                "or CSV or JSON Lines (plain, gzip, zstd or bz2)."
+            way_out = (
+                "Save it as Parquet, Arrow, .npz, or CSV or JSON Lines (plain, gzip, zstd, bz2)."
             )
+            if b"[Content_Types]" in head or b"xl/" in head or what.startswith("an Excel"):
+                code = f"import pandas; pandas.read_excel({file.name!r}).to_csv('rows.csv')"
+                way_out = f"Convert it: python -c {_shell_word(code)}"
+            raise InputError(f"{file.name} is {what}, which fastroc does not read. {way_out}")
     named = format_by_name(file)
     if named in ("parquet", "arrow"):
         return named
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")  # In any encoding.
     return "jsonl" if named == "jsonl" or start.startswith((b'{"', b"{ ", b"{\n", b"[{")) else "csv"
+
+
+def way_round(file: File) -> str:
+    """Give the flag with which DuckDB reads a JSON file."""
+    path = "'" + ("/dev/stdin" if file.path == STDIN else file.name).replace("'", "''") + "'"
+    table = path if file.path.endswith(".json") else f"read_json({path})"
+    return f"In place of the path, give: --sql {_shell_word(f'select * from {table}')}"
+
+
+def _shell_word(text: str) -> str:
+    return shlex.quote(text) if set(text) & set('"$`\\!') else f'"{text}"'

@@ -1,6 +1,7 @@
 """Data that is already open: data frames, Arrow tables and streams, and Arrow datasets."""
 
 import functools
+import itertools
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from fastroc.readers.extract import Cell, Request
 from fastroc.readers.names import resolve
 from fastroc.readers.source import Source
 
-_FILE_OPTIONS = ("format", "filesystem", "delimiter", "decimal", "encoding")
+_FILE_OPTIONS = ("format", "filesystem", "delimiter", "decimal", "encoding", "columns", "comment")
 
 
 class TableReader:
@@ -39,8 +40,11 @@ class TableReader:
             data = pa.table(dict(data)) if isinstance(data, Mapping) else data
             is_frame = hasattr(data, "__arrow_c_stream__") and hasattr(data, "iloc")
             is_frame |= hasattr(data, "__arrow_c_stream__") and hasattr(data, "get_column")
+            is_hugging_face = hasattr(data, "with_format") and hasattr(data, "select_columns")
             if is_frame:
                 names = [str(name) for name in data.columns]
+            elif is_hugging_face:
+                names = data.column_names or list(next(iter(data), ()))
             else:
                 self._stream = data if self._dataset is not None else _stream_of(data)
                 names = self._stream.schema.names
@@ -51,6 +55,8 @@ class TableReader:
                 self._stream = _stream_of(
                     chosen.reset_index(drop=True) if hasattr(data, "iloc") else chosen
                 )
+            elif is_hugging_face:
+                self._stream = _hugging_face_stream(data, self._roots)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise InputError(
                 f"The data cannot be read as an Arrow table: {error}. Give each column one type."
@@ -89,7 +95,7 @@ class TableReader:
             raise InputError(f"Reading the data failed: {error}. Check its source.") from error
 
     def _extract(self, batch: Any, start: int) -> RawBatch:
-        cells = [Cell(batch.column(pick.root), pick.steps) for pick in self._picks]
+        cells = [Cell(batch.column(pick.root), pick) for pick in self._picks]
         return self._request.extract(cells, Origin(None, start), len(batch))
 
     def _check_files(self, dataset: Any) -> None:
@@ -125,6 +131,19 @@ class TableReader:
                         f"The dataset would narrow the {field} of {fragment.path} from {own} to "
                         f"{dtype}, which merges distinct values. {way_out}"
                     )
+
+
+def _hugging_face_stream(dataset: Any, columns: list[str]) -> Any:
+    """Its table holds all the rows that it was made from; iterating gives those selected."""
+    tables = iter(
+        dataset.with_format(None).select_columns(columns).with_format("arrow").iter(1 << 16)
+    )
+    if (first := next(tables, None)) is None:
+        raise InputError("There are no rows to score in the data: it is empty. Check its filters.")
+    batches = (
+        batch for t in itertools.chain([first], tables) for batch in t.combine_chunks().to_batches()
+    )
+    return pa.RecordBatchReader.from_batches(first.schema, batches)
 
 
 def _stream_of(data: Any) -> Any:

@@ -15,13 +15,12 @@ import pyarrow as pa
 
 from fastroc._text import quoted
 from fastroc._types import Array
-from fastroc.columns import arrow
+from fastroc.columns import arrow, moments
 from fastroc.columns.fields import Field, Kind, Origin
+from fastroc.columns.moments import Moment, moment_of
 from fastroc.columns.spellings import NULL_WORDS, parse_number, python_value
 from fastroc.columns.text_numbers import NumberStyle, detect_style, unclear_mark
 from fastroc.errors import InputError
-from fastroc.readers import moments
-from fastroc.readers.moments import Moment, moment_of
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FUNCTIONS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}

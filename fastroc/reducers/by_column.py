@@ -8,6 +8,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
+from fastroc.columns.ignored import UNKNOWN
 from fastroc.kernels.rows import transpose
 from fastroc.reducers.tallies import Tallies
 from fastroc.runtime.job import Workspace
@@ -45,7 +46,7 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
             return
         self._rows, self._spool = self._spool.matrices(), None
         columns = [self._rows.column(k) for k in range(self._width)]
-        convert = None if self._first is None else partial(_against_the_rest, self._first)
+        convert = _known if self._first is None else partial(_against_the_rest, self._first)
         found = each_reduced(partial(Tallies, self._schema), columns, self._space, convert)
         self._tallies = Tallies.holding([tally for (tally,) in found], self._space)
 
@@ -101,3 +102,10 @@ def add_plain_rows(plain: list[dict[str, Any]], add: Callable[[Batch], None]) ->
 def _against_the_rest(first: int, column: Any, batch: Batch) -> Batch:
     batch["label"] = (batch.label == first + column).view(np.uint8)
     return batch
+
+
+def _known(_: Any, batch: Batch) -> Batch:
+    if batch.label.max(initial=0) < UNKNOWN:
+        return batch
+    known = batch.label != UNKNOWN
+    return Batch({name: column[known] for name, column in batch.items()})

@@ -48,7 +48,7 @@ class Classes(Reducer[ClassScores]):
         self, schema: Schema, space: Workspace, *, softmax: bool, held_open: bool = False
     ) -> None:
         dtype = np.dtype("f8") if softmax else schema.score_types[0]
-        self._schema, self._space = Schema((dtype,), schema.weighted), space
+        self._schema, self._space = schema._replace(score_types=(dtype,)), space
         self._softmax, self._held_open, self._normalized = softmax, held_open, True
         self._matrix, self._ranks = (CellTable(space.job, weighted=schema.weighted) for _ in "ab")
         self._bands: dict[range, ByColumn] = {}  # Made when the first batch shows the width.
@@ -60,7 +60,8 @@ class Classes(Reducer[ClassScores]):
         size = matrix.shape[1]
         top, rank = np.empty((2, len(truth)), np.int32)
         with scratch() as empty:
-            rank_classes(to_keys(matrix.reshape(-1), empty).reshape(matrix.shape), truth, top, rank)
+            keys = to_keys(matrix.reshape(-1), empty, self._schema.lower)
+            rank_classes(keys.reshape(matrix.shape), truth, top, rank)
         self._matrix.add(truth, top, weight, size)
         self._ranks.add(None, rank, weight, size)
         with scratch() as empty:
@@ -177,6 +178,12 @@ def _softmax(logits: Array) -> Array:
     np.exp(values, out=values)
     values /= values.sum(axis=1, keepdims=True)
     return values
+
+
+def check_softmax(softmax: bool, lower: bool) -> None:
+    """Refuse both at once."""
+    if softmax and lower:
+        raise InputError("softmax takes logits, where higher is likelier. Leave it or lower out.")
 
 
 def checked_peaks(logits: Array) -> Array:

@@ -8,16 +8,17 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
+from fastroc.columns.ignored import UNKNOWN
 from fastroc.kernels.rows import score_rows
 from fastroc.reducers.by_column import ByColumn, add_plain_rows, as_matrix, plain_rows, transposed
 from fastroc.reducers.cells import count_cells
 from fastroc.reducers.combining import Sums, sums
-from fastroc.runtime.job import Job, Workspace
+from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shuffle import converting, pour
 from fastroc.runtime.spool import Rows
-from fastroc.tally.keys import least_flagged, to_keys
+from fastroc.tally.keys import last_flagged, to_keys
 from fastroc.tally.tally import Tally
 
 
@@ -35,7 +36,7 @@ class Labels(Reducer[LabelScores]):
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
         parts = space.split(rows=1, tallies=1)
-        one_type = Schema(schema.score_types[:1], schema.weighted)
+        one_type, self._lower = schema._replace(score_types=schema.score_types[:1]), schema.lower
         self._columns = ByColumn(one_type, parts["rows"], parts["tallies"], None)
         self._samples = Sums(space)
 
@@ -44,7 +45,8 @@ class Labels(Reducer[LabelScores]):
         labels, scores, weight = batch.label, as_matrix(batch.scores), batch.weight
         values = np.empty((2, len(scores)))
         with scratch() as empty:
-            score_rows(to_keys(scores.reshape(-1), empty).reshape(scores.shape), labels, *values)
+            keys = to_keys(scores.reshape(-1), empty, self._lower)
+            score_rows(keys.reshape(scores.shape), labels, *values)
             self._columns.add(scored(transposed(labels, empty), transposed(scores, empty), weight))
         nan, mass = np.isnan(values), np.ones(len(scores)) if weight is None else weight
         terms = np.where(nan, 0, values) * mass, ~nan * mass, nan & (mass > 0)
@@ -81,19 +83,22 @@ class Labels(Reducer[LabelScores]):
         self._samples.add(sums(saved["samples"].ravel()))
 
 
-def subset_accuracy(rows: Rows, thresholds: Sequence[float | None], job: Job) -> float:
+def subset_accuracy(rows: Rows, thresholds: Sequence[float | None], like: Tally) -> float:
     """Return the share of rows in which flagging at these thresholds gets every label right."""
-    convert = converting(_matches, thresholds, {})
-    wrong, right = pour(Sums, [(convert, rows)], job.workspace()).finish().tolist()
+    convert = converting(_matches, thresholds, like.lower, {})
+    wrong, right = pour(Sums, [(convert, rows)], like.job.workspace()).finish().tolist()
     return float(right / (right + wrong or math.nan))
 
 
-def _matches(thresholds: Sequence[Any], by_type: dict[Any, Any], batch: Batch) -> Batch:
-    scores = batch["score", 0]
+def _matches(
+    thresholds: Sequence[Any], lower: bool, by_type: dict[Any, Any], batch: Batch
+) -> Batch:
+    scores, labels = batch["score", 0], batch["label"]
+    keys = to_keys(scores.ravel(), lower=lower).reshape(scores.shape)
     if scores.dtype not in by_type:  # An accumulator's batches can differ in type.
-        least = [None if t is None else least_flagged(t, scores.dtype) for t in thresholds]
-        bounds = np.array([0 if bound is None else bound for bound in least], scores.dtype)
-        by_type[scores.dtype] = bounds[:, None], np.array([[b is not None] for b in least])
+        last = [None if t is None else last_flagged(t, scores.dtype, lower) for t in thresholds]
+        bounds = np.array([0 if bound is None else bound for bound in last], keys.dtype)
+        by_type[scores.dtype] = bounds[:, None], np.array([[b is not None] for b in last])
     bounds, flags_any = by_type[scores.dtype]
-    agree = (((scores >= bounds) & flags_any) == (batch["label"] != 0)).all(axis=0)
+    agree = ((((keys <= bounds) & flags_any) == labels) | (labels == UNKNOWN)).all(axis=0)
     return sums(count_cells(None, agree.view(np.uint8), batch.weight, (1, 2))[0])

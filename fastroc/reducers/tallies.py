@@ -32,7 +32,8 @@ class Tallies(QuickForMany[list[Tally]]):
     def add(self, batch: Batch) -> None:
         """Give it to the builder."""
         assert self._builder is not None
-        self._builder.add(batch)
+        if batch.rows:
+            self._builder.add(batch)
 
     def of_each(self, batch: Batch, bounds: Array) -> list[list[Tally]]:
         """Order and total all the stretches at once."""

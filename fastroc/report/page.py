@@ -16,7 +16,7 @@ from fastroc.plot.series import models_of
 from fastroc.plot.style import Axes, render
 from fastroc.report.slider import slider_data
 from fastroc.results.base import state_of
-from fastroc.results.classes import Multiclass, has_pairs, one_vs_one
+from fastroc.results.classes import Multiclass, has_pairs, looks_like_logits, one_vs_one
 from fastroc.results.curve import Curve
 from fastroc.results.per_class import NEEDS_ROWS, PerClass, average
 from fastroc.results.summary import DEFAULT_METRICS, Questions, summarize
@@ -54,7 +54,7 @@ def write_page(
     about["Rows"] = f"{first.rows:,}" + (
         " (counts below are sums of weights)" if state_of(first).tally.weighted else ""
     )
-    about["Dropped"] = f"{first.dropped:,} rows with a missing value"
+    about["Dropped"] = f"{first.dropped:,} rows with a missing or ignored value"
     about |= (
         {"Classes": f"{len(curves):,}"}
         if per_class
@@ -69,7 +69,7 @@ def write_page(
             f"Positives are rare ({100 * share:.3g}%), so a low false positive rate can still mean "
             "mostly false alarms. Read precision and recall first."
         )
-    if isinstance(result, Multiclass) and not result.normalized:
+    if isinstance(result, Multiclass) and looks_like_logits(result):
         notes.append(
             "Rows of scores do not sum to 1, and were ranked as given; for logits, use softmax."
         )

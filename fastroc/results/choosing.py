@@ -35,6 +35,8 @@ def choose(finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits) 
     if point is not None:
         return point
     some = _best(finders, matrix_metric("accuracy"), limits)
+    if some is not None and not some.positives and limits.max_fpr is not None:
+        return _best(finders, MOST_FLAGGED, limits) or some  # As in anomaly detection.
     if some is not None or not limits.given():
         reason = reason_at(some) if some else "there are no rows with any weight"
         within = " within the limits" if limits.given() else ""
@@ -81,3 +83,4 @@ def _flagged(tp: float, fp: float, fn: float, tn: float) -> float:
 
 
 _FLAGGED = MatrixMetric("flagged", _flagged, lower_is_better=True)
+MOST_FLAGGED = MatrixMetric("most flagged", _flagged)  # The goal where there are no positives.

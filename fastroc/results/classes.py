@@ -124,7 +124,11 @@ class Multiclass(PerClass[MulticlassState]):
         self._state = MulticlassState(**state)
 
     def __repr__(self) -> str:
-        note = "" if self.normalized else "; rows do not sum to 1, so consider softmax=True"
+        note = (
+            ""
+            if not looks_like_logits(self)
+            else "; rows do not sum to 1, so consider softmax=True"
+        )
         return f"Multiclass({self._in_brief()}{note})"
 
 
@@ -135,6 +139,11 @@ def multiclass_of(
     confusion = ConfusionMatrix(scores.matrix, classes, rows, dropped)
     state = MulticlassState(confusion, scores.ranks, scores.normalized, scores.wins)
     return Multiclass(per_class.class_curves(classes, scores.tallies, rows, dropped), state)
+
+
+def looks_like_logits(result: Multiclass) -> bool:
+    """Say whether softmax is worth suggesting."""
+    return not (result.normalized or per_class.is_lower(result))
 
 
 def has_pairs(result: Multiclass) -> bool:

@@ -151,7 +151,8 @@ class Curve(Result[CurveState]):
     ) -> OperatingPoint:
         """Return the point with the best matrix `metric` among those within the limits.
 
-        `max_flagged` is a number of rows, a weight, or a share such as "1%".
+        `max_flagged` is a number of rows, a weight, or a share such as "1%". Rows that have no
+        positives give the lowest threshold that meets `max_fpr`.
 
         Raises:
             InfeasibleError: No point meets the limits.

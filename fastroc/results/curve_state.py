@@ -16,7 +16,8 @@ from fastroc.folds.arguments import Limits
 from fastroc.folds.evidence import under_one_row
 from fastroc.folds.matrix_metrics import MatrixMetric, why_undefined
 from fastroc.folds.metrics import curve_metric
-from fastroc.folds.search import best_point
+from fastroc.folds.search import best_point, lowest_within
+from fastroc.results.choosing import MOST_FLAGGED
 from fastroc.results.confusion import OperatingPoint, noted, weighed
 from fastroc.results.envelope import HullCandidates
 from fastroc.runtime.config import Engine
@@ -109,7 +110,8 @@ class CurveState:
     def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
         """Return its best point within the limits, if it has any."""
         tally = self.tally
-        found = best_point(tally, metric, limits)
+        is_idle = metric is MOST_FLAGGED and not tally.positives
+        found = lowest_within(tally, limits) if is_idle else best_point(tally, metric, limits)
         if found is None:
             return None
         threshold = None if found.key is None else exact_score(found.key, tally.dtype, tally.lower)

@@ -106,7 +106,7 @@ class Multilabel(PerClass[MultilabelState]):
         calls = [partial(_at, *pair) for pair in zip(states, self._spread(thresholds), strict=True)]
         points = near(calls, [[state.tally] for state in states])
         cuts = [point.threshold for point in points]
-        subsets = None if rows is None else subset_accuracy(rows, cuts, self._tally.job)
+        subsets = None if rows is None else subset_accuracy(rows, cuts, self._tally)
         return LabelDecisions(dict(zip(self, points, strict=True)), subsets)
 
     def save(self, path: PathLike) -> None:

@@ -109,21 +109,19 @@ def _require_one_positive(labels: Named[Any]) -> None:
     _require_same(labels, "positive label", way_out, same=lambda label: str(canonical(label)))
 
 
+def _require_one_way(curves: Named[Curve]) -> None:
+    ways = {name: "lowest" if state_of(c).tally.lower else "highest" for name, c in curves.items()}
+    way_out = "Give every shard the same lower= (--lower)."
+    _require_same(ways, "most positive score", way_out, "its {}".format)
+
+
 def _pooled(series: Sequence[Named[Curve]], job: Job) -> list[tuple[Tally, Description]]:
     """Pool the curves of each series, all in one go."""
     descriptions = []
     for curves in series:
         own = {name: state_of(curve).description for name, curve in curves.items()}
         _require_one_positive({name: one.positive for name, one in own.items()})
-        ways = {
-            name: "lowest" if state_of(c).tally.lower else "highest" for name, c in curves.items()
-        }
-        _require_same(
-            ways,
-            "most positive score",
-            "Give every shard the same lower= (--lower).",
-            "its {}".format,
-        )
+        _require_one_way(curves)
         names, positives, *counts = zip(*own.values(), strict=True)
         name = names[0] if len(set(names)) == 1 else "score"
         descriptions.append(Description(name, positives[0], *map(sum, counts)))
@@ -199,6 +197,7 @@ def _common_classes(results: Named[Any]) -> tuple[list[Any], list[Array]]:
 def _per_class(results: Named[PerClass[Any]], job: Job) -> tuple[list[Any], list[Tally], int, int]:
     classes, places = _common_classes(results)
     own = [(name, list(result.values())) for name, result in results.items()]
+    _require_one_way({name: curves[0] for name, curves in own})
     series = [
         [
             (name, state_of(curves[at[k]]).tally)

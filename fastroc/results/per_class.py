@@ -79,6 +79,12 @@ def class_curves(
     }
 
 
+def is_lower(result: PerClass[Any]) -> bool:
+    """Say whether its scores are the likelier the lower they are. A closed result cannot tell."""
+    state = state_of(next(iter(result.values())))
+    return state.is_open and state.tally.lower
+
+
 def scope_of(class_: Any) -> str:
     """Name a class, after its curve's name."""
     return f" (class {_text.quoted(class_)})"

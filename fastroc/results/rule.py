@@ -15,6 +15,8 @@ from fastroc._output import PathLike, write_text
 from fastroc._public import public
 from fastroc._types import Array
 from fastroc.columns.decoders import Scores
+from fastroc.columns.devices import on_host
+from fastroc.columns.tensors import flattened, is_image
 from fastroc.errors import InputError
 from fastroc.folds.arguments import whole
 from fastroc.readers.arrays import ArrayReader
@@ -59,18 +61,24 @@ class Rule:
     lower: bool = False
 
     def predict(self, scores: Any, *, seed: int | None = None) -> NDArray[np.bool_]:
-        """Return which rows are flagged.
+        """Return which scores are flagged, in their own shape.
 
         Args:
-            scores: An array or, if the rule uses two models, a mapping from name to array.
+            scores: An array, an image or a single score. If the rule uses two models, a mapping
+                from name to those.
             seed: Makes a mixture's random choices repeatable.
         """
-        columns = self._columns(scores)
+        given = self._by_model(scores)
+        first, shape = next(iter(given.values())), None
+        if is_image(first) or np.isscalar(first) or getattr(first, "ndim", None) == 0:
+            shape = tuple(first.shape) if hasattr(first, "shape") else np.shape(on_host(first))
+            given = dict(zip(given, flattened(*given.values()), strict=True))
+        columns = _checked(given)
         flags = [_flag(columns.get(m, columns[None]), cut, self.lower) for m, cut in self.steps]
-        if self.probability is None:
-            return flags[0]
-        random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
-        return np.where(random.random(len(flags[0])) < self.probability, flags[1], flags[0])
+        if self.probability is not None:
+            random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
+            flags = [np.where(random.random(len(flags[0])) < self.probability, *flags[::-1])]
+        return flags[0] if shape is None else flags[0].reshape(shape)[()]
 
     def save(self, path: PathLike) -> None:
         """Write the rule as strict, versioned JSON."""
@@ -118,8 +126,8 @@ class Rule:
             }
         )
 
-    def _columns(self, scores: Any) -> dict[str | None, Array]:
-        """Return each model's checked scores. The key None has those that a lone array gives."""
+    def _by_model(self, scores: Any) -> dict[str | None, Any]:
+        """Return the scores of each model that it needs. A lone array has the key None."""
         models = list(dict.fromkeys(model for model, _ in self.steps if model is not None))
         if isinstance(scores, Mapping) or hasattr(scores, "columns"):
             keys = getattr(scores, "column_names", getattr(scores, "columns", scores))
@@ -129,26 +137,28 @@ class Rule:
                     f"The rule needs the scores of {_text.listing(models) or 'any model'}, but "
                     f"was given {_text.listing(names) or 'none'}."
                 )
-            decoders = [Scores(scores[names[m]], f"score {m!r}") for m in models or list(names)[:1]]
-        elif len(models) > 1:
+            return {model: scores[names[model]] for model in models or list(names)[:1]}
+        if len(models) > 1:
             raise InputError(
                 f"This rule mixes the models {_text.listing(models)}. Pass a mapping from each "
                 "name to its scores."
             )
-        else:
-            decoders = [Scores(scores)]
-        reader = ArrayReader([decoder.field for decoder in decoders])
-        columns = [np.empty(0)] * len(decoders)
-        for load in reader.read(None, reader.rows or 1):
-            raw = load()
-            columns = [column.values for column in raw.columns]
-            for decoder, column in zip(decoders, raw.columns, strict=True):
-                if (holes := decoder.missing(column)) is not None:
-                    way_out = "A rule cannot decide a row without a score: fill it in or remove it."
-                    raise raw.origin.fault(
-                        decoder.field, int(holes.argmax()), "NaN or null", way_out
-                    )
-        return {None: columns[0], **dict(zip(models, columns, strict=False))}
+        return {None: scores}
+
+
+def _checked(given: dict[str | None, Any]) -> dict[str | None, Array]:
+    """Return each model's scores as an array, and the first one's under None too."""
+    decoders = [Scores(own, f"score {m!r}" if m else "score") for m, own in given.items()]
+    reader = ArrayReader([decoder.field for decoder in decoders])
+    columns = [np.empty(0)] * len(decoders)
+    for load in reader.read(None, reader.rows or 1):
+        raw = load()
+        columns = [column.values for column in raw.columns]
+        for decoder, column in zip(decoders, raw.columns, strict=True):
+            if (holes := decoder.missing(column)) is not None:
+                way_out = "A rule cannot decide a row without a score: fill it in or remove it."
+                raise raw.origin.fault(decoder.field, int(holes.argmax()), "NaN or null", way_out)
+    return {None: columns[0], **dict(zip(given, columns, strict=True))}
 
 
 def sentence(rule: Rule) -> str:

@@ -62,9 +62,12 @@ def each_reduced(
 
         def reduce(run: range) -> list[_R]:
             batch, counts = end_to_end([bins[k] for k in run]), [bins[k].count for k in run]
-            if convert is not None:
-                batch = convert(np.arange(run.start, run.stop).repeat(counts), batch)
-            return whole.of_each(batch, np.cumsum([0, *counts]))
+            bounds = np.cumsum([0, *counts])
+            if convert is not None:  # It may leave rows out.
+                batch["bin"] = np.arange(run.start, run.stop).repeat(counts)
+                batch = convert(batch["bin"], batch)
+                bounds = np.searchsorted(batch.pop("bin"), range(run.start, run.stop + 1))
+            return whole.of_each(batch, bounds)
 
         found = parallel_map(reduce, runs, job.threads)
         done = dict(zip(itertools.chain(*runs), itertools.chain(*found), strict=True))

@@ -10,7 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastroc as fr
-from tests.helpers import assert_close, cli, cli_json, layouts, rows, sample, write_parquet
+from tests.helpers import (
+    assert_close,
+    classes_sample,
+    cli,
+    cli_json,
+    layouts,
+    rows,
+    sample,
+    write_parquet,
+)
 
 
 def mirrored(scores):
@@ -91,4 +100,31 @@ def test_the_terminal_suggests_it_and_files_remember_it(tmp_path):
     assert found["tp"] == (labels & (1 - scores <= found["threshold"])).sum()
     rule = json.loads((tmp_path / "rule.json").read_text())
     assert (rule["format"], rule["comparator"]) == (2, "<=")
-    assert "--lower is for" in cli("multiclass", *flags, "--lower", code=2).stderr
+    assert (
+        "--lower is for"
+        in cli("confusion", *flags[:3], "--predicted", "y", "--lower", code=2).stderr
+    )
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u8", "i8", "f4"])
+def test_classes_and_labels_can_have_distances(dtype, tmp_path):
+    truth, logits, marks = classes_sample(300, 4)
+    ranks = np.unique(logits.round(1), return_inverse=True)[1].reshape(logits.shape)
+    least = {"i8": -(2**63), "u8": 2**64 - 200}.get(dtype, 0)
+    distances = (ranks.max() - ranks).astype(dtype) + np.dtype(dtype).type(least)
+    ours, theirs = fr.multiclass(truth, distances, lower=True), fr.multiclass(truth, ranks)
+    assert ours.to_dict() == theirs.to_dict()
+    accumulator = fr.MulticlassAccumulator(4, lower=True)
+    accumulator.update(truth, distances)
+    assert pickle.loads(pickle.dumps(accumulator)).result().to_dict() == theirs.to_dict()
+
+    ours, theirs = fr.multilabel(marks, distances, lower=True), fr.multilabel(marks, ranks)
+    assert ours.auc(average="samples") == theirs.auc(average="samples")
+    cut = int(ranks.max()) - 35 + least
+    assert ours.at(cut).subset_accuracy == ((ranks >= 35) == marks).all(axis=1).mean() > 0
+    ours.save(tmp_path / "a.tally")
+    assert fr.load(tmp_path / "a.tally").at(cut).hamming_loss == ((ranks >= 35) != marks).mean()
+    with pytest.raises(fr.InputError, match="same lower="):
+        fr.merge([ours, theirs])
+    with pytest.raises(fr.InputError, match="softmax takes logits"):
+        fr.multiclass(truth, logits, softmax=True, lower=True)

@@ -117,7 +117,7 @@ def test_numbers(read, cells, source, values):
         ('{"label": 1, "score": 2}\n\n{"label": 0}\n', "missing value.*line 3"),
         ('{"label": 1, "score": 2, "score": 3}\n', "duplicate"),
         ('{"label": 1, "score": 2}\nnull\n', "Line 2"),
-        ('[{"label": 1, "score": 2}]', "one whole object"),
+        ('[{"label": 1, "score": 2}]', "one JSON array.*--sql"),
         ("PK\x03\x04\0\0", "Excel"),
         (gzip.compress(PLAIN.encode())[:-20], "truncated"),
     ],

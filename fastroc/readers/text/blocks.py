@@ -1,6 +1,7 @@
 """What CSV and JSON Lines share: cutting text into blocks of whole records."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -22,9 +23,11 @@ class TextLayout(Layout):
     """A text file. One thread cuts it into blocks, and any thread parses a block."""
 
     textual = True
+    has_multiline_fields = False
     row_bytes = 12 * _BLOCK_BYTES_PER_ROW
     buffer_bytes = 2 << 20
     header_bytes = 0
+    _ends = b",;|\t \r\n"  # What a quoted field may follow.
 
     def __init__(self, file: File, stream: Bytes, source: Source) -> None:
         super().__init__(file, [])
@@ -50,6 +53,17 @@ class TextLayout(Layout):
         if self.file.stamp is not None:
             self._text = None
 
+    def uncommented(self, data: bytes, *, final: bool = True) -> bytes:
+        """Empty each whole comment line, so that the others keep their numbers."""
+        mark = (self.source.comment or "").encode()
+        if not mark or mark not in data:
+            return data
+        line = rb"(?<![^\r\n])[ \t]*%s[^\r\n]*+" % re.escape(mark) + (b"" if final else rb"(?!\Z)")
+        if b'"' not in data or not self.has_multiline_fields:
+            return re.sub(line, b"", data)
+        field = rb'((?<![^%s])"(?:[^"]++|"")*+"?)' % self._ends
+        return re.sub(line + b"|" + field, rb"\1", data)
+
     def record_end(self, data: bytes, line: int, *, final: bool) -> int:
         """Return where the last whole record of `data` ends."""
         return len(data) if final else data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
@@ -58,18 +72,26 @@ class TextLayout(Layout):
         """Parse whole records, of which the first is on `line`."""
         raise NotImplementedError
 
+    def reopened(self) -> Text:
+        """Return the file's text from its start."""
+        return Text(open_bytes(self.file)[0], self.file.name, self.source.encoding)
+
     def read(self, span: object, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Stream the blocks below the header."""
-        text = self._text or Text(open_bytes(self.file)[0], self.file.name, self.source.encoding)
+        for block in self.blocks(self._text or self.reopened(), batch_rows * _BLOCK_BYTES_PER_ROW):
+            yield functools.partial(self._parsed, *block)
+
+    def blocks(self, text: Text, size: int) -> Iterator[tuple[bytes, int, str | None]]:
+        """Yield whole records, with their first line and any doubt about their encoding."""
         rest = text.sample(self.header_bytes)[0]
         line, rest = 1 + count_lines(rest[: self.header_bytes]), text.read(0)[self.header_bytes :]
         while True:
-            more = text.read(max(batch_rows * _BLOCK_BYTES_PER_ROW, len(rest)))
-            data = rest + more
+            more = text.read(max(size, len(rest)))
+            data = self.uncommented(rest + more, final=not more)
             end = self.record_end(data, line, final=not more)
             block, rest = data[:end], data[end:]
             if block and not block.isspace():
-                yield functools.partial(self._parsed, block, line, text.doubt)
+                yield block, line, text.doubt
             line += count_lines(block)
             if not more:
                 return

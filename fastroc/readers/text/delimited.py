@@ -14,6 +14,7 @@ from fastroc._text import quoted
 from fastroc.columns import arrow
 from fastroc.columns.fields import Kind, Origin
 from fastroc.columns.nested import checked_type, type_at
+from fastroc.columns.printed_lists import is_printed_list
 from fastroc.columns.spellings import NULL_WORDS, parse_number
 from fastroc.columns.text_numbers import NumberStyle, detect_style, needs_text
 from fastroc.errors import InputError, warn
@@ -24,28 +25,50 @@ from fastroc.readers.listing import File
 from fastroc.readers.names import Pick
 from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, format_by_name
-from fastroc.readers.text.blocks import TextLayout
-from fastroc.readers.text.header import find_header, records
+from fastroc.readers.text.blocks import LONGEST_RECORD, TextLayout
+from fastroc.readers.text.encoding import SAMPLE_BYTES
+from fastroc.readers.text.header import DEEPEST_HEADER, find_header, named_header, records, squeezed
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
-_NULLS = sorted({case(word) for word in NULL_WORDS - {"nan"} for case in (str.lower, str.upper)})
+_NULLS = sorted(
+    {case(word) for word in NULL_WORDS - {"nan"} | {"."} for case in (str.lower, str.upper)}
+)
 
 
 class DelimitedLayout(TextLayout):
-    """A file of delimited text with a header row."""
+    """A file of delimited text."""
+
+    has_multiline_fields = True
 
     def __init__(self, file: File, stream: Bytes, source: Source, wanted: list[str]) -> None:
         super().__init__(file, stream, source)
-        data, _ = self.head()
-        if b"\0" in data[:4096] and format_by_name(file) is None:
+        if b"\0" in self.head()[0][:4096] and format_by_name(file) is None:
             raise pa.ArrowInvalid("it is neither text, nor Parquet, nor Arrow")
-        lines = data.splitlines(keepends=True)
-        given = source.delimiter or ("\t" if source.format == "tsv" else None)
-        wanted = [name for name in wanted if name not in file.partitions]
-        self._header = header = find_header(_decoded(lines), given, wanted, file.name)
-        self.columns, self._delimiter = header.columns, header.delimiter
+        given, size = source.delimiter or ("\t" if source.format == "tsv" else None), SAMPLE_BYTES
+        while True:  # A preamble may fill the sample.
+            data, is_all = self.head(size)
+            lines, is_last = data.splitlines(keepends=True), is_all or size >= LONGEST_RECORD
+            texts, size = _decoded(self.uncommented(data).splitlines(keepends=True)), 4 * size
+            others = sum(bool(text.strip()) and text[0] != "#" for text in texts)
+            if others > 4 or is_last:
+                header = (
+                    named_header(texts, given, source.columns, file.name)
+                    if source.columns
+                    else find_header(texts, given, wanted, file.name)
+                )
+                if is_last or others > DEEPEST_HEADER or (header.is_sure and len(header.rows) > 3):
+                    break
+        self._header, self.columns, self._delimiter = header, header.columns, header.delimiter
+        self._has_runs = header.delimiter == " " and not given
         self._ends = re.escape(header.delimiter.encode()) + b"\r\n"  # Of a field.
         self._escapes = False
+        if not header.is_sure:
+            self.hint = " If it has no header, name its columns with columns= (--columns a,b,c)."
+            if others > DEEPEST_HEADER:
+                self.hint += (
+                    f" A header is sought in the first {DEEPEST_HEADER:,} lines, not counting "
+                    "those that start with # or with comment= (--comment)."
+                )
         if header.doubt:
             warn(f"The header of {file.name} has one field fewer than its rows. {header.doubt}")
         self.header_bytes = sum(map(len, lines[: header.lines]))
@@ -58,21 +81,29 @@ class DelimitedLayout(TextLayout):
         """Settle how each numeric column writes its numbers."""
         self.picks = picks
         self._places = {k: self.columns.index(pick.root) for k, pick in picks.items()}
-        numeric = [k for k in picks if request.fields[k].kind is Kind.NUMBER]
+        numeric = [k for k in picks if request.fields[k].kind in (Kind.NUMBER, Kind.MATRIX)]
+        listed = set()
         self._styles = dict.fromkeys(picks, NumberStyle())
         for k, pick in picks.items():
             field = request.fields[k]
             if pick.steps or field.kind in (Kind.MATRIX, Kind.SETS):
-                type_ = type_at(pa.string(), pick.steps, field, self.file.name)
-                checked_type(type_, field, self.file.name)
-        for k in filter(request.may_hold_numbers, picks):
+                listed.add(k)
+                is_list = any(map(is_printed_list, self._sample(self._places[k])))
+                type_ = pa.list_(pa.float64()) if is_list else pa.string()
+                checked_type(
+                    type_at(type_, pick.steps, field, self.file.name), field, self.file.name
+                )
+        for k in filter(request.may_hold_numbers, picks.keys() - listed):
             self._styles[k] = detect_style(
                 self._sample(self._places[k]),
                 itertools.chain.from_iterable(self._sample(self._places[j]) for j in numeric),
                 self.source.decimal,
                 ",." if self._delimiter == ";" else ",",
             )
-        self._kinds = {k: request.fields[k].kind for k in picks}
+        self._kinds = {  # Lists and times are parsed later, from plain text.
+            k: None if k in listed or pick.period else request.fields[k].kind
+            for k, pick in picks.items()
+        }
         self._pin_types()
         del self._header
         self.release()
@@ -127,6 +158,8 @@ class DelimitedLayout(TextLayout):
 
     def parse(self, data: bytes, line: int) -> Block:
         """Parse a block, as numbers where Arrow can and as text where it cannot."""
+        if self._has_runs:
+            data = squeezed(data)
         if self._escapes and b"\\" in data:
             data = re.sub(rb'(?s)(?<![^%s])"(?:[^"\\]++|\\.|"")*+"' % self._ends, _unescaped, data)
         columns = self._parse_quickly(data)
@@ -138,7 +171,9 @@ class DelimitedLayout(TextLayout):
                 columns = columns or self._parse(whole, dict.fromkeys(self._quick, pa.string()))
             except pa.ArrowInvalid as error:
                 raise self._malformed(data, line, error) from error
-        cells = [Cell(columns[str(p)], style=self._styles[k]) for k, p in self._places.items()]
+        cells = [
+            Cell(columns[str(p)], self.picks[k], self._styles[k]) for k, p in self._places.items()
+        ]
         origin = Origin(self.file.name, line_of=functools.partial(self._line_of, data, line))
         return cells, origin, len(cells[0].array)
 
@@ -185,10 +220,12 @@ class DelimitedLayout(TextLayout):
     def _malformed(self, data: bytes, first_line: int, error: Exception) -> InputError:
         for line, cells in self._records(data, first_line):
             if len(cells) != len(self.columns):
+                way_out = _quote_hint(data) or "Mend or remove it, or set delimiter= (--delimiter)."
+                if mark := re.match(r"\s*(#|%|//|--)", cells[0]):
+                    way_out = f"If it is a comment, set comment= (--comment '{mark[1]}')."
                 return InputError(
                     f"Line {line} of {self.file.name} has {len(cells)} fields where the header has "
-                    f"{len(self.columns)}: {quoted(self._delimiter.join(cells))}. "
-                    + (_quote_hint(data) or "Mend or remove it, or set delimiter= (--delimiter).")
+                    f"{len(self.columns)}: {quoted(self._delimiter.join(cells))}. {way_out}"
                 )
         way_out = "Name its encoding with encoding= (--encoding)." if "UTF8" in str(error) else ""
         return InputError(

@@ -2,16 +2,20 @@
 
 import csv
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fastroc._text import quoted
 from fastroc.columns.spellings import parse_number
 from fastroc.errors import InputError
-from fastroc.readers.names import find
+from fastroc.readers.names import find, loose
+
+DEEPEST_HEADER = 1000  # Lines that are blank or start with # do not count.
 
 _DELIMITERS = ",\t;|"
-_DEEPEST_HEADER = 100
+_LIKELY_DEPTH = 100
 _SAMPLE_ROWS = 2000
 
 
@@ -19,7 +23,8 @@ _SAMPLE_ROWS = 2000
 class Header:
     """A header row. `lines` counts the lines up to its end; `rows` samples those below.
 
-    `doubt` says what was assumed of a field that has no name, if the bytes leave that open.
+    `doubt` says what was assumed of a field that has no name, if the bytes leave that open. It
+    `is_sure` if it has some name that was wanted.
     """
 
     delimiter: str
@@ -28,6 +33,7 @@ class Header:
     above: list[list[str]]
     rows: list[list[str]]
     doubt: str | None
+    is_sure: bool = True
 
 
 def records(lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -51,25 +57,100 @@ def is_blank(cells: list[str]) -> bool:
     return not any(cell.strip() for cell in cells)
 
 
+def squeezed(data: bytes) -> bytes:
+    """Outside quotes, make each run of spaces and tabs one space, and trim every line."""
+    parts = data.split(b'"')
+    text = b"\n" + b'"'.join(parts[::2]).replace(b"\t", b" ") + b"\n"
+    while b"  " in text:
+        text = text.replace(b"    ", b" ").replace(b"  ", b" ")
+    for end in (b"\n", b"\r"):
+        text = text.replace(b" " + end, end).replace(end + b" ", end)
+    parts[::2] = text[1:-1].split(b'"')
+    return b'"'.join(parts)
+
+
+def named_header(lines: list[str], given: str | None, columns: Sequence[str], name: str) -> Header:
+    """Return the header of a file that has none: the delimiter gives a field for each name."""
+    found = []
+    for delimiter in given or _DELIMITERS + " ":
+        own = lines if given or delimiter != " " else _squeezed_lines(lines)
+        sample = itertools.islice(records(own, delimiter), _SAMPLE_ROWS)
+        rows = [row for _, _, row in sample if not is_blank(row)]
+        fitting = sum(len(row) == len(columns) for row in rows)
+        header = Header(delimiter, list(columns), 0, [], rows, None)
+        found.append((fitting, len(rows[0]) if rows and delimiter != " " else 1.5, header))
+    fitting, _, header = max(found, key=lambda each: each[:2])
+    if header.rows and not fitting:
+        raise InputError(
+            f"columns= (--columns) has {len(columns)} names, but the first row of {name} has "
+            f"{len(header.rows[0])} fields: {quoted(header.delimiter.join(header.rows[0]))}. Name "
+            "each, or set delimiter= (--delimiter)."
+        )
+    if header.rows and list(map(loose, header.rows[0])) == list(map(loose, columns)):
+        raise InputError(f"{name} has that header already. Leave columns= (--columns) out.")
+    return header
+
+
 def find_header(lines: list[str], given: str | None, wanted: list[str], name: str) -> Header:
-    """Return the first row that names the most wanted columns, or else looks like a header."""
-    delimiters = given or _DELIMITERS
+    """Return the first row that names the most wanted columns, or else looks like a header.
+
+    Runs of spaces part the fields only if no other delimiter serves.
+    """
+    named, header = _naming(lines, given or _DELIMITERS, wanted)
+    header = header or _guessed(lines, given or _DELIMITERS, name)
+    if not given and (named < len(wanted) or len(header.columns) == 1):
+        more, spaced = _naming(spaced_lines := _squeezed_lines(lines), " ", wanted)
+        spaced = spaced or _guessed(spaced_lines, " ", name)
+        is_table = 2 * sum(len(row) == len(spaced.columns) for row in spaced.rows) > len(
+            spaced.rows
+        )
+        if is_table and (more > named or (more == named and len(header.columns) == 1)):
+            named, header = more, spaced
+    if wanted and named == len(wanted):
+        return _checked(header, wanted, name)
+    return replace(header, is_sure=named > 0 or not wanted)
+
+
+def _squeezed_lines(lines: list[str]) -> list[str]:
+    return [squeezed(line.encode()).decode() for line in lines]
+
+
+def _naming(lines: list[str], delimiters: str, wanted: list[str]) -> tuple[int, Header | None]:
+    """Return the first row that has the most of the wanted names, and how many."""
     partial: list[tuple[int, int, int, str, int, list[str]]] = []
-    for start in range(min(len(lines), _DEEPEST_HEADER) if wanted else 0):
+    words, depth = {re.split(r"\W", loose(column))[0] for column in wanted}, 0
+    for start, line in enumerate(lines if wanted else ()):
+        if (depth := depth + (bool(line.strip()) and line[0] != "#")) > DEEPEST_HEADER:
+            break
+        if start >= _LIKELY_DEPTH and not any(map(line.casefold().__contains__, words)):
+            continue
         for delimiter in delimiters:
             _, end, cells = next(records(lines[start : start + 50], delimiter), (0, 0, []))
+            if delimiter == " " and cells[:1] == ["#"]:  # As NumPy's savetxt writes a header.
+                cells = cells[1:]
             picks = [find(column, cells, textual=True) for column in wanted]
-            if named := sum(pick is not None and not pick.steps for pick in picks):
+            named = sum(pick is not None and not (pick.steps and len(cells) == 1) for pick in picks)
+            if named and (delimiter != " " or _heads(cells, lines[start + end : start + end + 50])):
                 partial.append((named, -start, len(cells), delimiter, start + end, cells))
         if partial and max(partial)[0] == len(wanted):
             break
-    if partial:
-        named, above, _, delimiter, end, cells = max(partial)
-        header = _header(lines, delimiter, -above, end, cells)
-        return _checked(header, wanted, name) if named == len(wanted) else header
+    if not partial:
+        return 0, None
+    named, above, _, delimiter, end, cells = max(partial)
+    return named, _header(lines, delimiter, -above, end, cells)
+
+
+def _heads(cells: list[str], below: list[str]) -> bool:
+    """A sentence in a title may have the names too. A header is as wide as the row below."""
+    row = next((row for _, _, row in records(below, " ") if not is_blank(row)), cells)
+    return 0 <= len(row) - len(cells) <= 1 and row[0][:1] != "#"
+
+
+def _guessed(lines: list[str], delimiters: str, name: str) -> Header:
+    skipped = max(sum(1 for _ in itertools.takewhile(lambda line: line[:1] == "#", lines)) - 1, 0)
     guesses = []
     for delimiter in delimiters:
-        sample = itertools.islice(records(lines, delimiter), 2 * _DEEPEST_HEADER)
+        sample = itertools.islice(records(lines[skipped:], delimiter), 2 * _LIKELY_DEPTH)
         rows = [row for row in sample if not is_blank(row[2])]
         if rows:
             width, count = Counter(len(cells) for _, _, cells in rows[::-1]).most_common(1)[0]
@@ -79,7 +160,7 @@ def find_header(lines: list[str], given: str | None, wanted: list[str], name: st
     if not guesses:
         raise InputError(f"{name} has no header and no rows. Check the step that wrote it.")
     _, delimiter, (start, end, cells) = max(guesses, key=lambda guess: guess[0])
-    return _header(lines, delimiter, start, end, cells)
+    return _header(lines, delimiter, skipped + start, skipped + end, cells)
 
 
 def _header(lines: list[str], delimiter: str, start: int, end: int, cells: list[str]) -> Header:
@@ -104,6 +185,9 @@ def _completed(
         isinstance(parse_number(first.replace(",", ".")), float) for first in firsts
     )
     ends_blank = not any(row[-1].strip() for row in rows)
+    # R without quotes, and a frame that pandas has printed, count their rows from 1 or 0.
+    if delimiter == " " and firsts in ([str(k + one) for k in range(len(rows))] for one in (0, 1)):
+        return ["", *cells], None
     if is_quoted and (not ends_blank or (is_like_r and could_be_names)):
         is_settled = is_like_r and could_be_names and not ends_blank
         doubt = "Row names were assumed, in the first field. If that is wrong, name the last field."

@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +21,10 @@ from fastroc.errors import InputError
 from fastroc.readers.extract import Cell, Request
 from fastroc.readers.layout import Block
 from fastroc.readers.listing import File
-from fastroc.readers.names import Pick, loose
+from fastroc.readers.names import Pick, find, loose
 from fastroc.readers.source import Source
-from fastroc.readers.streams import Bytes
-from fastroc.readers.text.blocks import TextLayout
+from fastroc.readers.streams import Bytes, way_round
+from fastroc.readers.text.blocks import LONGEST_RECORD, TextLayout
 
 _SAMPLE_ROWS = 1000
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -43,16 +44,46 @@ _ASTRAY = _Fault("no such element or field", "Elements count from 0; give every 
 class JsonLayout(TextLayout):
     """A file with one JSON object per line. A key that a line lacks is null there."""
 
-    def __init__(self, file: File, stream: Bytes, source: Source) -> None:
+    def __init__(self, file: File, stream: Bytes, source: Source, wanted: list[str]) -> None:
         super().__init__(file, stream, source)
-        lines = itertools.islice(self._objects(self.head()[0], 1), _SAMPLE_ROWS)
-        self._rows = [row for _, row in lines]
+        head = self.uncommented(self.head()[0])
+        if re.match(rb"\s*\[\s*\{", head):
+            raise self._is_array()
+        self._rows = [row for _, row in itertools.islice(self._objects(head, 1), _SAMPLE_ROWS)]
+        for name in wanted:
+            if not find(name, list({key for row in self._rows for key in row}), textual=True):
+                self._rows += self._first_with(name)
         # Keys that differ only in case are one column, unless a row has both.
         counts = (Counter(map(loose, row)) for row in self._rows)
         self._distinct = {key for count in counts for key, times in count.items() if times > 1}
         keys = dict.fromkeys(key for row in self._rows for key in row)
         spellings = {key if loose(key) in self._distinct else loose(key): key for key in keys}
         self.columns = list(spellings.values())
+
+    def _is_array(self) -> InputError:
+        return InputError(
+            f"{self.file.name} is one JSON array, not JSON Lines. {way_round(self.file)}"
+        )
+
+    def _too_long(self, line: int) -> InputError:
+        is_array = line == 1 and self._text and self._text.sample(64)[0].lstrip()[:1] == b"["
+        return self._is_array() if is_array else super()._too_long(line)
+
+    def _first_with(self, name: str) -> list[dict[str, Any]]:
+        """Look further for a key that the first lines lack: writers leave out those of nulls."""
+        start = re.split(r"[^ -~]|[.:\[\s]", name.strip().lower())[0].encode()
+        if self.file.stamp is None:
+            blocks: Any = [(self.uncommented(self.head(LONGEST_RECORD)[0]), 1, None)]
+            self.hint = f" In a pipe, keys are sought in the first {LONGEST_RECORD >> 20} MiB."
+        else:
+            blocks = self.blocks(self.reopened(), 1 << 20)
+        for data, line, _ in blocks:
+            if b'"' + start in data.lower():
+                rows = (row for _, row in self._objects(data, line))
+                own = (row for row in rows if find(name, list(row), textual=True))
+                if found := list(itertools.islice(own, _SAMPLE_ROWS)):
+                    return found
+        return []
 
     def types(self) -> list[str]:
         """Judge each column by its first value."""
@@ -61,7 +92,8 @@ class JsonLayout(TextLayout):
 
     def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
         """Pin a type for each field, going by the sample."""
-        self.picks = picks
+        self.picks = picks = {k: self._by_keys(pick) for k, pick in picks.items()}
+        self._keys: dict[int, list[str]] = {}
         self._fields = {k: request.fields[k] for k in picks}
         self._styles = dict.fromkeys(picks, NumberStyle())
         dtypes: dict[int, np.dtype[Any] | None] = {}
@@ -72,6 +104,9 @@ class JsonLayout(TextLayout):
             dtypes[k] = np.dtype("f8") if field.kind is Kind.MATRIX else None
             if field.kind is Kind.MATRIX and pa.types.is_list(type_):
                 type_ = pa.list_(pa.float64())
+            elif field.kind is Kind.MATRIX and pa.types.is_struct(type_):
+                self._keys[k] = list(dict.fromkeys(key for value in sample for key in value))
+                type_ = pa.struct(dict.fromkeys(self._keys[k], pa.float64()))
             if request.may_hold_numbers(k) and not pa.types.is_nested(type_):
                 texts = [_as_text(value) or "" for value in sample]
                 self._styles[k] = style = detect_style(texts, (), self.source.decimal, ",")
@@ -91,6 +126,14 @@ class JsonLayout(TextLayout):
         self.release()
         return dtypes
 
+    def _by_keys(self, pick: Pick) -> Pick:
+        """Make the 1 of name[1] a key, where it picks from objects."""
+        steps: tuple[str | int, ...] = ()
+        for step in pick.steps:
+            is_key = any(isinstance(own, dict) for own in self._sample(Pick(pick.root, steps)))
+            steps += (str(step) if is_key else step,)
+        return replace(pick, steps=steps)
+
     def parse(self, data: bytes, line: int) -> Block:
         """Parse a block."""
         origin = Origin(self.file.name, line_of=functools.partial(self._line_of, data, line))
@@ -98,7 +141,9 @@ class JsonLayout(TextLayout):
         if arrays is None:
             rows = [row for _, row in self._objects(data, line)]
             arrays = {k: self._collect(rows, k, origin) for k in self.picks}
-        cells = [Cell(array, style=self._styles[k]) for k, array in arrays.items()]
+        cells = [
+            Cell(a, replace(self.picks[k], steps=()), self._styles[k]) for k, a in arrays.items()
+        ]
         return cells, origin, len(cells[0].array)
 
     def _parse_quickly(self, data: bytes, origin: Origin) -> dict[int, Any] | None:
@@ -144,7 +189,9 @@ class JsonLayout(TextLayout):
     def _collect(self, rows: list[dict[str, Any]], k: int, origin: Origin) -> Any:
         field = self._fields[k]
         values = [self._follow(row, self.picks[k]) for row in rows]
-        many = field.kind in (Kind.MATRIX, Kind.SETS)
+        many, keys = field.kind in (Kind.MATRIX, Kind.SETS), self._keys.get(k)
+        if keys:
+            values = [list(map(v.get, keys)) if isinstance(v, dict) else v for v in values]
         for row, value in enumerate(values):
             if isinstance(value, _Fault):
                 raise origin.fault(field, row, value.what, value.way_out)
@@ -155,7 +202,11 @@ class JsonLayout(TextLayout):
                 raise origin.fault(field, row, what, "Give every line the same shape.")
         if not many:
             return arrow.from_strings([_as_text(value) for value in values])
-        return self._lists(values, field, origin)
+        lists = self._lists(values, field, origin)
+        if not keys:
+            return lists
+        parts = [nested.follow(lists, (j,), field, origin) for j in range(len(keys))]
+        return pa.StructArray.from_arrays(parts, keys)
 
     def _lists(self, values: list[Any], field: Field, origin: Origin) -> Any:
         lengths = np.array([len(value or ()) for value in values], np.int32)
@@ -184,6 +235,8 @@ class JsonLayout(TextLayout):
             except (ValueError, RecursionError) as error:
                 row, cause = None, getattr(error, "msg", str(error)[:100])
             if not isinstance(row, dict):
+                if text.lstrip().startswith((b"#", b"//")):
+                    cause += "; if it is a comment, set comment= (--comment)"
                 raise InputError(
                     f"Line {line} of {self.file.name} is not JSON Lines ({cause}): "
                     f"{quoted(text[:80].decode(errors='replace'))}. Each line must hold one whole "

@@ -1,4 +1,4 @@
-"""Dates and times in conditions, exact to the nanosecond."""
+"""Dates and times, exact to the nanosecond."""
 
 import datetime
 import re
