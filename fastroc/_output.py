@@ -1,28 +1,72 @@
-"""Write a file beside its target and rename it, so that a failure leaves the old file whole."""
+"""Write a file or an object so that a failure leaves the old one whole."""
 
 import contextlib
 import errno
 import os
 import stat
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from fastroc._stores import Stores, is_remote, is_uri, store_faults
 from fastroc.errors import FastrocError, InputError, MachineError
 
 PathLike = str | os.PathLike[str]
 
 _USER_FAULTS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENAMETOOLONG}
 _MOST_NOTED = 1 << 18
+_UPLOAD_BYTES = 16 << 20
 _scored: set[int | None] = set()  # The files whose rows this process has read, as they were then.
 
 
-def protect(file: PathLike | int) -> None:
-    """Keep every output from replacing a file of rows, given by path or descriptor."""
+def protect(file: PathLike | int, stored: tuple[Any, int] | None = None) -> None:
+    """Keep every output from replacing a file of rows, given by path or descriptor.
+
+    For an object, `stored` has its filesystem and size.
+    """
     if len(_scored) >= _MOST_NOTED:
         _scored.clear()
-    if (identity := _identity(file)) is not None:
+    identity = _identity(file) if stored is None else hash((stored[0].type_name, file, stored[1]))
+    if identity is not None:
         _scored.add(identity)
+
+
+def address_of(filesystem: Any, path: str) -> str:
+    """Return one name for all the names of a file or object."""
+    return f"{filesystem.type_name}://{path}" if is_remote(filesystem) else os.path.realpath(path)
+
+
+def exists(path: PathLike) -> bool:
+    """Say whether there is a file or object. One that may only be written counts as absent."""
+    if not is_uri(path):
+        return os.path.exists(os.path.expanduser(path))
+    return bool((info := _info(*Stores().locate(path))) and info.is_file)
+
+
+def first_bytes(path: PathLike, most: int) -> bytes:
+    """Read the start of a file or object."""
+    if not is_uri(path):
+        with Path(path).expanduser().open("rb") as file:
+            return file.read(most)
+    filesystem, inner = Stores().locate(path)
+    with store_faults(str(path), "read"), contextlib.suppress(FileNotFoundError):
+        return bytes(filesystem.open_input_stream(inner, compression=None).read(most))
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+
+
+def remove(path: PathLike) -> None:
+    """Delete a file or object."""
+    if not is_uri(path):
+        os.unlink(check_target(path))
+        return
+    filesystem, inner = Stores().locate(path)
+    filesystem.delete_file(inner)
+
+
+def _info(filesystem: Any, path: str) -> Any:
+    with contextlib.suppress(OSError):
+        return filesystem.get_file_info(path)
 
 
 def _identity(file: PathLike | int) -> int | None:
@@ -33,11 +77,19 @@ def _identity(file: PathLike | int) -> int | None:
     return hash((found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns))
 
 
-def check_target(path: PathLike) -> Path:
-    """Return the file that writing to `path` would replace, or say why it cannot be written."""
+def check_target(path: PathLike) -> str:
+    """Return the address of what writing to `path` would replace, or say why it cannot."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Cannot write to {path!r}. Give the name of a file.")
-    target = Path(os.path.realpath(os.path.expanduser(path)))
+    filesystem, inner = Stores().locate(path) if is_uri(path) else (None, os.path.expanduser(path))
+    if filesystem is not None and is_remote(filesystem):
+        info = _info(filesystem, inner)
+        if inner.endswith("/") or (info and info.type.name == "Directory"):
+            raise InputError(f"Cannot write {path}: it is a folder. Give the name of an object.")
+        if info and hash((filesystem.type_name, inner, info.size)) in _scored:
+            raise InputError(f"The output {path} is also an input. Write it somewhere else.")
+        return address_of(filesystem, inner)
+    target = Path(os.path.realpath(inner))
     if os.path.exists(target) and not target.is_file():
         kind = "a folder" if target.is_dir() else "not a regular file"
         raise InputError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
@@ -47,13 +99,42 @@ def check_target(path: PathLike) -> Path:
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: {target.parent} is read-only. Choose another.")
-    return target
+    return str(target)
+
+
+def replacing(path: PathLike) -> contextlib.AbstractContextManager[BinaryIO]:
+    """Open a file that takes the name `path` only once the block has ended well."""
+    address = check_target(path)
+    return _renaming(Path(address)) if os.path.isabs(address) else _uploading(str(path))
 
 
 @contextlib.contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the name `path` only once the block has ended well."""
-    target = check_target(path)
+def _uploading(uri: str) -> Iterator[BinaryIO]:
+    """Arrow completes an upload that is abandoned. So one of several writes goes to a draft."""
+    filesystem, path = Stores().locate(uri)
+    with tempfile.TemporaryFile() as file:
+        yield file
+        is_large = file.seek(0, os.SEEK_END) > _UPLOAD_BYTES
+        draft = f"{path}.{os.urandom(6).hex()}.tmp" if is_large else path
+        file.seek(0)
+        data = file.read(_UPLOAD_BYTES)
+        try:
+            with store_faults(uri, "write"):
+                with filesystem.open_output_stream(draft, compression=None) as stream:
+                    stream.write(data)
+                    while data := file.read(_UPLOAD_BYTES):
+                        stream.flush()  # Or all of it would wait in memory.
+                        stream.write(data)
+                if is_large:
+                    filesystem.copy_file(draft, path)
+        finally:
+            if is_large:
+                with contextlib.suppress(OSError):
+                    filesystem.delete_file(draft)
+
+
+@contextlib.contextmanager
+def _renaming(target: Path) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")
     try:
         nameless = _open_nameless(target.parent)

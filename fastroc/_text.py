@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from fastroc._secrets import redacted
+
 JSON_FORMAT = 1
 
 
@@ -26,7 +28,7 @@ def inert_cell(text: str) -> str:
 
 def quoted(value: object) -> str:
     """Return a repr that is short enough for a message."""
-    text = repr(value)
+    text = redacted(repr(value))
     return text if len(text) <= 80 else text[:76] + "..." + text[-1]
 
 

@@ -4,9 +4,14 @@ import inspect
 import warnings
 from pathlib import Path
 
+from fastroc._secrets import redacted
+
 
 class FastrocError(Exception):
     """Base class of every error that fastroc raises."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(redacted(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class InputError(FastrocError, ValueError):
@@ -18,7 +23,7 @@ class InfeasibleError(FastrocError, ValueError):
 
 
 class MachineError(FastrocError, OSError):
-    """The machine failed, not the input: a full disk, a lost cluster."""
+    """The machine failed, not the input: a full disk, a lost cluster, a store that refuses."""
 
 
 class MissingExtraError(FastrocError, ImportError):
@@ -43,4 +48,4 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(redacted(message), category, stacklevel=level)

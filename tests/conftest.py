@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["MPLBACKEND"] = "agg"
@@ -17,3 +18,28 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("fastroc")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_downloads():
+    from fastroc.readers import sql
+
+    sql._SETTINGS["autoinstall_known_extensions"] = False
+
+
+@pytest.fixture(scope="session")
+def _store():
+    from tests.store import Store
+
+    store = Store()
+    yield store
+    store.server.shutdown()
+
+
+@pytest.fixture
+def store(_store):
+    """A store that behaves well, with an empty `bucket`."""
+    _store.fault, _store.bucket = lambda request: None, f"b{os.urandom(4).hex()}"
+    _store.fs.create_dir(_store.bucket)
+    _store.requests.clear()
+    return _store

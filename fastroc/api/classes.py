@@ -63,7 +63,7 @@ def multiclass(
     state = run(partial(Classes, feed.schema, softmax=softmax), feed, engine)
     _warn_of_order(known, truth)
     _warn_of_duels(state.matrix.sum(axis=1) > 0)
-    return multiclass_of(state, known.ordered()[0], feed.counts.rows, feed.counts.dropped)
+    return multiclass_of(state, known.ordered()[0], *feed.counts.totals)
 
 
 def multilabel(
@@ -93,7 +93,7 @@ def multilabel(
     feed = class_feed(*columns, data, missing, copies=4, weight=weight, ignore=ignore, lower=lower)
     state = run(partial(Labels, feed.schema), feed, engine)
     _warn_of_order(known, truth)
-    return multilabel_of(state, known.ordered()[0], positive, feed.counts.rows, feed.counts.dropped)
+    return multilabel_of(state, known.ordered()[0], positive, *feed.counts.totals)
 
 
 def confusion_matrix(
@@ -199,6 +199,6 @@ def _counted(
     outputs, wrong, right = run(
         partial(Cells, classes, weighted=feed.schema.weighted), feed, engine
     )
-    counts, fixed = (feed.counts.rows, feed.counts.dropped), classes[0].given is not None
+    counts, fixed = feed.counts.totals, classes[0].given is not None
     matrices = [ConfusionMatrix(matrix, names, *counts, fixed=fixed) for names, matrix in outputs]
     return matrices, wrong, right

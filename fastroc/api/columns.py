@@ -122,7 +122,7 @@ def class_feed(
     for decoder in scores:
         decoder.dtype = dtype
     reader = feed.reader
-    if reader.row_bytes > MOST_CLASSES and isinstance(scores[0], ScoreMatrix):
+    if reader.row_bytes > MOST_CLASSES and not reader.share and isinstance(scores[0], ScoreMatrix):
         # Too long a row is refused for that, before a budget is found too small for it.
         for load in itertools.islice(reader.read(reader.parts[0], 1), 1):
             if (raw := load()).rows and raw.columns[0].null is None:

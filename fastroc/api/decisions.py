@@ -14,6 +14,7 @@ from fastroc.readers.feed import Feed
 from fastroc.reducers.cells import Cells
 from fastroc.reducers.combining import Both
 from fastroc.results.across import Models, best_across, hull_across
+from fastroc.results.base import repaired
 from fastroc.results.confusion import Confusion, OperatingPoint, noted, weighed
 from fastroc.results.curve import Curve
 from fastroc.results.hull import Hull, Mixture, mix_points
@@ -50,7 +51,9 @@ def confusion(
     (tp, fp, fn, tn), *squares = (own.outputs[0][1].T.ravel()[::-1].tolist() for own in counted)
     result = Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=feed.counts.dropped)
     weighed(result, tuple(squares[0]) if squares else None)
-    return noted(result, positive=labels.positive, rows=feed.counts.rows)
+    return noted(
+        repaired(result, feed.counts.repairs), positive=labels.positive, rows=feed.counts.rows
+    )
 
 
 def best(models: Models, metric: str = "youden", **limits: Any) -> OperatingPoint:

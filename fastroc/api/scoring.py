@@ -91,10 +91,10 @@ class Scoring:
     def _evaluation(self, parts: Mapping[SliceKey, Part[list[Tally]]]) -> Evaluation:
         curves = {
             key: {
-                name: (tally, Description(name, self._labels.positive, *counts))
-                for name, tally in zip(self._models, tallies, strict=True)
+                name: (tally, Description(name, self._labels.positive, *part[1:]))
+                for name, tally in zip(self._models, part.state, strict=True)
             }
-            for key, (tallies, *counts) in parts.items()
+            for key, part in parts.items()
         }
         return evaluation_of(curves, self._by)
 

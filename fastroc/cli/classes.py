@@ -65,7 +65,7 @@ def confusion(
         printing.say(f"Rule: flag {score} {'<=' if flags.lower else '>='} {cut!r}")
         printing.say()
     printing.print_confusion(confusion_summary(point))
-    printing.print_dropped(point.dropped)
+    printing.print_dropped(point)
 
 
 @click.command()
@@ -115,7 +115,7 @@ def multiclass(
     if flags.as_json:
         printing.print_json(summary)
         return
-    _print_classes(summary, summary["table"])
+    _print_classes(result, summary, summary["table"])
     printing.say()
     top = summary["top_k_accuracy"].items()
     printing.say("Accuracy: " + ", ".join(f"top-{k} {_text.rate(value)}" for k, value in top))
@@ -168,7 +168,7 @@ def multilabel(
         printing.print_json(summary)
         return
     _print_classes(
-        summary, [row | {"threshold": repr(row["threshold"])} for row in summary["table"]]
+        result, summary, [row | {"threshold": repr(row["threshold"])} for row in summary["table"]]
     )
     printing.say()
     rates = (f"{name} {_text.rate(summary[name])}" for name in ("hamming_loss", "subset_accuracy"))
@@ -194,7 +194,7 @@ def multioutput(flags: options.Shared, label: Sequence[str], predicted: Sequence
     printing.say()
     printing.say("Precision, recall and f1 are macro averages over each output's classes.")
     printing.say(f"Exact match: {_text.rate(result.exact_match)} of {result.rows:,} rows.")
-    printing.print_dropped(result.dropped)
+    printing.print_dropped(result)
 
 
 def _prepare(
@@ -263,7 +263,7 @@ def _write(
     result.auc()
 
 
-def _print_classes(summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:
+def _print_classes(result: Any, summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     noted = any(row["undefined"] for row in rows)
     printing.print_table(
         [
@@ -272,7 +272,7 @@ def _print_classes(summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:
             for row in rows
         ]
     )
-    printing.print_dropped(summary["dropped"])
+    printing.print_dropped(result)
     table = [
         {"metric": name} | {how: summary[name].get(how, "") for how in summary["auc"]}
         for name in ("auc", "average_precision", "auc_ovo")
@@ -312,5 +312,5 @@ def _show_matrix(
         return
     printing.print_table(summary["table"])
     printing.say(f"Accuracy: {_text.rate(summary['accuracy'])} on {matrix.rows:,} rows.")
-    printing.print_dropped(matrix.dropped)
+    printing.print_dropped(matrix)
     _print_errors(summary)

@@ -11,7 +11,7 @@ import click
 
 import fastroc as fr
 from fastroc import _text
-from fastroc._output import check_target
+from fastroc._output import check_target, first_bytes, remove
 from fastroc.cli import options, printing
 from fastroc.cli.loading import are_tallies, saved_models
 from fastroc.errors import InputError
@@ -62,7 +62,7 @@ def compare(
     )
     estimate, low, high = map(_text.rate, (gap.estimate, gap.low, gap.high))
     printing.say(f"Difference: {estimate}, {100 * level:g}% interval {low} to {high}, on {units}.")
-    printing.print_dropped(result.dropped)
+    printing.print_dropped(result)
     if not math.isnan(result.p_value):
         p_value = _p_value(result)
         p_value = p_value if p_value.startswith("<") else f"= {p_value}"
@@ -102,10 +102,9 @@ class _Gate(click.Command):
         paths = [b for a, b in itertools.pairwise(words) if a == "--junit"]
         for path in () if {"-h", "--help"} & set(words) else paths:
             with contextlib.suppress(OSError, InputError):
-                with (target := check_target(path)).open("rb") as file:
-                    head = file.read(4096).lstrip()
+                head = first_bytes(path, 4096).lstrip() if check_target(path) else b""
                 if head.startswith(b"<") and b"<testsuite" in head:  # And not a misnamed input.
-                    target.unlink()
+                    remove(path)
         return super().parse_args(ctx, args)
 
 
@@ -184,5 +183,5 @@ def _print(verdict: "fr.Verdict", least: int) -> None:
         ]
         printing.print_table(rows, f"Skipped, with fewer than {least:,} positives:")
     printing.say()
-    printing.print_dropped(verdict.dropped)
+    printing.print_dropped(verdict)
     printing.say(f"{in_brief(verdict)}.")

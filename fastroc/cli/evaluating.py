@@ -102,7 +102,7 @@ def evaluate(
     if flags.as_json:
         printing.print_json({"results": results})
     else:
-        _print(results, costs, level, printing.comparator(evaluation))
+        _print(evaluation, results, costs, level)
 
 
 def _check_savable(save: str | None, models: Sequence[str]) -> None:
@@ -153,7 +153,10 @@ def _warn_undefined(results: list[dict[str, Any]]) -> None:
 
 
 def _print(
-    results: list[dict[str, Any]], costs: "Costs | None", level: float | None, sign: str
+    evaluation: "fr.Evaluation",
+    results: list[dict[str, Any]],
+    costs: "Costs | None",
+    level: float | None,
 ) -> None:
     from fastroc.results.confusion import rates_of
     from fastroc.results.summary import note_of
@@ -163,6 +166,7 @@ def _print(
     hidden = {"score", "slice", "undefined", "optimum", "cost", "grouped_auc"} | (
         {"dropped"} if not dropped else set()
     )
+    hidden |= {"unmatched", "filled"}
     headline, groups, optima = [], [], []
     for result in results:
         head = {
@@ -194,12 +198,13 @@ def _print(
     printing.print_table(headline)
     if level is not None:
         printing.say(f"Brackets are {100 * level:g}% confidence intervals.")
-    printing.print_dropped(dropped)
+    printing.print_dropped(evaluation)
     if groups:
         weighting = results[0]["grouped_auc"]["weighting"]
         printing.print_table(
             groups, f"Mean AUC per group (weighting: {weighting}; one-class groups are skipped):"
         )
     if optima:
+        sign = printing.comparator(evaluation)
         goal = f"least cost per row at {printing.name_costs(costs)}" if costs else "Youden"
         printing.print_table(optima, f"Best threshold ({goal}); flag score {sign} threshold:")

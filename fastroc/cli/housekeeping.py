@@ -1,12 +1,13 @@
 """`fastroc merge` and `fastroc warmup`."""
 
-import os
 import time
 
 import click
 
 import fastroc as fr
 from fastroc import _text
+from fastroc._output import exists
+from fastroc._secrets import redacted
 from fastroc.cli import options, printing
 from fastroc.errors import MachineError, warn
 
@@ -18,6 +19,7 @@ def merge(flags: options.Shared, output: str) -> None:
     """Merge saved tallies into the tally of all their rows. Each shard counts once."""
     from fastroc.api.storage import shards_of
     from fastroc.readers.listing import list_files
+    from fastroc.results.base import repairs_of
     from fastroc.results.merging import merge_results
     from fastroc.results.shards import shards_in
     from fastroc.runtime.job import Job
@@ -29,7 +31,7 @@ def merge(flags: options.Shared, output: str) -> None:
     # Shards that it holds have been left out. That misses files with no id, or a new one.
     was_rerun = len(shards) < len(list_files(list(flags.paths), None))
     is_unsure = not all(map(shards_in, shards.values())) if was_rerun else flags.finds(output)
-    if is_unsure and len(shards) > 1 and os.path.exists(output):
+    if is_unsure and len(shards) > 1 and exists(output):
         warn(
             f"{output} is itself among the tallies found. If it came from the others, their rows "
             "now count twice. Keep the output elsewhere, or name it as an input if it is a total."
@@ -38,14 +40,15 @@ def merge(flags: options.Shared, output: str) -> None:
     result.save(output)
     first = result if isinstance(result, fr.Curve) else max(result.values(), key=lambda c: c.rows)
     counts: dict[str, float] = {"rows": first.rows, "dropped": first.dropped}
+    counts |= repairs_of(result)
     if isinstance(result, fr.Curve | fr.Evaluation):
         counts |= {"positives": first.positives, "negatives": first.negatives}
     else:
         counts["classes"] = len(result)
     if flags.as_json:
-        printing.print_json({"output": output, **counts})
+        printing.print_json({"output": redacted(output), **counts})
     else:
-        printing.print_table([{"output": output, **counts}])
+        printing.print_table([{"output": redacted(output), **counts}])
 
 
 @click.command()

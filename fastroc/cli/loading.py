@@ -14,7 +14,7 @@ def are_tallies(flags: Shared) -> bool:
     from fastroc.readers.listing import list_files
     from fastroc.tally.file import is_tally
 
-    return is_tally(list_files(list(flags.paths), None)[0].path)
+    return bool(flags.paths) and is_tally(list_files(list(flags.paths), None)[0])
 
 
 def saved_result(flags: Shared, **refused: Any) -> Any:

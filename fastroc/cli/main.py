@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from fastroc import __version__
+from fastroc._secrets import redacted
 from fastroc._text import printable
 from fastroc.cli import classes, comparing, evaluating, housekeeping, thresholds
 from fastroc.errors import FastrocError, MachineError
@@ -43,12 +44,15 @@ class _Commands(click.Group):
             if error.errno == errno.EPIPE:  # Exit code 1 would read as a failed check.
                 ctx.exit(128 + signal.SIGPIPE)
             message, code = str(error), _MACHINE_FAULT
-        except (click.ClickException, click.exceptions.Exit):
+        except click.ClickException as error:
+            vars(error)["message"] = redacted(error.message)
+            raise
+        except click.exceptions.Exit:
             raise
         except Exception:  # Python would exit with 1, which is for a failed check.
-            traceback.print_exc()
+            click.echo(redacted(traceback.format_exc()), err=True, nl=False)
             message, code = "This is a fault in fastroc or its installation.", _MACHINE_FAULT
-        click.echo(f"Error: {printable(message)}", err=True)
+        click.echo(f"Error: {printable(redacted(message))}", err=True)
         ctx.exit(code)
 
 
@@ -60,8 +64,8 @@ def main() -> None:
     \b
         fastroc eval predictions/ --label label --score score
 
-    Exit codes: 0 success, 1 a failed check, 2 bad input or usage, 3 a fault of the machine or
-    of fastroc.
+    Exit codes: 0 success, 1 a failed check, 2 bad input or usage, 3 a fault of the machine,
+    of a store or of fastroc.
     """
 
 

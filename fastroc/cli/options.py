@@ -2,18 +2,17 @@
 
 import contextlib
 import functools
-import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import fastroc as fr
-from fastroc._output import check_target, protect
+from fastroc._output import address_of, check_target, exists, protect
+from fastroc._stores import Stores
 from fastroc._text import listing, printable, quoted
 from fastroc.errors import InputError, MachineError, MissingExtraError
 
@@ -38,6 +37,10 @@ _READING = (
     "encoding",
     "columns",
     "comment",
+    "join",
+    "on",
+    "fill",
+    "sql",
 )
 
 
@@ -88,6 +91,12 @@ _SHARED = _all(
         multiple=True,
         help="Keep matching rows: 'split == test', 'day in 1,2'.",
     ),
+    click.option("--join", metavar="PATH", multiple=True, help="Add the columns of this data."),
+    click.option(
+        "--on", metavar="COLUMN", multiple=True, help="The key of --join. Can be repeated."
+    ),
+    click.option("--fill", metavar="COLUMN=VALUE", multiple=True, help="A value for its nulls."),
+    click.option("--sql", metavar="QUERY", help="Score a DuckDB query, in place of PATH."),
     click.option("--drop-missing", is_flag=True, help="Drop and count rows with a null or NaN."),
     click.option("--format", metavar="NAME", help="parquet, arrow, csv, tsv, jsonl or npz."),
     click.option("--delimiter", metavar="CHAR", help="The delimiter of a text file, or 'tab'."),
@@ -101,7 +110,7 @@ _SHARED = _all(
     click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
     click.option("--json", "as_json", is_flag=True, help="Print strict JSON."),
     click.option("--quiet", is_flag=True, help="Show no progress bar and no warnings."),
-    click.argument("paths", metavar="PATH...", nargs=-1, required=True),
+    click.argument("paths", metavar="PATH...", nargs=-1),
 )
 
 
@@ -116,6 +125,10 @@ class Shared:
     ignore: tuple[str, ...]
     lower: bool
     where: tuple[str, ...]
+    join: tuple[str, ...]
+    on: tuple[str, ...]
+    fill: tuple[str, ...]
+    sql: str | None
     drop_missing: bool
     format: str | None
     delimiter: str | None
@@ -130,23 +143,45 @@ class Shared:
     as_json: bool
     quiet: bool
 
-    @property
+    def __post_init__(self) -> None:
+        if bool(self.paths) == bool(self.sql):
+            raise click.UsageError(
+                "Give PATH or --sql, not both." if self.sql else "Missing argument 'PATH...'."
+            )
+
+    @functools.cached_property
     def source(self) -> "fr.Source":
         """The data to read."""
+        text: Any = {"decimal": self.decimal, "encoding": self.encoding, "comment": self.comment}
+        if any("=" not in pair for pair in self.fill):
+            raise InputError("--fill takes a column and a value, as in --fill label=0.")
         return fr.Source(
-            list(self.paths),
+            self._query() if self.sql else list(self.paths),
             format=self.format,
             where=[parse_condition(text) for text in self.where],
             delimiter=self.delimiter,
-            decimal=self.decimal,
-            encoding=self.encoding,
             columns=None if self.columns is None else parse_list(self.columns),
-            comment=self.comment,
+            join=fr.Source(list(self.join), **text) if self.join else None,
+            on=[key for keys in self.on for key in parse_list(keys)] or None,
+            fill={k.strip(): _unquoted(v.strip()) for k, v in (p.split("=", 1) for p in self.fill)},
+            **({} if self.sql and self.join else text),
         )
 
+    def _query(self) -> Any:
+        from fastroc.readers.sql import SHARE, Query
+        from fastroc.runtime.job import Job
+
+        job = Job(fr.Engine(threads=self.threads, memory=self.memory, spill_dir=self.spill_dir))
+        share = SHARE / 2 if self.join else SHARE
+        query = Query(self.sql or "", job.allowance._replace(memory=int(job.memory * share)))
+        click.get_current_context().call_on_close(query.database.close)
+        return query
+
     def description(self, label: str | None) -> dict[str, str]:
-        """Say what was scored, for a report."""
-        facts = {"Data": listing(self.paths, 5), "Label": label, "Weight": self.weight}
+        """Say what was scored, for a report. A query is not shown: it may hold a secret."""
+        joined = self.join and f"{listing(self.join, 5)} on {', '.join(self.on)}"
+        facts = {"Data": listing(self.paths, 5) or "A SQL query", "Joined to": joined}
+        facts |= {"Label": label or "", "Weight": self.weight or "", "Fill": ", ".join(self.fill)}
         return {k: v for k, v in (facts | {"Where": " and ".join(self.where)}).items() if v}
 
     def engine(self) -> "fr.Engine":
@@ -183,7 +218,13 @@ class Shared:
             return
         from fastroc.readers.files import describe_columns
 
-        name, found = describe_columns(self.source)
+        if self.sql:
+            name, found = "The query", [(f.name, str(f.type)) for f in self.source.data.schema]
+        else:
+            name, found = describe_columns(self.source)
+        if keys := self.source.on:
+            other, more = describe_columns(self.source.join)
+            name, found = f"{name} with {other}", found + [c for c in more if c[0] not in keys]
         rows = [(printable(column), printable(type_)[:70]) for column, type_ in found[:500]]
         width = min(max((len(column) for column, _ in rows), default=0), 40)
         lines = [f"  {column:{width}}  {type_}" for column, type_ in rows]
@@ -206,23 +247,26 @@ class Shared:
         """Refuse, before any work, outputs that cannot be written or would destroy something."""
         if "-" in self.paths:
             protect(0)
-        targets = [check_target(path) for path in paths if path is not None]
-        if len(set(targets)) < len(targets):
+        if self.sql:
+            self.source  # noqa: B018  Reading the query protects the files that it names.
+        targets = {check_target(path): path for path in paths if path is not None}
+        if len(targets) < len(paths) - paths.count(None):
             raise InputError("Two outputs have the same path. Give each a name of its own.")
-        for target in targets if inputs_too else ():
-            if self._reads(target):
-                raise InputError(f"The output {target} is also an input. Write it somewhere else.")
+        for path in targets.values() if inputs_too else ():
+            if self._reads(path):
+                raise InputError(f"The output {path} is also an input. Write it somewhere else.")
 
     def finds(self, path: str) -> bool:
         """Say whether a file is an input only through a folder or glob."""
-        named = {os.path.realpath(os.path.expanduser(own)) for own in self.paths}
-        return str(target := check_target(path)) not in named and self._reads(target)
+        named = {address_of(*Stores().locate(own)) for own in self.paths}
+        return check_target(path) not in named and self._reads(path)
 
-    def _reads(self, target: Path) -> bool:
+    def _reads(self, path: str) -> bool:
         from fastroc.readers.listing import list_files
 
-        files = list_files(list(self.paths), None) if target.exists() else []
-        return str(target) in {os.path.realpath(file.path) for file in files}
+        inputs = [own for own in (self.paths, self.join) if own and exists(path)]
+        files = (file for own in inputs for file in list_files(list(own), None))
+        return check_target(path) in {address_of(file.filesystem, file.path) for file in files}
 
 
 def shared(command: Callable[..., None]) -> Callable[..., Any]:

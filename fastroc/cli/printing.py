@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastroc import _text
+from fastroc._secrets import redacted
 from fastroc.errors import UndefinedMetricWarning
 from fastroc.folds.matrix_metrics import CELLS, MATRIX_NAMES
 
@@ -21,6 +22,8 @@ _COUNTS = {
     *CELLS,
     "rows",
     "dropped",
+    "unmatched",
+    "filled",
     "positives",
     "negatives",
     "count",
@@ -43,7 +46,7 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     """Print a warning on standard error, unless --quiet was given."""
-    warnings.warn(text, UndefinedMetricWarning, stacklevel=2)
+    warnings.warn(redacted(text), UndefinedMetricWarning, stacklevel=2)
 
 
 def comparator(models: Mapping[str, Any]) -> str:
@@ -98,9 +101,13 @@ def print_table(rows: Sequence[Mapping[str, Any]], title: str = "") -> None:
         click.secho("  ".join(padded).rstrip(), bold=number == 0 or None)
 
 
-def print_dropped(dropped: int) -> None:
-    """Say how many rows were dropped, if any were."""
-    if dropped:
+def print_dropped(result: Any) -> None:
+    """Say how many rows had no match, were filled or were dropped."""
+    from fastroc.results.base import repairs_of
+
+    if repairs_of(result):
+        say(f"Rows without a match: {result.unmatched:,}. Rows filled: {result.filled:,}.")
+    if dropped := result.dropped:
         say(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with a missing or ignored value.")
 
 

@@ -60,7 +60,7 @@ def threshold(
     """
     from fastroc.folds.arguments import Limits
     from fastroc.results.across import best_across
-    from fastroc.results.base import state_of
+    from fastroc.results.base import repairs_of, state_of
     from fastroc.results.envelope import require_both
     from fastroc.results.hull import mixture_meeting
     from fastroc.results.rule import sentence
@@ -113,7 +113,9 @@ def threshold(
     across = hull if len(models) > 1 else None
     if flags.as_json:
         printing.print_json(
-            _document(choice, across, costs) | {"rows": first.rows, "dropped": first.dropped}
+            _document(choice, across, costs)
+            | {"rows": first.rows, "dropped": first.dropped}
+            | repairs_of(first)
         )
         return
     goal = f"least cost at {printing.name_costs(costs)}" if costs else f"best {metric.name}"
@@ -123,7 +125,7 @@ def threshold(
         for name, value in limits.given().items()
     )
     printing.say(f"Goal: {goal}{within and f' with {within}'}, on {first.rows:,} rows.")
-    printing.print_dropped(first.dropped)
+    printing.print_dropped(first)
     printing.say(f"Rule: {sentence(choice.rule)}")
     printing.say()
     _print_choice(choice, costs)

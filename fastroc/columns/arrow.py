@@ -135,10 +135,12 @@ def reader_of(text: bytes) -> Any:
     return pa.BufferReader(buffer)
 
 
-def repeated(text: str | None, count: int) -> Any:
-    """Build a dictionary array that holds one string `count` times."""
+def repeated(value: Any, count: int) -> Any:
+    """Repeat an array of one value: text as a dictionary, which takes less to read."""
     indices = from_numpy(np.zeros(count, np.int8))
-    return pa.DictionaryArray.from_arrays(indices, from_strings([text]), safe=False)
+    if not is_text(value.type):
+        return value.take(indices)
+    return pa.DictionaryArray.from_arrays(indices, value, safe=False)
 
 
 def numbers(array: Any, field: Field, origin: Origin) -> Column:

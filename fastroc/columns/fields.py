@@ -2,8 +2,9 @@
 
 import enum
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -81,6 +82,7 @@ class Origin:
     line_of: Callable[[int], int] | None = None
     kept: Array | None = None
     doubt: str | None = None
+    name_of: Callable[[int], str] | None = None  # For rows that have no order, as after a join.
 
     def select(self, keep: Array) -> "Origin":
         """Return the origin of the rows where `keep` is true."""
@@ -93,6 +95,8 @@ class Origin:
     def place(self, row: int) -> str:
         """Name the place of one row of the batch."""
         row = int(row if self.kept is None else self.kept[row])
+        if self.name_of is not None:
+            return self.name_of(row)
         if self.line_of is not None:
             return f"line {self.line_of(row)} of {self.file}"
         return f"row {self.start + row}{f' of {self.file}' if self.file else ''} (counting from 0)"
@@ -104,29 +108,49 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class RawBatch:
-    """Unchecked columns, one per field. `read` counts the rows before any filter."""
+    """Unchecked columns, one per field. `read` counts the rows before any filter.
+
+    With a join or a fill, `repairs` counts the rows that were "unmatched" and "filled".
+    """
 
     columns: list[Column]
     origin: Origin
     rows: int
     read: int
     warning: str | None = None
+    repairs: dict[str, int] | None = None
 
 
 # Getting the next item of a stream is serial; calling the item is not.
 Stream: TypeAlias = Iterator[Callable[[], RawBatch]]
 
 
-class Reader(Protocol):
-    """An opened input, cut into parts that can be read independently."""
+class Allowance(NamedTuple):
+    """What a reader may use for work of its own."""
+
+    memory: int
+    threads: int
+    spill_dir: Any
+    batch_rows: int
+
+
+class Reader:
+    """An input, cut into parts that can be read independently."""
 
     name: str
-    parts: Sequence[Any]
+    parts: Sequence[Any] = (None,)
     dtypes: list[np.dtype[Any] | None]  # For each numeric field, a type that holds every part's.
-    rows: int | None  # An upper bound, where it is known.
+    rows: int | None = None  # An upper bound, where it is known.
     row_bytes: int  # Memory for one decoded row,
-    buffer_bytes: int  # and for one part being read.
-    is_shared: bool  # Whether another process could read it too.
+    buffer_bytes = 0  # and for one part being read.
+    share = 0.0  # Of the budget, for its `Allowance`.
+    is_shared = False  # Whether another process could read it too.
+    filtered = False
+
+    def opened(self, allowance: Allowance) -> AbstractContextManager[None]:
+        """Return the context in which all its parts are read."""
+        return nullcontext()
 
     def read(self, part: Any, batch_rows: int) -> Stream:
         """Stream one part."""
+        raise NotImplementedError

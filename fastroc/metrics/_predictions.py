@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.devices import on_host
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.matrix_metrics import matrix_metric
@@ -45,7 +46,7 @@ def confusion_matrix(
     if normalize is not None:
         totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
         matrix = matrix / np.where(totals == 0, 1, totals)
-    elif weights is not None and np.asarray(sample_weight).dtype.kind in "biu":
+    elif weights is not None and np.asarray(on_host(sample_weight)).dtype.kind in "biu":
         # Floats hold such sums to 16 digits. Past int64 they stay floats, and do not wrap round.
         matrix = matrix.astype(np.int64) if matrix.max() < 2.0**63 else matrix
     if len(picks) == 1:

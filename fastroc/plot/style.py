@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastroc._output import PathLike, replacing
+from fastroc._stores import extension_of
 from fastroc._text import shortened
 from fastroc.errors import InputError, MissingExtraError
 
@@ -71,7 +72,7 @@ def draw(ax: Axes, x: Any, y: Any, label: str | None = None, **look: Any) -> Non
 
 def picture_format(path: PathLike) -> str:
     """Return "png", "svg" or "pdf", by a path's extension."""
-    extension = str(path).rpartition(".")[2].lower()
+    extension = extension_of(path)
     if extension not in ("png", "svg", "pdf"):
         raise InputError(f"Cannot tell what to draw to {path}. End its name in .png, .svg or .pdf.")
     return extension

@@ -10,7 +10,7 @@ import numpy as np
 from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns.devices import Tensor, is_tensor, on_host
-from fastroc.columns.fields import Column, Field, Kind, Origin, RawBatch, Stream
+from fastroc.columns.fields import Column, Field, Kind, Origin, RawBatch, Reader, Stream
 from fastroc.columns.numeric import EXACT_INTEGERS, common_type, first_inexact, native
 from fastroc.columns.spellings import python_value
 from fastroc.errors import InputError
@@ -18,18 +18,15 @@ from fastroc.errors import InputError
 _NAME = "the input"
 
 
-class ArrayReader:
+class ArrayReader(Reader):
     """Hands out slices of arrays of one length."""
 
     name = _NAME
-    buffer_bytes = 0
-    is_shared = False
 
     def __init__(self, fields: Sequence[Field]) -> None:
         self._fields = fields
         self._arrays = [as_array(field) for field in fields]
         self.dtypes = [_dtype(*pair) for pair in zip(self._arrays, fields, strict=True)]
-        self.parts: Sequence[Any] = [None]
         self.rows: int | None = len(self._arrays[0])
         for field, array in zip(fields, self._arrays, strict=True):
             if len(array) != self.rows:

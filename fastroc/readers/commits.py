@@ -1,11 +1,13 @@
 """Lakes and warehouses leave replaced and uncommitted files beside the good ones.
 
-Where a small log says which those are, they are left out. Other tables are refused.
+Where a small log says which those are, they are left out. Files from inside other tables are
+refused.
 """
 
 import contextlib
 import itertools
 import json
+import os
 import posixpath
 import re
 from collections.abc import Callable
@@ -13,22 +15,30 @@ from typing import Any
 
 from fastroc.errors import InputError
 
-_TABLE_FORMATS = {
-    "Delta": ("_delta_log", "deltalake.DeltaTable(path).to_pyarrow_dataset()"),
-    "Hudi": (".hoodie", "the Arrow table that a Hudi reader gives for a snapshot"),
-    "Iceberg": ("metadata", "catalog.load_table(name).scan().to_arrow_batch_reader()"),
-}
+_MARKERS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata": "Iceberg"}
 _STREAM_LOG = "_spark_metadata"
 _ID = r"(\d{1,5}|0\d+|\d{7})"  # A transaction's number, and not a date.
 _HIVE_FOLDER = re.compile(rf"(?:base_{_ID}|(delete_)?delta_{_ID}_{_ID}(?:_\d+)?)(?:_v\d+)?")
 _TRANSACTION = re.compile(r"-tid-(\d+)-")
 
 
+def table_at(folder: str, names_in: Callable[[str], list[str]]) -> str | None:
+    """Return the format of the table whose root a folder is, if it is one."""
+    for marker in _MARKERS.keys() & names_in(folder):
+        if marker != "metadata" or any(
+            ".metadata.json" in n for n in names_in(f"{folder}/{marker}")
+        ):
+            return _MARKERS[marker]
+    return None
+
+
 class Commits:
     """Judges the files that one path names. `names_in` lists a folder, or gives nothing."""
 
-    def __init__(self, filesystem: Any, names_in: Callable[[str], list[str]], top: str) -> None:
-        """Above `top`, only the folders of a partition or of a table's data are followed."""
+    def __init__(
+        self, filesystem: Any, names_in: Callable[[str], list[str]], top: str | None
+    ) -> None:
+        """In a store, only a partition's folders, or a table's data, are followed above `top`."""
         self._fs, self._names_in, self._top = filesystem, names_in, top
         self._streamed: dict[str, frozenset[str] | None] = {}
         self._void: dict[str, set[str]] = {}
@@ -49,33 +59,30 @@ class Commits:
     def _stream_above(self, folder: str) -> frozenset[str] | None:
         """Refuse a folder inside a table. Inside a Spark stream, return the committed names."""
         if folder not in self._streamed:
-            for kind, (marker, reader) in _TABLE_FORMATS.items():
-                if self._has(folder, marker) and (
-                    kind != "Iceberg"
-                    or any(".metadata.json" in n for n in self._names_in(f"{folder}/{marker}"))
-                ):
-                    raise InputError(
-                        f"{folder} is a {kind} table: its files include replaced and deleted rows, "
-                        f"which only its log tells apart. In Python, pass it as a dataset: "
-                        f"data={reader}."
+            if kind := table_at(folder, self._marks_in):
+                raise InputError(
+                    f"{folder} is a {kind} table: its files include replaced and deleted rows, "
+                    "which only its log tells apart. "
+                    + (
+                        "In Python, pass what a Hudi reader gives for a snapshot as data=."
+                        if kind == "Hudi"
+                        else "Give the table's own folder, and choose rows with where= (--where)."
                     )
+                )
             parent, base = posixpath.split(folder)
-            climbs = parent != folder and (
-                parent.startswith(self._top) or "=" in base or base == "data"
+            climbs = parent not in (folder, "") and (
+                parent.startswith(self._top or "") or "=" in base or base == "data"
             )
             above = self._stream_above(parent) if climbs else None
-            is_stream = self._has(folder, _STREAM_LOG)
+            is_stream = _STREAM_LOG in self._marks_in(folder)
             self._streamed[folder] = self._stream_log(folder) if is_stream else above
         return self._streamed[folder]
 
-    def _has(self, folder: str, marker: str) -> bool:
-        if self._top and folder.startswith(self._top) and marker not in self._names_in(folder):
-            return False  # That folder has been listed, so this costs no request.
-        with contextlib.suppress(OSError):  # One may read a folder without rights to those above.
-            return bool(
-                self._fs.get_file_info(posixpath.join(folder, marker)).type.name == "Directory"
-            )
-        return False
+    def _marks_in(self, folder: str) -> list[str]:
+        """The folders above a file on a disk may be huge, or closed to listing."""
+        if self._top is not None or folder.endswith("/metadata"):
+            return self._names_in(folder)
+        return [mark for mark in (*_MARKERS, _STREAM_LOG) if os.path.isdir(f"{folder}/{mark}")]
 
     def _stream_log(self, folder: str) -> frozenset[str]:
         log = posixpath.join(folder, _STREAM_LOG)

@@ -1,6 +1,5 @@
 """A job's input: a reader, and the decoders that check what it reads."""
 
-import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,13 +15,15 @@ from fastroc.columns.fields import Column, Field, RawBatch, Reader
 from fastroc.columns.ignored import Ignored, excused
 from fastroc.columns.labels import BinaryLabels, LabelError, OneOfSeveral
 from fastroc.columns.matrices import LabelSets, OneHot
+from fastroc.columns.repairs import Repairs, together
 from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError, warn
 from fastroc.readers.arrays import ArrayReader
 from fastroc.readers.names import resolve
-from fastroc.readers.source import Source
+from fastroc.readers.source import as_source
 
-DROP_HINT = 'Fill those rows in, or leave them out with missing="drop" (--drop-missing).'
+DROP_HINT = 'Fill those rows in (--fill), or leave them out with missing="drop" (--drop-missing).'
+JOIN_HINT = "Rows that have no match in the join get nulls. " + DROP_HINT
 
 
 @dataclass
@@ -33,6 +34,12 @@ class RowCounts(Learnt):
     dropped: int = 0
     read: int = 0
     warnings: frozenset[str | None] = frozenset()
+    repairs: Repairs = None
+
+    @property
+    def totals(self) -> tuple[int, int, Repairs]:
+        """What every result says of its rows."""
+        return self.rows, self.dropped, self.repairs
 
     def merge(self, other: Self) -> None:
         """Add the other's counts."""
@@ -40,6 +47,7 @@ class RowCounts(Learnt):
         self.dropped += other.dropped
         self.read += other.read
         self.warnings |= other.warnings
+        self.repairs = together([self.repairs, other.repairs])
 
 
 class Feed:
@@ -108,7 +116,8 @@ class Feed:
         masks = next(filter(None, asked), [])
         for k, mask in enumerate(masks):
             columns, origin = [c.select(mask) for c in raw.columns], raw.origin.select(mask)
-            yield RawBatch(columns, origin, int(mask.sum()), raw.read * (k == 0), raw.warning)
+            own = replace(raw, columns=columns, origin=origin, rows=int(mask.sum()))
+            yield replace(own, read=0, repairs=None) if k else own
         if not masks:
             yield raw
 
@@ -133,7 +142,9 @@ class Feed:
             origin = origin.select(keep)
         warnings = frozenset([raw.warning])
         with self._lock:
-            self.counts.merge(RowCounts(raw.rows - dropped, dropped, raw.read, warnings))
+            self.counts.merge(
+                RowCounts(raw.rows - dropped, dropped, raw.read, warnings, raw.repairs)
+            )
         if dropped == raw.rows:
             return None
         batch = Batch((n, d.decode(columns[n], origin, position)) for n, d in self.decoders.items())
@@ -168,11 +179,13 @@ class Feed:
                 f"all {dropped:,} rows have a missing {'or ignored ' * bool(self._ignored)}value. "
             )
             why += "Check the columns that you named"
-        elif self.counts.read or getattr(self.reader, "filtered", False):
+        elif self.counts.read or self.reader.filtered:
             why = "none meets the where conditions. Check their values and letter case"
             why += "" if self.counts.read else ", and that it is not empty"
         else:
             why = "it is empty. Check the step that produced it"
+        if unmatched := (self.counts.repairs or {}).get("unmatched"):
+            why += f". In the join, {unmatched:,} rows had no match"
         raise InputError(f"There are no rows to score in {self.reader.name}: {why}.")
 
     def _ignore(self, columns: dict[Name, Column]) -> Array | None:
@@ -207,7 +220,8 @@ class Feed:
         if masks and not self._drop:
             name = min(masks, key=lambda name: int(masks[name].argmax()))
             row, field = int(masks[name].argmax()), self.decoders[name].field
-            raise raw.origin.fault(field, row, _hole(columns[name], row), DROP_HINT)
+            hint = JOIN_HINT if raw.repairs and raw.repairs["unmatched"] else DROP_HINT
+            raise raw.origin.fault(field, row, _hole(columns[name], row), hint)
         gone = [*masks.values(), *([ignored] if ignored is not None and ignored.any() else [])]
         return np.logical_or.reduce(gone) if gone else None
 
@@ -216,17 +230,6 @@ def check_missing(missing: str) -> None:
     """Refuse an unknown policy for missing values."""
     if missing not in ("raise", "drop"):
         raise InputError(f'missing must be "raise" or "drop", not {quoted(missing)}.')
-
-
-def as_source(data: Any) -> Source:
-    """Wrap plain data in a `Source` with no options."""
-    return data if isinstance(data, Source) else Source(data)
-
-
-def is_paths(data: Any) -> bool:
-    """Say whether `data` is a path or a list of paths."""
-    items = data if isinstance(data, list | tuple) else [data]
-    return all(isinstance(item, str | os.PathLike) for item in items)
 
 
 def open_reader(fields: Sequence[Field], data: Any) -> Reader:
@@ -244,14 +247,9 @@ def open_reader(fields: Sequence[Field], data: Any) -> Reader:
         picks = [resolve(field, names, "the data") for field in fields]
         if not any(pick.steps or pick.period for pick in picks):
             return ArrayReader([replace(field, spec=data[field.spec]) for field in fields])
-    source = as_source(data)
-    if is_paths(source.data):
-        from fastroc.readers.files import FileReader
+    from fastroc.readers.sources import reader_of
 
-        return FileReader(source, fields)
-    from fastroc.readers.tables import TableReader
-
-    return TableReader(source, fields)
+    return reader_of(as_source(data), fields)
 
 
 def _hole(column: Column, row: int) -> str:

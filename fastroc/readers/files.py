@@ -1,81 +1,72 @@
 """Read a list of files as one table: check each one's columns first, then stream their parts."""
 
 import contextlib
+import copy
 import functools
-import tempfile
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from fastroc._output import protect
+from fastroc._stores import side_by_side
+from fastroc._types import Array
 from fastroc.columns import arrow
-from fastroc.columns.fields import Field, Kind, Origin, RawBatch, Stream
+from fastroc.columns.fields import Allowance, Kind, Origin, RawBatch, Reader, Stream
 from fastroc.columns.numeric import common_type
 from fastroc.columns.text_numbers import NumberStyle
-from fastroc.errors import FastrocError, InputError, MachineError
+from fastroc.errors import InputError
 from fastroc.readers.extract import Cell, Request
+from fastroc.readers.file import STDIN, File
+from fastroc.readers.lakes import snapshot
 from fastroc.readers.layout import Block, Layout
-from fastroc.readers.listing import STDIN, File, list_files
-from fastroc.readers.names import Pick, find, resolve
-from fastroc.readers.parquet import Footers, ParquetLayout
-from fastroc.readers.source import Source
-from fastroc.readers.streams import Bytes, format_by_bytes, format_by_name, open_bytes
+from fastroc.readers.listing import list_files
+from fastroc.readers.names import Pick
+from fastroc.readers.opening import Opener, reading
+from fastroc.readers.source import Source, is_paths
+from fastroc.readers.streams import format_by_name
 from fastroc.readers.where import Condition
 
-_DAMAGE: tuple[type[Exception], ...] = (
-    pa.ArrowException,
-    OSError,
-    ValueError,
-    EOFError,
-    LookupError,
-    OverflowError,
-)
-_DAMAGE += (zipfile.BadZipFile, zlib.error)
+_READ_AHEAD_SHARE = 0.15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
-    """A stretch of a file. `constants` are the fields that its folders' names supply."""
+    """A stretch of a file. `constants` are the fields that have one value in all of it."""
 
     layout: Layout
     span: Any
     rows: int | None
-    constants: dict[int, Pick]
+    constants: dict[int, Cell]
 
 
-class FileReader:
+class FileReader(Reader):
     """Streams files of one format. Types that differ between files are widened, never narrowed."""
 
-    def __init__(self, source: Source, fields: Sequence[Field]) -> None:
-        self._request = request = Request(source, fields)
-        self.filtered = bool(request.conditions)
-        files = _data_files(source)
-        self.name = files[0].name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
-        self.row_bytes, self.buffer_bytes = 8 * len(fields), 0
+    def __init__(self, source: Source, request: Request) -> None:
+        self._request = request
+        self.name, files = _data_files(source, request.pushed)
+        opener, is_remote = Opener(source, files, request), any(file.is_remote for file in files)
+        if request.is_choosing and (first := next(filter(None, map(opener.peek, files)), None)):
+            request.choose([*first.columns, *first.file.partitions], first.textual)
         for file in files:
-            if file.filesystem.type_name in ("local", "py::fsspec+('file', 'local')"):
-                protect(0 if file.path == STDIN else file.path)
+            stored = (file.filesystem, file.size) if file.is_remote else None
+            protect(0 if file.path == STDIN else file.path, stored)
+        self.filtered, self.row_bytes = bool(request.conditions), 8 * request.wanted
+        self.share = _READ_AHEAD_SHARE * is_remote
+        self._plans: dict[Part, Any] = {}
         parts: list[Part] = []
-        found: list[set[np.dtype[Any]]] = [set() for _ in fields]
-        opener = _Opener(source, files, [field.spec for field in request.fields])
-        by_folder = self._partition_conditions(files, opener)
-        for file in _in_matching_folders(files, by_folder):
-            with reading(file):
-                layout = opener.open(file)
-                if layout is None or (layout.is_empty and len(files) > 1):
-                    continue
-                constants, dtypes = self._bind(layout)
+        found: list[set[np.dtype[Any]]] = [set() for _ in range(request.wanted)]
+        chosen = list(_in_matching_folders(files, self._partition_conditions(files, opener)))
+        bind = functools.partial(self._bind, opener, len(files) == 1)
+        for layout, constants, dtypes in filter(None, side_by_side(bind, chosen, is_remote)):
             spans = layout.spans()
             parts += [Part(layout, span, rows, constants) for span, rows in spans]
             self.row_bytes = max(self.row_bytes, layout.row_bytes)
             self.buffer_bytes = max(self.buffer_bytes, layout.buffer_bytes)
             for k, dtype in dtypes.items():
-                if spans and dtype is not None and k < len(fields):
+                if spans and dtype is not None and k < request.wanted:
                     found[k].add(dtype)
         if any(part.layout.has_decimal_comma for part in parts):
             for part in parts:
@@ -86,197 +77,115 @@ class FileReader:
         counts = [part.rows for part in parts if part.rows is not None]
         self.rows = sum(counts) if len(counts) == len(parts) else None
 
+    @contextlib.contextmanager
+    def opened(self, allowance: Allowance) -> Iterator[None]:
+        """Fetch ahead from stores, and in the end make sure that their objects held still."""
+        if not (stored := [part for part in self.parts if part.layout.file.is_remote]):
+            yield
+            return
+        from fastroc.readers.fetching import ReadAhead
+
+        with contextlib.closing(ReadAhead(allowance.memory, allowance.threads)) as ahead:
+            self._plans = {
+                p: ahead.plan(p.layout.file.fetch, p.layout.ranges(p.span)) for p in stored
+            }
+            ahead.claim()
+            yield
+        files = list(dict.fromkeys(part.layout.file for part in stored))
+        list(side_by_side(lambda file: file.check_unchanged(), files, remote=True))
+
     def read(self, part: Part, batch_rows: int) -> Stream:
         """Stream one part, and make sure that its file held still."""
-        file = part.layout.file
+        layout, file = part.layout, part.layout.file
+        if plan := self._plans.pop(part, None):
+            layout = copy.copy(layout)
+            layout.file = replace(file, plan=plan)
         with reading(file):
-            for block in part.layout.read(part.span, batch_rows):
-                yield functools.partial(self._extract, part, block)
-            file.check_unchanged()
+            deleted = layout.deleted()
+            for block in layout.read(part.span, batch_rows):
+                yield functools.partial(self._extract, part, block, deleted)
+            if plan:
+                plan.close()
+            else:
+                file.check_unchanged()
 
-    def _extract(self, part: Part, block: Callable[[], Block]) -> RawBatch:
+    def _extract(self, part: Part, block: Callable[[], Block], deleted: Array | None) -> RawBatch:
         with reading(part.layout.file):
             found, origin, rows = block()
-            cells = dict(zip(part.layout.picks, found, strict=True))
-            for k, pick in part.constants.items():
-                text = part.layout.file.partitions[pick.root]
-                cells[k] = Cell(arrow.repeated(text, rows), pick, NumberStyle())
-            return self._request.extract([cells[k] for k in range(len(cells))], origin, rows)
+            cells, keep = dict(zip(part.layout.picks, found, strict=True)), None
+            for k, cell in part.constants.items():
+                cells[k] = replace(cell, array=arrow.repeated(cell.array, rows))
+            if deleted is not None:
+                lo, hi = np.searchsorted(deleted, [origin.start, origin.start + rows])
+                keep = np.ones(rows, bool)
+                keep[deleted[lo:hi] - origin.start] = False
+            return self._request.extract([cells[k] for k in range(len(cells))], origin, rows, keep)
 
-    def _partition_conditions(self, files: list[File], opener: "_Opener") -> list[Condition]:
+    def _partition_conditions(self, files: list[File], opener: Opener) -> list[Condition]:
         """Return the conditions that folders' names settle. A real column of that name wins."""
         conditions = [
-            c for c in self._request.conditions if any(c.column in f.partitions for f in files)
+            c for c in self._request.pushed if any(c.column in f.partitions for f in files)
         ]
         for file in files if conditions else ():
-            with contextlib.suppress(InputError), reading(file):
-                if file.stamp and (layout := opener.open(file)) is not None:
+            with contextlib.suppress(InputError):
+                if (layout := opener.peek(file)) is not None:
                     return [c for c in conditions if not layout.has(c.column)]
         return conditions
 
-    def _bind(self, layout: Layout) -> tuple[dict[int, Pick], dict[int, Any]]:
-        keys, name = layout.file.partitions, layout.file.name
-        columns = [*layout.columns, *(key for key in keys if key not in layout.columns)]
-        picks: dict[int, Pick] = {}
-        constants = {}
-        for k, field in enumerate(self._request.fields):
-            is_scalar = field.kind not in (Kind.MATRIX, Kind.SETS)
-            key = find(field.spec, list(keys))
-            if is_scalar and key and not key.steps and not layout.has(field.spec):
-                constants[k] = resolve(field, list(keys), name)
-            else:
-                known = layout.columns if key else columns
-                picks[k] = resolve(field, known, name, textual=layout.textual, hint=layout.hint)
-        if not picks:  # Something must be decoded, to count the rows.
-            raise InputError(
-                f"Every column asked for is a partition key of {name}. Name a real one."
-            )
-        numeric = [k for k in constants if self._request.fields[k].kind is Kind.NUMBER]
-        return constants, layout.bind(self._request, picks) | dict.fromkeys(numeric, np.dtype("f8"))
+    def _bind(
+        self, opener: Opener, is_alone: bool, file: File
+    ) -> tuple[Layout, dict[int, Cell], dict[int, Any]] | None:
+        """Return a file's layout, its constant fields, and the fields' numeric types."""
+        request = self._request
+        with reading(file):
+            if (layout := opener.open(file)) is None or (layout.is_empty and not is_alone):
+                return None
+            request.check_names([*layout.columns, *file.partitions], file.name, layout.textual)
+            places = dict(enumerate(map(layout.locate, request.fields)))
+            picks = {k: place for k, place in places.items() if isinstance(place, Pick)}
+            constants = {k: place for k, place in places.items() if isinstance(place, Cell)}
+            if not picks and file.partitions:  # Something must be decoded, to count the rows.
+                raise InputError(
+                    f"Every column asked for is a partition key of {file.name}. Name a real one."
+                )
+            dtypes = layout.bind(request, picks)
+            for k, cell in constants.items():
+                if cell.style is None:
+                    dtypes[k] = request.check_type(k, cell.array.type, cell.pick, file.name)
+                elif request.fields[k].kind is Kind.NUMBER:
+                    dtypes[k] = np.dtype("f8")
+        return layout, constants, dtypes
 
 
 def describe_columns(source: Source) -> tuple[str, list[tuple[str, str]]]:
     """Return the first file's name, and its columns with their types."""
-    files = _data_files(source)
-    opener = _Opener(source, files, [])
-    for file in files:
-        with reading(file):
-            if (layout := opener.open(file)) is not None:
-                keys = [(key, "partition") for key in file.partitions if key not in layout.columns]
-                return file.name, [*zip(layout.columns, layout.types(), strict=True), *keys]
+    files = _data_files(source, [])[1]
+    for layout in filter(None, map(Opener(source, files, Request([])).peek, files)):
+        keys = [(key, "partition") for key in layout.file.partitions if key not in layout.columns]
+        return layout.file.name, [*zip(layout.columns, layout.types(), strict=True), *keys]
     raise InputError("Every file is empty: there are no rows. Check the step that wrote them.")
 
 
-@contextlib.contextmanager
-def reading(file: File) -> Iterator[None]:
-    """Turn whatever a library raises on a bad file into one clear error."""
-    try:
-        yield
-    except InputError:
-        file.check_unchanged()
-        raise
-    except (FastrocError, MemoryError):
-        raise
-    except PermissionError as error:
-        raise InputError(f"Cannot open {file.name}: permission denied. Check its mode.") from error
-    except _DAMAGE as error:
-        file.check_unchanged()
-        if "launch worker thread" in str(error):
-            raise MachineError(f"Cannot read {file.name}: {error}. Raise the ulimit.") from error
-        if "crypt" in str(error).replace(file.path, ""):
-            raise InputError(
-                f"{file.name} is encrypted, and fastroc takes no keys. Open it with PyArrow and "
-                "its keys, and pass that dataset as data=; or write a plain copy."
-            ) from error
-        detail = " ".join(str(error).split())[:200].rstrip(".")
-        raise InputError(
-            f"Cannot read {file.name}: it is truncated, damaged or of another format ({detail}). "
-            "Copy or write it again, or set format= (--format)."
-        ) from error
-
-
-class _Opener:
-    """Reads the footers or headers of a job's files, which must be of one format."""
-
-    def __init__(self, source: Source, files: list[File], wanted: list[str]) -> None:
-        self._source, self._wanted = source, wanted
-        self._footers = Footers()
-        self._first: tuple[str, str] | None = None
-        for file in files:  # By name first: a stray file would be blamed for lacking columns.
-            if not source.format and (name := format_by_name(file)) in ("parquet", "arrow"):
-                self._check_format(file, name)
-
-    def open(self, file: File) -> Layout | None:
-        """Return a file's layout, or None for a text file with nothing in it."""
-        name = self._source.format or format_by_name(file)
-        if name == "parquet" and file.stamp and file.path.endswith(".parquet"):
-            self._check_format(file, name)
-            return ParquetLayout(file, self._footers)
-        stream, compressed = open_bytes(file)
-        name = self._source.format or format_by_bytes(file, stream)
-        head = stream.peek(4096)
-        is_blank = len(head) < 4096 and not head.strip(b" \t\r\n\xef\xbb\xbf")
-        if is_blank and name not in ("parquet", "arrow"):
-            return None
-        self._check_format(file, name)
-        seeks = name in ("parquet", "npz") or stream.peek(6) == b"ARROW1"
-        spooled = _spool(stream) if seeks and (compressed or not file.stamp) else None
-        if name == "npz":
-            from fastroc.readers.npz import NpzLayout
-
-            return NpzLayout(file, spooled)
-        if name == "parquet":
-            return ParquetLayout(file, self._footers, spooled)
-        if name == "arrow":
-            from fastroc.readers.ipc import IpcLayout
-
-            return IpcLayout(file, stream, spooled)
-        wanted = [column for column in self._wanted if not find(column, list(file.partitions))]
-        if name == "jsonl":
-            from fastroc.readers.text.jsonl import JsonLayout
-
-            return JsonLayout(file, stream, self._source, wanted)
-        from fastroc.readers.text.delimited import DelimitedLayout
-
-        return DelimitedLayout(file, stream, self._source, wanted)
-
-    def _check_format(self, file: File, name: str) -> None:
-        """A folder with the same rows in two formats would count them twice."""
-        if self._source.columns and name not in ("csv", "tsv"):
-            raise InputError(f"{file.name} names its own columns. Leave columns= (--columns) out.")
-        if not file.from_folder:
-            return
-        self._first = self._first or (name, file.name)
-        if name != self._first[0]:
-            raise InputError(
-                f"The folder mixes formats: {self._first[1]} is {self._first[0]} but {file.name} "
-                f"is {name}. Choose one with format= (--format), or with a glob."
-            )
-
-
-def _data_files(source: Source) -> list[File]:
-    """With a format given, a folder's files of other formats are passed over."""
+def _data_files(source: Source, conditions: Sequence[Condition]) -> tuple[str, list[File]]:
+    """Return a name for the data, and its files, without a folder's files of another format."""
+    if not is_paths(source.data):
+        return "the table", snapshot(source.data, conditions)
     files = list_files(source.data, source.filesystem)
     chosen = "csv" if source.format == "tsv" else source.format
-    kept = [
+    files = [
         f for f in files if not (chosen and f.from_folder) or format_by_name(f) in (None, chosen)
-    ]
-    return kept or files
+    ] or files
+    name = files[0].name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
+    return name, [own for f in files for own in (snapshot(f, conditions) if f.lake else [f])]
 
 
 def _in_matching_folders(files: list[File], conditions: list[Condition]) -> Iterator[File]:
-    verdicts: dict[tuple[int, str | None], bool] = {}
+    @functools.cache
+    def holds(k: int, text: str | None) -> bool:
+        origin = Origin(f"the folder {conditions[k].column}={text}")
+        return bool(conditions[k].test(arrow.from_strings([text]), origin, NumberStyle())[0])
+
     for file in files:
-        keys, origin = file.partitions, Origin(file.name)
-        for k, condition in enumerate(conditions):
-            if condition.column not in keys:
-                continue
-            if (k, text := keys[condition.column]) not in verdicts:
-                verdicts[k, text] = condition.test(arrow.repeated(text, 1), origin, NumberStyle())[
-                    0
-                ]
-            if not verdicts[k, text]:
-                break
-        else:
+        keys = file.partitions if conditions else {}
+        if all(holds(k, keys[c.column]) for k, c in enumerate(conditions) if c.column in keys):
             yield file
-
-
-def _spool(stream: Bytes) -> Any:
-    """Copy a stream to a nameless file: formats with a footer need to seek."""
-    try:
-        copy = tempfile.TemporaryFile()  # noqa: SIM115  Closed with the layout that holds it.
-        tail = b""
-        while chunk := stream.read(1 << 20):
-            if b"PAR1PAR1" in tail + chunk or b"ARROW1ARROW1" in tail + chunk:
-                raise InputError("The input is several files joined. Pass their paths instead.")
-            tail = chunk[-12:]
-            copy.write(chunk)
-        copy.flush()
-    except OSError as error:
-        if error.errno is None:  # From the decompressor.
-            raise
-        raise MachineError(
-            f"Cannot copy the input to {tempfile.gettempdir()}: {error.strerror}. Make room there, "
-            "or pass an uncompressed file."
-        ) from error
-    return pa.PythonFile(copy, mode="r")

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from fastroc.readers.file import File
 from fastroc.readers.layout import Block, TypedLayout
-from fastroc.readers.listing import File
 from fastroc.readers.streams import Bytes, open_bytes
 
 
@@ -49,7 +49,7 @@ class IpcLayout(TypedLayout):
             return self._piped
         options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
         if self._is_file:
-            source = self._spooled or self.file.filesystem.open_input_file(self.file.path)
+            source = self._spooled or self.file.open(1 << 16)
             return pa.ipc.open_file(source, options=options)
         self._stream = open_bytes(self.file)[0]
         return pa.ipc.open_stream(pa.PythonFile(self._stream, mode="r"), options=options)

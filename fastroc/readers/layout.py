@@ -5,10 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastroc.columns.fields import Origin
+from fastroc._types import Array
+from fastroc.columns import arrow
+from fastroc.columns.fields import Field, Kind, Origin
+from fastroc.columns.text_numbers import NumberStyle
 from fastroc.readers.extract import Cell, Request
-from fastroc.readers.listing import File
-from fastroc.readers.names import Pick, find
+from fastroc.readers.file import File
+from fastroc.readers.names import Pick, find, resolve
 
 # The cells of the fields that the file holds, where they are from, and how many rows they have.
 Block: TypeAlias = tuple[list[Cell], Origin, int]
@@ -39,6 +42,18 @@ class Layout:
         """Say whether a name picks one of its columns, which then wins over a folder's name."""
         return find(name, self.columns, textual=self.textual) is not None
 
+    def locate(self, field: Field) -> Pick | Cell:
+        """Return where a field is in the file, or else the one value that it has in every row."""
+        keys, name = self.file.partitions, self.file.name
+        if not (key := find(field.spec, list(keys))):
+            columns = [*self.columns, *(key for key in keys if key not in self.columns)]
+        elif key.steps or self.has(field.spec) or field.kind in (Kind.MATRIX, Kind.SETS):
+            columns = list(self.columns)
+        else:
+            text = arrow.from_strings([keys[key.root]])
+            return Cell(text, resolve(field, list(keys), name), NumberStyle())
+        return resolve(field, columns, name, textual=self.textual, hint=self.hint)
+
     def types(self) -> list[str]:
         """Describe each column's type."""
         raise NotImplementedError
@@ -53,6 +68,14 @@ class Layout:
     def spans(self) -> list[tuple[Any, int | None]]:
         """Return the stretches that can be read independently, with their rows where known."""
         return [(None, None)]
+
+    def ranges(self, span: Any) -> list[list[tuple[int, int]]]:
+        """Return the bytes that reading a stretch takes, as `fetching.Ranges`."""
+        return [[(0, self.file.size)]] if self._spooled is None else []
+
+    def deleted(self) -> Array | None:
+        """Return the positions, in order, of the rows that a lake's table has deleted."""
+        return None
 
     def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Stream one stretch."""

@@ -7,21 +7,22 @@ import posixpath
 import re
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow import fs as pafs
 
+from fastroc._output import address_of
+from fastroc._secrets import redacted
+from fastroc._stores import SCHEME, Stores, is_remote, is_uri, side_by_side, store_faults
 from fastroc._text import suggestion
-from fastroc.errors import InputError
-from fastroc.readers.commits import Commits, check_transactions
-
-STDIN = "-"
+from fastroc.errors import FastrocError, InputError
+from fastroc.readers.commits import Commits, check_transactions, table_at
+from fastroc.readers.file import STDIN, File
+from fastroc.readers.streams import format_by_name
 
 _MAGIC = re.compile(r"[*?\[]")
-_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _NOT_DATA = re.compile(
     r"(\.(crc|md|html|png|svg|pdf|log|ya?ml|bak|old|orig|tmp|swp|inprogress|_copying_|metadata)"
     r"|~|\$folder\$|^readme(\.txt)?|^license"
@@ -29,66 +30,22 @@ _NOT_DATA = re.compile(
     re.I,
 )
 _COMPRESSED = re.compile(r"\.(gz|zstd?|bz2)$")
-_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "_NULL_")  # Hive, DuckDB, Snowflake.
-
-
-@dataclass(frozen=True)
-class File:
-    """A file to read. `stamp` is its size and time of change; a pipe has none."""
-
-    filesystem: Any
-    path: str
-    name: str
-    stamp: tuple[int, int | None] | None
-    from_folder: bool = False
-
-    @property
-    def partitions(self) -> dict[str, str | None]:
-        """The `key=value` folders above the file."""
-        pairs = (part.partition("=") for part in self.path.split("/")[:-1])
-        return {
-            unquote(key): None if value in _NULL_PARTITIONS else unquote(value)
-            for key, equals, value in pairs
-            if key and equals
-        }
-
-    def open(self) -> Any:
-        """Open it for reading at any place."""
-        return self.filesystem.open_input_file(self.path)
-
-    def check_unchanged(self) -> None:
-        """Refuse to go on if the file is not the one that was listed."""
-        if self.stamp is None:
-            return
-        info = self.filesystem.get_file_info(self.path)
-        if not info.is_file or (info.size, info.mtime_ns) != self.stamp:
-            fate = "changed" if info.is_file else "vanished"
-            raise InputError(
-                f"{self.name} {fate} while it was being read, so no answer can be trusted. "
-                "Run again once nothing is writing there."
-            )
 
 
 def list_files(data: Any, filesystem: Any) -> list[File]:
-    """Return the files that `data` names, in a stable order."""
+    """Return the files that `data` names, in a stable order. A lake's table is one of them."""
     given = [os.fspath(path) for path in (data if isinstance(data, list | tuple) else [data])]
     if not given or not all(given):
         raise InputError("No path was given. Name a file, a folder or a glob.")
-    files: dict[Any, File] = {}
+    stores, files = Stores(), dict[Any, File]()
     shared: dict[Any, Commits] = {}
-    for name in given:
-        try:
-            found = _Lister(name, filesystem).committed_files(shared, alone=len(given) == 1)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"Cannot list {name}: {error}. Check the path and access.") from error
-        if found is None:
-            raise InputError(
-                f"There are no data files in {name}. Names that start with _ or . are skipped."
-            )
-        for file in found:
-            local = isinstance(file.filesystem, pafs.LocalFileSystem) and file.stamp
-            key = os.path.realpath(file.path) if local else (file.filesystem.type_name, file.path)
-            files.setdefault(key, file)
+    listers = [_Lister(name, filesystem, stores) for name in given]
+    listed = partial(_Lister.committed_files, shared=shared, alone=len(given) == 1)
+    for found in side_by_side(listed, listers, any(lister.is_remote for lister in listers)):
+        for file in found:  # Two stores may have the same path.
+            address = address_of(file.filesystem, file.path) if file.stamp else file.path
+            seconds = file.stamp and (file.stamp[1] or 0) // 10**9
+            files.setdefault((address, file.size, seconds), file)
     if not files:
         raise InputError(f"No file of {given[0]} has been committed. Check the job that wrote it.")
     check_transactions([file.path for file in files.values()])
@@ -98,37 +55,50 @@ def list_files(data: Any, filesystem: Any) -> list[File]:
 class _Lister:
     """Lists what one path names."""
 
-    def __init__(self, name: str, filesystem: Any) -> None:
-        self._name = name
+    def __init__(self, name: str, filesystem: Any, stores: Stores) -> None:
+        self._name = redacted(name)
         self._walked: set[str] = set()
         self._listed: dict[str, list[Any]] = {}
-        if filesystem is not None:
-            self._fs, self._path = _wrapped(filesystem, name)
-        elif _URI.match(name):
-            self._fs, self._path = pafs.FileSystem.from_uri(name)
-        else:
-            self._fs, self._path = pafs.LocalFileSystem(), os.path.abspath(os.path.expanduser(name))
-        self._path = self._path.rstrip("/") or self._path
+        self._fs, path = stores.locate(name) if filesystem is None else _wrapped(filesystem, name)
+        self._path, self.is_remote = path.rstrip("/") or path, is_remote(self._fs)
         self._local = isinstance(self._fs, pafs.LocalFileSystem)
-        relative = self._local and not os.path.isabs(name) and not _URI.match(name)
+        parts = self._path.split("/")
+        fixed = next((k for k, part in enumerate(parts) if _MAGIC.search(part)), len(parts))
+        self._root, self._pattern = "/".join(parts[:fixed]) or "/" * bool(fixed), parts[fixed:]
+        relative = self._local and not os.path.isabs(name) and not is_uri(name)
         self._prefix = os.getcwd().rstrip("/") + "/" if relative else ""
+        self._scheme = name.partition("://")[0] + "://" if is_uri(name) and self.is_remote else ""
 
-    def committed_files(self, shared: dict[Any, Commits], *, alone: bool) -> list[File] | None:
-        """Return None if there are no files at all. One file that is named alone always counts."""
-        files = list(self._files())
-        if not files or not files[0].stamp or (alone and files[0].path == self._path):
-            return files or None
-        # A disk is searched up to its root. On a store, each step is a request.
-        top = "" if self._local else posixpath.dirname(_MAGIC.split(self._path)[0] + "/")
-        commits = shared.setdefault(
-            (self._fs.type_name, top), Commits(self._fs, self._names_in, top)
-        )
-        return [file for file in files if commits.counts(file.path, from_folder=file.from_folder)]
+    def committed_files(self, shared: dict[Any, Commits], *, alone: bool) -> list[File]:
+        """Return its files. One that is named alone always counts."""
+        try:
+            with store_faults(self._name, "list") if self.is_remote else contextlib.nullcontext():
+                files = list(self._files())
+                if not files:
+                    raise InputError(
+                        f"There are no data files in {self._name}. Names that start with _ or . "
+                        "are skipped."
+                    )
+                is_named = files[0].path == self._path
+                if not files[0].stamp or files[0].lake or (alone and is_named):
+                    return files
+                # A disk is searched up to its root. On a store, each step is a request.
+                top = posixpath.dirname(self._path) if is_named else self._root
+                key = None if self._local else (id(self._fs), top)
+                commits = shared.setdefault(key, Commits(self._fs, self._names_in, key and top))
+                return [f for f in files if commits.counts(f.path, from_folder=f.from_folder)]
+        except (OSError, pa.ArrowException) as error:
+            if isinstance(error, FastrocError):
+                raise
+            raise InputError(
+                f"Cannot list {self._name}: {error}. Check the path and access."
+            ) from error
 
     def _names_in(self, folder: str) -> list[str]:
-        with contextlib.suppress(OSError):
-            return [posixpath.basename(info.path) for info in self._children(folder)]
-        return []
+        try:
+            return [posixpath.basename(info.path) for info in self._children(folder, deep=False)]
+        except OSError:  # One may read a folder without rights to those above it.
+            return self._listed.setdefault(folder, [])
 
     def _files(self) -> Iterator[File]:
         if self._name == STDIN:
@@ -139,20 +109,56 @@ class _Lister:
             if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
                 yield File(self._fs, self._path, self._name, None)
                 return
-        info = self._fs.get_file_info(self._path)
-        if info.type != pafs.FileType.NotFound:
+        if info := self._itself():
+            is_snapshot = re.search(r"(^|[./])metadata\.json(\.gz)?$", self._path)
+            lake = (
+                is_snapshot and "Iceberg" if info.is_file else table_at(self._path, self._names_in)
+            )
+            if lake in ("Delta", "Iceberg"):
+                yield File(self._fs, self._path, self._name, (0, None), lake=lake)
+                return
             matches = [info]
-        else:
-            parts = self._path.split("/")
-            fixed = next((k for k, part in enumerate(parts) if _MAGIC.search(part)), None)
-            if fixed is None:
-                raise self._not_found()
-            root = "/".join(parts[:fixed]) or ("/" if fixed else "")
-            matches = list(self._glob(root, parts[fixed:]))
-            if not matches:
-                raise InputError(f"No file matches {self._name}. Check the pattern.")
+        elif not self._pattern:
+            raise self._not_found()
+        elif not (matches := list(self._glob(self._root, self._pattern))):
+            raise InputError(f"No file matches {self._name}. Check the pattern.")
         for match in matches:
             yield from [self._file(match)] if match.is_file else self._walk(match.path)
+
+    def _itself(self) -> Any:
+        """Return what has exactly this path, if anything does.
+
+        A store may let one list a folder and not ask about its name, or the reverse. So the
+        likelier is tried first, and a refusal counts only if the other finds nothing.
+        """
+
+        def named() -> Any:
+            info = self._fs.get_file_info(self._path)
+            return None if info.type == pafs.FileType.NotFound else info
+
+        def listed() -> Any:
+            if self._pattern:
+                self._children(self._root)
+                siblings = self._listed.get(posixpath.dirname(self._path), ())
+                return next((info for info in siblings if info.path == self._path), None)
+            children = self._children(self._path, deep=False)
+            is_folder = any(info.path != self._path for info in children)
+            return pafs.FileInfo(self._path, pafs.FileType.Directory) if is_folder else None
+
+        if not self.is_remote:
+            return named()
+        is_file = not self._pattern and format_by_name(File(self._fs, self._path, "", None))
+        first, second = (named, listed) if is_file else (listed, named)
+        try:
+            if (info := first()) or self._pattern or is_file:
+                return info
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                if "DENIED" in str(error) and (info := second()):
+                    return info
+            raise
+        with contextlib.suppress(OSError):
+            return second()
 
     def _not_found(self) -> InputError:
         folder, base = posixpath.split(self._path)
@@ -161,22 +167,25 @@ class _Lister:
         return InputError(f"There is no such file or folder: {self._name} does not exist.{hint}")
 
     def _file(self, info: Any, *, from_folder: bool = False) -> File:
-        name = self._name if info.path == self._path else info.path.removeprefix(self._prefix)
+        name = self._scheme + info.path.removeprefix(self._prefix)
+        name = self._name if info.path == self._path else name
         return File(self._fs, info.path, name, (info.size, info.mtime_ns), from_folder)
 
-    def _children(self, folder: str) -> list[Any]:
+    def _children(self, folder: str, *, deep: bool = True) -> list[Any]:
         """A store is listed once, to every depth, because each request to it is slow.
 
         A disk is listed a folder at a time: Arrow would follow its links round in circles.
         """
-        if folder not in self._listed:
-            selector = pafs.FileSelector(folder, allow_not_found=True, recursive=not self._local)
-            self._listed[folder] = []
+        deep, known = deep and not self._local, self._listed.get(folder)
+        below = (info.path for info in known or () if info.type == pafs.FileType.Directory)
+        if known is None or (deep and not all(map(self._listed.__contains__, below))):
+            selector = pafs.FileSelector(folder, allow_not_found=True, recursive=deep)
+            found: dict[str, list[Any]] = {folder: []}
             for info in sorted(self._fs.get_file_info(selector), key=lambda info: info.path):
-                parent = posixpath.dirname(info.path)
-                self._listed[parent if parent in self._listed else folder].append(info)
-                if selector.recursive and info.type == pafs.FileType.Directory:
-                    self._listed[info.path] = []
+                found.get(posixpath.dirname(info.path), found[folder]).append(info)
+                if deep and info.type == pafs.FileType.Directory:
+                    found[info.path] = []
+            self._listed |= found
         return self._listed[folder]
 
     def _first_visit(self, folder: str, purpose: str) -> bool:
@@ -231,7 +240,7 @@ def _is_hidden(info: Any) -> bool:
 
 def _wrapped(filesystem: Any, path: str) -> tuple[Any, str]:
     if isinstance(filesystem, pafs.FileSystem):
-        return filesystem, _URI.sub("", path, count=1)
+        return filesystem, SCHEME.sub("", path, count=1)
     if not hasattr(filesystem, "_strip_protocol"):
         raise InputError(
             f"filesystem must be a PyArrow or fsspec filesystem, not a {type(filesystem).__name__}."

@@ -13,8 +13,8 @@ from fastroc._text import listing
 from fastroc.columns import arrow
 from fastroc.errors import InputError
 from fastroc.readers.extract import Request
+from fastroc.readers.file import File
 from fastroc.readers.layout import Block, TypedLayout
-from fastroc.readers.listing import File
 from fastroc.readers.names import Pick
 
 
@@ -51,6 +51,7 @@ class NpzLayout(TypedLayout):
         with self._open() as archive:
             members = [name for name in archive.namelist() if name.endswith(".npy")]
             self._arrays = {name[:-4]: _described(archive.open(name)) for name in members}
+            self._members = {info.filename: info for info in archive.infolist()}
         types = {
             name: own.to_arrow(np.empty(0, own.dtype)).type if own.is_readable else pa.null()
             for name, own in self._arrays.items()
@@ -75,6 +76,8 @@ class NpzLayout(TypedLayout):
             raise InputError(
                 f"The arrays {found} of {self.file.name} differ. Give them one length."
             )
+        members = (self._members[name + ".npy"] for name in self._arrays)
+        self._ranges = [(info.header_offset, info.compress_size) for info in members]
         self._rows = math.prod(shapes.pop())
         self.row_bytes = sum(3 * own.width * own.dtype.itemsize for own in self._arrays.values())
         return super().bind(request, picks)
@@ -82,6 +85,10 @@ class NpzLayout(TypedLayout):
     def spans(self) -> list[tuple[Any, int | None]]:
         """It is read in one go."""
         return [(None, self._rows)]
+
+    def ranges(self, span: Any) -> list[list[tuple[int, int]]]:
+        """Each array is a range."""
+        return [self._ranges] if self._spooled is None else []
 
     def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Stream the arrays side by side."""
@@ -105,7 +112,7 @@ class NpzLayout(TypedLayout):
             yield own.to_arrow(parts[0] if count == 1 else np.stack(parts, axis=1).ravel())
 
     def _open(self) -> zipfile.ZipFile:
-        return zipfile.ZipFile(self._spooled or self.file.open())
+        return zipfile.ZipFile(self._spooled or self.file.open(1 << 16))
 
 
 def _described(member: Any) -> _Array:

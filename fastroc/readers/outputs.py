@@ -12,14 +12,17 @@ import numpy as np
 
 from fastroc._output import replacing
 from fastroc.columns.devices import on_host
-from fastroc.columns.fields import Field, Kind
+from fastroc.columns.fields import Allowance, Field, Kind
 from fastroc.columns.nested import ShapeError
 from fastroc.errors import InputError
-from fastroc.readers.feed import as_source, is_paths, open_reader
-from fastroc.readers.files import reading
+from fastroc.readers.feed import open_reader
 from fastroc.readers.listing import list_files
-from fastroc.readers.source import Source
+from fastroc.readers.opening import reading
+from fastroc.readers.source import Source, as_source, is_lake_table, is_paths
+from fastroc.readers.sql import Query
 from fastroc.readers.streams import open_bytes
+
+_FOR_A_LOOK = Allowance(128 << 20, 1, None, 1 << 14)
 
 
 def matrix_columns(given: Any, role: str) -> dict[int, Any]:
@@ -65,16 +68,15 @@ def list_width(name: str, role: str, data: Any) -> int | None:
     A stream can be read only once, so its column is taken for a single output.
     """
     rows = as_source(data).data
-    if is_piped(data) or not (
-        is_paths(rows) or hasattr(rows, "__len__") or hasattr(rows, "count_rows")
-    ):
+    is_table = hasattr(rows, "__len__") or hasattr(rows, "count_rows") or is_lake_table(rows)
+    if is_piped(data) or not (is_paths(rows) or is_table or isinstance(rows, Query)):
         return None
     try:
         reader = open_reader([Field(role, Kind.SETS, name)], data)
     except ShapeError:
         return None
-    for part in reader.parts:
-        for load in reader.read(part, 1 << 10):
+    with reader.opened(_FOR_A_LOOK) if as_source(data).on else contextlib.nullcontext():
+        for load in (load for part in reader.parts for load in reader.read(part, 1 << 10)):
             for column in load().columns:
                 if column.offsets is None:
                     return int(column.values.shape[1])

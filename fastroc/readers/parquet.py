@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import io
 import re
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,11 +16,11 @@ import pyarrow.parquet as pq
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Kind
-from fastroc.columns.moments import ticks
+from fastroc.columns.moments import tick_of, ticks
 from fastroc.errors import InputError
 from fastroc.readers.extract import Request
+from fastroc.readers.file import File
 from fastroc.readers.layout import Block, TypedLayout
-from fastroc.readers.listing import File
 from fastroc.readers.names import Pick
 
 TALLY_KEY = b"fastroc"
@@ -27,12 +29,17 @@ _SPAN_ROWS = 1 << 20  # Row groups are read together up to this size,
 _SPANS = 40  # and beyond it while a file still has this many parts.
 _PAGE_BYTES = 5 << 19  # A column's read buffer, its page and its dictionary.
 _FOOTER_BYTES = 4 << 20
+_TAIL_BYTES = 1 << 16  # Arrow reads this much first, in the hope that it holds the footer.
 
 
-def open_parquet(source: Any, **options: Any) -> Any:
+def open_parquet(source: Any, *, pre_buffer: bool = False, **options: Any) -> Any:
     """Open a file for streaming. With the default options, PyArrow would hold all of it."""
     return pq.ParquetFile(
-        source, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True, **options
+        source,
+        pre_buffer=pre_buffer,
+        buffer_size=1 << 18,
+        page_checksum_verification=True,
+        **options,
     )
 
 
@@ -40,7 +47,8 @@ class Footers:
     """The most recently parsed footers of a job. All of them might not fit in memory."""
 
     def __init__(self) -> None:
-        self._footers: dict[str, Any] = {}
+        self._footers: dict[File, Any] = {}
+        self._has_forgotten = False
         self._bytes = 0
         self._lock = threading.Lock()
 
@@ -49,22 +57,60 @@ class Footers:
 
     def open(self, file: File, source: Any, **options: Any) -> Any:
         """Open a Parquet file, parsing its footer only if it is not at hand."""
-        parquet = open_parquet(source, metadata=self._footers.get(file.path), **options)
+        parquet = open_parquet(source, metadata=self._footers.get(file), **options)
         with self._lock:
-            if file.path not in self._footers:
-                self._footers[file.path] = footer = parquet.metadata
+            if file not in self._footers:
+                self._footers[file] = footer = parquet.metadata
                 self._bytes += footer.serialized_size
                 while self._bytes > _FOOTER_BYTES and len(self._footers) > 2:
                     self._bytes -= self._footers.pop(next(iter(self._footers))).serialized_size
+                    self._has_forgotten = True
         return parquet
+
+    def will_have(self, file: File) -> bool:
+        """Say whether a file's footer is sure to be at hand."""
+        return file in self._footers and not self._has_forgotten
+
+
+class _Chunks(io.RawIOBase):
+    """Describes a file's column chunks, without reading any of their bytes.
+
+    PyArrow aborts the process if it meets a fault while describing one. Starting to read it meets
+    that fault first, and safely. So this stands in for the file, and notes if a read gets to it.
+    """
+
+    def __init__(self, footer: Any, size: int) -> None:
+        self._size, self._is_reached = size, False
+        self._parquet = open_parquet(pa.PythonFile(weakref.proxy(self), mode="r"), metadata=footer)
+
+    def describe(self, index: int, leaf: int) -> Any:
+        """Return a chunk's metadata, or None if it cannot be read."""
+        self._is_reached = False
+        with contextlib.suppress(OSError, pa.ArrowException):
+            next(self._parquet.reader.iter_batches(1, [index], [leaf], False), None)
+        return self._parquet.metadata.row_group(index).column(leaf) if self._is_reached else None
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        return self._size
+
+    def read(self, size: int = -1, /) -> bytes:
+        self._is_reached = True
+        return b""
 
 
 class ParquetLayout(TypedLayout):
     """A Parquet file. `spooled` holds its bytes if it came through a pipe or a decompressor."""
 
+    _may_be_joined = True
+
     def __init__(self, file: File, footers: Footers, spooled: Any = None) -> None:
         self.file, self._footers, self._spooled = file, footers, spooled
-        self._opened: Any = footers.open(file, self._source())
+        self._opened: Any = footers.open(file, source := self._source())
+        self._chunks: Any = _Chunks(self._opened.metadata, source.size())
+        self._footer_bytes = self._opened.metadata.serialized_size + 8
         super().__init__(file, self._opened.schema_arrow)
         self.is_empty = self._opened.metadata.num_rows == 0 and not any(
             self._opened.metadata.row_group(k).num_rows for k in range(self._opened.num_row_groups)
@@ -74,7 +120,11 @@ class ParquetLayout(TypedLayout):
                 f"{file.name} is a saved tally, not a table of rows. Open it with fr.load, or give "
                 "it to fastroc eval, threshold, check or merge without --label and --score."
             )
-        if spooled is None and _is_joined(self._opened, self._source):
+        if (
+            spooled is None
+            and self._may_be_joined
+            and _is_joined(self._opened.metadata, self._chunks, source)
+        ):
             raise InputError(
                 f"{file.name} is several Parquet files joined, as by cat, and its footer describes "
                 "only the last. Pass the files themselves."
@@ -99,13 +149,15 @@ class ParquetLayout(TypedLayout):
         tests = [
             (request.conditions[k - request.wanted], leaves[k][0])
             for k, type_ in types.items()
-            if k >= request.wanted and not pa.types.is_nested(type_)
+            if k >= request.wanted and k not in request.fills and not pa.types.is_nested(type_)
         ]
         uneven = {
             leaf
             for k, type_ in types.items()
             for leaf in leaves[k]
-            if arrow.number_type(type_) is None and leaf not in self._as_dictionary
+            if arrow.number_type(type_) is None
+            and not tick_of(type_)
+            and leaf not in self._as_dictionary
         }
         ids = [
             leaves[k][0]
@@ -113,13 +165,15 @@ class ParquetLayout(TypedLayout):
             if request.fields[k].kind is Kind.ID and arrow.is_text(t)
         ]
         self._spans: list[tuple[Any, int]] = []
+        self._ranges: dict[int, list[tuple[int, int]]] = {}
         start = extra_bytes = 0
         joins, span_rows = False, min(max(footer.num_rows // _SPANS, _SPAN_ROWS), 4 * _SPAN_ROWS)
         for index in range(footer.num_row_groups):
             group = footer.row_group(index)
             rows = group.num_rows
             wanted = rows > 0 and all(
-                _may_match(test, self._opened, index, leaf) for test, leaf in tests
+                _may_match(test, self._chunks.describe(index, leaf), footer.schema.column(leaf))
+                for test, leaf in tests
             )
             if wanted and joins and self._spans[-1][1] + rows <= span_rows:
                 (groups, first), before = self._spans[-1]
@@ -134,13 +188,16 @@ class ParquetLayout(TypedLayout):
                     extra_bytes = 1 if some is None else 4 * some.nbytes // len(some) + 1
                 for leaf in ids:
                     extra_bytes = max(extra_bytes, self._id_bytes(index, leaf, extra_bytes))
+                if self.file.is_remote and self._spooled is None:
+                    chunks = (self._chunks.describe(index, leaf) for leaf in self._leaves)
+                    self._ranges[index] = list(map(_range_of, filter(None, chunks)))
                 pages = min(len(self._leaves) * _PAGE_BYTES, 2 * group.total_byte_size)
                 self.buffer_bytes = max(self.buffer_bytes, pages)
             joins, start = wanted, start + rows
         if start != footer.num_rows:
             raise pa.ArrowInvalid("its row groups do not add up to its row count")
         self.row_bytes = 12 * len(self._leaves) + extra_bytes
-        self._opened = self.schema = None  # Thousands of wide schemas would add up.
+        self._opened = self._chunks = self.schema = None  # Thousands of wide schemas would add up.
         return dtypes
 
     def _needs_nanoseconds(self, leaves: list[int]) -> bool:
@@ -163,17 +220,26 @@ class ParquetLayout(TypedLayout):
 
         If its dictionary has a much longer one, which any number of rows may repeat, keep that.
         """
-        parquet = self._footers.open(self.file, self._source(), read_dictionary=[leaf])
-        with contextlib.suppress(OSError, pa.ArrowException):
-            names = next(parquet.reader.iter_batches(1, [index], [leaf], False))[0].dictionary
-            if arrow.longest(names) > max(expected, 64) and leaf not in self._as_dictionary:
-                self._as_dictionary.append(leaf)
-        chunk = _described(self._opened, index, leaf)
+        if not self._ranges:  # From a store, only the first is worth a request.
+            parquet = self._footers.open(self.file, self._source(), read_dictionary=[leaf])
+            with contextlib.suppress(OSError, pa.ArrowException):
+                names = next(parquet.reader.iter_batches(1, [index], [leaf], False))[0].dictionary
+                if arrow.longest(names) > max(expected, 64) and leaf not in self._as_dictionary:
+                    self._as_dictionary.append(leaf)
+        chunk = self._chunks.describe(index, leaf)
         return 3 * chunk.total_uncompressed_size // max(chunk.num_values, 1) if chunk else 0
 
     def spans(self) -> list[tuple[Any, int | None]]:
         """Return runs of row groups."""
         return [((*span, rows), rows) for span, rows in self._spans]
+
+    def ranges(self, span: Any) -> list[list[tuple[int, int]]]:
+        """Return the wanted chunks of each row group, after the footer unless that is at hand."""
+        stages = [self._ranges[index] for index in span[0] if index in self._ranges]
+        if not stages or self._footers.will_have(self.file):
+            return stages
+        tail = min(max(self._footer_bytes, _TAIL_BYTES), self.file.size)
+        return [[(self.file.size - tail, tail)], *stages]
 
     def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Decode one run of row groups."""
@@ -205,7 +271,7 @@ class ParquetLayout(TypedLayout):
     def _source(self) -> Any:
         if self._spooled is not None:
             return self._spooled
-        return self.file.filesystem.open_input_file(self.file.path)
+        return self.file.open()
 
 
 def _ticks(times: Any) -> Array:
@@ -224,32 +290,23 @@ def _leaves(paths: list[list[str]], pick: Pick) -> list[int]:
     return found
 
 
-def _described(parquet: Any, index: int, leaf: int) -> Any:
-    """Return a column chunk's metadata, or None if it cannot be read.
-
-    PyArrow aborts the process if it meets a fault while describing one. Reading meets it first.
-    """
-    try:
-        next(parquet.reader.iter_batches(1, [index], [leaf], False), None)
-    except (OSError, pa.ArrowException):
-        return None
-    return parquet.metadata.row_group(index).column(leaf)
+def _range_of(chunk: Any) -> tuple[int, int]:
+    offsets = chunk.dictionary_page_offset, chunk.data_page_offset
+    return min(filter(None, offsets), default=0), chunk.total_compressed_size
 
 
-def _is_joined(parquet: Any, source: Callable[[], Any]) -> bool:
+def _is_joined(footer: Any, chunks: _Chunks, file: Any) -> bool:
     """In joined files, the footer starts later than the last column says, by the earlier files."""
-    footer, end = parquet.metadata, 4
-    last = footer.num_row_groups - 1, footer.num_columns - 1
-    if footer.num_rows and footer.num_columns and (chunk := _described(parquet, *last)):
-        end = (chunk.dictionary_page_offset or chunk.data_page_offset) + chunk.total_compressed_size
-    with source() as file:
-        gap = file.size() - 8 - footer.serialized_size - end  # Mostly nothing, or a few indexes.
-        for start in range(0, gap, _FOOTER_BYTES):
-            data = file.read_at(min(gap - start, _FOOTER_BYTES) + 7, start)
-            for seam in re.finditer(b"PAR1PAR1", data):
-                with contextlib.suppress(OSError, pa.ArrowException):  # It may be in a string.
-                    if _ends_a_footer(file, start + seam.start() + 4):
-                        return True
+    last, end = (footer.num_row_groups - 1, footer.num_columns - 1), 4
+    if footer.num_rows and footer.num_columns and (chunk := chunks.describe(*last)):
+        end = sum(_range_of(chunk))
+    gap = file.size() - 8 - footer.serialized_size - end  # Mostly nothing, or a few indexes.
+    for start in range(0, gap, _FOOTER_BYTES):
+        data = file.read_at(min(gap - start, _FOOTER_BYTES) + 7, start)
+        for seam in re.finditer(b"PAR1PAR1", data):
+            with contextlib.suppress(OSError, pa.ArrowException):  # It may be in a string.
+                if _ends_a_footer(file, start + seam.start() + 4):
+                    return True
     return False
 
 
@@ -258,12 +315,10 @@ def _ends_a_footer(file: Any, end: int) -> bool:
     return size <= end and bool(pq.read_metadata(pa.BufferReader(file.read_at(size, end - size))))
 
 
-def _may_match(condition: Any, parquet: Any, index: int, leaf: int) -> bool:
-    if condition.op == "!=":
+def _may_match(condition: Any, chunk: Any, column: Any) -> bool:
+    if condition.op == "!=" or chunk is None:
         return True
-    if (chunk := _described(parquet, index, leaf)) is None:
-        return True
-    if chunk.physical_type != parquet.schema.column(leaf).physical_type:
+    if chunk.physical_type != column.physical_type:
         raise pa.ArrowInvalid("its footer gives a column two types")
     statistics = chunk.statistics
     if statistics is None or not statistics.has_min_max:

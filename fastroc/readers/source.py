@@ -1,10 +1,12 @@
 """`Source`: data, with the options for reading it."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
+from fastroc._secrets import redacted
 from fastroc._text import listing, quoted
 from fastroc.errors import InputError
 
@@ -15,13 +17,14 @@ _FORMAT_ALIASES = {"feather": "arrow", "ipc": "arrow", "ndjson": "jsonl", "json"
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Source:
     """Data, with the options for reading it. Pass one as `data=`.
 
     Attributes:
         data: A path, folder, glob or URI, a list of them, "-" for standard input, a table or
-            stream with the Arrow C stream interface, or a `pyarrow.dataset.Dataset`.
+            stream with the Arrow C stream interface, a `pyarrow.dataset.Dataset`, a Hugging
+            Face dataset, or a Delta or Iceberg table.
         format: "parquet", "arrow", "csv", "tsv", "jsonl" or "npz"; by default the bytes decide.
         filesystem: A PyArrow or fsspec filesystem that holds the paths.
         where: `(column, op, value)` conditions that must all hold, with an op of
@@ -31,6 +34,10 @@ class Source:
         encoding: The name of a text file's encoding.
         columns: Names for the columns of a text file that has no header.
         comment: Skip the lines of a text file that start with this, such as "#".
+        join: Other data, or a `Source`, whose columns are added to each row. A name that both have
+            is written `left.name` or `right.name`. A row without a match gets nulls.
+        on: The key to join on, or several. No key may occur twice in `join`.
+        fill: A value for the nulls of each of some columns, as in `{"label": 0}`.
     """
 
     data: Any
@@ -43,6 +50,9 @@ class Source:
     encoding: str | None = None
     columns: Sequence[str] | None = None
     comment: str | None = None
+    join: Any = None
+    on: str | Sequence[str] | None = None
+    fill: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.format is not None:
@@ -73,9 +83,49 @@ class Source:
             isinstance(self.comment, str) and self.comment.strip()
         ):
             raise InputError(f"comment must be a mark such as '#', not {quoted(self.comment)}.")
+        if (self.join is None) != (self.on is None):
+            raise InputError(
+                "join= (--join) and on= (--on) go together: give the data and its key."
+            )
+        if self.on is not None:
+            object.__setattr__(self, "on", tuple(dict.fromkeys(_names("on", self.on))))
+        if self.fill is not None:
+            object.__setattr__(self, "fill", _checked_fill(self.fill))
         if self.where is not None:
             items = self.where if isinstance(self.where, list | tuple) else [None]
             object.__setattr__(self, "where", tuple(map(_checked_condition, items)))
+
+    def __repr__(self) -> str:
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        shown = (f"{name}={value!r}" for name, value in given.items() if value is not None)
+        return redacted(f"Source({', '.join(shown)})")
+
+
+def as_source(data: Any) -> Source:
+    """Wrap plain data in a `Source` with no options."""
+    return data if isinstance(data, Source) else Source(data)
+
+
+def is_paths(data: Any) -> bool:
+    """Say whether `data` is a path or a list of paths."""
+    items = data if isinstance(data, list | tuple) else [data]
+    return all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def is_lake_table(data: Any) -> bool:
+    """Say whether `data` is a table of deltalake or PyIceberg."""
+    return hasattr(type(data), "get_add_actions") or hasattr(type(data), "current_snapshot")
+
+
+def _checked_fill(fill: Any) -> dict[str, Any]:
+    if not isinstance(fill, Mapping) or not all(
+        isinstance(name, str) and value is not None and value == value
+        for name, value in fill.items()
+    ):
+        raise InputError(
+            f'fill must give columns a value, as in {{"label": 0}}, not {quoted(fill)}.'
+        )
+    return dict(fill)
 
 
 def _names(option: str, given: Any) -> tuple[str, ...]:

@@ -8,8 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from fastroc.errors import InputError
-from fastroc.readers.listing import STDIN, File
+from fastroc.readers.file import STDIN, File
 
+_LEAST_REQUEST = 1 << 17
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
 _BINARY_FORMATS = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _UNSUPPORTED = {
@@ -68,7 +69,7 @@ def open_bytes(file: File) -> tuple[Bytes, bool]:
     elif file.stamp is None:
         raw = Bytes(io.FileIO(file.path))
     else:
-        raw = Bytes(file.filesystem.open_input_stream(file.path, compression=None))
+        raw = Bytes(file.open(_LEAST_REQUEST))
     head = raw.peek(10)
     for magic, codec in _COMPRESSIONS.items():
         if head.startswith(magic) and (codec != "bz2" or head[4:] in (b"1AY&SY", b"\x17rE8P\x90")):

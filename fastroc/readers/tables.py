@@ -3,15 +3,16 @@
 import functools
 import itertools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 
 from fastroc._output import protect
-from fastroc.columns.fields import Field, Origin, RawBatch, Stream
+from fastroc.columns.fields import Origin, RawBatch, Reader, Stream
 from fastroc.columns.numeric import common_type
-from fastroc.errors import InputError
+from fastroc.errors import FastrocError, InputError
+from fastroc.readers import sql
 from fastroc.readers.extract import Cell, Request
 from fastroc.readers.names import resolve
 from fastroc.readers.source import Source
@@ -19,21 +20,16 @@ from fastroc.readers.source import Source
 _FILE_OPTIONS = ("format", "filesystem", "delimiter", "decimal", "encoding", "columns", "comment")
 
 
-class TableReader:
+class TableReader(Reader):
     """Streams the needed columns of a table, as one part."""
 
     name = "the data"
-    buffer_bytes = 0
-    is_shared = False
 
-    def __init__(self, source: Source, fields: Sequence[Field]) -> None:
+    def __init__(self, source: Source, request: Request) -> None:
         for option in _FILE_OPTIONS:
             if getattr(source, option) is not None:
                 raise InputError(f"{option}= is for files, and this data is a table. Leave it out.")
-        self._request = request = Request(source, fields)
-        self.filtered = bool(request.conditions)
-        self.parts: Sequence[Any] = [None]
-        data = source.data
+        self._request, data = request, source.data
         datasets = sys.modules.get("pyarrow.dataset")
         self._dataset = data if datasets and isinstance(data, datasets.Dataset) else None
         try:
@@ -46,8 +42,11 @@ class TableReader:
             elif is_hugging_face:
                 names = data.column_names or list(next(iter(data), ()))
             else:
-                self._stream = data if self._dataset is not None else _stream_of(data)
+                self._stream = data if self._dataset is not None else self._stream_of(data)
                 names = self._stream.schema.names
+            request.choose(names, False)
+            request.check_names(names, self.name, False)
+            self.filtered = bool(request.conditions)
             self._picks = [resolve(field, names, self.name) for field in request.fields]
             self._roots = list(dict.fromkeys(pick.root for pick in self._picks))
             if is_frame:  # Exporting converts every column, and any index, so choose first.
@@ -80,6 +79,9 @@ class TableReader:
                 yield functools.partial(self._extract, batch.slice(lo, batch_rows), start + lo)
             start += len(batch)
 
+    def _stream_of(self, data: Any) -> Any:
+        return _stream_of(data)
+
     def _batches(self, batch_rows: int) -> Iterator[Any]:
         try:
             if self._dataset is None:
@@ -92,6 +94,8 @@ class TableReader:
                     fragment_readahead=1,
                 )
         except (pa.ArrowException, OSError) as error:
+            if isinstance(error, FastrocError):
+                raise
             raise InputError(f"Reading the data failed: {error}. Check its source.") from error
 
     def _extract(self, batch: Any, start: int) -> RawBatch:
@@ -131,6 +135,19 @@ class TableReader:
                         f"The dataset would narrow the {field} of {fragment.path} from {own} to "
                         f"{dtype}, which merges distinct values. {way_out}"
                     )
+
+
+class QueryReader(TableReader):
+    """Streams the needed columns of a query."""
+
+    name, share = "the query", sql.SHARE
+
+    def _stream_of(self, data: Any) -> Any:
+        return data
+
+    def _batches(self, batch_rows: int) -> Iterator[Any]:
+        for batch in self._stream.batches(self._roots, batch_rows):
+            yield batch.rename_columns(self._roots)
 
 
 def _hugging_face_stream(dataset: Any, columns: list[str]) -> Any:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from fastroc.columns.batch import Batch
+from fastroc.columns.repairs import Repairs
 from fastroc.columns.slices import SliceKey, SliceNumbers
 from fastroc.readers.feed import Feed
 from fastroc.runtime.config import Engine
@@ -27,20 +28,25 @@ class Part(NamedTuple, Generic[_R]):
     rows: int
     dropped: int
     lost_positives: int = 0  # Of a slice's dropped rows, those that were not negatives.
+    repairs: Repairs = None
 
 
 def run_sliced(plan: Plan[_R], feed: Feed, engine: Engine | None) -> dict[SliceKey, Part[_R]]:
     """As `run`, for all the rows, whose key is (), and then for each slice in order."""
     if feed.slices is None:
-        return {(): Part(run(plan, feed, engine), feed.counts.rows, feed.counts.dropped)}
+        return {(): _whole(run(plan, feed, engine), feed)}
     whole, found = run(
         partial(Sliced, plan, feed.slices, len(feed.schema.score_types) or 1), feed, engine
     )
-    parts, dropped = {(): Part(whole, feed.counts.rows, feed.counts.dropped)}, feed.slices.dropped()
+    parts, dropped = {(): _whole(whole, feed)}, feed.slices.dropped()
     for key, as_read in feed.slices.in_order(list(found)).items():
         lost = dropped[as_read, 1]
         parts[key] = Part(*found[as_read], dropped[as_read, 0] + lost, lost)
     return parts
+
+
+def _whole(state: _R, feed: Feed) -> Part[_R]:
+    return Part(state, feed.counts.rows, feed.counts.dropped, 0, feed.counts.repairs)
 
 
 class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):

@@ -15,7 +15,7 @@ from fastroc.folds.arguments import Costs
 from fastroc.plot.series import models_of
 from fastroc.plot.style import Axes, render
 from fastroc.report.slider import slider_data
-from fastroc.results.base import state_of
+from fastroc.results.base import repairs_of, state_of
 from fastroc.results.classes import Multiclass, has_pairs, looks_like_logits, one_vs_one
 from fastroc.results.curve import Curve
 from fastroc.results.per_class import NEEDS_ROWS, PerClass, average
@@ -55,6 +55,7 @@ def write_page(
         " (counts below are sums of weights)" if state_of(first).tally.weighted else ""
     )
     about["Dropped"] = f"{first.dropped:,} rows with a missing or ignored value"
+    about |= {name.title(): f"{count:,} rows" for name, count in repairs_of(first).items()}
     about |= (
         {"Classes": f"{len(curves):,}"}
         if per_class

@@ -6,6 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from fastroc import _text
 from fastroc._public import public
+from fastroc.columns.repairs import Repairs
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
 
@@ -25,6 +26,39 @@ class Result(Generic[_S]):
 def state_of(result: Result[_S]) -> _S:
     """Return what lies behind a result."""
     return result._state  # noqa: SLF001
+
+
+class FromRows:
+    """A result that says what a join or a fill did to its rows. Slices do not count their own."""
+
+    __slots__ = ()
+
+    @property
+    def unmatched(self) -> int:
+        """The rows that `join=` found no match for."""
+        return repairs_of(self).get("unmatched", 0)
+
+    @property
+    def filled(self) -> int:
+        """The rows in which `fill=` replaced a null."""
+        return repairs_of(self).get("filled", 0)
+
+    def _counted_repairs(self) -> Repairs:
+        return vars(self).get("_repairs")
+
+
+_R = TypeVar("_R", bound=FromRows)
+
+
+def repairs_of(result: FromRows) -> dict[str, int]:
+    """Return both counts by name, or nothing if there was neither a join nor a fill."""
+    return result._counted_repairs() or {}  # noqa: SLF001
+
+
+def repaired(result: _R, repairs: Repairs) -> _R:
+    """Note the counts on a new result that has no curves to hold them."""
+    vars(result).update({"_repairs": repairs} if repairs else {})
+    return result
 
 
 class UnknownKeyError(InputError, KeyError):
@@ -58,7 +92,7 @@ class Keyed(Mapping[_K, _V]):
         return len(self._items)
 
 
-class OnSameRows(Keyed[_K, _V]):
+class OnSameRows(Keyed[_K, _V], FromRows):
     """A mapping of results that all come from the same rows."""
 
     @property
@@ -70,6 +104,9 @@ class OnSameRows(Keyed[_K, _V]):
     def dropped(self) -> int:
         """The rows that `missing="drop"` left out."""
         return int(self._any.dropped)
+
+    def _counted_repairs(self) -> Repairs:
+        return repairs_of(self._any)
 
     @property
     def _any(self) -> Any:

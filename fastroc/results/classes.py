@@ -11,6 +11,7 @@ from fastroc import _text
 from fastroc._output import PathLike
 from fastroc._public import public
 from fastroc._types import Array
+from fastroc.columns.repairs import Repairs
 from fastroc.errors import warn_undefined
 from fastroc.folds import arguments
 from fastroc.reducers.classes import ClassScores
@@ -133,12 +134,14 @@ class Multiclass(PerClass[MulticlassState]):
 
 
 def multiclass_of(
-    scores: ClassScores, classes: Sequence[Any], rows: int, dropped: int
+    scores: ClassScores, classes: Sequence[Any], rows: int, dropped: int, repairs: Repairs = None
 ) -> Multiclass:
     """Make the result of a reducer's state."""
-    confusion = ConfusionMatrix(scores.matrix, classes, rows, dropped)
+    confusion = ConfusionMatrix(scores.matrix, classes, rows, dropped, repairs)
     state = MulticlassState(confusion, scores.ranks, scores.normalized, scores.wins)
-    return Multiclass(per_class.class_curves(classes, scores.tallies, rows, dropped), state)
+    return Multiclass(
+        per_class.class_curves(classes, scores.tallies, rows, dropped, repairs), state
+    )
 
 
 def looks_like_logits(result: Multiclass) -> bool:

@@ -13,12 +13,12 @@ from fastroc.folds.arguments import WEIGHT_NOISE
 from fastroc.folds.intervals import Interval, normal_interval
 from fastroc.reducers.pairs import Paired
 from fastroc.reducers.sliced import Part
-from fastroc.results.base import Slices, slice_values
+from fastroc.results.base import FromRows, Slices, repaired, repairs_of, slice_values
 
 
 @public
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(FromRows):
     """Two models' AUCs on the same rows, and a two-sided test of their difference.
 
     `difference` is the score's AUC minus the baseline's. `clusters` is None without `cluster=`.
@@ -47,7 +47,7 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """Return what `fastroc compare --json` prints."""
         score, baseline = vars(self).get("_names", ("score", "baseline"))
-        summary = {"score": score, "baseline": baseline, **_summary(self)}
+        summary = {"score": score, "baseline": baseline, **_summary(self), **repairs_of(self)}
         if self.by:
             pairs = self.slices.items()
             summary["slices"] = [
@@ -72,7 +72,7 @@ def comparison_of(
         vars(test)["_names"] = tuple(names)
     whole = tests.pop(())
     vars(whole).update(_by=tuple(by), _slices=tests)
-    return whole
+    return repaired(whole, parts[()].repairs)
 
 
 def _tested(part: Part[Paired], level: float) -> Comparison:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from fastroc import _text
 from fastroc._public import public
+from fastroc.columns.repairs import together
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds.arguments import Costs, amount, proportion
 from fastroc.folds.intervals import Interval, share_interval
@@ -18,6 +19,7 @@ from fastroc.folds.matrix_metrics import (
     matrix_metric,
     why_undefined,
 )
+from fastroc.results.base import FromRows, repaired, repairs_of
 from fastroc.results.rule import Rule, Step
 
 _C = TypeVar("_C", bound="Confusion")
@@ -32,7 +34,7 @@ def _named(name: str, doc: str) -> Any:
 
 @public
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Confusion:
+class Confusion(FromRows):
     """A binary confusion matrix: counts, or sums of weights.
 
     A metric whose denominator is zero is NaN, with an `UndefinedMetricWarning`. `dropped`
@@ -236,6 +238,7 @@ def added(confusions: Sequence[Confusion]) -> Confusion:
     """Add confusion matrices up."""
     tp, fp, fn, tn = map(sum, zip(*map(cells_of, confusions), strict=True))
     total = Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=sum(one.dropped for one in confusions))
+    repaired(total, together(map(repairs_of, confusions)))
     squares = zip(*(squares_of(one) or cells_of(one) for one in confusions), strict=True)
     return weighed(total, tuple(map(sum, squares)) if any(map(squares_of, confusions)) else None)
 
@@ -265,7 +268,8 @@ def confusion_summary(point: Confusion) -> dict[str, Any]:
     """Return the counts, every named metric, and the reason for each that is undefined."""
     metrics = rates_of(point, *MATRIX_NAMES[:-1], "f2") | _in_production(point)
     undefined = {name: reason_at(point) for name, value in metrics.items() if math.isnan(value)}
-    return {**counts_of(point), "dropped": point.dropped, **metrics, "undefined": undefined}
+    rows = {"dropped": point.dropped, **repairs_of(point)}
+    return {**counts_of(point), **rows, **metrics, "undefined": undefined}
 
 
 def point_summary(point: OperatingPoint) -> dict[str, Any]:

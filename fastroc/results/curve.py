@@ -10,6 +10,7 @@ import numpy as np
 from fastroc import _text
 from fastroc._output import PathLike
 from fastroc._public import public
+from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError
 from fastroc.folds import areas, arguments, arrays, thresholds
 from fastroc.folds.arguments import Costs, Limits
@@ -19,7 +20,7 @@ from fastroc.folds.intervals import Interval, delong
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import curve_metric
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
-from fastroc.results.base import Result
+from fastroc.results.base import FromRows, Result
 from fastroc.results.choosing import choose
 from fastroc.results.confusion import OperatingPoint, chosen_for
 from fastroc.results.curve_state import CurveState, warn_under_one_row
@@ -30,7 +31,7 @@ from fastroc.tally.keys import exact_score, last_flagged
 
 
 @public
-class Curve(Result[CurveState]):
+class Curve(Result[CurveState], FromRows):
     """The exact curve of one model. Make one with `fastroc.curve`.
 
     A row is flagged when `score >= threshold` or, if it was made with `lower`, `<=`. A value that
@@ -240,6 +241,9 @@ class Curve(Result[CurveState]):
             f"auc={_text.rate(areas.auc(state.tally))}" if state.is_open else "closed",
         ]
         return f"Curve({state.description.name!r}{state.scope}: {', '.join(parts)})"
+
+    def _counted_repairs(self) -> Repairs:
+        return self._state.description.repairs
 
     def _listed(self, fill: arrays.Filler, lead: int, tolerance: float | None) -> list[Any]:
         distance = None if tolerance is None else float(arguments.amount("tolerance", tolerance))

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastroc._text import quoted
 from fastroc.columns.decoders import require_weight
+from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn, warn_undefined
 from fastroc.folds import hull, thresholds
 from fastroc.folds.arguments import Limits
@@ -17,6 +18,7 @@ from fastroc.folds.evidence import under_one_row
 from fastroc.folds.matrix_metrics import MatrixMetric, why_undefined
 from fastroc.folds.metrics import curve_metric
 from fastroc.folds.search import best_point, lowest_within
+from fastroc.results.base import repaired
 from fastroc.results.choosing import MOST_FLAGGED
 from fastroc.results.confusion import OperatingPoint, noted, weighed
 from fastroc.results.envelope import HullCandidates
@@ -51,6 +53,7 @@ class Description(NamedTuple):
     rows: int
     dropped: int
     lost_positives: int = 0
+    repairs: Repairs = None
 
 
 class CurveState:
@@ -101,11 +104,14 @@ class CurveState:
 
     def point(self, split: thresholds.Split, threshold: float | None) -> OperatingPoint:
         """Return one of its points."""
-        (tp, fp, fn, tn), (name, positive, rows, dropped, _) = split.cells, self.description
+        (tp, fp, fn, tn), (name, positive, rows, dropped, _, repairs) = (
+            split.cells,
+            self.description,
+        )
         own: dict[str, Any] = {"threshold": threshold, "model": name, "_curve": self.identity}
         own["_lower"] = self.tally.lower
         point = OperatingPoint(tp=tp, fp=fp, fn=fn, tn=tn, dropped=dropped, **own)
-        return noted(weighed(point, split.squares), positive=positive, rows=rows)
+        return noted(repaired(weighed(point, split.squares), repairs), positive=positive, rows=rows)
 
     def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
         """Return its best point within the limits, if it has any."""
@@ -141,7 +147,9 @@ class CurveState:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "CurveState":
         """Undo `to_plain`."""
-        description = Description(*(plain.get(name, 0) for name in Description._fields))
+        description = Description(
+            **{name: plain[name] for name in Description._fields if name in plain}
+        )
         if "tally" in plain:
             tally = from_plain(plain["tally"], restored_job(plain["engine"]))
             return cls(tally, description, plain["scope"], plain["identity"])

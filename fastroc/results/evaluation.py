@@ -9,7 +9,7 @@ from fastroc._public import public
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import warn_undefined
 from fastroc.results.across import hull_across
-from fastroc.results.base import OnSameRows, Slices, slice_values, state_of
+from fastroc.results.base import OnSameRows, Slices, repairs_of, slice_values, state_of
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.hull import Hull
@@ -54,13 +54,14 @@ class Evaluation(OnSameRows[str, Curve]):
 
         summaries, rows = evaluation_summary(self, Questions.of(metrics, level)), []
         counts = ["rows", "positives", "negatives", *(["dropped"] if self.dropped else [])]
+        counts += repairs_of(self)
         shown = counts + [k for k in summaries[0] if k not in (*counts, *_NOT_METRICS)]
         columns = _slice_columns(self._by, ["overall", *shown])
         for summary in summaries:
             values = list(summary["slice"].values())
             cells = dict(zip(columns, values or [None] * len(columns), strict=True))
             row = {"score": summary["score"], **cells, "overall": not values}
-            rows.append(row | {name: summary[name] for name in shown})
+            rows.append(row | {name: summary.get(name) for name in shown})
         if undefined := [summary for summary in summaries if summary["undefined"]]:
             named = [f"{name_of(s)} ({note_of(s)})" for s in undefined[:_NAMED_IN_WARNING]]
             more = f", and {len(undefined) - len(named):,} more" * (len(undefined) > len(named))

@@ -9,7 +9,7 @@ from fastroc import _text
 from fastroc._output import PathLike, write_text
 from fastroc._public import public
 from fastroc.folds.intervals import Interval
-from fastroc.results.base import slice_values, state_of
+from fastroc.results.base import FromRows, repaired, repairs_of, slice_values, state_of
 from fastroc.results.comparison import Comparison
 from fastroc.results.curve_state import CurveState, warn_under_one_row
 from fastroc.results.evaluation import Evaluation
@@ -46,7 +46,7 @@ class Skipped(_Entry):
 
 @public
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(FromRows):
     """What a gate found. It is true if it has `passed`. Make one with `fastroc.check`."""
 
     checks: list[Check]
@@ -63,7 +63,7 @@ class Verdict:
         """Return what `fastroc check --json` prints."""
         summary = {"passed": self.passed, "rows": self.rows, "dropped": self.dropped}
         lists = {"checks": list(map(vars, self.checks)), "skipped": list(map(vars, self.skipped))}
-        return _text.document(summary | lists)
+        return _text.document(summary | repairs_of(self) | lists)
 
     def write_junit(self, path: PathLike) -> None:
         """Write JUnit XML, with a test for each check and each skipped slice."""
@@ -107,7 +107,8 @@ def judge(
     skipped = [own for own in found if isinstance(own, Skipped)]
     judged = [own[0] for own, done in zip(curves, found, strict=True) if isinstance(done, list)]
     warn_under_one_row(judged, names)
-    return Verdict(checks, skipped, *curves[0][0].description[2:4])
+    whole = curves[0][0].description
+    return repaired(Verdict(checks, skipped, whole.rows, whole.dropped), whole.repairs)
 
 
 def measured(check: Check) -> str:
@@ -160,7 +161,9 @@ def _junit(verdict: Verdict) -> str:
     failures = sum(not check.passed for check in checks)
     counts = {"tests": len(checks) + len(skipped), "failures": failures, "skipped": len(skipped)}
     suite = add(root, "testsuite", name="fastroc check", errors=0, **counts)
-    add(add(suite, "properties"), "property", name="dropped", value=verdict.dropped)
+    properties = add(suite, "properties")
+    for name, count in {"dropped": verdict.dropped, **repairs_of(verdict)}.items():
+        add(properties, "property", name=name, value=count)
     for check in checks:
         case = add(suite, "testcase", classname="fastroc", name=_name(check))
         if not check.passed:

@@ -15,7 +15,8 @@ from fastroc.columns.batch import padded
 from fastroc.columns.ids import IdType
 from fastroc.columns.slices import SliceKey
 from fastroc.reducers.groups import GroupMean, GroupTable
-from fastroc.results.base import Slices, slice_values
+from fastroc.reducers.sliced import Part
+from fastroc.results.base import FromRows, Slices, repaired, repairs_of, slice_values
 from fastroc.results.curve_state import restored_job
 from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
@@ -41,7 +42,7 @@ class GroupDetails(NamedTuple):
 
 @public
 @dataclass(frozen=True, repr=False, eq=False)
-class GroupedAuc:
+class GroupedAuc(FromRows):
     """The weighted mean AUC of the groups that have both classes. The rest are skipped."""
 
     value: float
@@ -74,7 +75,7 @@ class GroupedAuc:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `fastroc eval --group --json` has under "grouped_auc", with the rows."""
-        summary = _with_rows(self)
+        summary = _with_rows(self) | repairs_of(self)
         if self.by:
             pairs = self.slices.items()
             summary["slices"] = [
@@ -106,18 +107,19 @@ class GroupedAuc:
 
 
 def grouped_of(
-    parts: Mapping[SliceKey, tuple[GroupMean, int, int, int]],
+    parts: Mapping[SliceKey, Part[GroupMean]],
     by: Sequence[str],
     weighting: str,
     details: GroupDetails,
 ) -> GroupedAuc:
     """Make the result of all the rows and each slice, from its mean, rows and dropped rows."""
     results = {}
-    for key, (mean, rows, dropped, _) in parts.items():
+    for key, (mean, rows, dropped, *_) in parts.items():
         value = mean.weighted_sum / mean.weight if mean.weight else math.nan
         counts = mean.used, mean.groups - mean.used, rows, dropped
         results[key] = GroupedAuc(value, weighting, *counts, details._replace(tables=mean.tables))
-    return replace(results.pop(()), by=tuple(by), slices=Slices(results))
+    whole = replace(results.pop(()), by=tuple(by), slices=Slices(results))
+    return repaired(whole, parts[()].repairs)
 
 
 def grouped_summary(grouped: GroupedAuc) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from fastroc._output import PathLike
 from fastroc._public import public
 from fastroc._types import Array
 from fastroc.columns.labels import positive_label
+from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
 from fastroc.reducers.by_column import add_plain_rows, plain_rows
@@ -160,11 +161,18 @@ class Multilabel(PerClass[MultilabelState]):
 
 
 def multilabel_of(
-    scores: LabelScores, classes: Sequence[Any], positive: Any, rows: int, dropped: int
+    scores: LabelScores,
+    classes: Sequence[Any],
+    positive: Any,
+    rows: int,
+    dropped: int,
+    repairs: Repairs = None,
 ) -> Multilabel:
     """Make the result of a reducer's state."""
     state = MultilabelState(positive_label(positive), scores.samples, scores.rows)
-    return Multilabel(per_class.class_curves(classes, scores.tallies, rows, dropped), state)
+    return Multilabel(
+        per_class.class_curves(classes, scores.tallies, rows, dropped, repairs), state
+    )
 
 
 def multilabel_summary(result: Multilabel, thresholds: Any) -> dict[str, Any]:

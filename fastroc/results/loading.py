@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastroc.errors import InputError
-from fastroc.readers.files import reading
-from fastroc.readers.listing import File
+from fastroc.readers.file import File
+from fastroc.readers.opening import reading
 from fastroc.reducers.classes import ClassScores
 from fastroc.results.classes import Multiclass, multiclass_of
 from fastroc.results.curve import Curve
@@ -53,7 +53,7 @@ def _result(saved: Saved, name: str) -> Savable:
         raise InputError(f"{name} holds a {header['kind']}, which is newer. Upgrade fastroc.")
     classes, counts = (
         [decoded(own["class"]) for own in saved.curves],
-        (first["rows"], first["dropped"]),
+        (first["rows"], first["dropped"], first.get("repairs")),
     )
     if header["kind"] == "multilabel":
         state = MultilabelState(decoded(header["positive"]))
@@ -66,5 +66,5 @@ def _result(saved: Saved, name: str) -> Savable:
 
 
 def _description(own: dict[str, Any]) -> Description:
-    counts = own["rows"], own["dropped"], own.get("lost_positives", 0)
+    counts = own["rows"], own["dropped"], own.get("lost_positives", 0), own.get("repairs")
     return Description(own["name"], decoded(own["positive"]), *counts)

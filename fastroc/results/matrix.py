@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from fastroc import _text
 from fastroc._public import public
 from fastroc._types import Array
+from fastroc.columns.repairs import Repairs
 from fastroc.errors import warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.matrix_metrics import matrix_metric
-from fastroc.results.base import Keyed, OnSameRows, Result
+from fastroc.results.base import FromRows, Keyed, OnSameRows, Result, repaired, repairs_of
 from fastroc.results.confusion import Confusion, added, cells_of, counts_of, rates_of, weighed
 
 RATES = ("precision", "recall", "f1")
@@ -51,16 +52,24 @@ def _against_the_rest(matrix: Array) -> tuple[Array, ...]:
 
 
 @public
-class ConfusionMatrix(Keyed[Any, Confusion], Result[bool]):
+class ConfusionMatrix(Keyed[Any, Confusion], Result[bool], FromRows):
     """Rows by true class and predicted class. `[cls]` is one class's `Confusion` with the rest."""
 
     _noun = "class"
 
     def __init__(
-        self, matrix: Array, classes: Sequence[Any], rows: int, dropped: int, *, fixed: bool = True
+        self,
+        matrix: Array,
+        classes: Sequence[Any],
+        rows: int,
+        dropped: int,
+        repairs: Repairs = None,
+        *,
+        fixed: bool = True,
     ) -> None:
         """Its state is whether the classes are `fixed`, or else just those that occurred."""
         self._state = fixed
+        repaired(self, repairs)
         matrix.flags.writeable = False
         self._matrix, self._rows, self._dropped = matrix, rows, dropped
         unknown = (math.nan,) * 4 if matrix.dtype.kind == "f" else None
@@ -138,7 +147,7 @@ class ConfusionMatrix(Keyed[Any, Confusion], Result[bool]):
         return _text.document(matrix_summary(self))
 
     def __getstate__(self) -> dict[str, Any]:
-        counts = {"rows": self._rows, "dropped": self._dropped}
+        counts = {"rows": self._rows, "dropped": self._dropped, "repairs": repairs_of(self)}
         return {"matrix": self._matrix, "classes": self.classes, **counts, "fixed": self._state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -177,7 +186,12 @@ class Multioutput(OnSameRows[Any, ConfusionMatrix], Result[tuple[float, float]])
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `fastroc multioutput --json` prints."""
-        counts = {"rows": self.rows, "dropped": self.dropped, "exact_match": self.exact_match}
+        counts = {
+            "rows": self.rows,
+            "dropped": self.dropped,
+            **repairs_of(self),
+            "exact_match": self.exact_match,
+        }
         outputs = {name: matrix_summary(matrix) for name, matrix in self.items()}
         return _text.document(counts | {"table": output_rows(self), "outputs": outputs})
 
@@ -191,6 +205,7 @@ def matrix_summary(matrix: ConfusionMatrix) -> dict[str, Any]:
     return {
         "rows": matrix.rows,
         "dropped": matrix.dropped,
+        **repairs_of(matrix),
         "classes": matrix.classes,
         "matrix": matrix.matrix.tolist(),
         "accuracy": matrix.accuracy,

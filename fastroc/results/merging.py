@@ -8,11 +8,12 @@ import numpy as np
 from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns.categories import ClassList
+from fastroc.columns.repairs import Repairs, together
 from fastroc.columns.slices import SliceKey, check_count, sorted_keys
 from fastroc.columns.spellings import canonical
 from fastroc.errors import InputError, warn
 from fastroc.reducers.classes import ClassScores
-from fastroc.results.base import state_of
+from fastroc.results.base import repairs_of, state_of
 from fastroc.results.classes import Multiclass, multiclass_of
 from fastroc.results.confusion import Confusion, added, noted, positive_of, squares_of
 from fastroc.results.curve import Curve
@@ -122,9 +123,10 @@ def _pooled(series: Sequence[Named[Curve]], job: Job) -> list[tuple[Tally, Descr
         own = {name: state_of(curve).description for name, curve in curves.items()}
         _require_one_positive({name: one.positive for name, one in own.items()})
         _require_one_way(curves)
-        names, positives, *counts = zip(*own.values(), strict=True)
+        names, positives, *counts, repairs = zip(*own.values(), strict=True)
         name = names[0] if len(set(names)) == 1 else "score"
-        descriptions.append(Description(name, positives[0], *map(sum, counts)))
+        rows, dropped, lost = map(sum, counts)
+        descriptions.append(Description(name, positives[0], rows, dropped, lost, together(repairs)))
     shards = [[(name, state_of(curve).tally) for name, curve in own.items()] for own in series]
     return list(zip(pooled(shards, job), descriptions, strict=True))
 
@@ -175,7 +177,7 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
         tally, description = merged[(), model]
         empty[model] = (
             Tally([], tally.dtype, tally.weighted, job, tally.lower),
-            description._replace(rows=0, dropped=0, lost_positives=0),
+            description._replace(rows=0, dropped=0, lost_positives=0, repairs=None),
         )
     parts = {
         key: {model: merged.get((key, model), empty[model]) for model in empty} for key in keys
@@ -194,7 +196,9 @@ def _common_classes(results: Named[Any]) -> tuple[list[Any], list[Array]]:
     return first, [ClassList(own).look_up(first, textual=False) for own in classes.values()]
 
 
-def _per_class(results: Named[PerClass[Any]], job: Job) -> tuple[list[Any], list[Tally], int, int]:
+def _per_class(
+    results: Named[PerClass[Any]], job: Job
+) -> tuple[list[Any], list[Tally], int, int, Repairs]:
     classes, places = _common_classes(results)
     own = [(name, list(result.values())) for name, result in results.items()]
     _require_one_way({name: curves[0] for name, curves in own})
@@ -208,12 +212,15 @@ def _per_class(results: Named[PerClass[Any]], job: Job) -> tuple[list[Any], list
     return classes, pooled(series, job), *_counts(results)
 
 
-def _counts(results: Named[Any]) -> tuple[int, int]:
-    return sum(r.rows for r in results.values()), sum(r.dropped for r in results.values())
+def _counts(results: Named[Any]) -> tuple[int, int, Repairs]:
+    rows, dropped = (
+        sum(getattr(r, name) for r in results.values()) for name in ("rows", "dropped")
+    )
+    return rows, dropped, together(map(repairs_of, results.values()))
 
 
 def _multiclass(results: Named[Multiclass], job: Job) -> Multiclass:
-    classes, tallies, rows, dropped = _per_class(results, job)
+    classes, tallies, rows, dropped, repairs = _per_class(results, job)
     states = [state_of(result) for result in results.values()]
     normalized = {name: result.normalized for name, result in results.items()}
     if len(set(normalized.values())) > 1:
@@ -222,7 +229,7 @@ def _multiclass(results: Named[Multiclass], job: Job) -> Multiclass:
     matrix = _matrices({n: s.confusion for n, s in zip(results, states, strict=True)}, job).matrix
     ranks = np.sum([state.ranks for state in states], axis=0)
     scores = ClassScores(tallies, matrix, ranks, all(normalized.values()), None)
-    return multiclass_of(scores, classes, rows, dropped)
+    return multiclass_of(scores, classes, rows, dropped, repairs)
 
 
 def _multilabel(results: Named[Multilabel], job: Job) -> Multilabel:

@@ -10,9 +10,10 @@ import numpy as np
 from fastroc import _text
 from fastroc._output import PathLike
 from fastroc._types import Array
+from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds.metrics import curve_metric
-from fastroc.results.base import OnSameRows, Result, state_of
+from fastroc.results.base import OnSameRows, Result, repairs_of, state_of
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.matrix import mean_of_defined, warn_left_out
@@ -70,11 +71,15 @@ class PerClass(OnSameRows[Any, Curve], Result[_S]):
 
 
 def class_curves(
-    classes: Sequence[Any], tallies: Sequence[Tally], rows: int, dropped: int
+    classes: Sequence[Any], tallies: Sequence[Tally], rows: int, dropped: int, repairs: Repairs
 ) -> dict[Any, Curve]:
     """Return the curve of each class."""
     return {
-        name: Curve(CurveState(tally, Description(str(name), name, rows, dropped), scope_of(name)))
+        name: Curve(
+            CurveState(
+                tally, Description(str(name), name, rows, dropped, 0, repairs), scope_of(name)
+            )
+        )
         for name, tally in zip(classes, tallies, strict=True)
     }
 
@@ -127,7 +132,8 @@ def class_rows(result: PerClass[Any]) -> list[dict[str, Any]]:
 
 def averages_summary(result: PerClass[Any]) -> dict[str, Any]:
     """Return the counts, the classes, and the averages of both metrics."""
-    summary = {"rows": result.rows, "dropped": result.dropped, "classes": result.classes}
+    summary: dict[str, Any] = {"rows": result.rows, "dropped": result.dropped, **repairs_of(result)}
+    summary["classes"] = result.classes
     kinds = ("macro", "weighted", "micro")
     return summary | {m: {how: average(result, m, how) for how in kinds} for m in DEFAULT_METRICS}
 

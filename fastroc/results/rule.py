@@ -4,20 +4,19 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastroc import _text
-from fastroc._output import PathLike, write_text
+from fastroc._output import PathLike, first_bytes, write_text
 from fastroc._public import public
 from fastroc._types import Array
 from fastroc.columns.decoders import Scores
 from fastroc.columns.devices import on_host
 from fastroc.columns.tensors import flattened, is_image
-from fastroc.errors import InputError
+from fastroc.errors import FastrocError, InputError
 from fastroc.folds.arguments import whole
 from fastroc.readers.arrays import ArrayReader
 from fastroc.tally.keys import last_flagged, to_scores
@@ -88,8 +87,9 @@ class Rule:
     def load(cls, path: PathLike) -> "Rule":
         """Read a rule that `save` wrote."""
         try:
-            with Path(path).expanduser().open("rb") as file:
-                text = file.read(_LARGEST_FILE)
+            text = first_bytes(path, _LARGEST_FILE)
+        except FastrocError:
+            raise
         except OSError as error:
             raise InputError(
                 f"Cannot read the rule {path}: {error.strerror}. Check the path."

@@ -59,6 +59,7 @@ def _summary(curve: CurveState, questions: Questions) -> dict[str, Any]:
         extras, reasons = measure(tally, questions.extras, None)
         values, undefined = values | extras, undefined | reasons
     rows = {"rows": curve.description.rows, "dropped": curve.description.dropped}
+    rows |= curve.description.repairs or {}
     totals = {"positives": tally.positives, "negatives": tally.negatives}
     summary: dict[str, Any] = {**rows, **totals, **values, "undefined": undefined}
     if not questions.optimum:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastroc._output import PathLike, replacing
+from fastroc._stores import extension_of
 from fastroc._text import inert_cell
 from fastroc._types import Array
 from fastroc.columns.arrow import from_numpy, from_strings
@@ -51,7 +52,7 @@ def from_rows(rows: Sequence[Mapping[str, Any]]) -> Any:
 
 def table_format(path: PathLike) -> str:
     """Return "parquet" or "csv", by a path's extension."""
-    extension = str(path).rpartition(".")[2].lower()
+    extension = extension_of(path)
     if extension not in ("parquet", "pq", "csv"):
         raise InputError(f"Cannot tell what to write to {path}. End its name in .parquet or .csv.")
     return "csv" if extension == "csv" else "parquet"

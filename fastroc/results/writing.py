@@ -45,6 +45,8 @@ def save_curves(
             own["positive"] = encoded(own["positive"])
         if not own.get("slice"):
             del own["lost_positives"]
+        if not own["repairs"]:
+            del own["repairs"]
     shards = sorted(shards_in(result) or new_shard())
     save(Saved([state.tally for state, _ in curves], described, header, shards), path)
 

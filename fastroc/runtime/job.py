@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fastroc._addresses import within_addresses
 from fastroc._text import quoted, size
+from fastroc.columns.fields import Allowance
 from fastroc.errors import InputError
 from fastroc.runtime.budget import Budget, divided
 from fastroc.runtime.config import SMALLEST_BUDGET, Engine, default_budget
@@ -35,11 +36,15 @@ LARGEST = Sizes()
 
 
 class Demands(NamedTuple):
-    """What an input asks of a job: its rows if known, and memory per row and per open part."""
+    """What an input asks of a job: its rows if known, and memory per row and per open part.
+
+    Its `share` of the budget is set aside for it.
+    """
 
     rows: int | None = None
     row_bytes: int = 16
     buffer_bytes: int = 0
+    share: float = 0.0
 
 
 class Job:
@@ -53,13 +58,14 @@ class Job:
             int(engine.memory or default_budget()), engine.threads or 1
         )
         self.memory = memory = max(memory, SMALLEST_BUDGET)
-        self.budget = budget = Budget.of(memory)
-        self.demands = rows, row_bytes, buffers = demands or Demands()
+        self.demands = rows, row_bytes, buffers, share = demands or Demands()
+        self.budget = budget = Budget.of(int(memory * (1 - share)))
         floor = _THREAD_FLOOR + buffers + 64 * row_bytes
         if budget.working < floor:
             raise InputError(
                 f"A memory budget of {size(memory)} is too small to read these columns. The "
-                f"minimum is {size(Budget.least(floor))}: raise memory= (--memory), or score fewer."
+                f"minimum is {size(Budget.least(floor) / (1 - share))}: raise memory= (--memory), "
+                "or score fewer."
             )
         self.threads = min(threads, budget.working // floor)
         # While one thread orders slabs, another may be waiting with a batch in hand.
@@ -85,6 +91,12 @@ class Job:
         # A spool has a file of its own, which goes with its rows, unless this one is set.
         self.spool_file: SpillFile | None = None
         self._side_file: Callable[[], SpillFile | None] = lambda: None
+
+    @property
+    def allowance(self) -> Allowance:
+        """What its reader may use."""
+        room = int(self.memory * self.demands.share)
+        return Allowance(room, self.threads, self.engine.spill_dir, self.sizes.batch_rows)
 
     def workspace(self, rows: int | None = None) -> "Workspace":
         """Return all the room for waiting rows."""

@@ -29,7 +29,7 @@ _ORDINARY_ROW_BYTES = 128  # Dask tasks get fewer rows that are wider than this.
 def run(plan: Plan[_R], feed: Feed, engine: Engine | None) -> _R:
     """Return the finished state of all the feed's rows. What was learnt of them is in `feed`."""
     reader = feed.reader
-    job = Job(engine, Demands(reader.rows, reader.row_bytes, reader.buffer_bytes))
+    job = Job(engine, Demands(reader.rows, reader.row_bytes, reader.buffer_bytes, reader.share))
     if job.engine.dask is None:
         reducer = plan(job.workspace(reader.rows))
         scan(feed, job, reducer.add)
@@ -74,7 +74,7 @@ def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0
         batch_rows = min(batch_rows, max(-(-reader.rows // job.threads), job.sizes.slab_rows))
     streams = [reader.read(part, batch_rows) for part in reader.parts]
     try:
-        with progress(job.engine, "Reading", reader.rows) as advance:
+        with reader.opened(job.allowance), progress(job.engine, "Reading", reader.rows) as advance:
             drain(streams, take, 1 if alone else job.threads)
     except LabelError:
         feed.verify()
@@ -91,7 +91,8 @@ def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_
     if not reader.is_shared:
         raise InputError(
             "Dask workers read their own files, so data must be files that they can all reach, "
-            "not arrays, a table or a pipe. Write it to Parquet, or use an engine without dask."
+            "not arrays, a table, a pipe, a join or a query. Write it to Parquet, or use an "
+            "engine without dask."
         )
     most = job.sizes.task_rows * _ORDINARY_ROW_BYTES // max(reader.row_bytes, _ORDINARY_ROW_BYTES)
     size = task_size(job, reader.rows or 0, most)

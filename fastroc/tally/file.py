@@ -6,7 +6,6 @@ other, and lists their descriptions under "curves".
 
 import itertools
 import json
-import os
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -20,8 +19,8 @@ from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.numeric import contains_nan
 from fastroc.errors import InputError
-from fastroc.readers.files import reading
-from fastroc.readers.listing import File
+from fastroc.readers.file import File
+from fastroc.readers.opening import reading
 from fastroc.readers.parquet import TALLY_KEY, Footers
 from fastroc.runtime.job import Job
 from fastroc.runtime.shelf import Shelf
@@ -147,7 +146,7 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
     footers, writer = Footers(), Writer(job, shelf or job.shelf)
 
     def opened() -> Any:
-        return footers.open(file, file.filesystem.open_input_file(file.path))
+        return footers.open(file, file.open(), pre_buffer=file.is_remote)
 
     def read_group(group: int) -> list[tuple[int, Run, list[int]]]:
         found, step = [], min(job.sizes.slab_rows, _BATCH_ROWS)
@@ -183,12 +182,12 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
     return Saved(tallies, curves, header if layout.numbered else {}, header.get("shards", []))
 
 
-def is_tally(path: str) -> bool:
-    """Say whether a local path is a saved tally, by its name or else by its metadata."""
-    if path.endswith(".tally") or not os.path.isfile(path):
-        return path.endswith(".tally")
+def is_tally(file: File) -> bool:
+    """Say whether a file is a saved tally, by its name or else by its metadata."""
+    if file.path.endswith(".tally") or not file.stamp or file.lake:
+        return file.path.endswith(".tally")
     try:
-        return TALLY_KEY in (pq.read_metadata(path).metadata or {})
+        return TALLY_KEY in (pq.read_metadata(file.open()).metadata or {})
     except (OSError, pa.ArrowException):
         return False
 

@@ -73,6 +73,19 @@ def test_peak_memory_stays_within_the_budget(dumps, call, threads):
     assert int(added) < 100e6
 
 
+@needs_linux
+def test_a_join_spills_to_stay_within_the_budget(tmp_path):
+    for name, count in (("small", 300_000), ("large", ROWS)):
+        (y, a, _), ids = sample(count), np.arange(count)
+        write_parquet(tmp_path / name, id=ids, a=a)
+        write_parquet(tmp_path / f"{name}.late", id=ids[::-1], y=y[::-1])
+    source = "fr.Source(data, join=data + '.late', on='id')"
+    call = f"fr.curve('y', 'a', data={source}, engine=fr.Engine(memory='400MB')).auc()"
+    paths = tmp_path / "small", tmp_path / "large"
+    value, added = python(MEASURE.format(call=call), *paths, 2).stdout.split()
+    assert float(value) == fr.curve(y, a).auc() and int(added) < 400e6
+
+
 def test_arrays_that_cannot_fit_point_to_the_alternatives(dumps):
     curve = fr.curve("y", "a", data=dumps[1], engine=fr.Engine(memory="100MB"))
     for method in (curve.roc, curve.pr, curve.counts, lambda: curve.roc(tolerance=1e-8)):

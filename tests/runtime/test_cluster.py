@@ -314,3 +314,20 @@ def test_what_parts_learn_apart_is_put_together(engine, tmp_path):
         partial(fr.check, "y", "s", "auc > 0", min_positives=least + 1, **given),
     ):
         assert_close(call(data=tmp_path, engine=engine).to_dict(), call(data=tmp_path).to_dict())
+
+
+def test_workers_read_tables_and_stores(engine, tmp_path, store):
+    from tests.readers.test_lakes import delta_with_history, iceberg_with_history
+    from tests.readers.test_stores import TABLE, put_days
+
+    put_days(store)
+    iceberg = iceberg_with_history(tmp_path)
+    cases = [
+        (tmp_path / "delta", delta_with_history(tmp_path / "delta")),
+        (iceberg, iceberg.scan().to_arrow()),
+        (store.uri(f"{store.bucket}/night run"), TABLE),
+    ]
+    for data, rows in cases:
+        with small_tasks():
+            found = fr.curve("label", "score", data=data, engine=engine)
+        same_counts(found, fr.curve("label", "score", data=rows))

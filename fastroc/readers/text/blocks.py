@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastroc.errors import InputError
+from fastroc.readers.file import File
 from fastroc.readers.layout import Block, Layout
-from fastroc.readers.listing import File
 from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, open_bytes
 from fastroc.readers.text.encoding import SAMPLE_BYTES, Text

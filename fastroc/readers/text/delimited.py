@@ -20,8 +20,8 @@ from fastroc.columns.text_numbers import NumberStyle, detect_style, needs_text
 from fastroc.errors import InputError, warn
 from fastroc.kernels.text import last_record_end
 from fastroc.readers.extract import Cell, Request
+from fastroc.readers.file import File
 from fastroc.readers.layout import Block
-from fastroc.readers.listing import File
 from fastroc.readers.names import Pick
 from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, format_by_name

@@ -19,8 +19,8 @@ from fastroc.columns.fields import Field, Kind, Origin
 from fastroc.columns.text_numbers import NumberStyle, detect_style, needs_text
 from fastroc.errors import InputError
 from fastroc.readers.extract import Cell, Request
+from fastroc.readers.file import File
 from fastroc.readers.layout import Block
-from fastroc.readers.listing import File
 from fastroc.readers.names import Pick, find, loose
 from fastroc.readers.source import Source
 from fastroc.readers.streams import Bytes, way_round

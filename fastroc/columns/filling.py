@@ -1,0 +1,71 @@
+"""`fill=`: a value in place of a column's nulls."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._text import quoted
+from fastroc._types import Array
+from fastroc.columns import arrow
+from fastroc.columns.categories import null_words
+from fastroc.columns.fields import Field, Kind, Origin
+from fastroc.columns.spellings import parse_number, python_value
+from fastroc.columns.text_numbers import NumberStyle
+from fastroc.errors import InputError
+
+
+def with_fill(
+    array: Any, value: Any, field: Field, origin: Origin, style: NumberStyle | None
+) -> tuple[Any, Array]:
+    """Return the filled array, and where it was null, NaN or, in untyped text, blank."""
+    array, value = arrow.unwrapped(array), python_value(value)
+    number = parse_number(value) if isinstance(value, str) else value
+    if pa.types.is_null(array.type):
+        is_number = isinstance(number, int | float) or field.kind is Kind.NUMBER
+        array = array.cast(pa.float64() if is_number else pa.string())
+    if style is not None and field.kind is Kind.NUMBER:
+        column = style.parse(array, field, origin)
+    elif arrow.number_type(array.type) is not None:
+        column = arrow.numbers(array, field, origin)
+    else:
+        return _others_filled(array, value, field, origin, textual=style is not None)
+    values = column.values
+    holes = np.isnan(values) if values.dtype.kind == "f" else np.zeros(len(values), bool)
+    holes = holes if column.null is None else holes | column.null
+    try:
+        with np.errstate(over="raise"):
+            held = values.dtype.type(number)
+    except (TypeError, ValueError, ArithmeticError):
+        number = None
+    if number is None or (values.dtype.kind != "f" and held.item() != number):
+        raise _misfit(value, field, values.dtype)
+    return arrow.from_numpy(np.where(holes, held, values)), holes
+
+
+def _others_filled(
+    array: Any, value: Any, field: Field, origin: Origin, *, textual: bool
+) -> tuple[Any, Array]:
+    import pyarrow.compute as pc
+
+    if pa.types.is_nested(array.type):
+        raise _misfit(value, field, array.type)
+    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    array, holes = arrow.unviewed(array), arrow.nulls(array)
+    if field.role in ("label", "predicted") and arrow.is_text(array.type):
+        holes = null_words(arrow.categories(array, field, origin, textual=textual), [value])
+    elif textual:  # Elsewhere, NA may be Namibia.
+        holes = arrow.either(holes, arrow.matches(array, r"^\s*$"))
+    holes = np.zeros(len(array), bool) if holes is None else holes
+    try:
+        held = arrow.from_strings([str(value)]).cast(array.type)[0]
+    except pa.ArrowException:
+        raise _misfit(value, field, array.type) from None
+    return pc.if_else(arrow.from_numpy(holes), held, array), holes
+
+
+def _misfit(value: Any, field: Field, type_: Any) -> InputError:
+    return InputError(
+        f"The {field} holds {type_}, so it cannot be filled with {quoted(value)}. Give fill= "
+        "(--fill) a value of the column's own type."
+    )

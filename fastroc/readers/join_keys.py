@@ -1,0 +1,69 @@
+"""The keys of a join: two types are compared exactly, or not at all."""
+
+import bisect
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._text import quoted
+from fastroc.columns import arrow
+from fastroc.columns.fields import Field, Origin
+from fastroc.errors import InputError
+
+_T = pa.types
+_UNITS = ["s", "ms", "us", "ns"]
+
+
+def key_types(name: str, left: Any, right: Any) -> tuple[Any, Any]:
+    """Return the type that each side is to be cast to."""
+    left, right = (right if _T.is_null(left) else left), (left if _T.is_null(right) else right)
+    if _T.is_integer(left) and _T.is_integer(right):
+        return left, right  # DuckDB compares these exactly, signed or not.
+    for a, b in ((left, right), (right, left)):
+        is_whole = _T.is_integer(a) or (_T.is_decimal(a) and a.scale == 0)
+        if a == b or (arrow.is_text(a) and arrow.is_text(b)):
+            common = pa.large_binary() if arrow.is_text(a) else a
+        elif is_whole and (arrow.is_text(b) or arrow.number_type(b) is not None):
+            common = a if a == pa.uint64() or _T.is_decimal(a) else pa.int64()
+        elif _T.is_timestamp(a) and _T.is_timestamp(b) and bool(a.tz) == bool(b.tz):
+            common = pa.timestamp(max(a.unit, b.unit, key=_UNITS.index), a.tz)
+        elif _T.is_temporal(a) and (arrow.is_text(b) or (_T.is_date(a) and _T.is_date(b))):
+            common = a
+        else:
+            continue
+        return common, common
+    raise InputError(
+        f"The key {quoted(name)} holds {left} on one side of the join and {right} on the other, "
+        "which cannot be compared exactly. Give both one type, as with a cast in --sql."
+    )
+
+
+def as_key(array: Any, type_: Any, field: Field, origin: Origin) -> Any:
+    """Cast keys, refusing any that the cast would change."""
+    import pyarrow.compute as pc
+
+    if _T.is_floating(array.type):
+        values, null = arrow.view(array), arrow.nulls(array)
+        array = arrow.blanked(array, null := np.isnan(values) | (False if null is None else null))
+        if (large := ~null & (abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1))).any():
+            what, way_out = f"a value too large for {array.type}", "Store ids as integers or text."
+            raise origin.fault(field, int(large.argmax()), what, way_out)
+    is_spelt = arrow.is_text(array.type) and arrow.number_type(type_) is not None
+    if is_spelt:  # pandas writes integers as 7.0 once one of them is missing.
+        array = pc.replace_substring_regex(array, r"\.0$", "")
+
+    def cast(values: Any) -> Any:
+        try:
+            found = values.cast(type_)
+        except pa.ArrowInvalid:
+            return None
+        return None if is_spelt and not found.cast(values.type).equals(values) else found
+
+    if (keys := cast(array)) is not None:
+        return keys
+    row = bisect.bisect(range(len(array)), False, key=lambda k: cast(array[: k + 1]) is None)
+    what = (
+        f"{quoted(array[row].as_py())}, which is not exactly a value of the other side's {type_},"
+    )
+    raise origin.fault(field, row, what, "Write both sides' keys in one way.")
