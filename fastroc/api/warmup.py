@@ -42,8 +42,8 @@ def warm_up() -> list[Path]:
     list_turns(uniform[:3], uniform[:3], True, np.empty(3, np.int64))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")
-        path.write_text('label,score,id\n1,0.5,"a"\n0,0.25,"a"\n')
-        grouped_auc("label", "score", "id", data=path)
+        path.write_text('label,score,id\n1,0.5,"2026-01-01"\n0,0.25,"2026-01-01"\n')
+        grouped_auc("label", "score", "id", by="id:day", data=path)
     return cached_files()
 
 

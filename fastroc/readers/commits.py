@@ -61,8 +61,8 @@ class Commits:
         if folder not in self._streamed:
             if kind := table_at(folder, self._marks_in):
                 raise InputError(
-                    f"{folder} is a {kind} table: its files include replaced and deleted rows, "
-                    "which only its log tells apart. "
+                    f"{folder} is a lake table ({kind}): its files include replaced and deleted "
+                    "rows, which only its log tells apart. "
                     + (
                         "In Python, pass what a Hudi reader gives for a snapshot as data=."
                         if kind == "Hudi"

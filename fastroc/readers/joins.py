@@ -20,7 +20,7 @@ from fastroc.readers.join_keys import as_key, key_types
 from fastroc.readers.names import Pick, find
 from fastroc.readers.source import Source, as_source
 
-_SIDE_ROWS = 1 << 17  # In a batch on its way to DuckDB.
+_SIDE_ROWS = 1 << 19  # In a batch on its way to DuckDB.
 
 
 class _Side(Request):

@@ -82,12 +82,12 @@ def test_drifting_types_widen_or_are_refused(tmp_path):
         ("metadata/v1.metadata.json", "Iceberg"),
     ],
 )
-def test_table_formats_are_refused(tmp_path, marker, name):
+def test_a_tables_files_are_refused_without_its_log(tmp_path, marker, name):
     write_parquet(tmp_path / "t/data/k=1/a.parquet", y=Y, s=S)
     (tmp_path / "t" / marker).parent.mkdir()
     (tmp_path / "t" / marker).touch()
     for data in (tmp_path, tmp_path / "t/data", tmp_path / "t/data/*/*.parquet"):
-        with pytest.raises(fr.InputError, match=f"{name} table.*dataset"):
+        with pytest.raises(fr.InputError, match=f"{name}.*(own folder|as data=)"):
             read(data)
     same_counts(read(ds.dataset(tmp_path / "t/data")), CLEAN)
 

@@ -55,7 +55,7 @@ def test_files_deep_inside_a_table_are_refused(tmp_path, kind, marker, inside):
     (tmp_path / marker).write_text("{}")
     files = [part(tmp_path / inside / f"{k}.parquet") for k in (0, 1)]
     for data in (*spellings(tmp_path), *spellings(tmp_path / inside)):
-        with pytest.raises(fr.InputError, match=f"a {kind} table"):
+        with pytest.raises(fr.InputError, match=rf"\({kind}\)"):
             rows_of(data)
     assert rows_of(files[0]) == 10
 

@@ -53,6 +53,9 @@ def test_signatures(released):
 
 def test_flags(released):
     flags = surface.flags()
+    for command, old in released["flags"].items():
+        for name in (name for name in old if old[name]["required"] and name in flags[command]):
+            flags[command][name]["required"] = True  # It is no loss if one becomes optional.
     assert not list(losses(released["flags"], flags))
     for command, old in released["flags"].items():
         assert not [

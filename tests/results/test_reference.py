@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from deltalake import DeltaTable
 
 import fastroc as fr
-from tests.helpers import REFERENCE, needs_reference
+from tests.helpers import REFERENCE, needs_reference, same_counts
 
 pytestmark = needs_reference
 
@@ -86,6 +87,10 @@ def test_paired_tests_and_slices_match_proc(name):
 def test_files_from_real_writers(case):
     path = REFERENCE / "writers" / case["path"]
     options = {"data": path, "weight": case.get("weight"), "positive": case.get("positive")}
+    if case.get("must_fail") == "Delta":  # Only its files must fail.
+        current = DeltaTable(path).to_pyarrow_table()
+        same_counts(*(fr.curve("label", "score", data=data) for data in (path, current)))
+        options["data"] = path / "*.parquet"
     if "must_fail" in case:
         with pytest.raises(fr.InputError) as caught:
             fr.curve(case["label"], case["score"], **options)

@@ -20,7 +20,7 @@ def snapshot(table: Any, conditions: Sequence[Condition]) -> list[File]:
         else:
             from fastroc.readers.lakes.iceberg import table_files
     except ImportError as error:
-        need = f"{name} is a {kind} table, and reading one needs {error.name}"
+        need = f"{name} is a lake table ({kind}), and reading one needs {error.name}"
         raise MissingExtraError(need, kind.lower()) from error
     try:
         files = table_files(table, [condition.column for condition in conditions])
@@ -31,7 +31,7 @@ def snapshot(table: Any, conditions: Sequence[Condition]) -> list[File]:
             with store_faults(name, "read"):
                 raise
         raise InputError(
-            f"Cannot read the log of {name}, a {kind} table: {str(error)[:300]}. Check that it is "
+            f"Cannot read the log of {name} ({kind}): {str(error)[:300]}. Check that it is "
             "whole, and has not been moved; or export it as Parquet."
         ) from None
     # One file stays, so that the columns are still checked.
