@@ -64,6 +64,9 @@ def synthetic_fraud(rows=80_000, users=6_000):
             "weight": np.where(label, 1, random.choice([1, 2, 4], rows)).astype(np.float32),
             "country": pa.array(country, pa.string()),
             "user_id": user.astype(np.int32),
+            "time": np.datetime64("2026-01-05", "s")
+            + 60 * np.sort(random.integers(0, 80_640, rows)),
+            "amount": np.exp(random.normal(3.5 + 0.8 * label, 1)).round(2).astype(np.float32),
         }
     )
 
@@ -77,5 +80,11 @@ if __name__ == "__main__":
         table = make().replace_schema_metadata({"origin": origin})
         repeated = ["label", "weight", "country"]
         pq.write_table(
-            table, HERE / f"{make.__name__}.parquet", compression="zstd", use_dictionary=repeated
+            table,
+            HERE / f"{make.__name__}.parquet",
+            compression="zstd",
+            use_dictionary=repeated,
+            column_encoding={"time": "DELTA_BINARY_PACKED"}
+            if "time" in table.column_names
+            else None,
         )

@@ -46,6 +46,7 @@ from .results.labels import LabelDecisions as LabelDecisions
 from .results.labels import Multilabel as Multilabel
 from .results.matrix import ConfusionMatrix as ConfusionMatrix
 from .results.matrix import Multioutput as Multioutput
+from .results.probabilities import Isotonic as Isotonic
 from .results.rule import Rule as Rule
 from .results.rule import Step as Step
 from .runtime.config import Engine as Engine

@@ -2,8 +2,11 @@
 
 import re
 
-# A secret key may hold a slash. Azure's user part is only a container's name.
-_USER = re.compile(r"""(?<=://)([^\s/@'"]*:[^\s'"]*|(?<!abfs://)(?<!abfss://)[^\s/'"]+)@""")
+# A secret may hold anything, but a port is no secret. Azure's user part is a container's name.
+_USER = re.compile(
+    r"""(?<=://)([^\s/@'":]*:(?!\d+\b)((?!://).)*|[^\s/@'"]*:[^\s'"]*"""
+    r"""|(?<!abfs://)(?<!abfss://)[^\s/'"]+)@"""
+)
 _QUERY = re.compile(r"""\?[\w.%-]+=[^\s'"]*?(?=[.,:)]?(?:[\s'"]|\Z))""")
 
 

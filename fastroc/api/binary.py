@@ -26,6 +26,7 @@ def curve(
     *,
     data: Any = None,
     weight: Any = None,
+    value: Any = None,
     positive: Any = None,
     rest: bool = False,
     ignore: Any = None,
@@ -42,6 +43,8 @@ def curve(
         data: A path, folder, glob or list of them, a data frame, an Arrow table, stream or
             dataset, or a `Source`.
         weight: Sampling weights, finite and not negative.
+        value: What each positive is worth, such as an amount of money. It adds `value_recall`,
+            and `cost_fn="value"`. Counts and precision stay those of rows.
         positive: The positive label. Not needed for booleans, {0, 1}, {-1, 1} or true/false.
         rest: With `positive`: every other label is negative, however many there are.
         ignore: Label values, one or several, whose rows are left out and counted in `dropped`.
@@ -54,7 +57,7 @@ def curve(
     Raises:
         InputError: The input cannot be scored. The message says where, and what to do.
     """
-    is_plain = data is positive is ignore is engine is None and not (lower or rest)
+    is_plain = data is value is positive is ignore is engine is None and not (lower or rest)
     if is_plain and missing == "raise":
         tally = tally_directly(label, score, weight)
         if tally is not None:
@@ -62,9 +65,9 @@ def curve(
     name = name_of(score, "score")
     if is_image(label) and is_image(score):
         warn_of_class_axis(label, "fastroc.multiclass")
-        label, score, weight = flattened(label, score, weight)
+        label, score, weight, value = flattened(label, score, weight, value)
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    options |= {"rest": rest, "ignore": ignore}
+    options |= {"rest": rest, "ignore": ignore, "value": value}
     return Scoring(label, {name: score}, lower=lower, engine=engine, **options).curves()[name]
 
 
@@ -75,6 +78,7 @@ def evaluate(
     by: Any = None,
     data: Any = None,
     weight: Any = None,
+    value: Any = None,
     positive: Any = None,
     rest: bool = False,
     ignore: Any = None,
@@ -92,7 +96,7 @@ def evaluate(
     """
     models = {str(name): column for name, column in named_columns(scores, "score", data).items()}
     options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    options |= {"rest": rest, "ignore": ignore}
+    options |= {"rest": rest, "ignore": ignore, "value": value}
     return Scoring(label, models, by, lower=lower, engine=engine, **options).curves()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from fastroc._text import listing, quoted
+from fastroc._text import quoted
 from fastroc.columns.categories import ClassList
 from fastroc.columns.labels import BinaryLabels, PredictedLabels
 from fastroc.errors import InputError
@@ -64,10 +64,7 @@ def best(models: Models, metric: str = "youden", **limits: Any) -> OperatingPoin
     Raises:
         InfeasibleError: No point meets the limits.
     """
-    known = list(vars(Limits()))
-    for name in limits.keys() - known:
-        raise InputError(f"Unknown limit {quoted(name)}. The limits are {listing(known)}.")
-    return best_across(_checked(models), matrix_metric(metric), Limits(**limits))
+    return best_across(_checked(models), matrix_metric(metric), Limits.of(limits))
 
 
 def hull(models: Models) -> Hull:

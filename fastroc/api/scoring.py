@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from fastroc.api.columns import named_columns
-from fastroc.columns.decoders import Scores
+from fastroc.columns.decoders import Scores, Values
 from fastroc.columns.ids import Ids
 from fastroc.columns.labels import BinaryLabels
 from fastroc.columns.slices import SliceKey
@@ -38,6 +38,7 @@ class Scoring:
         *,
         data: Any = None,
         weight: Any = None,
+        value: Any = None,
         positive: Any = None,
         rest: bool = False,
         ignore: Any = None,
@@ -53,6 +54,7 @@ class Scoring:
             Scores(c, f"score {name!r}" if several else "score") for name, c in models.items()
         ]
         columns: Any = {"label": self._labels, "score": scores, "lower": lower, "ignore": ignore}
+        columns["value"] = None if value is None else Values(value)
         self._feed = partial(
             Feed, data, missing, weight=weight, by=list(slices.values()), **columns
         )

@@ -52,6 +52,7 @@ def _ask_everything(labels: Any, scores: Any, weights: Any) -> None:
     one.to_dict(level=0.95)
     one.roc(tolerance=0.01)
     one.hull()
+    one.metric("brier")
     one.bootstrap("average_precision", replicates=2)
     merge([one, one]).average_precision()
 

@@ -13,7 +13,7 @@ import fastroc as fr
 from fastroc import _text
 from fastroc._output import check_target, first_bytes, remove
 from fastroc.cli import options, printing
-from fastroc.cli.loading import are_tallies, saved_models
+from fastroc.cli.loading import are_tallies, saved_baseline, saved_models, saved_rule
 from fastroc.errors import InputError
 
 _RELATIONS = {"better": "better than", "worse": "worse than", "": "not clearly different from"}
@@ -122,6 +122,8 @@ class _Gate(click.Command):
     help="Skip slices with fewer positive rows.",
 )
 @_level
+@options.value
+@options.rule
 @click.option("--junit", metavar="FILE", help="Write the results as JUnit XML.")
 @options.shared
 def check(
@@ -134,6 +136,8 @@ def check(
     require: Sequence[str],
     min_positives: int,
     level: float,
+    value: str | None,
+    rule: str | None,
     junit: str | None,
 ) -> None:
     """Exit with 1 unless every requirement holds, overall and in every slice.
@@ -142,19 +146,25 @@ def check(
         --require 'auc >= 0.8'               --require 'auc.low >= 0.78'
         --require 'recall@fpr=0.001 >= 0.3'  --require 'delta.auc.low >= -0.002'
 
-    delta. is the score's metric minus the baseline's. An undefined value fails.
+    delta. is the score's metric minus the baseline's. An undefined value fails. If PATH is a
+    tally, --baseline can be another. With --rule, 'fpr.high <= 0.01' means under that rule.
     """
     from fastroc.results.requirements import parse_requirements
 
     # Before any path is looked at.
-    parse_requirements(require, baseline=baseline is not None, clustered=cluster is not None)
+    given = {"baseline": baseline, "clustered": cluster, "ruled": rule}
+    parse_requirements(require, **{name: own is not None for name, own in given.items()})
     flags.check_outputs(junit)
     gate: dict[str, Any] = {"baseline": baseline, "level": level, "min_positives": min_positives}
+    gate["rule"] = saved_rule(rule)
     if not label and are_tallies(flags):
-        verdict = fr.check(saved_models(flags, (), by, cluster=cluster), score, require, **gate)
+        models = saved_models(flags, (), by, cluster=cluster, value=value)
+        if baseline is not None and baseline not in models:
+            gate["baseline"] = saved_baseline(flags, baseline, models)
+        verdict = fr.check(models, score, require, **gate)
     else:
-        flags.require(label=label, score=score)
-        gate |= {"by": list(by) or None, "cluster": cluster}
+        flags.require(label=label, score=score or rule)
+        gate |= {"by": list(by) or None, "cluster": cluster, "value": value}
         verdict = fr.check(label, score, require, **gate, **flags.reading())
     if junit is not None:
         verdict.write_junit(junit)

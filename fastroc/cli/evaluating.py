@@ -1,6 +1,7 @@
 """`fastroc eval`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,7 +9,7 @@ import click
 import fastroc as fr
 from fastroc import _text
 from fastroc.cli import options, printing
-from fastroc.cli.loading import are_tallies, saved_models
+from fastroc.cli.loading import are_tallies, saved_models, saved_rule
 from fastroc.errors import InputError
 from fastroc.folds.matrix_metrics import CELLS, MATRIX_NAMES
 from fastroc.folds.metrics import CURVE_NAMES, WEIGHTINGS
@@ -35,7 +36,9 @@ if TYPE_CHECKING:
     default="rows",
     help="How much each --group counts.",
 )
+@options.value
 @options.costs
+@options.rule
 @click.option("--curve", metavar="FILE", help="Write every threshold to .parquet or .csv.")
 @click.option("--save", metavar="FILE", help="Save the curve as a .tally file, to merge later.")
 @click.option("--save-all", metavar="FILE", help="Save every model and slice as one .tally file.")
@@ -51,6 +54,8 @@ def evaluate(
     level: float | None,
     group: str | None,
     weighting: str,
+    value: str | None,
+    rule: str | None,
     curve: str | None,
     save: str | None,
     save_all: str | None,
@@ -64,22 +69,43 @@ def evaluate(
     --score to list the columns.
     """
     from fastroc.results import tables
-    from fastroc.results.evaluation import evaluation_summary, write_thresholds
+    from fastroc.results.evaluation import (
+        evaluation_summary,
+        every_curve,
+        rule_summaries,
+        write_thresholds,
+    )
+    from fastroc.results.rule import models_of
+    from fastroc.results.ruled import matched
     from fastroc.results.summary import Questions
 
     costs = options.parse_costs(**cost_flags)
     questions = Questions.of(metric or None, level, costs)
+    if applied := saved_rule(rule):
+        questions, score = (
+            replace(questions, optimum=False),
+            score or models_of(applied) * bool(label),
+        )
     if curve is not None:
         tables.table_format(curve)
     _check_savable(save, score)
     flags.check_outputs(curve, save, save_all, plot, report)
     options.check_pictures(plot, report)
 
-    evaluation, grouped = _scored(flags, label, score, by, group, weighting)
+    if label:
+        flags.require_value(value, costs)
+    if applied and label and score:
+        matched(applied, score)
+        flags = replace(flags, lower=flags.lower or applied.lower)
+    evaluation, grouped = _scored(flags, label, score, by, group, weighting, value)
     _check_savable(save, list(evaluation))
     results = evaluation_summary(evaluation, questions)
     if grouped:
         _add_grouped(results, grouped)
+    if applied:
+        found = rule_summaries(evaluation, applied, level or 0.95, costs)
+        for result, (model, key, _) in zip(results, every_curve(evaluation), strict=True):
+            result |= found.get((model, key), {})
 
     if curve is not None:
         write_thresholds(evaluation, curve)
@@ -90,9 +116,14 @@ def evaluate(
     if save_all is not None:
         evaluation.save(save_all)
     if plot is not None:
+        from fastroc.folds.arguments import Limits
         from fastroc.plot.style import save_picture
+        from fastroc.results.across import best_across
 
-        save_picture(plot, lambda ax: fr.plot.roc(evaluation, ax, hull=True, **cost_flags))
+        marked = cost_flags
+        if costs and costs.by_value:
+            marked = {"point": best_across(evaluation, costs.metric, Limits())}
+        save_picture(plot, lambda ax: fr.plot.roc(evaluation, ax, hull=True, **marked))
     if report is not None:
         from fastroc.report.page import write_page
 
@@ -103,6 +134,8 @@ def evaluate(
         printing.print_json({"results": results})
     else:
         _print(evaluation, results, costs, level)
+        if applied:
+            _print_rule(applied, results)
 
 
 def _check_savable(save: str | None, models: Sequence[str]) -> None:
@@ -117,16 +150,17 @@ def _scored(
     by: Sequence[str],
     group: str | None,
     weighting: str,
+    value: str | None,
 ) -> tuple["fr.Evaluation", list["fr.GroupedAuc"]]:
     """Return what `evaluate` and `grouped_auc` would, from one read."""
     from fastroc.api.columns import named_columns
     from fastroc.api.scoring import Scoring
 
     if not (label and scores) and are_tallies(flags):
-        return saved_models(flags, scores, by, label=label, group=group), []
+        return saved_models(flags, scores, by, label=label, group=group, value=value), []
     flags.require(label=label, score=scores)
     models = named_columns(scores, "score", flags.paths)
-    scoring = Scoring(label, models, list(by) or None, **flags.reading())
+    scoring = Scoring(label, models, list(by) or None, value=value, **flags.reading())
     return scoring.curves_and_groups(group, weighting) if group else (scoring.curves(), [])
 
 
@@ -166,7 +200,7 @@ def _print(
     hidden = {"score", "slice", "undefined", "optimum", "cost", "grouped_auc"} | (
         {"dropped"} if not dropped else set()
     )
-    hidden |= {"unmatched", "filled"}
+    hidden |= {"unmatched", "filled", "rule"}
     headline, groups, optima = [], [], []
     for result in results:
         head = {
@@ -186,11 +220,7 @@ def _print(
         if best := result.get("optimum"):
             point = fr.Confusion(**{cell: best[cell] for cell in CELLS})
             rates = rates_of(point, "tpr", "fpr", "precision")
-            cost = {
-                k.replace("expected", "cost"): v
-                for k, v in result.get("cost", {}).items()
-                if k != "slope"
-            }
+            cost = _cost_cells(result)
             rates |= {k: cost.pop(k) for k in ["precision_at_prevalence"] if k in cost}
             optima.append(
                 head | best | {"threshold": _text.threshold(best["threshold"])} | rates | cost
@@ -208,3 +238,24 @@ def _print(
         sign = printing.comparator(evaluation)
         goal = f"least cost per row at {printing.name_costs(costs)}" if costs else "Youden"
         printing.print_table(optima, f"Best threshold ({goal}); flag score {sign} threshold:")
+
+
+def _cost_cells(result: dict[str, Any]) -> dict[str, float]:
+    cost = result.get("cost", {})
+    return {name.replace("expected", "cost"): cost[name] for name in cost if name != "slope"}
+
+
+def _print_rule(rule: "fr.Rule", results: list[dict[str, Any]]) -> None:
+    from fastroc.results.rule import sentence
+
+    found = {_text.slice_of(own["slice"]): own for own in results if "rule" in own}
+    rows = []
+    for place, result in found.items():
+        own, row = result["rule"], {"slice": place} if len(found) > 1 else {}
+        row |= {cell: own[cell] for cell in CELLS}
+        for name in (name for name in own if f"{name}_low" in own):
+            row[name] = printing.bracketed(own[name], own[f"{name}_low"], own[f"{name}_high"])
+        rows.append(row | _cost_cells(result))
+    expected = f"It expected tpr {_text.rate(rule.tpr)} and fpr {_text.rate(rule.fpr)}"
+    printing.print_table(rows, f"Rule: {sentence(rule)}. {expected}.")
+    printing.say(f"Brackets are exact {100 * own['level']:g}% intervals.")

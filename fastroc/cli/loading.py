@@ -1,10 +1,12 @@
 """Get a command's results from saved tallies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import fastroc as fr
-from fastroc._text import listing
+from fastroc._output import protect
+from fastroc._text import listing, quoted
 from fastroc.cli.options import Shared
 from fastroc.errors import InputError
 
@@ -61,3 +63,25 @@ def saved_models(
 
     slices = {key: fr.Evaluation(chosen(part)) for key, part in result.slices.items()}
     return fr.Evaluation(chosen(result), result.by, slices)
+
+
+def saved_baseline(flags: Shared, path: str, models: "fr.Evaluation") -> "fr.Evaluation":
+    """Open the tallies to compare with, which is what --baseline names if it is not a model."""
+    try:
+        is_saved = are_tallies(others := replace(flags, paths=(path,)))
+    except InputError:
+        is_saved = False
+    if not is_saved:
+        raise InputError(
+            f"--baseline {quoted(path)} is no saved tally, and no model of this one, which has "
+            f"{listing(models)}. Check it."
+        )
+    return saved_models(others, ())
+
+
+def saved_rule(path: str | None) -> "fr.Rule | None":
+    """Open a rule, if there is one, and keep outputs from replacing it."""
+    if path is None:
+        return None
+    protect(path)
+    return fr.Rule.load(path)

@@ -48,6 +48,18 @@ class _ColumnsNeeded(click.ClickException):
     exit_code = 2
 
 
+class NumberOr(click.types.FloatParamType):
+    """A number, or text that matches a pattern."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = pattern
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        """Leave such text as it is."""
+        is_text = re.fullmatch(self._pattern, str(value))
+        return value if is_text else super().convert(value, param, ctx)
+
+
 def _all(*decorators: Decorator) -> Decorator:
     return lambda function: functools.reduce(lambda f, d: d(f), reversed(decorators), function)
 
@@ -68,12 +80,16 @@ def column(flag: str, help: str, *, many: bool = False) -> Decorator:
 label = column("--label", "The true classes.")
 scores = column("--score", "A model's scores. Repeat for several models.", many=True)
 by = column("--by", "Also score each slice of this column. Can be repeated.", many=True)
+value = column("--value", "What each positive is worth, such as an amount of money.")
+rule = click.option("--rule", metavar="FILE", help="Apply a rule that threshold has saved.")
 plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
 report = click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
 
 costs = _all(
     click.option("--cost-fp", type=float, help="The cost of a false positive.  [default: 1]"),
-    click.option("--cost-fn", type=float, help="The cost of a false negative.  [default: 1]"),
+    click.option(
+        "--cost-fn", type=NumberOr("value"), help="The cost of a miss, or 'value'.  [default: 1]"
+    ),
     click.option("--prevalence", type=float, help="The share of positives in production."),
 )
 
@@ -211,6 +227,11 @@ class Shared:
             **({"lower": self.lower} if scored else {}),
         }
 
+    def require_value(self, value: str | None, costs: "Costs | None") -> None:
+        """Refuse, before any rows are read, costs that they could not give."""
+        if costs and costs.by_value and value is None:
+            raise InputError("--cost-fn value needs what each positive is worth. Add --value.")
+
     def require(self, **columns: Any) -> None:
         """Refuse to go on without these column flags, and list the columns to choose from."""
         absent = [f"--{name}" for name, value in columns.items() if not value]
@@ -282,7 +303,7 @@ def shared(command: Callable[..., None]) -> Callable[..., Any]:
 
 
 def parse_costs(
-    cost_fp: float | None, cost_fn: float | None, prevalence: float | None
+    cost_fp: float | None, cost_fn: float | str | None, prevalence: float | None
 ) -> "Costs | None":
     """Return the costs, or None if no cost flag was given."""
     from fastroc.folds.arguments import Costs

@@ -121,7 +121,8 @@ def print_confusion(summary: Mapping[str, Any]) -> None:
         ]
     )
     say()
-    print_table([{"metric": m, "value": summary[m]} for m in MATRIX_NAMES[:-1] if m != "tpr"])
+    names = [name for name in (*MATRIX_NAMES, "value_recall") if name in summary and name != "tpr"]
+    print_table([{"metric": name, "value": summary[name]} for name in names])
 
 
 def bracketed(value: float, low: float, high: float) -> str:
@@ -133,7 +134,8 @@ def bracketed(value: float, low: float, high: float) -> str:
 def name_costs(costs: "Costs") -> str:
     """Describe costs in a few words."""
     balance = "" if costs.prevalence is None else f", prevalence {costs.prevalence:g}"
-    return f"cost_fp {costs.cost_fp:g}, cost_fn {costs.cost_fn:g}{balance}"
+    miss = "value" if costs.by_value else f"{costs.cost_fn:g}"
+    return f"cost_fp {costs.cost_fp:g}, cost_fn {miss}{balance}"
 
 
 def _cell(name: str, value: Any) -> str:

@@ -16,14 +16,10 @@ if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
 
 
-class _FloatOrShare(click.types.FloatParamType):
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        return value if str(value).rstrip().endswith("%") else super().convert(value, param, ctx)
-
-
 @click.command(epilog=f"Metrics for --best: {', '.join(MATRIX_NAMES)}.")
 @options.label
 @options.scores
+@options.value
 @options.costs
 @click.option("--best", metavar="METRIC", help="Make this metric best, instead of the cost.")
 @click.option("--max-fpr", type=float, help="The highest false positive rate allowed.")
@@ -31,10 +27,11 @@ class _FloatOrShare(click.types.FloatParamType):
 @click.option("--min-precision", type=float, help="The lowest precision allowed.")
 @click.option(
     "--max-flagged",
-    type=_FloatOrShare(),
+    type=options.NumberOr(r".*%\s*"),
     metavar="AMOUNT",
     help="The most rows or weight that may be flagged, or a share, as in 1%.",
 )
+@click.option("--level", type=float, help="Make --max-fpr and --min-tpr hold on new rows too.")
 @click.option("--mix", is_flag=True, help="Meet one limit exactly, by mixing two thresholds.")
 @click.option("--output", metavar="FILE", help="Save the rule as JSON.")
 @options.plot
@@ -43,8 +40,9 @@ def threshold(
     flags: options.Shared,
     label: str | None,
     score: Sequence[str],
+    value: str | None,
     cost_fp: float | None,
-    cost_fn: float | None,
+    cost_fn: float | str | None,
     prevalence: float | None,
     best: str | None,
     mix: bool,
@@ -65,14 +63,13 @@ def threshold(
     from fastroc.results.hull import mixture_meeting
     from fastroc.results.rule import sentence
 
-    costs, limits = options.parse_costs(cost_fp, cost_fn, prevalence), Limits(**limit_flags)
+    costs, limits = options.parse_costs(cost_fp, cost_fn, prevalence), Limits.of(limit_flags)
     if costs and best:
         raise InputError("--best and the cost flags are different goals. Give one or the other.")
-    if prevalence is not None and {"min_precision", "max_flagged"} & set(limits.given()):
-        raise InputError(
-            "--min-precision and --max-flagged hold on these rows, not at another --prevalence. "
-            "Limit --max-fpr or --min-tpr, which do not depend on it, or reweight with --weight."
-        )
+    if costs:
+        costs.check(limits)
+    if mix and limits.level is not None:
+        raise InputError("--mix meets a limit on these rows, which --level forbids. Give only one.")
     if mix and (len(limits.given()) != 1 or best or costs):
         raise InputError(
             "--mix meets exactly one limit, such as --max-fpr. Give one, without --best or costs."
@@ -83,10 +80,11 @@ def threshold(
     options.check_pictures(plot)
 
     if not (label and score) and are_tallies(flags):
-        models = saved_models(flags, score, label=label, one_class=True)
+        models = saved_models(flags, score, label=label, value=value, one_class=True)
     else:
         flags.require(label=label, score=score)
-        models = fr.evaluate(label, score, **flags.reading())
+        flags.require_value(value, costs)
+        models = fr.evaluate(label, score, value=value, **flags.reading())
     first = next(iter(models.values()))
     is_normal = not (first.positives or mix or costs or plot) and limits.max_fpr is not None
     for name, curve in () if is_normal else models.items():
@@ -107,15 +105,17 @@ def threshold(
     if plot is not None:
         from fastroc.plot.style import save_picture
 
-        marked: dict[str, Any] = vars(costs) if costs and not limits.given() else {"point": choice}
+        marked: dict[str, Any] = {"point": choice}
+        marked = vars(costs) if costs and not (limits.given() or costs.by_value) else marked
         save_picture(plot, lambda ax: fr.plot.roc(models, ax, hull=True, **marked))
 
-    across = hull if len(models) > 1 else None
+    across = hull if len(models) > 1 and not (costs and costs.by_value) else None
     if flags.as_json:
         printing.print_json(
             _document(choice, across, costs)
             | {"rows": first.rows, "dropped": first.dropped}
             | repairs_of(first)
+            | ({} if limits.level is None else {"level": limits.level})
         )
         return
     goal = f"least cost at {printing.name_costs(costs)}" if costs else f"best {metric.name}"
@@ -125,6 +125,10 @@ def threshold(
         for name, value in limits.given().items()
     )
     printing.say(f"Goal: {goal}{within and f' with {within}'}, on {first.rows:,} rows.")
+    if limits.level is not None:
+        printing.say(
+            f"On new rows of the same kind, that holds with {100 * limits.level:g}% confidence."
+        )
     printing.print_dropped(first)
     printing.say(f"Rule: {sentence(choice.rule)}")
     printing.say()
@@ -163,8 +167,9 @@ def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None
         printing.say()
         printing.say(
             f"Expected cost per row: {cost['expected']:.6g} (flagging nothing: "
-            f"{cost['flag_nothing']:.6g}; flagging everything: {cost['flag_everything']:.6g}). "
-            f"Iso-cost slope: {cost['slope']:.6g}."
+            f"{cost['flag_nothing']:.6g}; flagging everything: {cost['flag_everything']:.6g})."
+            + f" Iso-cost slope: {cost['slope']:.6g}."
+            * (not costs.by_value)
         )
         if costs.prevalence is not None:
             there, here = cost["precision_at_prevalence"], choice.to_dict()["precision"]

@@ -24,6 +24,7 @@ class Schema(NamedTuple):
     score_types: tuple[np.dtype[Any], ...]
     weighted: bool
     lower: bool = False  # Whether lower scores mean positive.
+    valued: bool = False  # Whether there is a `value`, already multiplied by any weight.
 
 
 class Batch(dict[Name, Array]):

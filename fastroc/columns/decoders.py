@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.batch import Batch
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.numeric import contains_nan, first_inexact
 from fastroc.errors import InputError
@@ -109,3 +110,36 @@ class Weights(Decoder):
             what = "a negative" if value < 0 else "an infinite"
             way_out = "Weights must be finite and not negative; a weight of 0 removes its row."
         raise origin.fault(self.field, row, f"{what} value, {value!r},", way_out)
+
+
+class Values(Decoder):
+    """What each positive is worth. A negative row may hold anything."""
+
+    def __init__(self, spec: Any) -> None:
+        super().__init__(Field("value", Kind.NUMBER, spec))
+
+    def missing(self, column: Column) -> None:
+        """Dropping only positives would bend the curve, so none is ever dropped for this."""
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Make nulls NaN."""
+        return (
+            column.values if column.null is None else np.where(column.null, np.nan, column.values)
+        )
+
+    def of_positives(self, batch: Batch, origin: Origin) -> Array:
+        """Check the positives' values, and return them times their weights; 0 for the rest."""
+        rows, masses = np.flatnonzero(batch.label.view(bool)), np.zeros(batch.rows)
+        values = batch["value"][rows].astype(np.float64)
+        with np.errstate(all="ignore"):
+            masses[rows] = own = values if batch.weight is None else values * batch.weight[rows]
+        if (is_bad := ~((values >= 0) & (own <= HEAVIEST_WEIGHT))).any():
+            value = float(values[at := is_bad.argmax()])
+            raise origin.fault(
+                self.field,
+                int(rows[at]),
+                f"{'no value' if value != value else repr(value)} for a positive",
+                f"Each positive needs a value from 0 to {HEAVIEST_WEIGHT:g}, its weight included. "
+                "Correct it, or give nulls one with fill= (--fill).",
+            )
+        return masses

@@ -3,7 +3,8 @@
 import math
 import numbers
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -16,6 +17,8 @@ from fastroc.folds.matrix_metrics import MatrixMetric
 
 # Sums of weights that are this close, relative to their size, count as equal.
 WEIGHT_NOISE = 1e-12
+
+_LIMITS = ("max_fpr", "min_tpr", "min_precision", "max_flagged")
 
 
 def real(name: str, value: Any, span: str = "a number", holds: Any = None) -> float:
@@ -60,7 +63,8 @@ def as_written(value: float) -> Fraction:
     return Fraction(str(value))
 
 
-def _flagged(name: str, value: Any) -> float | str:
+def capacity(name: str, value: Any) -> float | str:
+    """Check a mass, or a share such as "1%"."""
     if not isinstance(value, str):
         return amount(name, value)
     match = re.fullmatch(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*%\s*", value)
@@ -71,39 +75,68 @@ def _flagged(name: str, value: Any) -> float | str:
     return match[1] + "%"
 
 
+def mass_of(given: float | str, total: Any) -> Fraction:
+    """Return a `capacity` as an exact mass, given that of all the rows."""
+    if not isinstance(given, str):
+        return as_written(given)
+    return Fraction(given[:-1]) / 100 * Fraction(total)
+
+
+def check_rows(name: str, given: Any, *, weighted: bool) -> None:
+    """Refuse a `capacity` in rows that must have been meant as a share."""
+    if not weighted and isinstance(given, float) and 0 < given < 1:
+        raise InputError(
+            f"{name} counts rows, so {given:g} would flag none. For a share of the rows, write "
+            f"'{float(100 * as_written(given)):g}%'."
+        )
+
+
 @dataclass(frozen=True)
 class Limits:
-    """What an operating point must meet."""
+    """What an operating point must meet: with a `level`, in the population."""
 
     max_fpr: float | None = None
     min_tpr: float | None = None
     min_precision: float | None = None
     max_flagged: Any = None  # A mass, or a share such as "1%".
+    level: float | None = None
+    claims: int = 1  # The level holds for this many limits and models together.
 
     def __post_init__(self) -> None:
-        for name, value in self.given().items():
+        for name, value in (given := self.given()).items():
             object.__setattr__(
-                self, name, (_flagged if name == "max_flagged" else rate)(name, value)
+                self, name, (capacity if name == "max_flagged" else rate)(name, value)
             )
+        if self.level is not None:
+            object.__setattr__(self, "level", proportion("level", self.level))
+            if given.keys() - {"max_fpr", "min_tpr"}:
+                raise InputError(
+                    "level= (--level) guarantees max_fpr and min_tpr, and no other limit. Leave "
+                    "one or the other out."
+                )
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Limits":
+        """Check a user's keywords."""
+        known = [*_LIMITS, "level"]
+        for name in given.keys() - known:
+            raise InputError(f"Unknown limit {quoted(name)}. The limits are {listing(known)}.")
+        limits = cls(**given)
+        if limits.level is not None and not limits.given():
+            raise InputError("level= (--level) guarantees a limit. Give max_fpr or min_tpr too.")
+        return limits
+
+    def among(self, models: int) -> "Limits":
+        """Return the limits for a choice among so many models."""
+        return replace(self, claims=models * len(self.given()))
 
     def check(self, *, weighted: bool) -> None:
         """Refuse a number of rows that must have been meant as a share."""
-        if not weighted and isinstance(self.max_flagged, float) and 0 < self.max_flagged < 1:
-            share = f"{float(100 * as_written(self.max_flagged)):g}%"
-            raise InputError(
-                f"max_flagged (--max-flagged) counts rows, so {self.max_flagged:g} would flag "
-                f"none. For a share of the rows, write {quoted(share)}."
-            )
-
-    def most_flagged(self, total: Any) -> Any:
-        """Return `max_flagged` as an exact mass, given that of all the rows."""
-        if not isinstance(self.max_flagged, str):
-            return as_written(self.max_flagged)
-        return Fraction(self.max_flagged[:-1]) / 100 * Fraction(total)
+        check_rows("max_flagged (--max-flagged)", self.max_flagged, weighted=weighted)
 
     def given(self) -> dict[str, Any]:
         """Return the limits that are set."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value for name in _LIMITS if (value := getattr(self, name)) is not None}
 
     def allow(
         self, tp: Any, fp: Any, flagged: Any, totals: tuple[float, float], noise: float
@@ -117,7 +150,7 @@ class Limits:
         if self.min_precision is not None:
             allowed &= tp / (tp + fp) >= self.min_precision * (1 - noise)
         if self.max_flagged is not None:
-            allowed &= flagged <= float(self.most_flagged(sum(totals))) * (1 + noise)
+            allowed &= flagged <= float(mass_of(self.max_flagged, sum(totals))) * (1 + noise)
         return allowed
 
 
@@ -126,11 +159,11 @@ class Costs:
     """What each kind of error costs, and the share of positives if not the sample's."""
 
     cost_fp: float = 1
-    cost_fn: float = 1
+    cost_fn: Any = 1  # Or "value": a miss costs its own.
     prevalence: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("cost_fp", "cost_fn"):
+        for name in ("cost_fp", "cost_fn")[: 2 - self.by_value]:
             object.__setattr__(self, name, amount(name, getattr(self, name)))
         if not (self.cost_fp or self.cost_fn):
             raise InputError("cost_fp and cost_fn are both zero. Give at least one error a cost.")
@@ -138,9 +171,24 @@ class Costs:
             object.__setattr__(self, "prevalence", proportion("prevalence", self.prevalence))
 
     @property
+    def by_value(self) -> bool:
+        """Whether a miss costs its own value."""
+        return isinstance(self.cost_fn, str) and self.cost_fn == "value"
+
+    @property
     def metric(self) -> MatrixMetric:
         """The expected cost per row."""
-        return MatrixMetric("cost", self._per_row, lower_is_better=True)
+        by_value = _with_value_missed if self.by_value else None
+        return MatrixMetric("cost", self._per_row, lower_is_better=True, by_value=by_value)
+
+    def check(self, limits: Limits) -> None:
+        """Refuse limits that a prevalence would not move."""
+        if self.prevalence is not None and {"min_precision", "max_flagged"} & set(limits.given()):
+            raise InputError(
+                "min_precision and max_flagged hold on these rows, not at another prevalence "
+                "(--prevalence). Limit max_fpr or min_tpr, which do not depend on it, or reweight "
+                "with weight= (--weight)."
+            )
 
     def precision(self, tp: float, fp: float, fn: float, tn: float) -> dict[str, float]:
         """Return a point's precision at the prevalence, by its name, if one was given."""
@@ -151,7 +199,9 @@ class Costs:
         return {"precision_at_prevalence": hits / (flagged or math.nan)}
 
     def slope(self, positives: float, negatives: float) -> float:
-        """Return the slope of the lines of equal cost in ROC space."""
+        """Return the slope of the lines of equal cost in ROC space, if there are such."""
+        if self.by_value:
+            return math.nan
         if self.prevalence is not None:
             positives, negatives = self.prevalence, 1 - as_written(self.prevalence)  # type: ignore[assignment]
         run = as_written(positives) * as_written(self.cost_fn)
@@ -159,9 +209,17 @@ class Costs:
 
     def _per_row(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         number: Any = as_written if isinstance(tp, Fraction) else float
-        false_alarm, miss = number(self.cost_fp), number(self.cost_fn)
+        false_alarm, miss = number(self.cost_fp), number(1 if self.by_value else self.cost_fn)
         if self.prevalence is None:
             rows = tp + fp + fn + tn
             return false_alarm * (fp / rows) + miss * (fn / rows)
         positive = number(self.prevalence)
         return false_alarm * (1 - positive) * (fp / (fp + tn)) + miss * positive * (fn / (tp + fn))
+
+
+def _with_value_missed(rows: Sequence[Any], value: Sequence[Any]) -> Sequence[Any]:
+    """The cost uses tp only to count the positives, as tp + fn."""
+    missed = value[2]
+    if not isinstance(missed, np.ndarray):
+        rows, missed = list(map(Fraction, rows)), Fraction(missed)
+    return rows[0] + rows[2] - missed, rows[1], missed, rows[3]

@@ -21,6 +21,25 @@ def rows_needed(share: float, tail: float) -> float:
     return math.inf if share <= 0 else math.log(tail) / math.log1p(-share) if share < 1 else 0.0
 
 
+def most_hits(rows: float, share: float, tail: float, *, whole: bool) -> float:
+    """Return the most hits whose upper bound is at most `share`. None at all must be few enough."""
+    if share >= 1:
+        return rows
+
+    def is_few(hits: float) -> bool:
+        logit = math.log((1 - share) / share)
+        return hits < rows and _log_cdf(rows - hits, hits + 1, logit) <= math.log(tail)
+
+    z = NormalDist().inv_cdf(tail)
+    guess, reach = round(rows * share + z * math.sqrt(rows * share * (1 - share))), 3 + round(z * z)
+    low: float = guess - reach if guess > reach and is_few(guess - reach) else 0
+    high = rows if is_few(guess + reach) else guess + reach
+    while high - low > (1 if whole else 1e-4):
+        middle = (low + high) // 2 if whole else (low + high) / 2
+        low, high = (middle, high) if is_few(middle) else (low, middle)
+    return low
+
+
 def _share(logit: float) -> float:
     return math.exp(_log_share(logit))
 
@@ -34,17 +53,19 @@ def _beta_logit(a: float, b: float, tail: float) -> float:
     spread = math.sqrt(1 / a + 1 / b)
     logit = math.log(a / b) + NormalDist().inv_cdf(tail) * spread
     for _ in range(100):
-        log_density, x = _log_density(a, b, logit), _share(logit)
-        if x < (a + 1) / (a + b + 2):
-            log_cdf = log_density - math.log(a * _continued_fraction(a, b, x))
-        else:
-            rest = math.exp(log_density) / (b * _continued_fraction(b, a, _share(-logit)))
-            log_cdf = math.log1p(-rest)
+        log_density, log_cdf = _log_density(a, b, logit), _log_cdf(a, b, logit)
         step = (log_cdf - math.log(tail)) * math.exp(log_cdf - log_density)
         logit -= step
         if abs(step) < 1e-7 * min(spread, 1):  # The error is now about the square of that.
             break
     return logit
+
+
+def _log_cdf(a: float, b: float, logit: float) -> float:
+    log_density, x = _log_density(a, b, logit), _share(logit)
+    if x < (a + 1) / (a + b + 2):
+        return log_density - math.log(a * _continued_fraction(a, b, x))
+    return math.log1p(-math.exp(log_density) / (b * _continued_fraction(b, a, _share(-logit))))
 
 
 def _log_density(a: float, b: float, logit: float) -> float:

@@ -23,7 +23,9 @@ _SCOUTS = 64
 def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed: int) -> Interval:
     """Return a metric's percentile interval."""
     estimate = metric.value(tally)
-    is_futile = math.isnan(estimate) or evidence.unresolved(tally, metric, level)
+    is_futile = (
+        math.isnan(estimate) or metric.not_redrawn or evidence.unresolved(tally, metric, level)
+    )
     values = np.empty(0) if is_futile else _values(tally, metric, estimate, count, seed)
     defined = values[~np.isnan(values)]
     low = high = error = math.nan
@@ -58,11 +60,12 @@ def _values(tally: Tally, metric: CurveMetric, estimate: float, count: int, seed
 
 def _replicated(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: int) -> Measured:
     """Redraw a mass W with squares Q as (Q / W) · Poisson(W² / Q)."""
-    keys, mass, squares = steps
+    worth = tally.values if metric.by_value else None
+    keys, mass, squares = steps if worth is None else cutting.by_value(steps, worth)
     with np.errstate(all="ignore"):
         scales = np.where(squares > 1e-290, squares / mass, mass)  # Tiny squares underflow.
         means = np.nan_to_num(mass / scales)
-    if tally.weighted:  # The order in which weights were summed must not choose the sampler.
+    if tally.weighted or worth:  # The order of summing weights must not choose the sampler.
         means = means.astype(np.float32)
         scales = np.divide(mass, means, out=scales, where=means > 0)
     size = max(_DRAWS_AT_ONCE // len(keys), 1)

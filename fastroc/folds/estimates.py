@@ -43,5 +43,6 @@ def why_no_interval(tally: Tally, metric: CurveMetric, interval: Interval) -> st
     """Give the reason for an interval whose ends are NaN."""
     if math.isnan(interval.estimate):
         return metric.reason(tally)
-    reason = both_classes(tally) or unresolved(tally, metric, interval.level)
+    reason = metric.not_redrawn if not metric.interval else None
+    reason = reason or both_classes(tally) or unresolved(tally, metric, interval.level)
     return reason or "there are too few rows"

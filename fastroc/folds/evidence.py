@@ -33,7 +33,8 @@ def under_one_row(tally: Tally, metric: CurveMetric) -> str | None:
     side, share = metric.resolves or (0, 0.0)
     if metric.needs(tally) or not (share and 0 < share * effective_rows(tally)[side] < 1 - 1e-9):
         return None
-    return f"a rate of {share:.3g} is less than one of the {_counted(tally, side)}"
+    less = f"a rate of {share:.3g} is less than one of the {_counted(tally, side)}"
+    return f"rests on a single extreme score: {less}. Score more rows"
 
 
 def _counted(tally: Tally, side: int) -> str:
@@ -48,7 +49,8 @@ def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Inte
     if math.isnan(interval.low):
         return interval
     tail, sign = (1 - interval.level) / 2, -1 if metric.lower_is_better else 1
-    p, n = (binomial.unseen(rows, tail) for rows in effective_rows(tally))
+    worth = tally.values if metric.by_value and tally.values else tally
+    p, n = (binomial.unseen(effective_rows(own)[k], tail) for k, own in enumerate([worth, tally]))
     # The shares of the positives, and then of the negatives, at four scores from high to low.
     flawed = np.array([[[0, 1 - p, 0, p], [0, 0, 1, 0]], [[0, 1, 0, 0], [n, 0, 1 - n, 0]]])
     hopeless = np.array([[[0, 0, 1, 0], [0, 1, 0, 0]]])

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist
 from typing import Any
@@ -14,6 +13,7 @@ from fastroc._public import public
 from fastroc._types import Array
 from fastroc.folds import areas, binomial
 from fastroc.folds.matrix_metrics import MatrixMetric
+from fastroc.folds.thresholds import Split
 from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally, class_rows, effective_rows, worth
@@ -78,11 +78,12 @@ def delong(tally: Tally, level: float) -> Interval:
     return replace(interval, low=min(interval.low, 1 - unseen), high=max(interval.high, unseen))
 
 
-def share_interval(
-    metric: MatrixMetric, cells: Sequence[float], squares: Sequence[float] | None, level: float
-) -> Interval:
-    """Return Clopper and Pearson's interval. `squares` has each weighted cell's Σw²."""
+def share_interval(metric: MatrixMetric, split: Split, level: float) -> Interval:
+    """Return Clopper and Pearson's interval."""
     assert metric.share is not None
+    cells, squares = split.value if metric.by_value and split.value else split[:2]
+    if metric.by_value and not split.value:
+        return Interval(math.nan, math.nan, math.nan, math.nan, level)
     estimate, (hits, misses) = (
         metric.value(*cells),
         (sum(cells[k] for k in s) for s in metric.share),

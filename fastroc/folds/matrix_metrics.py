@@ -19,7 +19,8 @@ class MatrixMetric:
 
     The formula takes arrays and fractions alike. To keep it rational, a `squared` one gives the
     metric's square, with its sign. A `difference` can be near zero by cancellation. A
-    `share` of rows names the cells that count towards it, and those that count against.
+    `share` of rows names the cells that count towards it, and those that count against. One that
+    goes `by_value` makes its cells from those of the rows and those of their value.
     """
 
     name: str
@@ -28,12 +29,24 @@ class MatrixMetric:
     squared: bool = False
     difference: bool = False
     share: tuple[Sequence[int], Sequence[int]] | None = None
+    by_value: Callable[[Sequence[Any], Sequence[Any]], Sequence[Any]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         named = _BY_NAME.get(self.name) is self or _F_BETA.fullmatch(self.name)
         return (
             (matrix_metric, (self.name,)) if named else (MatrixMetric, tuple(vars(self).values()))
         )
+
+    def cells(self, rows: Sequence[Any], value: Sequence[Any] | None) -> Sequence[Any]:
+        """Return the cells that the formula takes."""
+        if self.by_value is None:
+            return rows
+        if value is None:
+            raise InputError(
+                f"This {self.name} needs what each positive is worth. Score the rows with value= "
+                "(--value)."
+            )
+        return self.by_value(rows, value)
 
     def exact(self, tp: float, fp: float, fn: float, tn: float) -> Fraction | None:
         """Return the formula's exact value, or None where it is undefined."""
@@ -103,11 +116,17 @@ _BY_NAME = {
     **_MATRIX_METRICS,
     **{alias: replace(_MATRIX_METRICS[name], name=alias) for alias, name in _ALIASES.items()},
     "fnr": _share("fnr", "fn", "tp", lower_is_better=True),
+    "flagged_rate": _share("flagged_rate", "tp fp", "fn tn", lower_is_better=True),
+    "lift": MatrixMetric("lift", lambda *c: c[0] / (c[0] + c[1]) * (sum(c) / (c[0] + c[2]))),
+    "value_recall": replace(
+        _RECALL, name="value_recall", by_value=lambda c, value: (value[0], c[1], value[2], c[3])
+    ),
 }
 
 _F_BETA = re.compile(r"f(\d{1,6}(\.\d{1,12})?|\.\d{1,12})")
 
 MATRIX_NAMES = (*_MATRIX_METRICS, "f<beta>")
+NO_VALUES = "the rows were scored without value= (--value)"
 
 
 def is_matrix_metric(name: str) -> bool:

@@ -15,8 +15,10 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.errors import InputError
-from fastroc.folds.arguments import WEIGHT_NOISE, Limits, as_written
+from fastroc.folds.arguments import WEIGHT_NOISE, Limits, as_written, mass_of
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
+from fastroc.folds.steps import sides
+from fastroc.tally.keys import key_type
 from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, remembered
 
@@ -45,11 +47,12 @@ class Goal:
     def __post_init__(self) -> None:
         self.limits.check(weighted=self.weighted)
 
-    def merit(self, tp: Array, fp: Array, flagged: Array | None = None) -> Array:
+    def merit(self, tp: Array, fp: Array, flagged: Array | None = None, value: Any = None) -> Array:
         """Return the metric, higher being better: -inf outside the limits, NaN if undefined."""
         positives, negatives = self.totals
         with np.errstate(all="ignore"):
-            values = self.metric.formula(tp, fp, positives - tp, negatives - fp)
+            cells = self.metric.cells((tp, fp, positives - tp, negatives - fp), value)
+            values = self.metric.formula(*cells)
             flagged = tp + fp if flagged is None else flagged
             noise = WEIGHT_NOISE * self.weighted
             allowed = self.limits.allow(tp, fp, flagged, (positives, negatives), noise)
@@ -95,7 +98,7 @@ def slack(metric: MatrixMetric, value: Any) -> Any:
     return WEIGHT_NOISE * abs(value) + (1e-14 if metric.difference else 0.0)
 
 
-def winner(metric: MatrixMetric, cells: Sequence[tuple[Any, ...]], *, weighted: bool) -> int | None:
+def winner(metric: MatrixMetric, cells: Sequence[Sequence[Any]], *, weighted: bool) -> int | None:
     """Return the index of the best (tp, fp, fn, tn), comparing exactly; None if none is defined.
 
     Of equally good ones, the least fpr wins, then the most tpr, then the first.
@@ -126,6 +129,8 @@ def best_point(
     tp, fp = np.array([tally.fp, tally.tp] if swapped else [tally.tp, tally.fp], np.float64)
     positives, negatives = tp[-1], fp[-1]
     goal = Goal(metric, limits, (positives, negatives), tally.weighted, swapped)
+    if metric.by_value:
+        return _best_by_value(tally, goal, tp, fp)
     ends = goal.shortlist(tp, fp)
     known = tp[ends], fp[ends]
     slabs = goal.promising(tp, fp, known).tolist()
@@ -141,11 +146,54 @@ def best_point(
     return None if index is None else found[index]
 
 
+def _best_by_value(tally: Tally, goal: Goal, tp: Array, fp: Array) -> Found | None:
+    """Set the value caught beside the corners of each slab that may win, the likeliest first."""
+    metric, values = goal.metric, tally.values
+    origin = goal.merit(tp[:1], fp[:1], None, values and np.c_[[0, 0, values.positives, 0]])
+    assert values is not None
+    top, found = np.fmax(origin[0], -np.inf), [(origin[0], Found(0.0, 0.0, None))]
+    lasts = np.array([slab.last for slab in tally.slabs], key_type(tally.dtype))
+    ends = sides(values, lasts)[0]
+    bounds = goal.merit(tp[1:], fp[:-1], tp[:-1] + fp[:-1], ends)
+    for number in sorted(tally.with_positives, key=lambda k: -bounds[k]):
+        if bounds[number] > -np.inf and bounds[number] >= top - 2 * slack(metric, top):
+            ((keys, tps, fps),) = tally.fold(_slab_gains, [number], corners=True)
+            near = [(k, keys) for k, own in enumerate(values.slabs) if _overlaps(own, keys)]
+            later = sum(values.map(_value_after, near), np.zeros(len(keys)))
+            worth = ends[0, number] - later, 0, ends[2, number] + later
+            merit = goal.merit(tps, fps, None, worth)
+            top = np.fmax.reduce(merit, initial=top)
+            for k in np.flatnonzero(merit >= top - slack(metric, top))[:1]:
+                found.append((merit[k], Found(float(tps[k]), float(fps[k]), int(keys[k]))))
+    tied = [
+        point for merit, point in found if merit > -np.inf and merit >= top - slack(metric, top)
+    ]
+    return min(tied, key=lambda point: (point.fp, -point.tp), default=None)
+
+
+def _overlaps(slab: Slab, keys: Array) -> bool:
+    return len(keys) > 0 and slab.first <= int(keys[-1]) and slab.last >= int(keys[0])
+
+
+def _value_after(slab: Slab, _: int, keys: Array) -> Array:
+    """Return the value that lies after each key, and not after the last."""
+    codes, _rows, weights, _squares = slab.records(int(keys[0]), int(keys[-1]))
+    assert weights is not None
+    onward = np.append((weights * (codes & 1 == 0))[::-1].cumsum()[::-1], 0)
+    return onward[slab.keys_of(codes).searchsorted(keys, "right")]
+
+
+def _slab_gains(points: Points) -> tuple[Array, Array, Array]:
+    """Only a point that has just gained a positive can be best."""
+    gains = np.flatnonzero(points.tp[1:] > points.tp[:-1])
+    return points.keys[gains], points.tp[gains + 1], points.fp[gains + 1]
+
+
 def lowest_within(tally: Tally, limits: Limits) -> Found | None:
     """Without positives: return the point that flags the most within the limits."""
     most = as_written(limits.max_fpr or 0) * Fraction(tally.negatives)
     if limits.max_flagged is not None:
-        most = min(most, limits.most_flagged(tally.negatives))
+        most = min(most, mass_of(limits.max_flagged, tally.negatives))
     mass = Limits(max_flagged=float(most) if tally.weighted else int(most))
     found = best_point(tally, matrix_metric("recall"), mass, swapped=True)
     return found and Found(found.fp, found.tp, found.key)

@@ -77,7 +77,15 @@ def made_of(keys: Array, mass: Array, like: Tally) -> Tally:
     halves = enumerate([slice(border), slice(border, None)])
     records = Records(codes, None, mass.T.flatten())
     slabs = [totalled(records(own), half) for half, own in halves if codes[own].size]
-    return Tally(slabs, like.dtype, True, like.job)
+    made = functools.partial(Tally, slabs, like.dtype, True, like.job, like.lower)
+    return made().valued(like.values and made())  # Its positives are worth their mass.
+
+
+def by_value(steps: Steps, values: Tally) -> Steps:
+    """Return the same steps, with what their positives are worth in place of their mass."""
+    worth = np.diff(sides(values, steps.keys)[:, 0], prepend=0).clip(0)
+    pairs = zip(worth, (steps.mass, steps.squares), strict=True)
+    return Steps(steps.keys, *(np.array([own, sums[1]]) for own, sums in pairs))
 
 
 def _levels(tally: Tally) -> list[Array]:

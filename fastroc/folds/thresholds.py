@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc.folds.arguments import Limits
-from fastroc.folds.matrix_metrics import matrix_metric
+from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.search import best_point
 from fastroc.folds.steps import sides
 from fastroc.tally.keys import key_type, last_flagged
@@ -20,10 +20,18 @@ Cells = tuple[Any, Any, Any, Any]
 
 
 class Split(NamedTuple):
-    """A point's (tp, fp, fn, tn), and Σw² in each of them unless they count rows."""
+    """A point's (tp, fp, fn, tn), and Σw² in each of them unless they count rows.
+
+    With `value=`, it has those two for the positives' value as well.
+    """
 
     cells: Cells
     squares: tuple[float, ...] | None
+    value: tuple[Cells, tuple[float, ...]] | None = None
+
+    def measure(self, metric: MatrixMetric) -> float:
+        """Return a metric of it."""
+        return metric.value(*metric.cells(self.cells, self.value and self.value[0]))
 
 
 def cells(tally: Tally, tp: float, fp: float) -> Cells:
@@ -48,23 +56,40 @@ def split_at(tally: Tally, threshold: Any) -> Split:
 def splits(tally: Tally, keys: Sequence[Any], tp: Sequence[Any], fp: Sequence[Any]) -> list[Split]:
     """Complete some points, in order. Each flags down to its key; the first's may be None."""
     found = [cells(tally, *point) for point in zip(tp, fp, strict=True)]
+    values = [None] * len(keys) if tally.values is None else values_at(tally, keys)
     if not tally.weighted:
-        return [Split(own, None) for own in found]
-    done = [Split(found[0], (0.0, 0.0, *slab_squares(tally).sum(0).tolist()))] * (keys[0] is None)
-    sums, squares = sides(tally, np.array(keys[len(done) :], key_type(tally.dtype)))
-    totals = np.array([tally.positives, tally.negatives])
-    for own, summed, squared in zip(found[len(done) :], sums.T, squares.T.tolist(), strict=True):
-        fn, tn = rest_of(totals, np.array(own[2:]), summed[2:]).tolist()
-        done.append(Split((own[0], own[1], fn, tn), tuple(squared)))
+        return [Split(own, None, value) for own, value in zip(found, values, strict=True)]
+    done, totals = [], np.array([tally.positives, tally.negatives])
+    for own, (summed, squares), value in zip(found, _summed(tally, keys), values, strict=True):
+        fn, tn = rest_of(totals, np.array(own[2:]), np.array(summed[2:])).tolist()
+        done.append(Split((own[0], own[1], fn, tn), squares, value))
     return done
 
 
-def best_value(tally: Tally, name: str, *, swapped: bool = False, **limits: float) -> float:
+def values_at(tally: Tally, keys: Sequence[Any]) -> list[Any]:
+    """Return the `value` of the splits at some keys, which are as in `splits`."""
+    assert tally.values is not None
+    return _summed(tally.values, keys)
+
+
+def _summed(tally: Tally, keys: Sequence[Any]) -> list[Any]:
+    """Return Σw and Σw² in the cells of a weighted tally, at each key."""
+    squares = slab_squares(tally).sum(0).tolist()
+    none = [((0.0, 0.0, tally.positives, tally.negatives), (0.0, 0.0, *squares))] * (
+        keys[0] is None
+    )
+    found = sides(tally, np.array(keys[len(none) :], key_type(tally.dtype))).transpose(2, 0, 1)
+    return none + [tuple(map(tuple, own)) for own in found.tolist()]
+
+
+def best_value(tally: Tally, name: str, *, swapped: bool = False, **limits: Any) -> float:
     """Return a matrix metric's best value among the thresholds within the limits."""
     metric = matrix_metric(name)
     found = best_point(tally, metric, Limits(**limits), swapped=swapped)
     if found is None:
         return math.nan
+    if metric.by_value:
+        return splits(tally, [found.key], [found.tp], [found.fp])[0].measure(metric)
     if not swapped:
         return metric.value(*cells(tally, found.tp, found.fp))
     tp, fp, fn, tn = cells(tally, found.fp, found.tp)

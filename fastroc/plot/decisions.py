@@ -40,7 +40,7 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
     for name, outline in state_of(hull).models.items():
         if len(outline.splits) == 1:  # A hard classifier has one point, and so one straight line.
             x = np.array([0.0, 1.0])
-            (tp, fp, _, _), _ = outline.splits[0]
+            tp, fp, _, _ = outline.splits[0][0]
             y = np.array([fp / outline.negatives, 1 - tp / outline.positives])
         else:
             x, y = _envelope(Hull({name: outline}))

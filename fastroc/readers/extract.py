@@ -60,6 +60,9 @@ class Request:
         """Refuse a fill for a column that does not exist."""
         for name in self.also:
             resolve(Field("fill", Kind.CATEGORY, name), columns, source, textual=textual)
+        for k in list(self.fills) if not textual else ():
+            if (spec := self.fields[k].spec) in columns and spec not in self.also:
+                self.fills.pop(k, None)  # The fill is for a column in another letter case.
 
     def may_hold_numbers(self, k: int) -> bool:
         """Say whether field `k`, if it is text, may have to be read as numbers."""

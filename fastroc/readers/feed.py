@@ -10,7 +10,7 @@ import numpy as np
 from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, Schema
-from fastroc.columns.decoders import Decoder, Learnt, Weights
+from fastroc.columns.decoders import Decoder, Learnt, Values, Weights
 from fastroc.columns.fields import Column, Field, RawBatch, Reader
 from fastroc.columns.ignored import Ignored, excused
 from fastroc.columns.labels import BinaryLabels, LabelError, OneOfSeveral
@@ -97,7 +97,7 @@ class Feed:
         """The types of its batches."""
         names = (("score", k) for k in range(len(self.decoders)))
         types = tuple(self.decoders[name].dtype for name in names if name in self.decoders)
-        return Schema(types, "weight" in self.decoders, self._lower)
+        return Schema(types, "weight" in self.decoders, self._lower, "value" in self.decoders)
 
     @property
     def learnt(self) -> list[Learnt]:
@@ -148,6 +148,8 @@ class Feed:
         if dropped == raw.rows:
             return None
         batch = Batch((n, d.decode(columns[n], origin, position)) for n, d in self.decoders.items())
+        if isinstance(values := self.decoders.get("value"), Values):
+            batch["value"] = values.of_positives(batch, origin)
         if self.slices is not None:
             by = batch.every("by")
             batch = batch.without(*(("by", k) for k in range(len(by))))
@@ -173,6 +175,10 @@ class Feed:
         for warning in sorted(filter(None, self.counts.warnings)):
             warn(warning)
         if self.counts.rows:
+            if (self.counts.repairs or {}).get("unmatched") == self.counts.read:
+                warn(
+                    "No row has a match in the join. Check that both sides write their keys alike."
+                )
             return
         if dropped := self.counts.dropped:
             why = (

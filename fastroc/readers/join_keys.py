@@ -13,6 +13,10 @@ from fastroc.errors import InputError
 
 _T = pa.types
 _UNITS = ["s", "ms", "us", "ns"]
+_SPELLINGS = [
+    (".0", r"^(-?\d+)\.0$", r"\1"),  # pandas writes integers so once one of them is missing.
+    (":", r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0*|(\.\d*[1-9])0*)?$", r"\1 \2\3"),
+]
 
 
 def key_types(name: str, left: Any, right: Any) -> tuple[Any, Any]:
@@ -39,8 +43,11 @@ def key_types(name: str, left: Any, right: Any) -> tuple[Any, Any]:
     )
 
 
-def as_key(array: Any, type_: Any, field: Field, origin: Origin) -> Any:
-    """Cast keys, refusing any that the cast would change."""
+def as_key(array: Any, type_: Any, field: Field, origin: Origin, *, respelt: bool) -> Any:
+    """Cast keys, refusing any that the cast would change.
+
+    Where a side is untyped text, whole numbers and times are `respelt` in one way.
+    """
     import pyarrow.compute as pc
 
     if _T.is_floating(array.type):
@@ -50,8 +57,10 @@ def as_key(array: Any, type_: Any, field: Field, origin: Origin) -> Any:
             what, way_out = f"a value too large for {array.type}", "Store ids as integers or text."
             raise origin.fault(field, int(large.argmax()), what, way_out)
     is_spelt = arrow.is_text(array.type) and arrow.number_type(type_) is not None
-    if is_spelt:  # pandas writes integers as 7.0 once one of them is missing.
-        array = pc.replace_substring_regex(array, r"\.0$", "")
+    if is_spelt or (respelt and arrow.is_text(array.type) and arrow.is_text(type_)):
+        for mark, pattern, plain in _SPELLINGS:
+            if pc.any(pc.match_substring(array, mark)).as_py():
+                array = pc.replace_substring_regex(array, pattern, plain)
 
     def cast(values: Any) -> Any:
         try:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, replace
 from typing import Any
@@ -21,6 +22,7 @@ from fastroc.readers.names import Pick, find
 from fastroc.readers.source import Source, as_source
 
 _SIDE_ROWS = 1 << 19  # In a batch on its way to DuckDB.
+_BY_SIDE = re.compile(r"^(left|right)\.")
 
 
 class _Side(Request):
@@ -77,7 +79,7 @@ class _Side(Request):
         array = array.cast(_plain(array.type))
         if field.role == "key" and cell.style is not None:
             array = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
-            return arrow.blanked(array, arrow.view(pc.binary_length(array)) == 0)
+            return arrow.blanked(array, arrow.matches(array, r"^(\\N)?$"))
         return array
 
 
@@ -94,11 +96,29 @@ class JoinReader(Reader):
             raise InputError("The data to join has a join of its own. Use one join, or --sql.")
         if other.fill:
             raise InputError("Give fill= beside join=, where it also fills rows without a match.")
+        request.fills |= {
+            k: value
+            for k, field in enumerate(request.fields)
+            for name, value in (source.fill or {}).items()
+            if _BY_SIDE.sub("", name) == field.spec or _BY_SIDE.sub("", field.spec) == name
+        }
         self._sides = (
             _Side("left", self._keys, request, source),
             _Side("right", self._keys, request, other),
         )
-        self._readers = open_side(source, self._sides[0]), open_side(other, self._sides[1])
+        first = open_side(source, self._sides[0])
+        try:
+            self._readers = first, open_side(other, self._sides[1])
+        except InputError as error:
+            if not re.search("--(columns|format|delimiter|sql)", str(error)):
+                raise
+            raise InputError(
+                f"{error} But this is the data to join, which those flags do not reach: write the "
+                "whole join in --sql, or in Python give join= a Source with these options."
+            ) from None
+        for side, reader in zip(self._sides, self._readers, strict=True):
+            if not side.columns:
+                raise InputError(f"{reader.name} is empty. Check the step that produced it.")
         left, right = self._readers
         self.name, self.rows = f"{left.name} joined to {right.name}", left.rows
         self.filtered, self.row_bytes = bool(request.conditions), left.row_bytes + right.row_bytes
@@ -116,9 +136,8 @@ class JoinReader(Reader):
             for k, c in enumerate(request.conditions, request.wanted)
             if k in self._sides[homes[k]].carried
         ]
-        self._request = Request(
-            request.fields[: request.wanted], list(map(astuple, late)), source.fill
-        )
+        fill = {request.fields[k].spec: value for k, value in request.fills.items()}
+        self._request = Request(request.fields[: request.wanted], list(map(astuple, late)), fill)
         self.dtypes = [
             self._readers[side].dtypes[at] for side, at in self._places[: request.wanted]
         ]
@@ -163,7 +182,7 @@ class JoinReader(Reader):
                 key = self._key_of(repeated.columns, 0)
                 raise InputError(
                     f"{self._readers[1].name} has several rows with {key}, so joining would "
-                    "repeat scores. Keep one row per key, or add a key to on= (--on)."
+                    "repeat scores. Keep one row per key, add a key to on= (--on), or use --sql."
                 )
             connection.register("l", self._stream(0))
             matches = " and ".join(f"l.{key} = r.{key}" for key in keys)
@@ -218,6 +237,8 @@ class JoinReader(Reader):
             found = [*request.types.get(k, ()), *([first.columns[k].type] if first else [])]
             try:
                 schemas = [pa.schema([("", type_)]) for type_ in {pa.null(), *found}]
+                if field.role == "where" and len(set(filter(pa.types.is_floating, found))) > 1:
+                    raise pa.ArrowInvalid  # A float is compared in its own precision.
                 type_ = pa.unify_schemas(schemas, promote_options="permissive").types[0]
             except pa.ArrowException:
                 raise InputError(
@@ -232,18 +253,31 @@ class JoinReader(Reader):
         types, fields = self._types[side], self._sides[side].fields
         schema = pa.schema([(f"c{k}", _carrier(type_)) for k, type_ in enumerate(types)])
 
+        cells = [own.cells for own in self._sides]
+        is_untyped = [
+            any(k in own and own[k].style for own in cells) for k in range(len(self._keys))
+        ]
+
         def batches() -> Iterator[Any]:
             try:
                 for raw in self._raw[side]:
                     arrays = [
-                        as_key(array, type_, field, raw.origin)
+                        as_key(array, type_, field, raw.origin, respelt=is_untyped[k])
                         if field.role == "key"
                         else array.cast(type_)
-                        for array, type_, field in zip(raw.columns, types, fields, strict=False)
+                        for k, (array, type_, field) in enumerate(
+                            zip(raw.columns, types, fields, strict=False)
+                        )
                     ]
                     yield pa.RecordBatch.from_arrays(
                         list(map(_as, arrays, schema.types)), schema=schema
                     )
+            except pa.ArrowInvalid as error:
+                self._failure = InputError(
+                    f"The parts of {self._readers[side].name} differ in type, and widening would "
+                    f"change a value ({error}). Write every part with one type."
+                )
+                raise
             except (InputError, OSError, MemoryError, KeyboardInterrupt) as error:
                 self._failure = error  # DuckDB would keep only its text.
                 raise

@@ -49,7 +49,7 @@ class Database:
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             cause = re.split(r"\n\s*(LINE \d|Possible solutions)", str(error))[0]
             said = " ".join(cause.split())[:400]
-            if "interrupted" in said.lower():
+            if re.match("INTERRUPT Error|Query interrupted", said, re.I):
                 raise KeyboardInterrupt from None
             if re.search("could not allocate|failed to (pin|allocate)", said, re.I):
                 raise InputError(

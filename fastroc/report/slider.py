@@ -22,7 +22,7 @@ def _stops(name: str, curve: Curve, most: int) -> dict[str, Any]:
     # The hull's vertices are among them, so that the least cost is exact.
     outline = state_of(curve).hull_candidates()
     pairs = zip(outline.thresholds, outline.splits, strict=True)
-    corners = [(threshold, *cells[:2]) for threshold, (cells, _) in pairs][1:]
+    corners = [(threshold, *cells[:2]) for threshold, (cells, *_) in pairs][1:]
     hull_step = math.ceil(len(corners) / (most * 0.7))
     tp, fp, scores = thinned(curve, _AXES, 0.01)
     scores = scores.view("u1") if scores.dtype == bool else scores

@@ -12,10 +12,9 @@ from fastroc.results.confusion import (
     Confusion,
     OperatingPoint,
     as_point,
-    cells_of,
     curve_of,
     is_lower,
-    squares_of,
+    split_of,
 )
 from fastroc.results.curve import Curve
 from fastroc.results.envelope import HullCandidates
@@ -53,5 +52,5 @@ def _candidates(name: str, model: Curve | Confusion) -> HullCandidates:
     p = as_point(model, name)
     totals = p.positives, p.negatives
     return HullCandidates(
-        [(cells_of(p), squares_of(p))], [p.threshold], *totals, curve_of(p), p.dropped, is_lower(p)
+        [tuple(split_of(p))], [p.threshold], *totals, curve_of(p), p.dropped, is_lower(p)
     )

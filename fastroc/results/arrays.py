@@ -1,6 +1,6 @@
 """A curve's points as arrays: counts, ROC and precision-recall."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,19 +11,22 @@ from fastroc._text import strict_dict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Columns:
+class Columns:
     """Read-only arrays of one length."""
 
     def __post_init__(self) -> None:
-        for values in vars(self).values():
+        for values in self._arrays.values():
             values.flags.writeable = False
 
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        return {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+
     def __len__(self) -> int:
-        return len(next(iter(vars(self).values())))
+        return len(next(iter(self._arrays.values())))
 
     def __repr__(self) -> str:
-        names = ", ".join(field.name for field in fields(self))
-        return f"{type(self).__name__}({len(self):,} points: {names})"
+        return f"{type(self).__name__}({len(self):,} points: {', '.join(self._arrays)})"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -31,18 +34,18 @@ class _Columns:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the arrays as lists, with None for NaN and "inf" for infinity."""
-        return strict_dict({name: values.tolist() for name, values in vars(self).items()})
+        return strict_dict({name: np.asarray(own).tolist() for name, own in vars(self).items()})
 
     def to_arrow(self) -> Any:
         """Return the arrays as a `pyarrow.Table`, with null for NaN."""
         from fastroc.results.tables import from_columns
 
-        return from_columns(vars(self))
+        return from_columns(self._arrays)
 
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class Counts(_Columns):
+class Counts(Columns):
     """The confusion matrix of `score >= thresholds[k]`, at each distinct score, highest first."""
 
     thresholds: NDArray[Any]
@@ -54,7 +57,7 @@ class Counts(_Columns):
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class Roc(_Columns):
+class Roc(Columns):
     """The ROC curve, from (0, 0), whose threshold flags nothing, to (1, 1)."""
 
     fpr: NDArray[np.float64]
@@ -64,7 +67,7 @@ class Roc(_Columns):
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class PrecisionRecall(_Columns):
+class PrecisionRecall(Columns):
     """Precision and recall at each distinct score, highest first."""
 
     precision: NDArray[np.float64]

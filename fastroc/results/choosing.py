@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fastroc import _text
 from fastroc.errors import InfeasibleError
-from fastroc.folds.arguments import Limits
+from fastroc.folds.arguments import Costs, Limits
+from fastroc.folds.guarantees import on_sample
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.search import Goal, winner
-from fastroc.results.confusion import OperatingPoint, cells_of, reason_at
+from fastroc.results.confusion import OperatingPoint, cells_of, chosen_for, reason_at, split_of
+from fastroc.tally.tally import worth
 
 # Returns one model's best point within the limits, if it has any.
 Finder = Callable[[MatrixMetric, Limits], OperatingPoint | None]
@@ -22,15 +25,22 @@ def point_finder(point: OperatingPoint) -> Finder:
     """Return the finder of a model that is a single point."""
 
     def find(metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
-        goal = Goal(metric, limits, (point.positives, point.negatives), _is_weighted(point))
-        merit = goal.merit(np.array([float(point.tp)]), np.array([float(point.fp)]))[0]
+        totals, (_, squares, value) = (point.positives, point.negatives), split_of(point)
+        rows = [worth(totals[k], sum(squares[k::2])) for k in (0, 1)] if squares else totals
+        limits = on_sample(limits, rows, weighted=_is_weighted(point))
+        tp, fp = np.array([[point.tp], [point.fp]], np.float64)
+        goal = Goal(metric, limits, totals, _is_weighted(point))
+        merit = goal.merit(tp, fp, None, value and np.c_[list(value[0])])[0]
         return point if merit > -np.inf else None
 
     return find
 
 
-def choose(finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits) -> OperatingPoint:
-    """Return the best point of any model, or raise `InfeasibleError`."""
+def choose(
+    finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits, models: int | None = None
+) -> OperatingPoint:
+    """Return the best point, or raise `InfeasibleError`. By default, each finder is a model."""
+    limits = limits.among(models or len(finders))
     point = _best(finders, metric, limits)
     if point is not None:
         return point
@@ -38,10 +48,13 @@ def choose(finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits) 
     if some is not None and not some.positives and limits.max_fpr is not None:
         return _best(finders, MOST_FLAGGED, limits) or some  # As in anomaly detection.
     if some is not None or not limits.given():
-        reason = reason_at(some) if some else "there are no rows with any weight"
+        reason = reason_at(some, metric) if some else "there are no rows with any weight"
         within = " within the limits" if limits.given() else ""
         raise InfeasibleError(f"{metric.name} is undefined at every point{within}: {reason}.")
     asked = " and ".join(f"{name}={value}" for name, value in limits.given().items())
+    asked += (
+        "" if limits.level is None else f" at level {limits.level}, which asks more of a sample"
+    )
     ways = _relaxations(finders, limits, keep_others=True) or _relaxations(
         finders, limits, keep_others=False
     )
@@ -49,6 +62,17 @@ def choose(finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits) 
         f"The nearest: {'; or '.join(ways)}." if ways else "A class that it needs has no rows."
     )
     raise InfeasibleError(f"No operating point meets {asked}. {nearest}")
+
+
+def cheapest(
+    finders: Mapping[str, Finder],
+    costs: Costs,
+    limits: Mapping[str, Any],
+    models: int | None = None,
+) -> OperatingPoint:
+    """As `choose`, for the least cost within a user's limits."""
+    costs.check(within := Limits.of(limits))
+    return chosen_for(choose(finders, costs.metric, within, models), costs)
 
 
 def _is_weighted(point: OperatingPoint) -> bool:
@@ -59,7 +83,8 @@ def _best(
     finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits
 ) -> OperatingPoint | None:
     points = [point for find in finders.values() if (point := find(metric, limits)) is not None]
-    index = winner(metric, list(map(cells_of, points)), weighted=any(map(_is_weighted, points)))
+    cells = [metric.cells(own.cells, own.value and own.value[0]) for own in map(split_of, points)]
+    index = winner(metric, cells, weighted=bool(metric.by_value) or any(map(_is_weighted, points)))
     return None if index is None else points[index]
 
 
@@ -67,7 +92,8 @@ def _relaxations(finders: Mapping[str, Finder], limits: Limits, *, keep_others: 
     """For each limit, describe the point that comes nearest to it."""
     ways = []
     for name in limits.given():
-        others = replace(limits, **{name: None}) if keep_others else Limits()
+        lifted: dict[str, Any] = {name: None}
+        others = replace(limits, **lifted) if keep_others else Limits()
         metric = _FLAGGED if name == "max_flagged" else matrix_metric(_LIMITED[name])
         if (point := _best(finders, metric, others)) is not None:
             model = f" of {_text.quoted(point.model)}" if len(finders) > 1 else ""

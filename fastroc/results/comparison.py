@@ -1,4 +1,4 @@
-"""`Comparison`: the paired DeLong test of two models."""
+"""`Comparison`: DeLong's test of two models."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,18 +10,20 @@ from fastroc._public import public
 from fastroc.columns.slices import SliceKey
 from fastroc.folds.areas import auc
 from fastroc.folds.arguments import WEIGHT_NOISE
-from fastroc.folds.intervals import Interval, normal_interval
+from fastroc.folds.intervals import Interval, delong, normal_interval
 from fastroc.reducers.pairs import Paired
 from fastroc.reducers.sliced import Part
 from fastroc.results.base import FromRows, Slices, repaired, repairs_of, slice_values
+from fastroc.results.curve_state import CurveState
 
 
 @public
 @dataclass(frozen=True, repr=False)
 class Comparison(FromRows):
-    """Two models' AUCs on the same rows, and a two-sided test of their difference.
+    """Two AUCs, and a two-sided test of their difference.
 
     `difference` is the score's AUC minus the baseline's. `clusters` is None without `cluster=`.
+    In an unpaired test, `rows` and `dropped` count both sides.
     """
 
     difference: Interval
@@ -73,6 +75,15 @@ def comparison_of(
     whole = tests.pop(())
     vars(whole).update(_by=tuple(by), _slices=tests)
     return repaired(whole, parts[()].repairs)
+
+
+def unpaired(curve: CurveState, baseline: CurveState, level: float) -> Comparison:
+    """Test two curves of independent rows, whose variances add up."""
+    tallies, sides = [curve.tally, baseline.tally], (curve.description, baseline.description)
+    variance = sum(delong(tally, level).std_error ** 2 for tally in tallies)
+    counts = sum(own.rows for own in sides), sum(own.dropped for own in sides)
+    part = Part(Paired(tallies, variance, None, False), *counts)
+    return comparison_of({(): part}, (), [own.name for own in sides], level)
 
 
 def _tested(part: Part[Paired], level: float) -> Comparison:

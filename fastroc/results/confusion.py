@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fastroc import _text
 from fastroc._public import public
 from fastroc.columns.repairs import together
@@ -15,10 +17,12 @@ from fastroc.folds.intervals import Interval, share_interval
 from fastroc.folds.matrix_metrics import (
     CELLS,
     MATRIX_NAMES,
+    NO_VALUES,
     MatrixMetric,
     matrix_metric,
     why_undefined,
 )
+from fastroc.folds.thresholds import Split
 from fastroc.results.base import FromRows, repaired, repairs_of
 from fastroc.results.rule import Rule, Step
 
@@ -26,6 +30,7 @@ _C = TypeVar("_C", bound="Confusion")
 
 # Notes that are no fields, since users build and compare confusions by their counts alone.
 _POSITIVE, _ROWS, _SQUARES, _COSTS = "_positive", "_rows_scored", "_squares", "_costs"
+_VALUE, _EXPECTED = "_value", "_expected"
 
 
 def _named(name: str, doc: str) -> Any:
@@ -64,6 +69,13 @@ class Confusion(FromRows):
     mcc = _named("mcc", "Matthews' correlation coefficient.")
     youden = _named("youden", "tpr - fpr.")
     corner_distance = _named("corner_distance", "The distance to fpr 0, tpr 1; less is better.")
+    sensitivity = _named("sensitivity", "The same as recall.")
+    tnr = _named("tnr", "The same as specificity.")
+    ppv = _named("ppv", "The same as precision.")
+    fnr = _named("fnr", "fn / (tp + fn).")
+    value_recall = _named(
+        "value_recall", "With `value=`: the flagged share of the positives' value."
+    )
 
     @property
     def positives(self) -> float:
@@ -77,7 +89,8 @@ class Confusion(FromRows):
 
     def metric(self, name: str) -> float:
         """Return a named metric, such as "mcc" or "f0.5"."""
-        return self._checked(matrix_metric(name))
+        found = matrix_metric(name)
+        return self._warned(found, rates_of(self, name)[name])
 
     def interval(self, metric: str, level: float = 0.95) -> Interval:
         """Return the exact (Clopper-Pearson) interval of a share of the rows, such as "recall".
@@ -90,27 +103,27 @@ class Confusion(FromRows):
                 f"{metric} is no share of rows, as recall, fpr, specificity, fnr, precision, npv "
                 f"and accuracy are. Use curve.bootstrap('{metric}@threshold=...')."
             )
-        interval = share_interval(
-            found, cells_of(self), squares_of(self), proportion("level", level)
-        )
+        interval = share_interval(found, split_of(self), proportion("level", level))
         if math.isnan(interval.low):
             unknown = "a matrix of classes does not keep its rows' weights; use fastroc.confusion"
-            reason = reason_at(self) if math.isnan(interval.estimate) else unknown
+            reason = reason_at(self, found) if math.isnan(interval.estimate) else unknown
             warn_undefined(f"The interval of {metric} is undefined: {reason}.")
         return interval
 
-    def cost(self, *, cost_fp: float, cost_fn: float, prevalence: float | None = None) -> float:
+    def cost(
+        self, *, cost_fp: float, cost_fn: float | str, prevalence: float | None = None
+    ) -> float:
         """Return the expected cost per row. `prevalence` replaces the share of positives."""
-        return self._checked(Costs(cost_fp, cost_fn, prevalence).metric)
+        metric = Costs(cost_fp, cost_fn, prevalence).metric
+        return self._warned(metric, split_of(self).measure(metric))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the counts and every metric, as `fastroc confusion --json` prints them."""
         return _text.document(confusion_summary(self))
 
-    def _checked(self, metric: MatrixMetric) -> float:
-        value = metric.value(*cells_of(self))
+    def _warned(self, metric: MatrixMetric, value: float) -> float:
         if math.isnan(value):
-            warn_undefined(f"{metric.name} is undefined: {reason_at(self)}.")
+            warn_undefined(f"{metric.name} is undefined: {reason_at(self, metric)}.")
         return value
 
     def _in_brief(self) -> str:
@@ -120,7 +133,9 @@ class Confusion(FromRows):
         rates = [
             f"{name}={_text.rate(v)}"
             for name, v in (
-                rates_of(self, "tpr", "fpr", "precision") | _in_production(self)
+                rates_of(self, "tpr", "fpr", "precision", *value_metrics(self))
+                | _in_production(self)
+                | {f"expected_{k}": v for k, v in vars(self).get(_EXPECTED, {}).items()}
             ).items()
         ]
         dropped = [f"dropped={self.dropped}"] if self.dropped else []
@@ -165,10 +180,37 @@ def noted(confusion: _C, *, positive: Any, rows: int | None) -> _C:
     return confusion
 
 
-def weighed(confusion: _C, squares: Sequence[float] | None) -> _C:
-    """Note Σw² in each cell of a new confusion, unless it counts rows. NaN is for not known."""
-    vars(confusion)[_SQUARES] = squares
+def weighed(confusion: _C, squares: Sequence[float] | None, value: Any = None) -> _C:
+    """Note Σw² in each cell of a new confusion, unless it counts rows. NaN is for not known.
+
+    `value` is as in `Split`.
+    """
+    vars(confusion).update({_SQUARES: squares, _VALUE: value})
     return confusion
+
+
+def described(kind: type[_C], split: Split, rows: Any, **more: Any) -> _C:
+    """Make a confusion or a point of a split, and of the `Description` of its rows."""
+    made = kind(**dict(zip(CELLS, split.cells, strict=True)), dropped=rows.dropped, **more)
+    made = repaired(weighed(made, split.squares, split.value), rows.repairs)
+    return noted(made, positive=rows.positive, rows=rows.rows)
+
+
+def expecting(confusion: _C, rule: Rule) -> _C:
+    """Note on a new confusion what the rule that it comes from had expected."""
+    vars(confusion)[_EXPECTED] = {"tpr": rule.tpr, "fpr": rule.fpr}
+    return confusion
+
+
+def split_of(confusion: Confusion) -> Split:
+    """Return its cells, with what `weighed` noted."""
+    notes = vars(confusion)
+    return Split(cells_of(confusion), notes.get(_SQUARES), notes.get(_VALUE))
+
+
+def value_metrics(confusion: Confusion) -> list[str]:
+    """Return the metrics that it has only with `value=`."""
+    return ["value_recall"] if vars(confusion).get(_VALUE) else []
 
 
 def squares_of(confusion: Confusion) -> Sequence[float] | None:
@@ -228,7 +270,7 @@ def as_point(model: Confusion, name: str) -> OperatingPoint:
     """Name a point. A hard classifier has threshold 1, for its 0/1 predictions."""
     if not isinstance(model, OperatingPoint):
         point = OperatingPoint(**counts_of(model), dropped=model.dropped, threshold=1, model=name)
-        return weighed(point, squares_of(model))
+        return weighed(point, *split_of(model)[1:])
     point = copy.copy(model)
     vars(point)["model"] = name
     return point
@@ -240,7 +282,10 @@ def added(confusions: Sequence[Confusion]) -> Confusion:
     total = Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=sum(one.dropped for one in confusions))
     repaired(total, together(map(repairs_of, confusions)))
     squares = zip(*(squares_of(one) or cells_of(one) for one in confusions), strict=True)
-    return weighed(total, tuple(map(sum, squares)) if any(map(squares_of, confusions)) else None)
+    values: Any = [split_of(one).value for one in confusions]
+    value = tuple(map(tuple, np.sum(values, axis=0).tolist())) if all(values) else None
+    is_weighted = any(map(squares_of, confusions))
+    return weighed(total, tuple(map(sum, squares)) if is_weighted else None, value)
 
 
 def cells_of(point: Confusion) -> tuple[float, float, float, float]:
@@ -255,19 +300,35 @@ def counts_of(point: Confusion) -> dict[str, Any]:
 
 def rates_of(point: Confusion, *names: str) -> dict[str, float]:
     """Return metrics by name, without a warning for those that are NaN."""
-    return {name: matrix_metric(name).value(*cells_of(point)) for name in names}
+    split, metrics = split_of(point), {name: matrix_metric(name) for name in names}
+    return {
+        name: math.nan if metric.by_value and not split.value else split.measure(metric)
+        for name, metric in metrics.items()
+    }
 
 
-def reason_at(point: Confusion) -> str:
+def reason_at(point: Confusion, metric: MatrixMetric | None = None) -> str:
     """Say why a metric of this point is undefined."""
+    if metric and metric.by_value and point.positives:
+        return "no positive has any value" if value_metrics(point) else NO_VALUES
     flagged = "every row is flagged" if point.tp + point.fp else "nothing is flagged"
     return why_undefined(point.positives, point.negatives, flagged)
 
 
-def confusion_summary(point: Confusion) -> dict[str, Any]:
-    """Return the counts, every named metric, and the reason for each that is undefined."""
-    metrics = rates_of(point, *MATRIX_NAMES[:-1], "f2") | _in_production(point)
-    undefined = {name: reason_at(point) for name, value in metrics.items() if math.isnan(value)}
+def confusion_summary(point: Confusion, level: float = 0.95) -> dict[str, Any]:
+    """Return the counts, every named metric, and the reason for each that is undefined.
+
+    One that comes from a rule has what that expected, and intervals at `level`.
+    """
+    metrics: dict[str, Any] = rates_of(point, *MATRIX_NAMES[:-1], "f2", *value_metrics(point))
+    undefined = {n: reason_at(point, matrix_metric(n)) for n, v in metrics.items() if math.isnan(v)}
+    metrics |= (more := _in_production(point))
+    undefined |= {name: reason_at(point) for name, value in more.items() if math.isnan(value)}
+    if expected := vars(point).get(_EXPECTED):
+        for name in ("tpr", "fpr", "precision", *value_metrics(point)):
+            interval = share_interval(matrix_metric(name), split_of(point), level)
+            metrics |= {f"{name}_low": interval.low, f"{name}_high": interval.high}
+        metrics |= {"level": level, "expected": expected}
     rows = {"dropped": point.dropped, **repairs_of(point)}
     return {**counts_of(point), **rows, **metrics, "undefined": undefined}
 
@@ -279,11 +340,16 @@ def point_summary(point: OperatingPoint) -> dict[str, Any]:
 
 def cost_summary(point: Confusion, costs: Costs) -> dict[str, float]:
     """Return the expected cost per row, beside that of the two rules that need no model."""
-    positives, negatives, cost = point.positives, point.negatives, costs.metric.value
+    positives, negatives, split = point.positives, point.negatives, split_of(point)
+    worth = sum(split.value[0]) if split.value else 0
+    ends = [(0, 0, positives, negatives), (positives, negatives, 0, 0)]
+    none, every = (
+        costs.metric.cells(ends[k], split.value and (0, 0, worth * (1 - k))) for k in (0, 1)
+    )
     return {
-        "expected": cost(*cells_of(point)),
-        "flag_nothing": cost(0, 0, positives, negatives),
-        "flag_everything": cost(positives, negatives, 0, 0),
+        "expected": split.measure(costs.metric),
+        "flag_nothing": costs.metric.value(*none),
+        "flag_everything": costs.metric.value(*every),
         "slope": costs.slope(positives, negatives),
         **costs.precision(*cells_of(point)),
     }

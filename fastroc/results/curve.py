@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from fastroc import _text
 from fastroc._output import PathLike
 from fastroc._public import public
 from fastroc.columns.repairs import Repairs
-from fastroc.errors import InputError
+from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import areas, arguments, arrays, thresholds
 from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.bootstrap import bootstrap
@@ -19,12 +19,15 @@ from fastroc.folds.evidence import unresolved
 from fastroc.folds.intervals import Interval, delong
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import curve_metric
+from fastroc.results import probabilities, ruled
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
-from fastroc.results.base import FromRows, Result
-from fastroc.results.choosing import choose
-from fastroc.results.confusion import OperatingPoint, chosen_for
-from fastroc.results.curve_state import CurveState, warn_under_one_row
+from fastroc.results.base import FromRows, Result, state_of
+from fastroc.results.choosing import cheapest, choose
+from fastroc.results.comparison import Comparison, unpaired, why_untested
+from fastroc.results.confusion import Confusion, OperatingPoint
+from fastroc.results.curve_state import CurveState, vet
 from fastroc.results.hull import Hull
+from fastroc.results.rule import Rule
 from fastroc.results.summary import Questions, summarize
 from fastroc.results.writing import save_curves
 from fastroc.tally.keys import exact_score, last_flagged
@@ -84,7 +87,7 @@ class Curve(Result[CurveState], FromRows):
         if limits.max_fpr == 0 or limits.min_tpr == 1:
             raise InputError("That range is empty: max_fpr must be above 0, and min_tpr below 1.")
         if limits.max_fpr is not None:
-            warn_under_one_row([self._state], [f"partial_auc@fpr={limits.max_fpr}"])
+            vet([self._state], [f"partial_auc@fpr={limits.max_fpr}"])
         area = areas.partial_auc(
             self._state.tally, limits.max_fpr, limits.min_tpr, standardize=standardize
         )
@@ -97,8 +100,8 @@ class Curve(Result[CurveState], FromRows):
     def metric(self, name: str) -> float:
         """Return a named metric, such as "ks", "recall@fpr=0.001" or "f1@threshold=0.5"."""
         metric, tally = curve_metric(name), self._state.tally
-        warn_under_one_row([self._state], [name])
-        return self._state.warned(name, metric.value(tally), metric.reason(tally))
+        vet([self._state], [name])
+        return self._state.warned(name, metric.value(tally), reason=metric.reason(tally))
 
     def counts(self) -> Counts:
         """Return the confusion matrix at each distinct score, highest first."""
@@ -125,8 +128,45 @@ class Curve(Result[CurveState], FromRows):
         """Return the upper convex hull of the ROC curve."""
         return Hull({self._state.description.name: self._state.hull_candidates()})
 
-    def at(self, threshold: float | None) -> OperatingPoint:
-        """Return the point that flags `score >= threshold`, compared exactly. None flags none."""
+    def calibration(self, bins: int = 10, *, strategy: str = "quantile") -> Any:
+        """Return a `pyarrow.Table` of `low`, `high`, `mass`, `mean_score` and `positive_rate`.
+
+        The bins have equal mass or, with "uniform", equal width. They never split a tie, and empty
+        ones are left out.
+        """
+        from fastroc.results.tables import from_columns
+
+        return from_columns(probabilities.calibration_columns(self._state.tally, bins, strategy))
+
+    def isotonic(self) -> probabilities.Isotonic:
+        """Return the isotonic regression of the labels on the scores, which the hull holds."""
+        return probabilities.isotonic_of(self._state.tally)
+
+    def gains(self, bins: int = 10) -> Any:
+        """Return a `pyarrow.Table` of what each larger `share` of the top rows catches.
+
+        It has `threshold`, `tp`, `precision`, `recall` and `lift`. A tie is split in proportion.
+        """
+        from fastroc.results.tables import from_columns
+
+        columns = probabilities.gains_columns(self._state.tally, bins)
+        self._state.warned("recall", columns["recall"][0])
+        return from_columns(columns)
+
+    @overload
+    def at(self, threshold: float | None) -> OperatingPoint: ...
+
+    @overload
+    def at(self, threshold: Rule) -> Confusion: ...
+
+    def at(self, threshold: float | Rule | None) -> Confusion:
+        """Return the point that flags `score >= threshold`, compared exactly. None flags none.
+
+        Given a `Rule`, the point also shows what that expected. A mixture gives expected counts.
+        """
+        if isinstance(threshold, Rule):
+            models = ruled.matched(threshold, [self._state.description.name])
+            return ruled.under(threshold, dict.fromkeys(models, self._state))
         if threshold is None:
             return self._state.point(thresholds.split_at(self._state.tally, None), None)
         value = arguments.real("threshold", threshold)
@@ -149,24 +189,46 @@ class Curve(Result[CurveState], FromRows):
         min_tpr: float | None = None,
         min_precision: float | None = None,
         max_flagged: float | str | None = None,
+        level: float | None = None,
     ) -> OperatingPoint:
         """Return the point with the best matrix `metric` among those within the limits.
 
         `max_flagged` is a number of rows, a weight, or a share such as "1%". Rows that have no
-        positives give the lowest threshold that meets `max_fpr`.
+        positives give the lowest threshold that meets `max_fpr`. With `level`, `max_fpr` and
+        `min_tpr` hold for new rows from the same source, with that confidence.
 
         Raises:
-            InfeasibleError: No point meets the limits.
+            InfeasibleError: No point meets the limits, or the rows are too few for the level.
         """
-        limits = Limits(max_fpr, min_tpr, min_precision, max_flagged)
-        return choose({"": self._state.find}, matrix_metric(metric), limits)
+        limits = {"max_fpr": max_fpr, "min_tpr": min_tpr, "min_precision": min_precision}
+        within = Limits.of({**limits, "max_flagged": max_flagged, "level": level})
+        return choose({"": self._state.find}, matrix_metric(metric), within)
 
     def cheapest(
-        self, *, cost_fp: float = 1, cost_fn: float = 1, prevalence: float | None = None
+        self,
+        *,
+        cost_fp: float = 1,
+        cost_fn: float | str = 1,
+        prevalence: float | None = None,
+        **limits: Any,
     ) -> OperatingPoint:
-        """Return the point of least expected cost, at the production `prevalence` if given."""
-        costs = Costs(cost_fp, cost_fn, prevalence)
-        return chosen_for(choose({"": self._state.find}, costs.metric, Limits()), costs)
+        """Return the point of least expected cost, at the production `prevalence` if given.
+
+        With `cost_fn="value"`, a miss costs its own value. The limits are those of `best`.
+        """
+        return cheapest({"": self._state.find}, Costs(cost_fp, cost_fn, prevalence), limits)
+
+    def compare(self, other: "Curve", level: float = 0.95) -> Comparison:
+        """Test this AUC against that of other, independent rows, by DeLong's unpaired test.
+
+        For two models on the same rows, `fastroc.compare` is right, and has more power.
+        """
+        if not isinstance(other, Curve):
+            raise InputError(f"compare takes another Curve, not {_text.quoted(other)}.")
+        result = unpaired(self._state, state_of(other), arguments.proportion("level", level))
+        if math.isnan(result.p_value):
+            warn_undefined(f"The comparison is undefined: {why_untested(result.difference)}.")
+        return result
 
     def auc_interval(self, level: float = 0.95) -> Interval:
         """Return the AUC with DeLong's standard error and interval."""
@@ -189,7 +251,8 @@ class Curve(Result[CurveState], FromRows):
             arguments.whole("seed", seed, 0),
         )
         reason = unresolved(tally, record, interval.level) or "too few replicates have a value"
-        self._state.warned(f"The interval of {metric}", interval.low, reason)
+        why = record.needs(tally) or record.not_redrawn
+        self._state.warned(f"The interval of {metric}", interval.low, reason, why)
         return interval
 
     def write_table(self, path: PathLike) -> None:
@@ -200,9 +263,9 @@ class Curve(Result[CurveState], FromRows):
 
     def save(self, path: PathLike) -> None:
         """Write a `.tally` file, which `fastroc.load` and `fastroc.merge` read without loss."""
-        save_curves(
-            self, path, [(self._state, {})], {"kind": "curve"} if self._state.tally.lower else {}
-        )
+        tally = self._state.tally
+        header = {"kind": "curve"} if tally.lower or tally.values else {}
+        save_curves(self, path, [(self._state, {})], header)
 
     def to_dict(
         self, metrics: Sequence[str] | None = None, *, level: float | None = None

@@ -14,19 +14,18 @@ from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn, warn_undefined
 from fastroc.folds import hull, thresholds
 from fastroc.folds.arguments import Limits
-from fastroc.folds.evidence import under_one_row
+from fastroc.folds.guarantees import on_sample
 from fastroc.folds.matrix_metrics import MatrixMetric, why_undefined
-from fastroc.folds.metrics import curve_metric
+from fastroc.folds.metrics import curve_metric, too_few
 from fastroc.folds.search import best_point, lowest_within
-from fastroc.results.base import repaired
 from fastroc.results.choosing import MOST_FLAGGED
-from fastroc.results.confusion import OperatingPoint, noted, weighed
+from fastroc.results.confusion import OperatingPoint, described
 from fastroc.results.envelope import HullCandidates
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import from_plain, to_plain
 from fastroc.tally.keys import exact_score
-from fastroc.tally.tally import Tally
+from fastroc.tally.tally import Tally, effective_rows
 
 _restored_jobs: "weakref.WeakValueDictionary[int, Job]" = weakref.WeakValueDictionary()
 
@@ -95,27 +94,26 @@ class CurveState:
         """Let go of the tally."""
         self._totals, self._tally = self.totals, None
 
-    def warned(self, name: str, value: float, otherwise: str = "") -> float:
+    def warned(
+        self, name: str, value: float, otherwise: str = "", reason: str | None = None
+    ) -> float:
         """Return a value, with a warning if it is NaN."""
         if value != value:
-            subject, reason = quoted(self.description.name), why_undefined(*self.totals, otherwise)
+            subject = quoted(self.description.name)
+            reason = reason or why_undefined(*self.totals, otherwise)
             warn_undefined(f"{name} is undefined for {subject}{self.scope}: {reason}.")
         return value
 
     def point(self, split: thresholds.Split, threshold: float | None) -> OperatingPoint:
         """Return one of its points."""
-        (tp, fp, fn, tn), (name, positive, rows, dropped, _, repairs) = (
-            split.cells,
-            self.description,
-        )
-        own: dict[str, Any] = {"threshold": threshold, "model": name, "_curve": self.identity}
-        own["_lower"] = self.tally.lower
-        point = OperatingPoint(tp=tp, fp=fp, fn=fn, tn=tn, dropped=dropped, **own)
-        return noted(repaired(weighed(point, split.squares), repairs), positive=positive, rows=rows)
+        own = {"model": self.description.name, "_curve": self.identity, "_lower": self.tally.lower}
+        return described(OperatingPoint, split, self.description, threshold=threshold, **own)
 
     def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
         """Return its best point within the limits, if it has any."""
         tally = self.tally
+        if limits.level is not None:
+            limits = on_sample(limits, effective_rows(tally), weighted=tally.weighted)
         is_idle = metric is MOST_FLAGGED and not tally.positives
         found = lowest_within(tally, limits) if is_idle else best_point(tally, metric, limits)
         if found is None:
@@ -164,11 +162,18 @@ def restored_job(engine: Engine) -> Job:
     return _restored_jobs.get(id(engine)) or _restored_jobs.setdefault(id(engine), Job(engine))
 
 
-def warn_under_one_row(curves: Sequence[CurveState], names: Iterable[str]) -> None:
-    """Warn, once for each metric, of the curves that have less than a row at its rate."""
-    for metric in (metric for metric in map(curve_metric, names) if metric.resolves):
-        found = [(curve, why) for curve in curves if (why := under_one_row(curve.tally, metric))]
+def vet(curves: Sequence[CurveState], names: Iterable[str]) -> None:
+    """Give each metric's caveat once, and refuse a top beyond the rows, except in a slice."""
+    for metric in map(curve_metric, names):
+        for curve in (curve for curve in curves if metric.top and not curve.scope):
+            if why := too_few(curve.tally, metric.top):
+                raise InputError(f"{metric.name} asks for too much: {why}. Give less, or a share.")
+        if (caveat := metric.caveat) is None:
+            continue
+        found = [(c, why) for c in curves if not metric.needs(c.tally) and (why := caveat(c.tally))]
         if found:
-            (curve, why), more = found[0], f", as in {len(found) - 1:,} more" * (len(found) > 1)
-            subject = f"{metric.name} of {quoted(curve.description.name)}{curve.scope}"
-            warn(f"{subject} rests on a single extreme score: {why}{more}. Score more rows.")
+            (curve, why), more = (
+                found[0],
+                f" So it is in {len(found) - 1:,} more." * (len(found) > 1),
+            )
+            warn(f"{metric.name} of {quoted(curve.description.name)}{curve.scope} {why}.{more}")

@@ -41,7 +41,7 @@ class Envelope:
         noise = HULL_NOISE * self.weighted
         if len(models) == 1:
             (name,), end = models, (first.negatives, first.positives)
-            corners = [(c[1], c[0], name, k) for k, (c, _) in enumerate(first.splits)]
+            corners = [(c[1], c[0], name, k) for k, (c, *_) in enumerate(first.splits)]
             if len(corners) == 1:
                 corners = _upper_chain(corners, end, noise)
         else:
@@ -56,7 +56,7 @@ class Envelope:
                     k,
                 )
                 for name, m in models.items()
-                for k, ((tp, fp, _, _), _) in enumerate(m.splits)
+                for k, ((tp, fp, _, _), *_) in enumerate(m.splits)
             ]
             corners = _upper_chain(rates, end, noise)
         inner = corners[1:-1] if self.defined else []

@@ -1,6 +1,7 @@
 """`Evaluation`: several models on the same rows, overall and in slices."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 from fastroc import _text
@@ -8,14 +9,18 @@ from fastroc._output import PathLike
 from fastroc._public import public
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import warn_undefined
+from fastroc.folds.arguments import Costs
 from fastroc.results.across import hull_across
 from fastroc.results.base import OnSameRows, Slices, repairs_of, slice_values, state_of
+from fastroc.results.confusion import Confusion, confusion_summary, cost_summary
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.hull import Hull
+from fastroc.results.rule import Rule
+from fastroc.results.ruled import matched, under
 from fastroc.results.summary import DEFAULT_METRICS, Questions, note_of, summarize
 from fastroc.results.writing import encoded, save_curves
-from fastroc.tally.tally import Tally
+from fastroc.tally.tally import Tally, near
 
 _NAMED_IN_WARNING = 5
 
@@ -80,6 +85,10 @@ class Evaluation(OnSameRows[str, Curve]):
         """Return the convex hull across the models."""
         return hull_across(self)
 
+    def at(self, rule: Rule) -> Confusion:
+        """As `Curve.at`, for a rule of any of the models, or one that mixes two."""
+        return under(rule, curves_for(self, matched(rule, list(self))))
+
     def save(self, path: PathLike) -> None:
         """Write every model and slice to one `.tally` file, for `fastroc.load` and `merge`."""
         curves = [
@@ -136,6 +145,32 @@ def evaluation_summary(evaluation: Evaluation, questions: Questions) -> list[dic
         {"score": model, "slice": slice_values(evaluation.by, key), **summary}
         for (model, key, _), summary in zip(curves, found, strict=True)
     ]
+
+
+def curves_for(evaluation: Evaluation, names: Mapping[Any, str]) -> dict[Any, CurveState]:
+    """Look up models, under keys of one's own."""
+    return {key: state_of(evaluation[name]) for key, name in names.items()}
+
+
+def rule_summaries(
+    evaluation: Evaluation, rule: Rule, level: float, costs: Costs | None
+) -> dict[tuple[str, SliceKey], dict[str, Any]]:
+    """Say how a rule does in all the rows and in each slice, under each model that it uses."""
+    names, parts = matched(rule, list(evaluation)), {(): evaluation, **evaluation.slices}
+    curves = [curves_for(part, names) for part in parts.values()]
+    calls = [partial(_rule_summary, rule, own, level, costs) for own in curves]
+    found = near(calls, [[curve.tally for curve in own.values()] for own in curves])
+    return {
+        (name, key): own for key, own in zip(parts, found, strict=True) for name in names.values()
+    }
+
+
+def _rule_summary(
+    rule: Rule, curves: dict[Any, CurveState], level: float, costs: Costs | None
+) -> dict[str, Any]:
+    point = under(rule, curves)
+    cost = {"cost": cost_summary(point, costs)} if costs else {}
+    return {"rule": confusion_summary(point, level), **cost}
 
 
 def name_of(summary: Mapping[str, Any]) -> str:

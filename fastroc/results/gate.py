@@ -8,12 +8,10 @@ from typing import Any
 from fastroc import _text
 from fastroc._output import PathLike, write_text
 from fastroc._public import public
-from fastroc.folds.intervals import Interval
-from fastroc.results.base import FromRows, repaired, repairs_of, slice_values, state_of
-from fastroc.results.comparison import Comparison
-from fastroc.results.curve_state import CurveState, warn_under_one_row
-from fastroc.results.evaluation import Evaluation
-from fastroc.results.requirements import COUNTS, Requirement
+from fastroc.columns.slices import SliceKey
+from fastroc.results.base import FromRows, repaired, repairs_of, slice_values
+from fastroc.results.curve_state import vet
+from fastroc.results.requirements import COUNTS, Evidence, Requirement
 from fastroc.tally.tally import class_rows, near
 
 
@@ -78,36 +76,27 @@ class Verdict(FromRows):
 
 
 def judge(
-    evaluation: Evaluation,
-    models: Sequence[str],
-    paired: Comparison | None,
+    parts: Mapping[SliceKey, Evidence],
+    by: Sequence[str],
     requirements: Sequence[Requirement],
     level: float,
     min_positives: int,
 ) -> Verdict:
-    """Judge the first of `models`, against the second if there is one."""
-    parts = {(): evaluation, **evaluation.slices}
-    curves = [[state_of(part[model]) for model in models] for part in parts.values()]
-    names = dict.fromkeys(own.metric for own in requirements if own.metric not in COUNTS)
-    tests = {(): paired, **paired.slices} if paired else {}
+    """Judge all the rows, whose key is (), and each slice."""
+    names = dict.fromkeys(
+        r.metric for r in requirements if r.metric not in COUNTS and not r.of_rule
+    )
     calls = [
-        partial(
-            _judged,
-            slice_values(evaluation.by, key),
-            own,
-            tests[key].difference if tests else None,
-            requirements,
-            level,
-            min_positives,
-        )
-        for key, own in zip(parts, curves, strict=True)
+        partial(_judged, slice_values(by, key), own, requirements, level, min_positives)
+        for key, own in parts.items()
     ]
-    found = near(calls, [[curve.tally for curve in own] for own in curves])
+    curves = ((own.curve, own.baseline, *own.ruled.values()) for own in parts.values())
+    found = near(calls, [[curve.tally for curve in own if curve] for own in curves])
     checks = [check for own in found if isinstance(own, list) for check in own]
     skipped = [own for own in found if isinstance(own, Skipped)]
-    judged = [own[0] for own, done in zip(curves, found, strict=True) if isinstance(done, list)]
-    warn_under_one_row(judged, names)
-    whole = curves[0][0].description
+    pairs = zip(parts.values(), found, strict=True)
+    vet([own.curve for own, done in pairs if isinstance(done, list)], names)
+    whole = parts[()].curve.description
     return repaired(Verdict(checks, skipped, whole.rows, whole.dropped), whole.repairs)
 
 
@@ -127,20 +116,19 @@ def in_brief(verdict: Verdict) -> str:
 
 def _judged(
     values: dict[str, Any],
-    curves: list[CurveState],
-    paired: Interval | None,
+    evidence: Evidence,
     requirements: Sequence[Requirement],
     level: float,
     min_positives: int,
 ) -> list[Check] | Skipped:
     if values and min_positives:
         # An outage, which makes rows drop, must not make a slice look small.
-        found = class_rows(curves[0].tally)[0] + curves[0].description.lost_positives
+        found = class_rows(evidence.curve.tally)[0] + evidence.curve.description.lost_positives
         if found < min_positives:
             return Skipped(values, found)
-    checks, baseline = [], curves[1] if len(curves) > 1 else None
+    checks = []
     for requirement in requirements:
-        value, reason = requirement.measure(curves[0], baseline, paired, level)
+        value, reason = requirement.measure(evidence, level)
         checks.append(Check(requirement.text, values, value, requirement.holds(value), reason))
     return checks
 

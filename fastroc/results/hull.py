@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ from fastroc.folds.hull import polygon_area
 from fastroc.folds.matrix_metrics import why_undefined
 from fastroc.folds.search import winner
 from fastroc.results.base import Result
+from fastroc.results.choosing import cheapest, point_finder
 from fastroc.results.confusion import (
     Confusion,
     OperatingPoint,
@@ -144,18 +145,31 @@ class Hull(Result[Envelope]):
         return polygon_area(*([corner[axis] for corner in self._state.corners] for axis in (0, 1)))
 
     def cheapest(
-        self, *, cost_fp: float = 1, cost_fn: float = 1, prevalence: float | None = None
+        self,
+        *,
+        cost_fp: float = 1,
+        cost_fn: float = 1,
+        prevalence: float | None = None,
+        **limits: Any,
     ) -> Vertex:
-        """Return the vertex of least expected cost.
+        """Return the vertex of least expected cost, among those within the limits of `best`.
 
         `prevalence` is the share of positives in production. It is required if the models were
         scored on different class balances.
         """
         costs = Costs(cost_fp, cost_fn, prevalence)
+        if costs.by_value:
+            raise InputError(
+                'A hull counts rows, so with cost_fn="value" the cheapest point may lie under it. '
+                "Call cheapest on each curve."
+            )
         if prevalence is None:
             self._state.require_one_balance(
                 "Pass prevalence=, the share of positives in production."
             )
+        if limits:
+            finders = {str(k): point_finder(vertex) for k, vertex in enumerate(self.vertices)}
+            return cast(Vertex, cheapest(finders, costs, limits, len(self._state.models)))
         cells = [cells_of(vertex) for vertex in self.vertices]
         index = winner(costs.metric, cells, weighted=self._state.weighted)
         if index is None:
@@ -216,7 +230,9 @@ def mixture_meeting(envelope: Envelope, limits: Limits) -> Mixture:
     ((name, given),) = limits.given().items()
     limits.check(weighted=envelope.weighted)
     value = (
-        limits.most_flagged(positives + negatives) if name == "max_flagged" else as_written(given)
+        arguments.mass_of(given, positives + negatives)
+        if name == "max_flagged"
+        else as_written(given)
     )
     lines: dict[str, tuple[Any, Any, Any]] = {
         "max_fpr": (1, 0, value),
@@ -256,15 +272,14 @@ def reigns(hull: Hull) -> list[tuple[str | None, float, float]]:
 def _vertex(envelope: Envelope, k: int) -> Vertex:
     _, _, name, index = envelope.corners[k]
     o = envelope.models.get(name, envelope.first)
-    (tp, fp, fn, tn), squares = o.splits[0 if name is None else index]
+    cells, squares, value = o.splits[0 if name is None else index]
     last = math.inf if o.lower else -math.inf
     threshold = o.thresholds[index] if name is not None else last if index else None
     if name is None:  # It flags no row, or every row.
-        tp, fp, fn, tn = (
-            total * k for k in (index, 1 - index) for total in (o.positives, o.negatives)
-        )
-        both = squares and (squares[0] + squares[2], squares[1] + squares[3])
-        squares = both and tuple(total * k for k in (index, 1 - index) for total in both)
+        cells = tuple(total * k for k in (index, 1 - index) for total in (o.positives, o.negatives))
+        squares = squares and _all_or_none(squares, index)
+        value = value and tuple(_all_or_none(own, index) for own in value)
+    tp, fp, fn, tn = cells
     vertex = Vertex(
         tp=tp,
         fp=fp,
@@ -277,4 +292,8 @@ def _vertex(envelope: Envelope, k: int) -> Vertex:
         _lower=o.lower,
         slopes=(envelope.slope(k + 1), envelope.slope(k)),
     )
-    return weighed(vertex, squares)
+    return weighed(vertex, squares, value)
+
+
+def _all_or_none(cells: Any, flagged: int) -> tuple[Any, ...]:
+    return tuple((cells[c] + cells[c + 2]) * k for k in (flagged, 1 - flagged) for c in (0, 1))

@@ -195,7 +195,7 @@ def multilabel_summary(result: Multilabel, thresholds: Any) -> dict[str, Any]:
     }
 
 
-def _at(state: CurveState, threshold: Any) -> OperatingPoint:
+def _at(state: CurveState, threshold: float | None) -> OperatingPoint:
     return Curve(state).at(threshold)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,12 +14,9 @@ from fastroc import _text
 from fastroc._output import PathLike, first_bytes, write_text
 from fastroc._public import public
 from fastroc._types import Array
-from fastroc.columns.decoders import Scores
-from fastroc.columns.devices import on_host
-from fastroc.columns.tensors import flattened, is_image
 from fastroc.errors import FastrocError, InputError
 from fastroc.folds.arguments import whole
-from fastroc.readers.arrays import ArrayReader
+from fastroc.results.new_scores import checked_scores
 from fastroc.tally.keys import last_flagged, to_scores
 
 FORMAT_VERSION = 2
@@ -67,17 +65,27 @@ class Rule:
                 from name to those.
             seed: Makes a mixture's random choices repeatable.
         """
-        given = self._by_model(scores)
-        first, shape = next(iter(given.values())), None
-        if is_image(first) or np.isscalar(first) or getattr(first, "ndim", None) == 0:
-            shape = tuple(first.shape) if hasattr(first, "shape") else np.shape(on_host(first))
-            given = dict(zip(given, flattened(*given.values()), strict=True))
-        columns = _checked(given)
+        columns, shape = checked_scores(self._by_model(scores))
         flags = [_flag(columns.get(m, columns[None]), cut, self.lower) for m, cut in self.steps]
         if self.probability is not None:
             random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
             flags = [np.where(random.random(len(flags[0])) < self.probability, *flags[::-1])]
-        return flags[0] if shape is None else flags[0].reshape(shape)[()]
+        return flags[0].reshape(shape)[()]
+
+    def to_sql(self) -> str:
+        """Return a SQL condition that flags the same rows, with the model as a quoted column name.
+
+        A null is not flagged. Some databases rank NaN above every number.
+        """
+        if self.probability is not None:
+            raise InputError(
+                "A mixture chooses at random for each row, and standard SQL has no random numbers. "
+                "Use predict, or choose one threshold."
+            )
+        ((model, threshold),) = self.steps
+        if model is None or threshold is None:
+            return "1 = 0" if threshold is None else "1 = 1"
+        return _sql('"' + model.replace('"', '""') + '"', threshold, self.lower)
 
     def save(self, path: PathLike) -> None:
         """Write the rule as strict, versioned JSON."""
@@ -128,7 +136,7 @@ class Rule:
 
     def _by_model(self, scores: Any) -> dict[str | None, Any]:
         """Return the scores of each model that it needs. A lone array has the key None."""
-        models = list(dict.fromkeys(model for model, _ in self.steps if model is not None))
+        models = models_of(self)
         if isinstance(scores, Mapping) or hasattr(scores, "columns"):
             keys = getattr(scores, "column_names", getattr(scores, "columns", scores))
             names = {str(key): key for key in keys}
@@ -146,19 +154,27 @@ class Rule:
         return {None: scores}
 
 
-def _checked(given: dict[str | None, Any]) -> dict[str | None, Array]:
-    """Return each model's scores as an array, and the first one's under None too."""
-    decoders = [Scores(own, f"score {m!r}" if m else "score") for m, own in given.items()]
-    reader = ArrayReader([decoder.field for decoder in decoders])
-    columns = [np.empty(0)] * len(decoders)
-    for load in reader.read(None, reader.rows or 1):
-        raw = load()
-        columns = [column.values for column in raw.columns]
-        for decoder, column in zip(decoders, raw.columns, strict=True):
-            if (holes := decoder.missing(column)) is not None:
-                way_out = "A rule cannot decide a row without a score: fill it in or remove it."
-                raise raw.origin.fault(decoder.field, int(holes.argmax()), "NaN or null", way_out)
-    return {None: columns[0], **dict(zip(given, columns, strict=True))}
+def models_of(rule: Rule) -> list[str]:
+    """Return the models whose scores a rule needs."""
+    return list(dict.fromkeys(model for model, _ in rule.steps if model is not None))
+
+
+def _sql(column: str, threshold: float, lower: bool) -> str:
+    """A rule does not know its column's type, so this must be exact for all of them."""
+    sign = _COMPARATORS[lower]
+    if abs(threshold) > sys.float_info.max:  # SQL has no infinite literal.
+        edge = -sys.float_info.max if lower else sys.float_info.max
+        is_all = (threshold > 0) == lower
+        return f"{column} IS NOT NULL" if is_all else f"{column} {sign[0]} {edge:.17e}"
+    # An exponent makes a literal a double. With fewer digits, SQLite may misread the last bit.
+    as_double, as_integer = f"{column} {sign} {threshold:.17e}", f"{column} {sign} {int(threshold)}"
+    if threshold != int(threshold) or abs(threshold) > 2**64:
+        return as_double
+    if abs(threshold) <= 2**24 or float(threshold) != threshold:
+        return as_integer
+    return (
+        f"({as_integer} AND {as_double})"  # Each rounds one kind of column, and lets too much by.
+    )
 
 
 def sentence(rule: Rule) -> str:

@@ -14,8 +14,8 @@ from fastroc.folds.estimates import measure
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import both_classes, curve_metric
 from fastroc.results.choosing import choose
-from fastroc.results.confusion import cost_summary, counts_of
-from fastroc.results.curve_state import CurveState, warn_under_one_row
+from fastroc.results.confusion import cost_summary, counts_of, rates_of, value_metrics
+from fastroc.results.curve_state import CurveState, vet
 from fastroc.tally.tally import near
 
 DEFAULT_METRICS = ("auc", "average_precision")
@@ -47,7 +47,7 @@ class Questions:
 
 def summarize(curves: Sequence[CurveState], questions: Questions) -> list[dict[str, Any]]:
     """Return each curve's counts and metrics. `undefined` maps each NaN to its reason."""
-    warn_under_one_row(curves, questions.metrics)
+    vet(curves, questions.metrics)
     calls = [partial(_summary, curve, questions) for curve in curves]
     return near(calls, [[curve.tally] for curve in curves])
 
@@ -69,6 +69,7 @@ def _summary(curve: CurveState, questions: Questions) -> dict[str, Any]:
         return summary | {"optimum": None}
     point = choose({"": curve.find}, costs.metric if costs else matrix_metric("youden"), Limits())
     summary["optimum"] = {"threshold": point.threshold, **counts_of(point)}
+    summary["optimum"] |= rates_of(point, *value_metrics(point))
     return summary | ({"cost": cost_summary(point, costs)} if costs else {})
 
 

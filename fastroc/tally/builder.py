@@ -53,7 +53,7 @@ class Builder:
                 self._few.append(Batch({name: self._blocks.copy(c) for name, c in columns}))
                 return
             few, self._few, self._blocks = self._few, [], Blocks(0)
-            types, weighted, lower = self._schema
+            types, weighted, lower, _ = self._schema
             self._models = self._models or [_Model(self._space, t, weighted, lower) for t in types]
         for own in [joined(few), batch] if few else [batch]:
             for model, scores in zip(self._models, own.scores, strict=True):

@@ -84,7 +84,8 @@ def to_plain(tally: Tally) -> dict[str, Any]:
     """
     stretches = [stretch for _, stretch in streamed([tally], _stretch)]
     kind = {"score_type": tally.dtype.name, "weighted": tally.weighted, "lower": tally.lower}
-    return kind | {"stretches": stretches}
+    values = {} if tally.values is None else {"values": to_plain(tally.values)}
+    return kind | {"stretches": stretches} | values
 
 
 def from_plain(plain: dict[str, Any], job: Job) -> Tally:
@@ -100,7 +101,8 @@ def from_plain(plain: dict[str, Any], job: Job) -> Tally:
         )
         half = int(keys[0]) >> (8 * keys.itemsize - 1)
         slabs.append(writer.copy(totalled(Records(codes, *sums), half)))
-    return Tally(slabs, np.dtype(plain["score_type"]), plain["weighted"], job, lower)
+    tally = Tally(slabs, np.dtype(plain["score_type"]), plain["weighted"], job, lower)
+    return tally.valued(from_plain(plain["values"], job) if "values" in plain else None)
 
 
 def _stretch(slab: Slab, tally: Tally, _: int) -> dict[str, Array | None]:

@@ -94,6 +94,11 @@ class _Layout:
 
 def save(saved: Saved, path: PathLike) -> None:
     """Write tallies, a slab at a time. One with no header takes version 1."""
+    values = {k: t.values for k, t in enumerate(saved.tallies) if t.values is not None}
+    saved = saved._replace(
+        tallies=[*saved.tallies, *values.values()],
+        curves=[*saved.curves, *({"values_of": k} for k in values)],
+    )
     layout = _Layout([(t.dtype, t.weighted) for t in saved.tallies], numbered=bool(saved.header))
     counts = np.zeros((len(saved.tallies), len(_COUNTS)), np.int64)
 
@@ -179,6 +184,8 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
         )
         file.check_unchanged()
     tallies = [Tally(run, *types[k], job, lowers[k]) for k, run in enumerate(runs)]
+    while "values_of" in curves[-1]:
+        tallies[curves.pop()["values_of"]].values = tallies.pop()
     return Saved(tallies, curves, header if layout.numbered else {}, header.get("shards", []))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastroc.columns.numeric import common_type
+from fastroc.errors import InputError
 from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
 from fastroc.runtime.shelf import Shelf
@@ -23,11 +24,33 @@ Shards = Sequence[tuple[str, Tally]]
 
 def pooled(series: Sequence[Shards], job: Job, shelf: Shelf | None = None) -> list[Tally]:
     """Return the tally of each series' rows. An unweighted row weighs 1 beside weighted ones."""
+    types = [common_schema([tally for _, tally in shards]) for shards in series]
+    values = {k: found for k, shards in enumerate(series) if (found := _values_of(shards))}
+    types += [(types[k][0], True) for k in values]
+    pools = _pooled([*series, *values.values()], types, job, shelf)
+    for k, own in zip(values, pools[len(series) :], strict=True):
+        pools[k].valued(own)
+    return pools[: len(series)]
+
+
+def _values_of(shards: Shards) -> Shards:
+    values = [(name, tally.values) for name, tally in shards if tally.values is not None]
+    for name, tally in shards if values else ():
+        if tally.values is None and tally.positives:
+            raise InputError(
+                f"{values[0][0]} was scored with value= (--value) and {name} without, so what its "
+                "positives are worth is unknown. Score every shard in the same way."
+            )
+    return values
+
+
+def _pooled(
+    series: Sequence[Shards], types: list[tuple[np.dtype[Any], bool]], job: Job, shelf: Shelf | None
+) -> list[Tally]:
     tallies = [tally for shards in series for _, tally in shards if tally.slabs]
     remote = bool(tallies) and job.engine.dask is not None
     remote = remote and all(t.is_remote and t.job.engine.dask is job.engine.dask for t in tallies)
     side = None if remote else Writer(job, job.side_shelf(job.budget.waiting // 2))
-    types = [common_schema([tally for _, tally in shards]) for shards in series]
     runs = (
         [_as_type(tally, *schema, name, job, side) for name, tally in shards]
         for shards, schema in zip(series, types, strict=True)

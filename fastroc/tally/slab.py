@@ -125,6 +125,11 @@ class Slab(Bulky):
         codes = found.codes
         return found(slice(codes.searchsorted(bounds[0]), codes.searchsorted(bounds[1], "right")))
 
+    def in_any_order(self) -> Records:
+        """Return all the records, without sorting them if they are not yet."""
+        codes = self.codes
+        return Records(codes.as_they_are()) if isinstance(codes, Unsorted) else self.records()
+
     def points(
         self, tp_above: float, fp_above: float, empty: Empty, number: int = 0, corners: bool = False
     ) -> Points:

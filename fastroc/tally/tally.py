@@ -31,6 +31,9 @@ class Tally:
     distinct scores in the same way.
     """
 
+    # With `value=`: a second tally, of the positives alone, weighted by what they are worth.
+    values: "Tally | None" = None
+
     def __init__(
         self, slabs: list[Slab], dtype: np.dtype[Any], weighted: bool, job: Job, lower: bool = False
     ) -> None:
@@ -53,6 +56,11 @@ class Tally:
     def is_remote(self) -> bool:
         """Whether its slabs are on a cluster."""
         return self.job.engine.dask is not None and home_of(self.slabs[:1]) is not None
+
+    def valued(self, values: "Tally | None") -> "Tally":
+        """Give a new tally its `values`."""
+        self.values = values
+        return self
 
     def scores(self, keys: Array, empty: Empty = np.empty) -> Array:
         """Return the scores that have these keys."""
@@ -182,7 +190,7 @@ def near(calls: Sequence[Callable[[], _R]], needs: Sequence[Sequence[Tally]]) ->
     homes = {
         k: home
         for k, tallies in enumerate(needs)
-        if tallies[0].is_remote and (home := home_of(s for tally in tallies for s in tally.slabs))
+        if tallies[0].is_remote and (home := home_of(_slabs_of(tallies)))
     }
     sent: dict[int, _R] = {}
     if homes:
@@ -194,6 +202,10 @@ def near(calls: Sequence[Callable[[], _R]], needs: Sequence[Sequence[Tally]]) ->
         found = parallel_map(lambda k: calls[k](), middling, job.threads)
         sent = dict(zip(middling, found, strict=True))
     return [sent[k] if k in sent else call() for k, call in enumerate(calls)]
+
+
+def _slabs_of(tallies: Sequence[Tally]) -> Iterator[Slab]:
+    return (slab for t in tallies for own in (t, t.values) if own for slab in own.slabs)
 
 
 def streamed(

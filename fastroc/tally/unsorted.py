@@ -25,5 +25,10 @@ class Unsorted:
                 self._is_sorted = True
         return self._codes[rows]
 
+    def as_they_are(self) -> Array:
+        """Return a copy of the codes, sorted or not."""
+        with self._lock:
+            return self._codes.copy()
+
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[:],)

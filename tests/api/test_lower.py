@@ -106,6 +106,7 @@ def test_the_terminal_suggests_it_and_files_remember_it(tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*rows with no label")
 @pytest.mark.parametrize("dtype", ["u1", "u8", "i8", "f4"])
 def test_classes_and_labels_can_have_distances(dtype, tmp_path):
     truth, logits, marks = classes_sample(300, 4)

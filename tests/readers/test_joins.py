@@ -218,6 +218,7 @@ def test_a_query_that_fails_says_why_and_leaves_nothing(files, tmp_path):
     assert "syntax error" in cli("eval", "--sql", "selec 1", *flags, code=2).output
     late = "select i % 2 label, if(i < 500000, i, error('no')) score from range(600000) t(i)"
     assert "DuckDB says" in cli("eval", "--sql", late, *flags, code=2).output
+    assert "No files" in cli("eval", "--sql", "from 'interrupted.parquet'", *flags, code=2).output
     assert "not both" in cli("eval", files[0], "--sql", "select 1", *flags, code=2).output
     whole = tmp_path / "whole.parquet"
     said = cli("eval", "--sql", f"from '{whole}'", *flags, "--save", whole, code=2).output
@@ -228,3 +229,46 @@ def test_without_duckdb_the_error_gives_the_install_line(files, monkeypatch):
     monkeypatch.setitem(sys.modules, "duckdb", None)
     for data in ([files[0], "--join", files[1], "--on", "id"], ["--sql", "select 1"]):
         assert 'pip install ".[sql]"' in cli("eval", *data, *COLUMNS, code=2).output
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "matches"),
+    [
+        ("2", "2.0", True),
+        ("2.0", "2", True),
+        ("2026-01-01 00:00:01", "2026-01-01T00:00:01.000", True),
+        ("2026-01-01 00:00:01.5", "2026-01-01T00:00:01.500", True),
+        ("2026-01-01 00:00:01", "2026-01-01T00:00:01.001", False),
+        ("02", "2", False),
+        (r"\N", r"\N", False),
+    ],
+)
+def test_keys_in_text_on_both_sides(tmp_path, left, right, matches):
+    (tmp_path / "l.csv").write_text(f"id,score\nx,0.9\n{left},0.8\ny,0.1\n")
+    (tmp_path / "r.csv").write_text(f"id,label\nx,1\n{right},1\n")
+    data = fr.Source(tmp_path / "l.csv", join=tmp_path / "r.csv", on="id", fill={"label": 0})
+    assert fr.curve("label", "score", data=data).positives == 1 + matches
+
+
+def test_a_join_that_matches_nothing_draws_a_warning():
+    with pytest.warns(UserWarning, match="No row has a match"):
+        joined({"id": ["1"], "score": [1]}, {"id": ["01"], "label": [1]}, fill={"label": 0})
+
+
+@pytest.mark.parametrize(("label", "fill"), [("label", "right.label"), ("right.label", "label")])
+def test_a_fill_finds_its_column_under_either_name(files, label, fill):
+    data = fr.Source(files[0], join=files[1], on="id", fill={fill: 0})
+    assert fr.curve(label, "score", data=data, missing="drop").auc() == AUC
+    table = pa.table({"y": [0, 1, None], "Y": [0, 0, None], "s": [1, 2, 3]})
+    assert fr.curve("y", "s", data=fr.Source(table, fill={"Y": 0}), missing="drop").dropped == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "use"),
+    [(np.float32([0.3]), [0.3], ("--where", "x <= 0.3")), ([2**53 + 1], [0.5], ("--by", "x"))],
+)
+def test_drift_that_would_change_the_joined_side_is_refused(files, tmp_path, first, second, use):
+    for k, x in enumerate((first, second)):
+        write_parquet(tmp_path / "r" / f"{k}.parquet", id=[k], label=[k], x=x)
+    flags = ("--join", tmp_path / "r", "--on", "id", "--drop-missing", *use)
+    assert "with one type" in cli("eval", files[0], *COLUMNS, *flags, code=2).output

@@ -129,6 +129,8 @@ def test_no_output_holds_a_credential(store, tmp_path):
         with pytest.raises(fr.InputError) as caught:
             fr.curve("label", "score", data=uri(path))
         said += traceback.format_exception(caught.value)
+    for odd in ("Secret'x", "Secret x@y"):
+        said.append(cli("eval", uri("absent/a").replace("Secret", odd), *COLUMNS, code=2).output)
     outputs = ["--report", tmp_path / "r.html", "--save", uri(f"{store.bucket}/t.tally")]
     said += [
         cli("eval", good, *COLUMNS, *outputs, "--join", good, "--on", "row", code=2).output,

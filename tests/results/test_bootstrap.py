@@ -15,7 +15,9 @@ from fastroc.folds.metrics import CURVE_NAMES, curve_metric
 from fastroc.tally.keys import to_keys
 from tests.helpers import layouts, rows, sample, shrunk, tally_of
 
-NAMES = [name.replace("<rate>", "0.4") for name in CURVE_NAMES[:-1]] + ["f1@threshold=0.5"]
+NAMES = [name.replace("<rate>", "0.4") for name in CURVE_NAMES[:-2]]
+NAMES = [name for name in NAMES if not (curve_metric(name).not_redrawn or "value" in name)]
+NAMES += ["f1@threshold=0.5", "lift@top=30%"]
 quietly = pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarning")
 
 

@@ -331,3 +331,30 @@ def test_workers_read_tables_and_stores(engine, tmp_path, store):
         with small_tasks():
             found = fr.curve("label", "score", data=data, engine=engine)
         same_counts(found, fr.curve("label", "score", data=rows))
+
+
+@pytest.mark.parametrize("sizes", [contextlib.nullcontext, small_tasks])
+def test_probabilities_capacity_money_and_rules(engine, folder, sizes, tmp_path):
+    names = ["log_loss", "ece", "lift@top=3%", "value_recall@fpr=0.1", "value_recall@top=5%"]
+
+    def answers(engine):
+        result = fr.evaluate("y", "s", by="by", value="w", data=folder, engine=engine)
+        curve, path = result["s"], tmp_path / "t.tally"
+        rule = curve.cheapest(cost_fn="value", max_fpr=0.2, level=0.9).rule
+        result.save(path)
+        return [
+            result.to_dict(names[0], level=0.9),
+            curve.bootstrap(names[3], replicates=20).to_dict(),
+            fr.merge([path, result], engine=engine).to_dict(names),
+            [
+                curve.isotonic().to_dict(),
+                curve.gains().to_pydict(),
+                curve.calibration().to_pydict(),
+            ],
+            fr.check(result, None, ["value_recall.low > 0", "fpr < 1"], rule=rule).to_dict(),
+            fr.check(result, None, "delta.auc.low < 0", baseline=result).to_dict(),
+        ]
+
+    with sizes():
+        found = answers(engine)
+    assert_close(found, answers(None))

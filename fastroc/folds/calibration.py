@@ -1,0 +1,183 @@
+"""How well scores serve as probabilities. With `lower`, a positive's chance is 1 - score."""
+
+import math
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.folds import binomial, top
+from fastroc.folds.intervals import Interval, normal_interval, small_sample_factor
+from fastroc.kernels.losses import sum_losses
+from fastroc.runtime.memory import scratch
+from fastroc.tally.keys import exact_score, key_type, last_flagged, to_scores
+from fastroc.tally.slab import Slab
+from fastroc.tally.tally import Tally, class_rows, remembered, slab_squares, worth
+
+_LOG_LOSS, _ERROR, _SCORE = range(3)  # As in `sum_losses`.
+_ECE_BINS = 10
+
+
+class Bins(NamedTuple):
+    """Ranges of scores, from the least positive to the most. Some may be empty."""
+
+    edges: Array
+    positives: Array
+    mass: Array
+    scores: Array  # Σ w·score.
+
+
+def extremes(tally: Tally) -> list[float]:
+    """Return the least positive score, and the most positive."""
+    keys = tally.slabs[-1].last, tally.slabs[0].first
+    return [exact_score(key, tally.dtype, tally.lower) for key in keys]
+
+
+def log_loss(tally: Tally) -> float:
+    """Return the mean log loss."""
+    return _total(tally, _LOG_LOSS) / _mass(tally)
+
+
+def brier(tally: Tally) -> float:
+    """Return the mean squared error."""
+    return _total(tally, _ERROR) / _mass(tally)
+
+
+def normalized_entropy(tally: Tally) -> float:
+    """Return the log loss over that of always predicting the share of positives."""
+    return _total(tally, _LOG_LOSS) / _constant_loss(tally)[0]
+
+
+def calibration_ratio(tally: Tally) -> float:
+    """Return the positives that the scores predict, over those that there are."""
+    return float(_predicted(tally, _mass(tally), _total(tally, _SCORE)) / tally.positives)
+
+
+def ece(tally: Tally) -> float:
+    """Return the expected calibration error."""
+    _, positives, mass, scores = binned(tally, _ECE_BINS, "uniform")
+    return float(abs(_predicted(tally, mass, scores) - positives).sum() / _mass(tally))
+
+
+def binned(tally: Tally, count: int, strategy: str) -> Bins:
+    """Cut the scores into bins of equal width or mass. An edge joins its less positive side."""
+    if strategy == "uniform":
+        edges = (np.arange(count + 1) / count)[:: -1 if tally.lower else 1]
+        keys = [~last_flagged(e, tally.dtype, not tally.lower) for e in edges[1:-1].tolist()]
+    else:
+        # As NumPy's percentiles do, count from the first row to the last.
+        mass, rows = Fraction(_mass(tally)), sum(class_rows(tally))
+        below = (mass * (rows - 1) / rows * k / count for k in range(1, count))
+        keys = [cut.key for cut in top.cuts(tally, [mass - own for own in below])]
+        ends = [tally.slabs[-1].last, *keys, tally.slabs[0].first]
+        edges = tally.scores(np.array(ends, key_type(tally.dtype))).astype(np.float64)
+    starts, sums = np.array(keys[::-1], key_type(tally.dtype)), np.zeros((3, count))
+    is_cut = []
+    for number, slab in enumerate(tally.slabs):
+        first, last = starts.searchsorted(np.array([slab.first, slab.last], starts.dtype), "right")
+        if first == last:
+            own = _sums(tally)[number, :, _SCORE].sum()
+            sums[:, first] += slab.positives, slab.positives + slab.negatives, own
+        else:
+            is_cut.append((number, tally.dtype, tally.lower, starts))
+    return Bins(edges, *sum(tally.map(_slab_bins, is_cut), sums)[:, ::-1])
+
+
+def wrongly_clipped(tally: Tally) -> str | None:
+    """Say so if clipping has hidden some of the log loss."""
+    least = _epsilon(tally.dtype)
+    having = tally.with_positives[-1:], [k for k, s in enumerate(tally.slabs) if s.negatives][:1]
+    calls = [(number, side) for side, numbers in enumerate(having) for number in numbers]
+    for (_, side), key in zip(calls, tally.map(_worst_key, calls), strict=True):
+        score = exact_score(key, tally.dtype, tally.lower)
+        if (1 - score if side != tally.lower else score) < least:
+            row = ("positive", "negative")[side]
+            return f"depends on clipping scores at {least:.3g}: a {row} has {score!r}"
+    return None
+
+
+def interval(tally: Tally, name: str, level: float) -> Interval:
+    """Return the interval of a ratio of weighted sums, by the delta method."""
+    mass, least = _mass(tally), _epsilon(tally.dtype)
+    # A row's influence is w (q + offset) / divisor, with an offset for each class.
+    if name == "calibration_ratio":
+        estimate, term, divisor = calibration_ratio(tally), _SCORE, tally.positives
+        offsets = np.array([estimate - 1, -1] if tally.lower else [-estimate, 0])
+        flaw = mass / divisor
+    else:
+        term, divisor, shares = _ERROR if name == "brier" else _LOG_LOSS, mass, np.ones(2)
+        if name == "normalized_entropy":
+            divisor, shares = _constant_loss(tally)
+        estimate = _total(tally, term) / divisor
+        offsets, flaw = -estimate * shares, mass / divisor * (term == _ERROR or -math.log(least))
+    squares = slab_squares(tally).sum(0) if tally.weighted else np.array(class_rows(tally), float)
+    sums = _sums(tally).sum(0)
+    spread = (sums[:, 6 + term] + 2 * offsets * sums[:, 3 + term] + offsets**2 * squares).sum()
+    variance = small_sample_factor(sum(class_rows(tally))) * float(spread) / divisor / divisor
+    if math.isnan(variance):
+        return normal_interval(estimate, variance, level, 0.0)
+    # These are skewed and never negative, so the interval is symmetric on the log scale.
+    relative = normal_interval(0.0, variance / (estimate**2 or 1), level, -700.0)
+    low, high = (estimate * math.exp(sign * relative.low) for sign in (1, -1))
+    if name != "calibration_ratio":  # A few rows that were never drawn may be as wrong as can be.
+        high = max(high, flaw * binomial.unseen(worth(mass, squares.sum()), (1 - level) / 2))
+    return Interval(estimate, low, float(high), math.sqrt(max(variance, 0.0)), level)
+
+
+def _mass(tally: Tally) -> float:
+    return tally.positives + tally.negatives
+
+
+def _predicted(tally: Tally, mass: Any, scores: Any) -> Any:
+    return mass - scores if tally.lower else scores
+
+
+def _constant_loss(tally: Tally) -> tuple[float, Array]:
+    """Return the total log loss of predicting the share of positives, and a row's, by class."""
+    totals = np.array([tally.positives, tally.negatives], np.float64)
+    each = np.log1p(totals[::-1] / totals)
+    return float(totals @ each), each
+
+
+def _epsilon(dtype: np.dtype[Any]) -> float:
+    return float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
+
+
+def _total(tally: Tally, term: int) -> float:
+    return math.fsum(_sums(tally)[:, :, term].ravel().tolist())
+
+
+@remembered
+def _sums(tally: Tally) -> Array:
+    calls = [(k, tally.dtype, tally.lower) for k in range(len(tally.slabs))]
+    return np.array(tally.map(_slab_sums, calls))
+
+
+def _slab_sums(slab: Slab, _: int, dtype: np.dtype[Any], lower: bool) -> Array:
+    (codes, rows, weights, squares), sums = slab.in_any_order(), np.zeros((2, 9))
+    if weights is not None and squares is None:
+        squares = weights * weights
+    with scratch() as empty:
+        scores = empty(len(codes), np.float64)
+        scores[:] = to_scores(slab.keys_of(codes), dtype, empty, lower)
+        mass = rows if weights is None else weights
+        sum_losses(codes, scores, mass, squares, lower, _epsilon(dtype), sums)
+    return sums
+
+
+def _slab_bins(slab: Slab, _: int, dtype: np.dtype[Any], lower: bool, starts: Array) -> Array:
+    codes, rows, weights, _squares = slab.records()
+    mass, keys = weights if weights is not None else rows, slab.keys_of(codes)
+    mass = np.ones(len(codes)) if mass is None else mass.astype(np.float64, copy=False)
+    ends = np.array([0, *keys.searchsorted(starts), len(keys)])
+    used, sums = np.diff(ends) > 0, np.zeros((3, len(starts) + 1))
+    terms = mass * (codes & 1 == 0), mass, mass * to_scores(keys, dtype, lower=lower)
+    sums[:, used] = [np.add.reduceat(own, ends[:-1][used]) for own in terms]
+    return sums
+
+
+def _worst_key(slab: Slab, _: int, side: int) -> int:
+    codes = slab.in_any_order().codes
+    keys = slab.keys_of(codes[codes & 1 == side])
+    return int(keys.min() if side else keys.max())
