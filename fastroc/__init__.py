@@ -12,7 +12,7 @@ import lazy_loader as _lazy_loader
 
 from fastroc import _addresses
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _addresses.spare_addresses()
 

@@ -15,6 +15,8 @@ from .api.decisions import best as best
 from .api.decisions import confusion as confusion
 from .api.decisions import hull as hull
 from .api.decisions import mix as mix
+from .api.decisions import sweep as sweep
+from .api.duels import vote as vote
 from .api.gate import check as check
 from .api.storage import load as load
 from .api.storage import merge as merge
@@ -49,6 +51,7 @@ from .results.matrix import Multioutput as Multioutput
 from .results.probabilities import Isotonic as Isotonic
 from .results.rule import Rule as Rule
 from .results.rule import Step as Step
+from .results.sweep import Sweep as Sweep
 from .runtime.config import Engine as Engine
 
 __version__: str

@@ -2,12 +2,29 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fastroc._secrets import redacted
 
 JSON_FORMAT = 1
+
+# Columns of tables, by what they hold. Any other has rates.
+_COUNTS = {
+    "tp",
+    "fp",
+    "fn",
+    "tn",
+    "rows",
+    "dropped",
+    "unmatched",
+    "filled",
+    "positives",
+    "negatives",
+}
+_COUNTS |= {"count", "classes", "groups", "skipped"}
+_NAMES = {"class", "label", "predicted", "output", "class_a", "class_b"}
+_WORDS = {"slice", "score", "model", "requirement", "note"}
 
 
 def printable(text: object) -> str:
@@ -16,9 +33,69 @@ def printable(text: object) -> str:
 
 
 def shortened(text: object, longest: int) -> str:
-    """As `printable`, cut to at most `longest` characters."""
-    whole = printable(text)
-    return whole if len(whole) <= longest else whole[: longest - 1] + "…"
+    """As `printable`, with its middle cut out if it has more than `longest` characters."""
+    whole, tail = printable(text), (longest - 1) // 2
+    return whole if len(whole) <= longest else f"{whole[: longest - 1 - tail]}…{whole[-tail:]}"
+
+
+def told_apart(names: Iterable[object], longest: int) -> list[str]:
+    """Shorten names. Those that would then be equal show where they first differ, or a number."""
+    wholes, alike = list(map(printable, names)), dict[str, list[int]]()
+    for k, whole in enumerate(wholes):
+        alike.setdefault(shortened(whole, longest), []).append(k)
+    shown: dict[int, str] = {}
+    for short, group in alike.items():
+        start = max(_shared([wholes[k] for k in group]) - longest // 3, 0)
+        parts = ["…" * bool(start) + shortened(wholes[k][start:], longest - 1) for k in group]
+        if len(set(parts)) < len(group):
+            parts = [f"{short} ({k + 1})" for k in group]
+        shown |= dict(zip(group, parts if len(group) > 1 else [short], strict=True))
+    return [shown[k] for k in range(len(wholes))]
+
+
+def _shared(texts: Sequence[str]) -> int:
+    first, last = min(texts), max(texts)
+    return next((k for k, c in enumerate(first) if c != last[k]), len(first))
+
+
+def aligned(cells: Sequence[Sequence[str]], left: Sequence[bool]) -> list[str]:
+    """Return the lines of a table whose columns are flush right, unless they are flush `left`.
+
+    rich's `Table` would take ten seconds over 10,000 slices, so only its widths are used.
+    """
+    widths, lines = [max(map(_width, column)) for column in zip(*cells, strict=True)], []
+    for line in cells:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        padded = (c + g if flush else g + c for c, g, flush in zip(line, gaps, left, strict=True))
+        lines.append("  ".join(padded).rstrip())
+    return lines
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def table_cells(rows: Sequence[Mapping[str, Any]]) -> tuple[list[list[str]], list[bool]]:
+    """Return a table's header and rows as text, and which columns hold names, not numbers."""
+    names = list(rows[0])
+    cells = [names, *([_cell(name, row[name]) for name in names] for row in rows)]
+    left = [k == 0 or name in _NAMES or name in _WORDS for k, name in enumerate(names)]
+    return [list(map(printable, line)) for line in cells], left
+
+
+def _cell(name: str, value: Any) -> str:
+    if isinstance(value, str) or name in _NAMES:
+        return str(value)
+    return mass(value) if name in _COUNTS else rate(value)
+
+
+def bracketed(value: float, low: float, high: float) -> str:
+    """Format a metric with its interval."""
+    return rate(value) + ("" if math.isnan(value) else f" [{rate(low)}, {rate(high)}]")
 
 
 def inert_cell(text: str) -> str:

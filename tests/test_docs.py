@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from fastroc.cli.main import main
-from tests.helpers import ROOT
+from tests.helpers import FRAUD, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(pycon|console)\n(.*?)^```", re.M | re.S)
@@ -17,7 +17,11 @@ BLOCK = re.compile(r"^```(pycon|console)\n(.*?)^```", re.M | re.S)
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
 )
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, store):
+    store.fs.create_dir("dumps")
+    with store.fs.open_output_stream("dumps/2026-03-01/0.parquet") as stream:
+        stream.write(FRAUD.read_bytes())
+    monkeypatch.setenv("S3_ENDPOINT", f"http://{store.endpoint}")
     (tmp_path / "data").symlink_to(ROOT / "data")
     monkeypatch.chdir(tmp_path)
     names = {}

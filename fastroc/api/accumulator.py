@@ -51,8 +51,9 @@ class Accumulator(Accumulating[Tallies]):
         lower: bool = False,
         missing: str = "raise",
         engine: Engine | None = None,
+        name: str = "score",
     ) -> None:
-        super().__init__(missing, engine, positive, rest, ignore, lower)
+        super().__init__(missing, engine, positive, rest, ignore, lower, name=str(name))
 
     def update(self, label: Any, score: Any, weight: Any = None) -> None:
         """Add a batch: arrays of any one shape. One that is rejected changes nothing.
@@ -77,7 +78,8 @@ class Accumulator(Accumulating[Tallies]):
     def curve(self) -> Curve:
         """Return the curve of the rows so far. Later updates do not change it."""
         (tally,), rows, dropped = self._finished()
-        return Curve(CurveState(tally, Description("score", self._positive, rows, dropped)))
+        name = self._options.get("name", "score")
+        return Curve(CurveState(tally, Description(name, self._positive, rows, dropped)))
 
     def result(self) -> Curve:
         """Return `curve()`, under the name that every accumulator has."""

@@ -33,6 +33,7 @@ def curve(
     lower: bool = False,
     missing: str = "raise",
     engine: Engine | None = None,
+    name: str | None = None,
 ) -> Curve:
     """Score one model. The rows are sorted once; every question to the `Curve` is then a fold.
 
@@ -53,16 +54,17 @@ def curve(
             `score <= threshold`, and thresholds stay in the scores' own units.
         missing: "raise" on a null or NaN, or "drop" its row and count it.
         engine: The threads, memory and cluster to use.
+        name: The model's name, in rules, files and pictures. By default it is the column's.
 
     Raises:
         InputError: The input cannot be scored. The message says where, and what to do.
     """
-    is_plain = data is value is positive is ignore is engine is None and not (lower or rest)
+    is_plain = data is value is positive is ignore is engine is None and not (lower or rest or name)
     if is_plain and missing == "raise":
         tally = tally_directly(label, score, weight)
         if tally is not None:
             return Curve(CurveState(tally, Description("score", 1, len(score), 0)))
-    name = name_of(score, "score")
+    name = name_of(score, "score") if name is None else str(name)
     if is_image(label) and is_image(score):
         warn_of_class_axis(label, "fastroc.multiclass")
         label, score, weight, value = flattened(label, score, weight, value)

@@ -15,9 +15,10 @@ from fastroc.reducers.cells import Cells
 from fastroc.reducers.combining import Both
 from fastroc.results.across import Models, best_across, hull_across
 from fastroc.results.base import repaired
-from fastroc.results.confusion import Confusion, OperatingPoint, noted, weighed
+from fastroc.results.confusion import LONE_SWEEP, Confusion, OperatingPoint, noted, weighed
 from fastroc.results.curve import Curve
 from fastroc.results.hull import Hull, Mixture, mix_points
+from fastroc.results.sweep import Sweep
 from fastroc.runtime.config import Engine
 from fastroc.runtime.run import run
 
@@ -56,8 +57,13 @@ def confusion(
     )
 
 
+def sweep(confusions: Mapping[Any, Confusion]) -> Sweep:
+    """Return the ROC curve of a classifier that has a setting, given its confusion at each."""
+    return Sweep(confusions)
+
+
 def best(models: Models, metric: str = "youden", **limits: Any) -> OperatingPoint:
-    """Return the best point of any of several curves and confusions; its `.model` says whose.
+    """Return the best point of several curves, sweeps and confusions; its `.model` says whose.
 
     The metric and the limits are as in `Curve.best`.
 
@@ -68,7 +74,7 @@ def best(models: Models, metric: str = "youden", **limits: Any) -> OperatingPoin
 
 
 def hull(models: Models) -> Hull:
-    """Return the convex hull across curves and single points, given by name."""
+    """Return the convex hull across curves, sweeps and single points, given by name."""
     return hull_across(_checked(models))
 
 
@@ -78,11 +84,13 @@ def mix(left: Confusion, right: Confusion, probability: float) -> Mixture:
 
 
 def _checked(models: Any) -> Models:
+    if isinstance(models, Sweep):
+        return {LONE_SWEEP: models}
     if not isinstance(models, Mapping) or not models or None in models:
         raise InputError('Give a mapping from name to curve or confusion, as in {"new": curve}.')
     for name, model in models.items():
-        if not isinstance(model, Curve | Confusion):
+        if not isinstance(model, Curve | Confusion | Sweep):
             raise InputError(
-                f"The model {quoted(name)} is {quoted(model)}, not a Curve or Confusion."
+                f"The model {quoted(name)} is {quoted(model)}, not a Curve, Sweep or Confusion."
             )
     return models

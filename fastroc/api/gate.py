@@ -10,12 +10,13 @@ from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
 from fastroc.folds import arguments
 from fastroc.results.base import state_of
-from fastroc.results.comparison import Comparison
+from fastroc.results.comparison import Comparison, require_comparable
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState
 from fastroc.results.evaluation import Evaluation, curves_for
 from fastroc.results.gate import Verdict, judge
 from fastroc.results.per_class import PerClass
+from fastroc.results.ranking import possible_positives
 from fastroc.results.requirements import Evidence, parse_requirements
 from fastroc.results.rule import Rule, models_of
 from fastroc.results.ruled import checked_rule, matched
@@ -101,11 +102,12 @@ def check(
             {k: k for k in models},
             {name_of(c, k): k for k, c in reversed(models.items())},
         )
-        if len(own) > 1 and data is not None and not is_paired:  # It mixes two models.
+        if len(own) > 1 and data is not None and (other or not is_paired):  # A mix of two.
             models |= {f"rule {name}": name for name in own if name not in roles}
             roles |= {name: f"rule {name}" for name in own if name not in roles}
         judged = list(roles) if len(own) > 1 else [name_of(score, "score")]
-        ruled = {} if rule is None else {m: roles[n] for m, n in matched(rule, judged).items()}
+        found = {} if rule is None else matched(rule, judged, columns=data is not None)
+        ruled = {model: roles[name] for model, name in found.items()}
         options["lower"] = lower or (rule is not None and rule.lower)
         scoring = Scoring(label, models, by, missing=missing, engine=engine, **options)
         if is_paired and other is None:
@@ -118,9 +120,14 @@ def check(
     earlier = {} if other is None else _by_slice(other, name_of(score, names["score"]), curves.by)
     parts = {}
     for key, part in {(): curves, **curves.slices}.items():
-        found, test = curves_for(part, names), tests[key].difference if tests else None
-        against = found.get("baseline", earlier.get(key))
-        parts[key] = Evidence(found["score"], against, test, rule, curves_for(part, ruled))
+        each, test = curves_for(part, names), tests[key].difference if tests else None
+        against = each.get("baseline", earlier.get(key))
+        parts[key] = Evidence(each["score"], against, test, rule, curves_for(part, ruled))
+    for key, before in earlier.items():
+        require_comparable(parts[()].curve, earlier[()])
+        if key not in parts:  # A slice that has vanished is an outage, and must not pass unseen.
+            gone = _emptied(before, parts[()].curve)
+            parts[key] = Evidence(gone, before, None, rule, dict.fromkeys(ruled, gone))
     return judge(parts, curves.by, requirements, level, least)
 
 
@@ -128,6 +135,12 @@ def _evaluation(result: Curve | Evaluation) -> Evaluation:
     if isinstance(result, Curve):
         return Evaluation({state_of(result).description.name: result})
     return result
+
+
+def _emptied(before: CurveState, whole: CurveState) -> CurveState:
+    tally, lost = whole.tally, possible_positives(before)
+    description = whole.description._replace(rows=0, dropped=0, lost_positives=lost)
+    return CurveState(tally.emptied(), description, before.scope)
 
 
 def _name_in(result: Evaluation, name: Any) -> str:

@@ -65,15 +65,20 @@ class Scoring:
         return self._evaluation(run_sliced(partial(Tallies, feed.schema), feed, self._engine))
 
     def paired(
-        self, cluster: Any, level: float, names: Sequence[str]
+        self, cluster: Any, level: float, names: Sequence[str], *, in_slices: bool = True
     ) -> tuple[Evaluation, Comparison]:
         """Return the curves of two models, and their paired test, in which they have `names`."""
         level = arguments.proportion("level", level)
         feed = self._feed(ids=None if cluster is None else Ids(cluster, "cluster"))
         plan = partial(Pairs, feed.schema, clustered=cluster is not None)
-        parts = run_sliced(plan, feed, self._engine)
-        curves = self._evaluation(_states(parts, lambda paired: paired.tallies))
-        return curves, comparison_of(parts, self._by, names, level)
+        if in_slices:
+            parts = run_sliced(plan, feed, self._engine)
+            curves = self._evaluation(_states(parts, lambda paired: paired.tallies))
+            return curves, comparison_of(parts, self._by, names, level)
+        mixed = run_sliced(plan, feed, self._engine, each=partial(Tallies, feed.schema))
+        whole = mixed[()]
+        curves = self._evaluation({**mixed, (): whole._replace(state=whole.state.tallies)})
+        return curves, comparison_of({(): whole}, (), names, level)
 
     def grouped(self, group: Any, weighting: str) -> GroupedAuc:
         """Return the grouped AUC of one model, with its table."""

@@ -11,6 +11,7 @@ from fastroc.api.accumulator import Accumulator
 from fastroc.api.binary import compare, curve, evaluate, grouped_auc
 from fastroc.api.classes import confusion_matrix, multiclass, multilabel
 from fastroc.api.decisions import confusion
+from fastroc.api.duels import vote
 from fastroc.api.storage import merge
 from fastroc.kernels.cache import cached_files
 from fastroc.kernels.geometry import list_turns
@@ -69,5 +70,6 @@ def _small_jobs(labels: Any, matrix: Any, weights: Any) -> None:
     compare(labels, scores, matrix[:, 1], cluster=ids, **options)
     confusion(labels, scores > 0.5, **options)
     confusion_matrix(ids, ids, **options)
+    vote(matrix)
     multiclass(ids, matrix, **options)
     multilabel(np.eye(3)[ids], matrix, **options)

@@ -12,7 +12,6 @@ from fastroc.cli.loading import are_tallies, saved_result
 from fastroc.errors import InputError
 
 _LISTED = 10
-_WIDEST_MATRIX = 12
 
 _labels = options.column("--label", "A list column, or repeat for one column each.", many=True)
 _scores = options.column(
@@ -121,7 +120,7 @@ def multiclass(
     printing.say("Accuracy: " + ", ".join(f"top-{k} {_text.rate(value)}" for k, value in top))
     if summary["pairwise"]:
         printing.print_table(summary["pairwise"][:_LISTED], "Hardest pairs (one-vs-one):")
-    _print_errors(summary["confusion_matrix"])
+    _print_errors(result.confusion_matrix(), summary["confusion_matrix"])
 
 
 @click.command()
@@ -258,8 +257,9 @@ def _write(
     _draw(plot, "roc", result)
     if report is not None:
         from fastroc.report.page import write_page
+        from fastroc.report.survey import Asked
 
-        write_page(result, report, flags.description(label), None, 0.95)
+        write_page(result, report, Asked(flags.description(label)))
     result.auc()
 
 
@@ -284,14 +284,12 @@ def _print_classes(result: Any, summary: dict[str, Any], rows: list[dict[str, An
         printing.say(f"{name} is absent: {reason}.")
 
 
-def _print_errors(summary: dict[str, Any]) -> None:
-    if len(classes := summary["classes"]) <= _WIDEST_MATRIX:
-        rows = [
-            {"": str(name)}
-            | {f" {other}": _text.mass(count) for other, count in zip(classes, row, strict=True)}
-            for name, row in zip(classes, summary["matrix"], strict=True)
-        ]
-        printing.print_table(rows, "Confusion matrix (rows are true classes, columns predicted):")
+def _print_errors(matrix: "fr.ConfusionMatrix", summary: dict[str, Any]) -> None:
+    from fastroc.results.base import rows_shown
+    from fastroc.results.matrix import WIDEST
+
+    if len(matrix) <= WIDEST:
+        printing.print_table(rows_shown(matrix), "Confusion matrix:")
     if summary["most_confused"]:
         printing.print_table(summary["most_confused"], "Most confused:")
 
@@ -313,4 +311,4 @@ def _show_matrix(
     printing.print_table(summary["table"])
     printing.say(f"Accuracy: {_text.rate(summary['accuracy'])} on {matrix.rows:,} rows.")
     printing.print_dropped(matrix)
-    _print_errors(summary)
+    _print_errors(matrix, summary)

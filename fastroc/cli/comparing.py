@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import Any
 
 import click
@@ -42,6 +41,9 @@ def compare(
     level: float,
 ) -> None:
     """Test whether two models' AUCs differ (paired DeLong)."""
+    from fastroc.results.base import rows_shown
+    from fastroc.results.comparison import finding, shown_p
+
     flags.require(label=label, score=score, baseline=baseline)
     result = fr.compare(
         label, score, baseline, by=list(by) or None, cluster=cluster, level=level, **flags.reading()
@@ -64,35 +66,15 @@ def compare(
     printing.say(f"Difference: {estimate}, {100 * level:g}% interval {low} to {high}, on {units}.")
     printing.print_dropped(result)
     if not math.isnan(result.p_value):
-        p_value = _p_value(result)
+        p_value = shown_p(result)
         p_value = p_value if p_value.startswith("<") else f"= {p_value}"
-        verdict = _RELATIONS[_finding(result)]
+        verdict = _RELATIONS[finding(result)]
         printing.say(f"z = {result.z:.2f}, p {p_value}: {score} is {verdict} {baseline}.")
     else:
-        printing.say(f"There is no test: {_finding(result)}.")
+        printing.say(f"There is no test: {finding(result)}.")
     if result.by:
-        rows = [
-            {"slice": _text.slice_name(result.by, key), "rows": test.rows}
-            | {"auc": test.auc, "baseline_auc": test.baseline_auc}
-            | {"difference": printing.bracketed(*astuple(test.difference)[:3])}
-            | {"p": _p_value(test), "note": _finding(test)}
-            for key, test in result.slices.items()
-        ]
-        printing.print_table(rows, "In each slice, with no correction for the number of tests:")
-
-
-def _finding(test: "fr.Comparison") -> str:
-    from fastroc.results.comparison import why_untested
-
-    if math.isnan(test.p_value):
-        return why_untested(test.difference)
-    return "better" if test.difference.low > 0 else "worse" if test.difference.high < 0 else ""
-
-
-def _p_value(test: "fr.Comparison") -> str:
-    if math.isnan(test.p_value):
-        return "undefined"
-    return f"{test.p_value:.3g}" if test.p_value else "< 1e-300"
+        title = "In each slice, with no correction for the number of tests:"
+        printing.print_table(rows_shown(result)[1:], title)
 
 
 class _Gate(click.Command):
@@ -115,12 +97,7 @@ class _Gate(click.Command):
 @options.by
 @_cluster
 @click.option("--require", metavar="TEST", multiple=True, required=True, help="Can be repeated.")
-@click.option(
-    "--min-positives",
-    type=click.IntRange(min=0),
-    default=0,
-    help="Skip slices with fewer positive rows.",
-)
+@options.min_positives
 @_level
 @options.value
 @options.rule
@@ -164,6 +141,11 @@ def check(
         verdict = fr.check(models, score, require, **gate)
     else:
         flags.require(label=label, score=score or rule)
+        flags.require_value(value, None, require)
+        if baseline is not None and baseline.endswith(".tally"):
+            raise InputError(
+                "--baseline can be a tally only if PATH is one. Save it with eval --save."
+            )
         gate |= {"by": list(by) or None, "cluster": cluster, "value": value}
         verdict = fr.check(label, score, require, **gate, **flags.reading())
     if junit is not None:
@@ -176,17 +158,10 @@ def check(
 
 
 def _print(verdict: "fr.Verdict", least: int) -> None:
-    from fastroc.results.gate import in_brief, measured
+    from fastroc.results.base import rows_shown
+    from fastroc.results.gate import in_brief
 
-    sliced = verdict.skipped or any(check.slice for check in verdict.checks)
-    printing.print_table(
-        [
-            {"result": "pass" if check.passed else "FAIL", "requirement": check.requirement}
-            | ({"slice": _text.slice_of(check.slice)} if sliced else {})
-            | {"measured": measured(check)}
-            for check in verdict.checks
-        ]
-    )
+    printing.print_table(rows_shown(verdict))
     if verdict.skipped:
         rows = [
             {"slice": _text.slice_of(s.slice), "positives": s.positives} for s in verdict.skipped

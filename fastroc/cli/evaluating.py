@@ -1,8 +1,9 @@
 """`fastroc eval`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -12,7 +13,7 @@ from fastroc.cli import options, printing
 from fastroc.cli.loading import are_tallies, saved_models, saved_rule
 from fastroc.errors import InputError
 from fastroc.folds.matrix_metrics import CELLS, MATRIX_NAMES
-from fastroc.folds.metrics import CURVE_NAMES, WEIGHTINGS
+from fastroc.folds.metrics import CURVE_NAMES, WEIGHTINGS, curve_metric
 
 if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     "--metric", metavar="NAME", multiple=True, help="Report these instead. Can be repeated."
 )
 @click.option("--level", type=float, help="Add confidence intervals at this level, as in 0.95.")
+@click.option("--sort", metavar="METRIC", help="List the slices from the worst by this metric.")
+@options.min_positives
 @options.column("--group", "Add the mean AUC within these ids, such as users.")
 @click.option(
     "--weighting",
@@ -52,6 +55,8 @@ def evaluate(
     by: Sequence[str],
     metric: Sequence[str],
     level: float | None,
+    sort: str | None,
+    min_positives: int,
     group: str | None,
     weighting: str,
     value: str | None,
@@ -81,11 +86,11 @@ def evaluate(
 
     costs = options.parse_costs(**cost_flags)
     questions = Questions.of(metric or None, level, costs)
+    if sort is not None and sort not in (*questions.metrics, *questions.extras):
+        questions = replace(questions, metrics=(*questions.metrics, curve_metric(sort).name))
     if applied := saved_rule(rule):
-        questions, score = (
-            replace(questions, optimum=False),
-            score or models_of(applied) * bool(label),
-        )
+        questions = replace(questions, optimum=False)
+        score = score or (models_of(applied) if label else ())
     if curve is not None:
         tables.table_format(curve)
     _check_savable(save, score)
@@ -93,11 +98,18 @@ def evaluate(
     options.check_pictures(plot, report)
 
     if label:
-        flags.require_value(value, costs)
+        flags.require_value(value, costs, questions.metrics)
     if applied and label and score:
-        matched(applied, score)
+        matched(applied, score, columns=True)
         flags = replace(flags, lower=flags.lower or applied.lower)
-    evaluation, grouped = _scored(flags, label, score, by, group, weighting, value)
+    if not (label and score) and are_tallies(flags):
+        evaluation = saved_models(flags, score, by, label=label, group=group, value=value)
+        scored = _Scored(evaluation, [], lambda *_: None)
+    else:
+        flags.require(label=label, score=score)
+        test_at = None if report is None else level or 0.95
+        scored = _scored(flags, label, score, by, (group, weighting), value, test_at)
+    evaluation, grouped, test = scored
     _check_savable(save, list(evaluation))
     results = evaluation_summary(evaluation, questions)
     if grouped:
@@ -106,6 +118,7 @@ def evaluate(
         found = rule_summaries(evaluation, applied, level or 0.95, costs)
         for result, (model, key, _) in zip(results, every_curve(evaluation), strict=True):
             result |= found.get((model, key), {})
+    results = _arranged(results, evaluation, sort, min_positives)
 
     if curve is not None:
         write_thresholds(evaluation, curve)
@@ -126,8 +139,12 @@ def evaluate(
         save_picture(plot, lambda ax: fr.plot.roc(evaluation, ax, hull=True, **marked))
     if report is not None:
         from fastroc.report.page import write_page
+        from fastroc.report.survey import Asked
 
-        write_page(evaluation, report, flags.description(label), costs, level or 0.95)
+        names = questions.metrics if sort is None else (sort, *questions.metrics)
+        means = dict(zip(evaluation, grouped, strict=False))
+        asked = (names, level or 0.95, costs, applied, means, test, min_positives)
+        write_page(evaluation, report, Asked(flags.description(label), *asked))
     _warn_undefined(results)
     printing.warn_if_reversed(evaluation)
     if flags.as_json:
@@ -143,25 +160,63 @@ def _check_savable(save: str | None, models: Sequence[str]) -> None:
         raise InputError("--save writes one model. Use --save-all, or one --score at a time.")
 
 
+class _Scored(NamedTuple):
+    evaluation: "fr.Evaluation"
+    grouped: list["fr.GroupedAuc"]
+    test: Callable[[str, str], "fr.Comparison | None"]
+
+
 def _scored(
     flags: options.Shared,
     label: str | None,
     scores: Sequence[str],
     by: Sequence[str],
-    group: str | None,
-    weighting: str,
+    grouping: tuple[str | None, str],
     value: str | None,
-) -> tuple["fr.Evaluation", list["fr.GroupedAuc"]]:
-    """Return what `evaluate` and `grouped_auc` would, from one read."""
+    level: float | None,
+) -> _Scored:
+    """Read the rows once. With a `level` a report is coming, which tests the best two models."""
     from fastroc.api.columns import named_columns
     from fastroc.api.scoring import Scoring
+    from fastroc.readers.outputs import is_piped
 
-    if not (label and scores) and are_tallies(flags):
-        return saved_models(flags, scores, by, label=label, group=group, value=value), []
-    flags.require(label=label, score=scores)
-    models = named_columns(scores, "score", flags.paths)
-    scoring = Scoring(label, models, list(by) or None, value=value, **flags.reading())
-    return scoring.curves_and_groups(group, weighting) if group else (scoring.curves(), [])
+    models, reading = named_columns(scores, "score", flags.paths), flags.reading()
+    scoring = Scoring(label, models, list(by) or None, value=value, **reading)
+    if level is not None and len(models) == 2 and grouping[0] is None:
+        curves, paired = scoring.paired(None, level, scores, in_slices=False)
+        return _Scored(curves, [], lambda *_: paired)
+
+    def test(best: str, second: str) -> "fr.Comparison | None":
+        """Which two are best is known only after the first read."""
+        if is_piped(flags.source):
+            return None
+        return Scoring(label, {best: best, second: second}, **reading).paired(
+            None, level or 0.95, (best, second)
+        )[1]
+
+    if grouping[0] is None:
+        return _Scored(scoring.curves(), [], test)
+    return _Scored(*scoring.curves_and_groups(*grouping), test)
+
+
+def _arranged(
+    results: list[dict[str, Any]], evaluation: "fr.Evaluation", sort: str | None, least: int
+) -> list[dict[str, Any]]:
+    """Give each model's rows overall, then in its slices from the worst, then in the small ones."""
+    from fastroc.results.evaluation import every_curve
+    from fastroc.results.ranking import is_small, shortfall
+
+    if sort is None and not least:
+        return results
+    for result, (_, key, curve) in zip(results, every_curve(evaluation), strict=True):
+        result |= {"small": bool(key) and is_small(curve, least)} if least else {}
+    numbers = {model: k for k, model in enumerate(evaluation)}
+
+    def rank(own: dict[str, Any]) -> tuple[Any, ...]:
+        badness = 0 if sort is None else shortfall(sort, own)
+        return numbers[own["score"]], bool(own["slice"]), own.get("small"), -badness
+
+    return sorted(results, key=rank)
 
 
 def _add_grouped(results: list[dict[str, Any]], models: list["fr.GroupedAuc"]) -> None:
@@ -200,7 +255,7 @@ def _print(
     hidden = {"score", "slice", "undefined", "optimum", "cost", "grouped_auc"} | (
         {"dropped"} if not dropped else set()
     )
-    hidden |= {"unmatched", "filled", "rule"}
+    hidden |= {"unmatched", "filled", "rule", "small"}
     headline, groups, optima = [], [], []
     for result in results:
         head = {
@@ -212,12 +267,12 @@ def _print(
         }
         for name, value in row.items():
             if f"{name}_low" in result:
-                row[name] = printing.bracketed(value, result[f"{name}_low"], result[f"{name}_high"])
+                row[name] = _text.bracketed(value, result[f"{name}_low"], result[f"{name}_high"])
         headline.append(head | row | ({"note": note_of(result)} if noted else {}))
         if found := result.get("grouped_auc"):
             counts = {"groups": found["groups_used"], "skipped": found["groups_skipped"]}
             groups.append(head | {"grouped_auc": found["value"]} | counts)
-        if best := result.get("optimum"):
+        if (best := result.get("optimum")) and not result.get("small"):
             point = fr.Confusion(**{cell: best[cell] for cell in CELLS})
             rates = rates_of(point, "tpr", "fpr", "precision")
             cost = _cost_cells(result)
@@ -225,7 +280,10 @@ def _print(
             optima.append(
                 head | best | {"threshold": _text.threshold(best["threshold"])} | rates | cost
             )
-    printing.print_table(headline)
+    is_small = [bool(result.get("small")) for result in results]
+    printing.print_table([row for row, small in zip(headline, is_small, strict=True) if not small])
+    if any(is_small):
+        printing.print_table(list(compress(headline, is_small)), "Under --min-positives:")
     if level is not None:
         printing.say(f"Brackets are {100 * level:g}% confidence intervals.")
     printing.print_dropped(evaluation)
@@ -254,8 +312,8 @@ def _print_rule(rule: "fr.Rule", results: list[dict[str, Any]]) -> None:
         own, row = result["rule"], {"slice": place} if len(found) > 1 else {}
         row |= {cell: own[cell] for cell in CELLS}
         for name in (name for name in own if f"{name}_low" in own):
-            row[name] = printing.bracketed(own[name], own[f"{name}_low"], own[f"{name}_high"])
+            row[name] = _text.bracketed(own[name], own[f"{name}_low"], own[f"{name}_high"])
         rows.append(row | _cost_cells(result))
     expected = f"It expected tpr {_text.rate(rule.tpr)} and fpr {_text.rate(rule.fpr)}"
     printing.print_table(rows, f"Rule: {sentence(rule)}. {expected}.")
-    printing.say(f"Brackets are exact {100 * own['level']:g}% intervals.")
+    printing.say(f"Brackets are Clopper-Pearson {100 * own['level']:g}% intervals.")

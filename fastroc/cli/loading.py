@@ -67,6 +67,8 @@ def saved_models(
 
 def saved_baseline(flags: Shared, path: str, models: "fr.Evaluation") -> "fr.Evaluation":
     """Open the tallies to compare with, which is what --baseline names if it is not a model."""
+    from fastroc.readers.listing import list_files
+
     try:
         is_saved = are_tallies(others := replace(flags, paths=(path,)))
     except InputError:
@@ -76,6 +78,8 @@ def saved_baseline(flags: Shared, path: str, models: "fr.Evaluation") -> "fr.Eva
             f"--baseline {quoted(path)} is no saved tally, and no model of this one, which has "
             f"{listing(models)}. Check it."
         )
+    for file in list_files([path], None):
+        protect(file.path, (file.filesystem, file.size) if file.is_remote else None)
     return saved_models(others, ())
 
 

@@ -81,6 +81,12 @@ label = column("--label", "The true classes.")
 scores = column("--score", "A model's scores. Repeat for several models.", many=True)
 by = column("--by", "Also score each slice of this column. Can be repeated.", many=True)
 value = column("--value", "What each positive is worth, such as an amount of money.")
+min_positives = click.option(
+    "--min-positives",
+    type=click.IntRange(min=0),
+    default=0,
+    help="Set apart the slices with fewer positive rows.",
+)
 rule = click.option("--rule", metavar="FILE", help="Apply a rule that threshold has saved.")
 plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
 report = click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
@@ -227,10 +233,13 @@ class Shared:
             **({"lower": self.lower} if scored else {}),
         }
 
-    def require_value(self, value: str | None, costs: "Costs | None") -> None:
-        """Refuse, before any rows are read, costs that they could not give."""
-        if costs and costs.by_value and value is None:
-            raise InputError("--cost-fn value needs what each positive is worth. Add --value.")
+    def require_value(
+        self, value: str | None, costs: "Costs | None", asked: Sequence[str] = ()
+    ) -> None:
+        """Refuse, before any rows are read, costs and metrics that they could not give."""
+        needs = ["--cost-fn value"] if costs and costs.by_value else []
+        for need in needs + [text for text in asked if "value_recall" in text] if not value else ():
+            raise InputError(f"{need} needs what each positive is worth. Add --value.")
 
     def require(self, **columns: Any) -> None:
         """Refuse to go on without these column flags, and list the columns to choose from."""

@@ -1,7 +1,6 @@
 """Results as plain tables and strict JSON. Users' text is never taken for markup or escapes."""
 
 import json
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -17,21 +16,6 @@ if TYPE_CHECKING:
     from fastroc.folds.arguments import Costs
 
 REVERSED_AUC = 0.4
-
-_COUNTS = {
-    *CELLS,
-    "rows",
-    "dropped",
-    "unmatched",
-    "filled",
-    "positives",
-    "negatives",
-    "count",
-    "classes",
-    "groups",
-    "skipped",
-}
-_NAMES = {"class", "label", "predicted", "output", "class_a", "class_b"}
 
 
 def print_json(summary: Mapping[str, Any]) -> None:
@@ -80,25 +64,12 @@ def suggest_lower(name: str, auc: float, lower: bool) -> None:
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], title: str = "") -> None:
-    """Print aligned columns. Nothing is cut or wrapped, so a threshold can be copied whole.
-
-    rich's `Table` would take ten seconds over 10,000 slices, so only its widths are used.
-    """
+    """Print aligned columns. Nothing is cut or wrapped, so a threshold can be copied whole."""
     if title:
         say()
         say(title)
-    names = list(rows[0])
-    cells = [list(map(_text.printable, names))]
-    cells += [[_text.printable(_cell(name, row[name])) for name in names] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    left = [
-        k == 0 or name in _NAMES or name in ("slice", "score", "model", "requirement", "note")
-        for k, name in enumerate(names)
-    ]
-    for number, line in enumerate(cells):
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
-        padded = (c + g if flush else g + c for c, g, flush in zip(line, gaps, left, strict=True))
-        click.secho("  ".join(padded).rstrip(), bold=number == 0 or None)
+    for number, line in enumerate(_text.aligned(*_text.table_cells(rows))):
+        click.secho(line, bold=number == 0 or None)
 
 
 def print_dropped(result: Any) -> None:
@@ -114,21 +85,11 @@ def print_dropped(result: Any) -> None:
 def print_confusion(summary: Mapping[str, Any]) -> None:
     """Print a 2 by 2 matrix and its metrics."""
     tp, fp, fn, tn = (_text.mass(summary[cell]) for cell in CELLS)
-    print_table(
-        [
-            {"": "positive", "flagged": f"tp {tp}", "not flagged": f"fn {fn}"},
-            {"": "negative", "flagged": f"fp {fp}", "not flagged": f"tn {tn}"},
-        ]
-    )
+    positive = {"": "positive", "flagged": f"tp {tp}", "not flagged": f"fn {fn}"}
+    print_table([positive, {"": "negative", "flagged": f"fp {fp}", "not flagged": f"tn {tn}"}])
     say()
     names = [name for name in (*MATRIX_NAMES, "value_recall") if name in summary and name != "tpr"]
     print_table([{"metric": name, "value": summary[name]} for name in names])
-
-
-def bracketed(value: float, low: float, high: float) -> str:
-    """Format a metric with its interval."""
-    bounds = "" if math.isnan(value) else f" [{_text.rate(low)}, {_text.rate(high)}]"
-    return _text.rate(value) + bounds
 
 
 def name_costs(costs: "Costs") -> str:
@@ -136,17 +97,3 @@ def name_costs(costs: "Costs") -> str:
     balance = "" if costs.prevalence is None else f", prevalence {costs.prevalence:g}"
     miss = "value" if costs.by_value else f"{costs.cost_fn:g}"
     return f"cost_fp {costs.cost_fp:g}, cost_fn {miss}{balance}"
-
-
-def _cell(name: str, value: Any) -> str:
-    if isinstance(value, str) or name in _NAMES:
-        return str(value)
-    return _text.mass(value) if name in _COUNTS else _text.rate(value)
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)

@@ -119,16 +119,16 @@ def threshold(
         )
         return
     goal = f"least cost at {printing.name_costs(costs)}" if costs else f"best {metric.name}"
-    goal = "the lowest threshold" if is_normal else goal
+    goal = "the most rows flagged" if is_normal else goal
     within = ", ".join(
         f"{name} {value:{'s' if isinstance(value, str) else 'g'}}"
         for name, value in limits.given().items()
     )
     printing.say(f"Goal: {goal}{within and f' with {within}'}, on {first.rows:,} rows.")
     if limits.level is not None:
-        printing.say(
-            f"On new rows of the same kind, that holds with {100 * limits.level:g}% confidence."
-        )
+        about = "roughly " * state_of(first).tally.weighted
+        confidence = f"{about}{100 * limits.level:g}% confidence"
+        printing.say(f"On new rows of the same kind, that holds with {confidence}.")
     printing.print_dropped(first)
     printing.say(f"Rule: {sentence(choice.rule)}")
     printing.say()

@@ -138,7 +138,7 @@ class Values(Decoder):
             raise origin.fault(
                 self.field,
                 int(rows[at]),
-                f"{'no value' if value != value else repr(value)} for a positive",
+                f"{'no number' if value != value else repr(value)} for a positive",
                 f"Each positive needs a value from 0 to {HEAVIEST_WEIGHT:g}, its weight included. "
                 "Correct it, or give nulls one with fill= (--fill).",
             )

@@ -53,6 +53,8 @@ class NumberStyle:
                 row = int(unclear.argmax())
                 raise unclear_mark(array[row].as_py(), field, origin, row)
         text, valid = self._respelt(text)
+        if field.role == "value":  # Only a positive's must be a number, which is checked later.
+            null = null | ~valid
         if (bad := ~null & ~valid).any():
             row = int(bad.argmax())
             raise self._not_a_number(array[row].as_py(), field, origin, row)

@@ -108,7 +108,10 @@ class Limits:
                 self, name, (capacity if name == "max_flagged" else rate)(name, value)
             )
         if self.level is not None:
-            object.__setattr__(self, "level", proportion("level", self.level))
+            span = "a confidence from 0.5 to below 1, such as 0.95"
+            object.__setattr__(
+                self, "level", float(real("level", self.level, span, lambda v: 0.5 <= v < 1))
+            )
             if given.keys() - {"max_fpr", "min_tpr"}:
                 raise InputError(
                     "level= (--level) guarantees max_fpr and min_tpr, and no other limit. Leave "
@@ -163,6 +166,8 @@ class Costs:
     prevalence: float | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.cost_fn, str) and not self.by_value:
+            raise InputError(f'cost_fn must be a number or "value", not {quoted(self.cost_fn)}.')
         for name in ("cost_fp", "cost_fn")[: 2 - self.by_value]:
             object.__setattr__(self, name, amount(name, getattr(self, name)))
         if not (self.cost_fp or self.cost_fn):

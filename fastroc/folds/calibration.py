@@ -60,6 +60,7 @@ def ece(tally: Tally) -> float:
     return float(abs(_predicted(tally, mass, scores) - positives).sum() / _mass(tally))
 
 
+@np.errstate(invalid="ignore")  # Infinite scores may have no mean.
 def binned(tally: Tally, count: int, strategy: str) -> Bins:
     """Cut the scores into bins of equal width or mass. An edge joins its less positive side."""
     if strategy == "uniform":
@@ -120,8 +121,12 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
     # These are skewed and never negative, so the interval is symmetric on the log scale.
     relative = normal_interval(0.0, variance / (estimate**2 or 1), level, -700.0)
     low, high = (estimate * math.exp(sign * relative.low) for sign in (1, -1))
-    if name != "calibration_ratio":  # A few rows that were never drawn may be as wrong as can be.
-        high = max(high, flaw * binomial.unseen(worth(mass, squares.sum()), (1 - level) / 2))
+    # A few rows that were never drawn may be as wrong as can be.
+    tail = (1 - level) / 2
+    high = max(high, flaw * binomial.unseen(worth(mass, squares.sum()), tail))
+    if name == "calibration_ratio":
+        seen = 1 - binomial.unseen(worth(tally.positives, squares[0]), tail)
+        low, high = min(low, estimate * seen), max(high, estimate / (seen or 1))
     return Interval(estimate, low, float(high), math.sqrt(max(variance, 0.0)), level)
 
 
@@ -166,6 +171,7 @@ def _slab_sums(slab: Slab, _: int, dtype: np.dtype[Any], lower: bool) -> Array:
     return sums
 
 
+@np.errstate(invalid="ignore")
 def _slab_bins(slab: Slab, _: int, dtype: np.dtype[Any], lower: bool, starts: Array) -> Array:
     codes, rows, weights, _squares = slab.records()
     mass, keys = weights if weights is not None else rows, slab.keys_of(codes)

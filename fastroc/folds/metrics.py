@@ -77,6 +77,7 @@ class CurveMetric:
     # Makes `resolves` of the rate: a class, 0 for positives, and the share that it must show.
     at_rate: Callable[[float], tuple[int, float]] | None = None
     resolves: tuple[int, float] | None = None
+    is_ratio: bool = False  # Whether 1 is best, and both sides of it are worse.
     by_value: bool = False  # Whether the positives count by what they are worth.
     not_redrawn: str | None = None  # Why it has no bootstrap, if it has none.
     caveat: Need | None = None  # What a user should know of its value, after "metric of model".
@@ -199,7 +200,7 @@ _METRICS = (
     _calibration("log_loss", caveat=_clipped),
     _calibration("brier"),
     _calibration("normalized_entropy", both_classes, caveat=_clipped),
-    _calibration("calibration_ratio", positives, lower_is_better=False),
+    _calibration("calibration_ratio", positives, lower_is_better=False, is_ratio=True),
     _calibration(
         "ece",
         interval=None,

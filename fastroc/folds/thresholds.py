@@ -43,14 +43,29 @@ def cells(tally: Tally, tp: float, fp: float) -> Cells:
 def split_at(tally: Tally, threshold: Any) -> Split:
     """Return what comes of flagging the rows up to and at a threshold. None flags none."""
     key = None if threshold is None else last_flagged(threshold, tally.dtype, tally.lower)
-    tp = fp = 0.0
-    if key is not None:
-        number = bisect.bisect_right(tally.slabs, int(key), key=lambda slab: slab.last)
+    return splits(tally, [key], *_flagged_to(tally, [key]))[0]
+
+
+def counts_at(tally: Tally, thresholds: Sequence[Any]) -> Any:
+    """Return an array of the tp, and one of the fp, at each of some thresholds."""
+    keys = [None if t is None else last_flagged(t, tally.dtype, tally.lower) for t in thresholds]
+    return _flagged_to(tally, keys)
+
+
+def _flagged_to(tally: Tally, keys: Sequence[Any]) -> Any:
+    """Only a slab that has a key inside it is put in order."""
+    counts, inside = np.zeros((2, len(keys))), dict[int, list[int]]()
+    for k, key in ((k, int(key)) for k, key in enumerate(keys) if key is not None):
+        number = bisect.bisect_right(tally.slabs, key, key=lambda slab: slab.last)
         if number == len(tally.slabs) or key < tally.slabs[number].first:
-            tp, fp = tally.tp[number], tally.fp[number]
+            counts[:, k] = tally.tp[number], tally.fp[number]
         else:
-            ((tp, fp),) = tally.fold(functools.partial(_counts_at, key), [number])
-    return splits(tally, [key], [tp], [fp])[0]
+            inside.setdefault(number, []).append(k)
+    sought = {number: np.array([keys[k] for k in own]) for number, own in inside.items()}
+    found = tally.fold(functools.partial(_slab_counts, sought), list(inside)) if inside else []
+    for own, more in zip(inside.values(), found, strict=True):
+        counts[:, own] = more
+    return counts
 
 
 def splits(tally: Tally, keys: Sequence[Any], tp: Sequence[Any], fp: Sequence[Any]) -> list[Split]:
@@ -101,6 +116,6 @@ def ks(tally: Tally) -> float:
     return max(best_value(tally, "youden"), best_value(tally, "youden", swapped=True))
 
 
-def _counts_at(key: Any, points: Points) -> tuple[float, float]:
-    flagged = points.keys.searchsorted(key, "right")
-    return float(points.tp[flagged]), float(points.fp[flagged])
+def _slab_counts(sought: dict[int, Any], points: Points) -> tuple[Any, Any]:
+    flagged = points.keys.searchsorted(sought[points.number], "right")
+    return points.tp[flagged], points.fp[flagged]

@@ -114,3 +114,26 @@ def add_cells(
             table[a, b] += 1
         if values is not None and lost is not None:
             table[a, b], lost[a, b] = add_compensated(table[a, b], lost[a, b], values[i])
+
+
+@kernel
+def count_votes(margins: Array, classes: int, winners: Out) -> None:
+    """Write the class with the most wins in each row of duels, or -1 if the row has a NaN."""
+    wins, sums = np.empty(classes, np.int64), np.empty(classes)
+    for i in range(len(margins)):
+        wins[:], sums[:], column, best, has_nan = 0, 0.0, U(0), 0, False
+        for a in range(classes):
+            won, total = wins[a], sums[a]
+            for b in range(U(a + 1), U(classes)):
+                margin, column = margins[i, column], column + U(1)
+                won, total, has_nan = (
+                    won + (margin > 0),
+                    total + margin,
+                    has_nan | (margin != margin),
+                )
+                wins[b] += margin < 0
+                sums[b] -= margin
+            wins[a], sums[a] = won, total
+            if won > wins[best] or (won == wins[best] and total > sums[best]):
+                best = a
+        winners[i] = -1 if has_nan else best

@@ -1,6 +1,19 @@
 """Pictures of results. Each function takes a result and optional Axes, and returns the Axes."""
 
-from fastroc.plot.curves import det, pr, roc, thresholds
+from fastroc.plot.curves import det, gains, pr, roc
 from fastroc.plot.decisions import confusion, cost
+from fastroc.plot.distributions import calibration, scores, thresholds
+from fastroc.plot.slicing import slices
 
-__all__ = ["confusion", "cost", "det", "pr", "roc", "thresholds"]
+__all__ = [
+    "calibration",
+    "confusion",
+    "cost",
+    "det",
+    "gains",
+    "pr",
+    "roc",
+    "scores",
+    "slices",
+    "thresholds",
+]

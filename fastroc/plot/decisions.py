@@ -1,6 +1,7 @@
 """Cost curves and confusion matrices."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,19 @@ import numpy as np
 from fastroc import _text
 from fastroc._types import Array
 from fastroc.errors import InputError
-from fastroc.plot.series import models_of
-from fastroc.plot.style import GREY, Axes, draw, legend, line_style, plain, prepare
+from fastroc.plot.series import MOST_NAMED, models_of
+from fastroc.plot.style import GREY, Axes, draw, guide, legend, plain, prepare, unused_looks
 from fastroc.results.across import hull_across
 from fastroc.results.base import state_of
-from fastroc.results.confusion import Confusion
+from fastroc.results.confusion import Confusion, positive_of
 from fastroc.results.hull import Hull, reigns
 from fastroc.results.matrix import ConfusionMatrix, commonest_errors
 
 _MOST_TICKS = 34
 _MOST_NUMBERED = 12
 _MOST_CELLS = 250
-_NAMED_ERRORS = 3
+_RINGS = ("#000000", "#009E73", "#AA4499")
+_SIDES = ["positive", "negative"]
 
 
 def cost(result: Any, ax: Axes | None = None) -> Axes:
@@ -34,10 +36,13 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
         ax,
         "Cost curves",
         "Positives' share of the cost at stake",
-        "Expected cost, as a share of that at stake",
+        "Expected cost (share of the stake)",
     )
-    looks, top = {name: line_style(k) for k, name in enumerate(state_of(hull).models)}, 0.0
-    for name, outline in state_of(hull).models.items():
+    models, top = state_of(hull).models, 0.0
+    if len(models) > MOST_NAMED:
+        models = {name: own for name, own in models.items() if name not in hull.dominated}
+    looks = dict(zip(models, unused_looks(ax), strict=False))
+    for (name, outline), text in zip(models.items(), _text.told_apart(models, 32), strict=True):
         if len(outline.splits) == 1:  # A hard classifier has one point, and so one straight line.
             x = np.array([0.0, 1.0])
             tp, fp, _, _ = outline.splits[0][0]
@@ -45,14 +50,8 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
         else:
             x, y = _envelope(Hull({name: outline}))
         top = max(top, np.nan_to_num(y).max())
-        draw(
-            ax,
-            x,
-            y,
-            plain(name) + (" (never wins)" if name in hull.dominated else ""),
-            **looks[name],
-        )
-    draw(ax, [0, 0.5, 1], [0, 0.5, 0], "No model", color=GREY, linestyle=":", linewidth=1.2)
+        draw(ax, x, y, plain(text) + " (never wins)" * (name in hull.dominated), **looks[name])
+    guide(ax, [0, 0.5, 1], [0, 0.5, 0], "No model")
     top = min(max(1.6 * top, 0.05), 0.72)
     if len(looks) > 1:
         for winner, low, high in reigns(hull):
@@ -61,41 +60,62 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
                 [1 / (1 + high), 1 / (1 + low)], -0.07 * top, -0.02 * top, color=colour, linewidth=0
             )
         ax.set_title("Cost curves (the strip shows which model wins)")
+    if others := len(state_of(hull).models) - len(models):
+        ax.set_title(f"{ax.get_title()}\n{others:,} more models never win", fontsize=10)
     ax.set(xlim=(0, 1), ylim=(-0.08 * top if len(looks) > 1 else 0, top))
-    legend(ax, "upper center")
+    legend(ax, "upper center", most=4)
     return ax
 
 
-def confusion(result: Any, ax: Axes | None = None) -> Axes:
-    """Draw a `Confusion`, `ConfusionMatrix` or `Multiclass` as a heat map of each row's shares."""
+def confusion(
+    result: Any,
+    ax: Axes | None = None,
+    *,
+    errors: bool = False,
+    names: Sequence[Any] | None = None,
+) -> Axes:
+    """Draw a `Confusion`, `ConfusionMatrix` or `Multiclass` as a heat map of each row's shares.
+
+    Args:
+        errors: Leave the diagonal out, and stretch the colours over the errors.
+        names: The classes' names, in the order drawn. Of two, the positive one comes first.
+    """
+    import matplotlib
     from matplotlib.colors import PowerNorm
 
     result = result.confusion_matrix() if hasattr(result, "confusion_matrix") else result
     if isinstance(result, Confusion):
-        names, counts = (
-            ["positive", "negative"],
-            np.array([[result.tp, result.fn], [result.fp, result.tn]]),
-        )
+        positive = positive_of(result)
+        classes = [positive, f"not {positive}"] if isinstance(positive, str) else _SIDES
+        counts = np.array([[result.tp, result.fn], [result.fp, result.tn]])
     elif isinstance(result, ConfusionMatrix):
-        names, counts = [plain(name, 16) for name in result.classes], result.matrix
+        classes, counts = result.classes, result.matrix
     else:
         raise InputError(
             f"Cannot draw {_text.quoted(result)} as a confusion matrix. Give a Confusion, such as "
             "curve.at(0.5), a ConfusionMatrix or a Multiclass."
         )
+    if names is not None and (isinstance(names, str) or len(names) != len(classes)):
+        raise InputError(f"names must list {len(classes):,} classes, not {_text.quoted(names)}.")
+    names = list(map(plain, _text.told_apart(classes if names is None else names, 16)))
     size = len(names)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-    ax = prepare(ax, "Confusion matrix", "Predicted class", "True class", grid=False)
+    if errors:
+        np.fill_diagonal(shares, np.nan)
+    top = np.fmax.reduce(shares, None, initial=0) or 1 if errors else 1
+    ax = prepare(
+        ax, "Errors" if errors else "Confusion matrix", "Predicted class", "True class", grid=False
+    )
     # With more cells than pixels, each pixel shows its largest share, so that no error vanishes.
     starts = np.arange(0, size, math.ceil(size / _MOST_CELLS))
-    pooled = np.maximum.reduceat(np.maximum.reduceat(shares, starts, 0), starts, 1)
+    pooled = np.fmax.reduceat(np.fmax.reduceat(shares, starts, 0), starts, 1)
     edges = (-0.5, size - 0.5, size - 0.5, -0.5)
-    image = ax.imshow(
-        pooled, cmap="Blues", norm=PowerNorm(0.5, 0, 1), extent=edges, interpolation="nearest"
-    )
-    ticks = [0, 0.01, 0.1, 0.25, 0.5, 1]
+    colours = matplotlib.colormaps["Oranges" if errors else "Blues"].with_extremes(bad="#DDDDDD")
+    norm = PowerNorm(1 if errors else 0.5, 0, top)
+    image = ax.imshow(pooled, cmap=colours, norm=norm, extent=edges, interpolation="nearest")
+    ticks = None if errors else [0, 0.01, 0.1, 0.25, 0.5, 1]
     bar = ax.figure.colorbar(
-        image, ax=ax, shrink=0.7, ticks=ticks, format=lambda share, _: f"{share:.0%}"
+        image, ax=ax, shrink=0.7, ticks=ticks, format=lambda share, _: f"{100 * share:.3g}%"
     )
     bar.set_label("Share of the true class")
     shown = range(0, size, math.ceil(size / _MOST_TICKS))
@@ -105,7 +125,8 @@ def confusion(result: Any, ax: Axes | None = None) -> Axes:
     if size <= _MOST_NUMBERED:
         for (i, j), count in np.ndenumerate(counts):
             text = _text.mass(count) if size <= 3 else _compact(count)
-            colour = "white" if shares[i, j] > 0.4 else "black"
+            text = "" if errors and (i == j or not count) else text
+            colour = "white" if norm(shares[i, j]) > 0.63 else "black"
             ax.text(
                 j, i, text, ha="center", va="center", color=colour, fontsize=10 if size <= 5 else 7
             )
@@ -128,12 +149,10 @@ def _compact(count: float) -> str:
     return f"{count:.3g}"
 
 
-def _name_errors(ax: Axes, matrix: ConfusionMatrix, names: list[str]) -> None:
+def _name_errors(ax: Axes, matrix: ConfusionMatrix, names: Sequence[str]) -> None:
     """Too many classes to label each: ring the commonest errors, and name them."""
-    for k, (i, j, _, share) in enumerate(
-        zip(*commonest_errors(matrix, _NAMED_ERRORS), strict=True)
-    ):
+    for k, (i, j, _, share) in enumerate(zip(*commonest_errors(matrix, len(_RINGS)), strict=True)):
         look = {"marker": "osD"[k], "linestyle": "none", "markerfacecolor": "none", "markersize": 9}
-        draw(ax, [j], [i], f"{names[i]} → {names[j]}: {share:.0%}", color="#D55E00", **look)
+        draw(ax, [j], [i], f"{names[i]} → {names[j]}: {share:.0%}", color=_RINGS[k], **look)
     if ax.get_lines():
         legend(ax, "best")

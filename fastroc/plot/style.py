@@ -1,9 +1,14 @@
 """What all pictures share: colours, axes, legends, safe labels and saving."""
 
 import io
+import itertools
+import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from colorsys import hsv_to_rgb
 from typing import Any
+
+import numpy as np
 
 from fastroc._output import PathLike, replacing
 from fastroc._stores import extension_of
@@ -13,29 +18,44 @@ from fastroc.errors import InputError, MissingExtraError
 try:
     import matplotlib
     from matplotlib.axes import Axes
+    from matplotlib.colors import to_hex
     from matplotlib.figure import Figure
+    from matplotlib.transforms import ScaledTranslation
 except ImportError as error:
     raise MissingExtraError("Pictures need matplotlib", "plot") from error
 
 __all__ = ["Axes"]
 
-# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's palette and then Tol's, which readers with colour blindness can tell apart.
+_COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_COLOURS += ("#332288", "#999933", "#882255", "#44AA99", "#661100", "#AA4499", "#117733")
 GREY = "#8A8A8A"
+UNIT = (-0.01, 1.01)
 
 _DASHES = ("-", (0, (6, 1.5)), (0, (4, 1.5, 1, 1.5)), (0, (1.5, 1)))
+_MARKERS = "osD^vP<X>*ph"
 _SIZE = (5.6, 5.0)
+_OURS = "fastroc"
 
 
-def line_style(number: int) -> dict[str, Any]:
-    """Return the look of the n-th model. Past the first few, dashes differ as well as colour."""
-    dashes = _DASHES[0 if number < 3 else 1 + number % 3]
-    return {"color": COLOURS[number % len(COLOURS)], "linestyle": dashes, "linewidth": 1.8}
+def unused_looks(ax: Axes, first: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+    """Yield looks for lines, whose colours are not in the legend yet. Later ones are dashed too."""
+    more = (to_hex(hsv_to_rgb(k * 0.618 % 1, 0.8, 0.45 + k % 3 / 5)) for k in itertools.count())
+    for k, colour in enumerate(itertools.chain(first, _COLOURS, more)):
+        if to_hex(colour) not in {to_hex(line.get_color()) for line in _in_legend(ax)}:
+            yield {"color": colour, "linestyle": _DASHES[k >= 3 and 1 + k % 3], "linewidth": 1.8}
 
 
-def plain(text: object, longest: int = 40) -> str:
-    """Return a user's text as a label, short and with no `$` to start mathematics."""
-    return shortened(text, longest).replace("$", r"\$")
+def unused_marker(ax: Axes) -> str:
+    """Return a marker that is not in the legend yet."""
+    used = {line.get_marker() for line in _in_legend(ax)}
+    markers = itertools.chain(_MARKERS, (f"${k}$" for k in itertools.count(1)))
+    return next(marker for marker in markers if marker not in used)
+
+
+def plain(text: object) -> str:
+    """Return a user's text as a label, with no `$` to start mathematics."""
+    return shortened(text, 60).replace("$", r"\$")
 
 
 def prepare(ax: Axes | None, title: str, x: str, y: str, *, grid: bool = True) -> Axes:
@@ -43,7 +63,8 @@ def prepare(ax: Axes | None, title: str, x: str, y: str, *, grid: bool = True) -
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=_SIZE, layout="constrained")
+        figure, ax = pyplot.subplots(figsize=_SIZE, layout="constrained")
+        figure.set_gid(_OURS)
     ax.set(xlabel=x, ylabel=y)
     ax.set_title(title)
     ax.spines[["top", "right"]].set_visible(False)
@@ -53,14 +74,42 @@ def prepare(ax: Axes | None, title: str, x: str, y: str, *, grid: bool = True) -
     return ax
 
 
-def legend(ax: Axes, place: str) -> None:
-    """Add a legend. Matplotlib would hide a model whose name starts with an underscore."""
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16), "ncols": 2, "frameon": False}
-    options: dict[str, Any] = below if place == "below" else {"loc": place, "framealpha": 0.9}
-    lines = [line for line in ax.get_lines() if line.get_gid() == "named"]
-    box = ax.legend(lines, [""] * len(lines), fontsize=9, **options)
-    for text, line in zip(box.get_texts(), lines, strict=True):
-        text.set_text(str(line.get_label()))
+def legend(ax: Axes, place: str, most: int = 7) -> None:
+    """Add a legend: below the axes, if it has over `most` entries."""
+    lines = sorted(_in_legend(ax), key=lambda line: line.get_gid() == "guide")
+    texts, options = [str(line.get_label()) for line in lines], dict[str, Any](loc=place)
+    if len(lines) > most:
+        widest = max(len(part) for text in texts for part in text.split("\n"))
+        under = ax.transAxes + ScaledTranslation(0, -0.52, ax.figure.dpi_scale_trans)
+        options = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
+        options |= {"ncols": min(max(70 // (widest + 6), 1), 4), "frameon": False}
+        if ax.figure.get_gid() == _OURS and isinstance(figure := ax.figure, Figure):
+            rows = -(
+                -len(lines) // options["ncols"]
+            )  # The figure grows, so the axes need not shrink.
+            figure.set_figheight(figure.get_figwidth() * _SIZE[1] / _SIZE[0] + 0.18 * (rows - 1))
+    box = ax.legend(
+        lines, [""] * len(lines), fontsize=8.5, framealpha=0.9, markerscale=0.85, **options
+    )
+    # Matplotlib would have hidden a model whose name starts with an underscore.
+    for entry, text in zip(box.get_texts(), texts, strict=True):
+        entry.set_text(text)
+
+
+def _in_legend(ax: Axes) -> list[Any]:
+    return [line for line in ax.get_lines() if line.get_gid() in ("named", "guide")]
+
+
+def guide(ax: Axes, x: Any, y: Any, label: str) -> None:
+    """Draw a line of reference, such as chance. Those of one picture share an entry."""
+    (line,) = ax.plot(x, y, color=GREY, linestyle=":", linewidth=1.2)
+    others = [own for own in ax.get_lines() if own.get_gid() == "guide"]
+    if not others:
+        line.set(label=label, gid="guide")
+    elif others[0].get_label() != label:
+        others[0].set_label(label.partition(" (")[0].removesuffix("s") + "s")
+    elif np.array_equal(others[0].get_xydata(), line.get_xydata()):
+        line.remove()
 
 
 def draw(ax: Axes, x: Any, y: Any, label: str | None = None, **look: Any) -> None:
@@ -78,19 +127,34 @@ def picture_format(path: PathLike) -> str:
     return extension
 
 
-def render(paint: Callable[[Axes], Any], format: str, size: Sequence[float] = _SIZE) -> bytes:
-    """Paint on a new figure, without pyplot or a display, and return the file's bytes."""
-    figure, out = Figure(figsize=(size[0], size[1]), layout="constrained"), io.BytesIO()
-    paint(figure.add_subplot())
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fastroc"}),
-        warnings.catch_warnings(),
-    ):
-        if format == "svg":  # The viewer's own fonts draw the text.
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-        blank = dict.fromkeys(("Date", "Creator", "Format", "Type")) if format == "svg" else None
-        figure.savefig(out, format=format, dpi=150, metadata=blank)
-    return out.getvalue()
+def render(
+    paint: Callable[[Axes], Any], format: str, size: Sequence[float] = _SIZE, most: int = 0
+) -> bytes:
+    """Paint on a new figure, without pyplot or a display, and return the file's bytes.
+
+    In an SVG of over `most` bytes, if that is given, the lines become pixels. The text stays text.
+    """
+    figure = Figure(figsize=(size[0], size[1]), layout="constrained")
+    figure.set_gid(_OURS)
+    paint(ax := figure.add_subplot())
+    if len(data := _saved(figure, format)) > most > 0:
+        for artist in (*ax.get_lines(), *ax.collections):
+            artist.set_rasterized(True)
+        data = _saved(figure, format)
+    return data
+
+
+def _saved(figure: Figure, format: str) -> bytes:
+    out, settings = io.BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "fastroc"}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+        if format != "svg":
+            figure.savefig(out, format=format, dpi=150)
+            return out.getvalue()
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text.
+        blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(out, format=format, dpi=120, metadata=blank)
+    # Each point of a line starts a line of the file, and a hundredth of a point is exact enough.
+    return re.sub(rb"\n(L -?\d+\.\d\d)\d* (-?\d+\.\d\d)\d* ", rb"\1 \2", out.getvalue())
 
 
 def save_picture(path: PathLike, paint: Callable[[Axes], Any]) -> None:

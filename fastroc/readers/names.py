@@ -10,6 +10,7 @@ from fastroc.errors import InputError
 
 PERIODS = ("hour", "day", "week", "month")
 
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:00)?")
 _STEP = re.compile(r"""\[(\d{1,9})\]|\.([^.\[]+)|\[['"]?([^\[\]]+?)['"]?\]""")
 
 
@@ -73,3 +74,9 @@ def resolve(
             f"{field.role} is ambiguous. Rename or remove all but one."
         )
     return pick
+
+
+def is_period(name: str, values: Sequence[object]) -> bool:
+    """Say whether a slice column, with these values, was made by asking for periods."""
+    is_iso = (value is None or _ISO.fullmatch(str(value)) for value in values)
+    return name.rpartition(":")[2] in PERIODS and all(is_iso)

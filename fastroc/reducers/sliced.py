@@ -2,7 +2,7 @@
 
 import itertools
 from functools import partial
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from fastroc.columns.batch import Batch
 from fastroc.columns.repairs import Repairs
@@ -31,13 +31,17 @@ class Part(NamedTuple, Generic[_R]):
     repairs: Repairs = None
 
 
-def run_sliced(plan: Plan[_R], feed: Feed, engine: Engine | None) -> dict[SliceKey, Part[_R]]:
-    """As `run`, for all the rows, whose key is (), and then for each slice in order."""
+def run_sliced(
+    plan: Plan[_R], feed: Feed, engine: Engine | None, each: Plan[Any] | None = None
+) -> dict[SliceKey, Part[Any]]:
+    """As `run`, for all the rows, whose key is (), and then for each slice in order.
+
+    The slices get the reducer of `each`, if that is given.
+    """
     if feed.slices is None:
         return {(): _whole(run(plan, feed, engine), feed)}
-    whole, found = run(
-        partial(Sliced, plan, feed.slices, len(feed.schema.score_types) or 1), feed, engine
-    )
+    models = len(feed.schema.score_types) or 1
+    whole, found = run(partial(Sliced, plan, each or plan, feed.slices, models), feed, engine)
     parts, dropped = {(): _whole(whole, feed)}, feed.slices.dropped()
     for key, as_read in feed.slices.in_order(list(found)).items():
         lost = dropped[as_read, 1]
@@ -52,9 +56,11 @@ def _whole(state: _R, feed: Feed) -> Part[_R]:
 class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
     """Sets the rows aside by `slice`, and in the end gives each slice a reducer of its own."""
 
-    def __init__(self, plan: Plan[_R], slices: SliceNumbers, models: int, space: Workspace) -> None:
+    def __init__(
+        self, plan: Plan[_R], each: Plan[_R], slices: SliceNumbers, models: int, space: Workspace
+    ) -> None:
         parts = space.split(rows=1, reducer=2)
-        self._plan, self._slices, self._space = plan, slices, parts["reducer"]
+        self._plan, self._slices, self._space = each, slices, parts["reducer"]
         self._whole, self._models = plan(self._space), models
         self._stash: Stash | None = Stash(parts["rows"])
         self._rows: dict[SliceKey, Rows] = {}

@@ -2,48 +2,82 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
-from fastroc.folds import thresholds
-from fastroc.plot.series import Scale, thinned
+import numpy as np
+
+from fastroc.folds.thresholds import counts_at
+from fastroc.plot.scales import Scale, thinned
+from fastroc.report.survey import Survey
 from fastroc.results.base import state_of
+from fastroc.results.confusion import OperatingPoint
 from fastroc.results.curve import Curve
+from fastroc.results.ruled import matched
 
-_ALL_POINTS = 10_000
+MOST_MODELS = 24
+
+_MOST_SLICES = 24
+_ALL_STOPS = 6_000
+_ALL_COUNTS = 15_000  # Stops times slices.
+_RULE = "the rule's threshold"
 _AXES = [("fpr", Scale()), ("tpr", Scale()), ("precision", Scale())]
+_ROUND_RATES = [float(f"{digit}e-{power}") for power in range(1, 6) for digit in (1, 2, 5)]
 
 
-def slider_data(curves: Sequence[tuple[str, Curve]]) -> list[dict[str, Any]]:
-    """Return each curve's stops, from flagging nothing to flagging everything."""
-    return [_stops(name, curve, _ALL_POINTS // len(curves)) for name, curve in curves]
+def slider_data(survey: Survey, models: Sequence[Any]) -> dict[str, Any]:
+    """Return each model's stops, from flagging nothing to flagging everything, and the slices."""
+    models = models[:MOST_MODELS]
+    keys = survey.slices[: min(_MOST_SLICES, _ALL_COUNTS // (250 * len(models)))]
+    most = min(_ALL_STOPS, _ALL_COUNTS // (len(keys) + 1)) // len(models)
+    curves = []
+    for name in models:
+        curve, (start, why) = survey.curves[name], _start(survey, name)
+        cuts, counts, has_hull = _stops(curve, start, most)
+        parts = [(curve, counts)]
+        for part in (survey.parts[key][name] for key in keys):
+            parts.append((part, counts_at(state_of(part).tally, cuts)))
+        curves.append(
+            {
+                "name": survey.names[name],
+                # Thresholds travel as text: JavaScript would round an int64.
+                "thresholds": [None, *map(repr, cuts[1:])],
+                "parts": [_counts(*part) for part in parts],
+                "start": cuts.index(start.threshold),
+                "why": why,
+                "lower": state_of(curve).tally.lower,
+                "wholeHull": has_hull,
+            }
+        )
+    first = next((k for k, own in enumerate(curves) if own["why"] == _RULE), 0)
+    return {"curves": curves, "slices": [survey.places[key] for key in keys], "first": first}
 
 
-def _stops(name: str, curve: Curve, most: int) -> dict[str, Any]:
-    # The hull's vertices are among them, so that the least cost is exact.
+def _start(survey: Survey, name: Any) -> tuple[OperatingPoint, str]:
+    curve, rule, costs = survey.curves[name], survey.asked.rule, survey.asked.costs
+    if rule and rule.probability is None and matched(rule, list(survey.curves))[None] == name:
+        return cast(OperatingPoint, curve.at(rule)), _RULE
+    if costs:
+        return curve.cheapest(**vars(costs)), "the least cost" + " by value" * costs.by_value
+    return curve.best(), "the best Youden index (recall minus false positive rate)"
+
+
+def _stops(curve: Curve, start: OperatingPoint, most: int) -> tuple[list[Any], Any, bool]:
+    """Return thresholds, their tp and fp, and whether all of the hull's vertices are among them."""
     outline = state_of(curve).hull_candidates()
     pairs = zip(outline.thresholds, outline.splits, strict=True)
     corners = [(threshold, *cells[:2]) for threshold, (cells, *_) in pairs][1:]
-    hull_step = math.ceil(len(corners) / (most * 0.7))
+    hull_step = math.ceil(len(corners) / (most * 0.6))
     tp, fp, scores = thinned(curve, _AXES, 0.01)
     scores = scores.view("u1") if scores.dtype == bool else scores
     spread = list(zip(scores.tolist(), tp.tolist(), fp.tolist(), strict=True))
-    best = curve.best()
-    chosen = [*spread[:: math.ceil(len(spread) / (most * 0.3))], *corners[::hull_step], corners[-1]]
-    chosen += [] if best.threshold is None else [(best.threshold, best.tp, best.fp)]
+    chosen = [*spread[:: math.ceil(len(spread) / (most * 0.4))], *corners[::hull_step], corners[-1]]
+    exact = [start, *(curve.best("recall", max_fpr=rate) for rate in _ROUND_RATES)]
+    chosen += [(p.threshold, p.tp, p.fp) for p in exact if p.threshold is not None]
     stops = sorted({stop[0]: stop for stop in chosen}.values(), reverse=not outline.lower)
-    cells = [
-        thresholds.cells(state_of(curve).tally, tp, fp) for _, tp, fp in [(None, 0, 0), *stops]
-    ]
-    # Thresholds travel as text: JavaScript would round an int64.
-    texts = [None, *(repr(stop[0]) for stop in stops)]
-    return {
-        "name": name,
-        "positives": curve.positives,
-        "negatives": curve.negatives,
-        "thresholds": texts,
-        "tp": [cell[0] for cell in cells],
-        "fp": [cell[1] for cell in cells],
-        "start": 0 if best.threshold is None else texts.index(repr(best.threshold)),
-        "lower": outline.lower,
-        "wholeHull": hull_step == 1,
-    }
+    cuts, *counts = zip((None, 0, 0), *stops, strict=True)
+    return list(cuts), np.array(counts, np.float64), hull_step == 1
+
+
+def _counts(curve: Curve, counts: Any) -> dict[str, Any]:
+    tp, fp = counts.astype(np.float64 if state_of(curve).tally.weighted else np.int64).tolist()
+    return {"positives": curve.positives, "negatives": curve.negatives, "tp": tp, "fp": fp}

@@ -19,8 +19,9 @@ from fastroc.results.confusion import (
 from fastroc.results.curve import Curve
 from fastroc.results.envelope import HullCandidates
 from fastroc.results.hull import Hull
+from fastroc.results.sweep import Sweep, candidates_of, finders_of
 
-Models = Mapping[Any, Curve | Confusion]
+Models = Mapping[Any, Curve | Confusion | Sweep]
 
 
 def hull_across(models: Models) -> Hull:
@@ -30,12 +31,14 @@ def hull_across(models: Models) -> Hull:
 
 def best_across(models: Models, metric: MatrixMetric, limits: Limits) -> OperatingPoint:
     """Return the best point of any model, by any matrix metric, such as a cost."""
-    finders: dict[str, Finder] = {
-        name: functools.partial(_find_named, name, model)
-        if isinstance(model, Curve)
-        else point_finder(as_point(model, name))
-        for name, model in models.items()
-    }
+    finders: dict[Any, Finder] = {}
+    for name, model in models.items():
+        if isinstance(model, Curve):
+            finders[name] = functools.partial(_find_named, name, model)
+        elif isinstance(model, Sweep):
+            finders |= finders_of(model, name)
+        else:
+            finders[name] = point_finder(as_point(model, name))
     return choose(finders, metric, limits)
 
 
@@ -46,9 +49,11 @@ def _find_named(
     return point and as_point(point, name)
 
 
-def _candidates(name: str, model: Curve | Confusion) -> HullCandidates:
+def _candidates(name: str, model: Curve | Confusion | Sweep) -> HullCandidates:
     if isinstance(model, Curve):
         return state_of(model).hull_candidates()
+    if isinstance(model, Sweep):
+        return candidates_of(model)
     p = as_point(model, name)
     totals = p.positives, p.negatives
     return HullCandidates(

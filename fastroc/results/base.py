@@ -1,6 +1,7 @@
 """What the public result types share."""
 
 import copy
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, Self, TypeVar
 
@@ -14,6 +15,8 @@ _K = TypeVar("_K")
 _V = TypeVar("_V")
 _S = TypeVar("_S", covariant=True)
 
+MOST_SHOWN = 60
+
 
 class Result(Generic[_S]):
     """A public face on a state. Users see only the face, and the rest of fastroc uses the state."""
@@ -23,12 +26,47 @@ class Result(Generic[_S]):
     _state: _S
 
 
+def rows_shown(result: "Shown") -> list[dict[str, Any]]:
+    """Return the table that a notebook shows, which the terminal may print too."""
+    return result._rows_shown()  # noqa: SLF001
+
+
 def state_of(result: Result[_S]) -> _S:
     """Return what lies behind a result."""
     return result._state  # noqa: SLF001
 
 
-class FromRows:
+class Shown:
+    """A result that a notebook shows as a table, under the first line of its repr."""
+
+    __slots__ = ()
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str | None:
+        import html
+
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                rows = self._rows_shown()
+        except InputError:  # It has been closed.
+            return None
+        cells, left = _text.table_cells(rows[:MOST_SHOWN]) if rows else ([], [])
+        body = ""
+        for k, line in enumerate(cells):
+            tag = "td" if k else "th"
+            styles = (f'<{tag} style="text-align:{"left" if own else "right"}">' for own in left)
+            pairs = zip(styles, map(html.escape, line), strict=True)
+            body += "<tr>" + "".join(f"{start}{cell}</{tag}>" for start, cell in pairs) + "</tr>"
+        title = html.escape(_text.printable(repr(self).partition("\n")[0]))
+        more = f"<p>Only the first {MOST_SHOWN} rows are shown.</p>" * (len(rows) > MOST_SHOWN)
+        # Those classes keep a notebook from reading users' dollar signs as mathematics.
+        table = f"<p><code>{title}</code></p><table>{body}</table>{more}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+
+
+class FromRows(Shown):
     """A result that says what a join or a fill did to its rows. Slices do not count their own."""
 
     __slots__ = ()

@@ -43,7 +43,9 @@ def choose(
     limits = limits.among(models or len(finders))
     point = _best(finders, metric, limits)
     if point is not None:
-        return point
+        is_tied = not (point.positives or metric.lower_is_better or split_of(point).measure(metric))
+        if not (is_tied and limits.max_fpr is not None):  # Without positives, F1 is always 0.
+            return point
     some = _best(finders, matrix_metric("accuracy"), limits)
     if some is not None and not some.positives and limits.max_fpr is not None:
         return _best(finders, MOST_FLAGGED, limits) or some  # As in anomaly detection.
@@ -97,10 +99,9 @@ def _relaxations(finders: Mapping[str, Finder], limits: Limits, *, keep_others: 
         metric = _FLAGGED if name == "max_flagged" else matrix_metric(_LIMITED[name])
         if (point := _best(finders, metric, others)) is not None:
             model = f" of {_text.quoted(point.model)}" if len(finders) > 1 else ""
-            ways.append(
-                f"{metric.name} {metric.value(*cells_of(point)):.6g}, at threshold "
-                f"{_text.threshold(point.threshold)}{model}"
-            )
+            place = f"threshold {_text.threshold(point.threshold)}"
+            place = place if point.setting is None else f"setting {_text.quoted(point.setting)}"
+            ways.append(f"{metric.name} {metric.value(*cells_of(point)):.6g}, at {place}{model}")
     return ways
 
 

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
 from fastroc import _text
 from fastroc._public import public
 from fastroc.columns.slices import SliceKey
+from fastroc.columns.spellings import canonical
+from fastroc.errors import InputError
 from fastroc.folds.areas import auc
 from fastroc.folds.arguments import WEIGHT_NOISE
 from fastroc.folds.intervals import Interval, delong, normal_interval
@@ -57,6 +59,15 @@ class Comparison(FromRows):
             ]
         return _text.document(summary)
 
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        return [
+            {"slice": _text.slice_of(slice_values(self.by, key)), "rows": test.rows}
+            | {"auc": test.auc, "baseline_auc": test.baseline_auc}
+            | {"difference": _text.bracketed(*astuple(test.difference)[:3])}
+            | {"p": shown_p(test), "note": finding(test)}
+            for key, test in {(): self, **self.slices}.items()
+        ]
+
     def __repr__(self) -> str:
         sliced = f", {len(self.slices):,} slices by {', '.join(self.by)}" if self.by else ""
         return (
@@ -80,10 +91,28 @@ def comparison_of(
 def unpaired(curve: CurveState, baseline: CurveState, level: float) -> Comparison:
     """Test two curves of independent rows, whose variances add up."""
     tallies, sides = [curve.tally, baseline.tally], (curve.description, baseline.description)
-    variance = sum(delong(tally, level).std_error ** 2 for tally in tallies)
+    require_comparable(curve, baseline)
+    ours, theirs = (delong(tally, level) for tally in tallies)
     counts = sum(own.rows for own in sides), sum(own.dropped for own in sides)
-    part = Part(Paired(tallies, variance, None, False), *counts)
-    return comparison_of({(): part}, (), [own.name for own in sides], level)
+    part = Part(Paired(tallies, ours.std_error**2 + theirs.std_error**2, None, False), *counts)
+    test = comparison_of({(): part}, (), [own.name for own in sides], level)
+    # A small sample's own interval is wider than its variance says. Those add up alike (Zou 2008).
+    gap = test.difference
+    down = math.hypot(ours.estimate - ours.low, theirs.high - theirs.estimate)
+    up = math.hypot(ours.high - ours.estimate, theirs.estimate - theirs.low)
+    low, high = min(gap.low, max(gap.estimate - down, -1)), max(gap.high, min(gap.estimate + up, 1))
+    vars(test)["difference"] = replace(gap, low=low, high=high)
+    return test
+
+
+def require_comparable(curve: CurveState, baseline: CurveState) -> None:
+    """Refuse curves of other rows that take another label for the positive one."""
+    ours, theirs = curve.description.positive, baseline.description.positive
+    if str(canonical(ours)) != str(canonical(theirs)) and not (curve.scope and baseline.scope):
+        raise InputError(
+            f"The positive label is {_text.quoted(ours)} here and {_text.quoted(theirs)} in the "
+            "baseline. Score both with the same positive= (--positive)."
+        )
 
 
 def _tested(part: Part[Paired], level: float) -> Comparison:
@@ -98,6 +127,20 @@ def _tested(part: Part[Paired], level: float) -> Comparison:
         interval, z = replace(interval, low=math.nan, high=math.nan), math.nan
     p_value = math.erfc(abs(z) / math.sqrt(2))
     return Comparison(interval, z, p_value, score, baseline, part.rows, part.dropped, clusters)
+
+
+def finding(test: Comparison) -> str:
+    """Return "better", "worse", nothing if that is unclear, or why there is no test."""
+    if math.isnan(test.p_value):
+        return why_untested(test.difference)
+    return "better" if test.difference.low > 0 else "worse" if test.difference.high < 0 else ""
+
+
+def shown_p(test: Comparison) -> str:
+    """Format the p-value."""
+    if math.isnan(test.p_value):
+        return "undefined"
+    return f"{test.p_value:.3g}" if test.p_value else "< 1e-300"
 
 
 def why_untested(difference: Interval) -> str:

@@ -32,6 +32,8 @@ _C = TypeVar("_C", bound="Confusion")
 _POSITIVE, _ROWS, _SQUARES, _COSTS = "_positive", "_rows_scored", "_squares", "_costs"
 _VALUE, _EXPECTED = "_value", "_expected"
 
+LONE_SWEEP = "sweep"  # The model of a sweep that has no name.
+
 
 def _named(name: str, doc: str) -> Any:
     return property(lambda self: self.metric(name), doc=doc)
@@ -126,6 +128,12 @@ class Confusion(FromRows):
             warn_undefined(f"{metric.name} is undefined: {reason_at(self, metric)}.")
         return value
 
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        cells = (("positive", self.tp, self.fn), ("negative", self.fp, self.tn))
+        return [
+            {"": c, "flagged": _text.mass(a), "not flagged": _text.mass(b)} for c, a, b in cells
+        ]
+
     def _in_brief(self) -> str:
         counts = [
             f"{name}={_text.mass(v).replace(',', '_')}" for name, v in counts_of(self).items()
@@ -157,6 +165,11 @@ class OperatingPoint(Confusion):
     _lower: bool = field(default=False, compare=False)  # If so, it flags `score <= threshold`.
 
     @property
+    def setting(self) -> Any:
+        """Its setting in a sweep, or None."""
+        return vars(self).get("_setting")
+
+    @property
     def rule(self) -> Rule:
         """The rule that applies this threshold to new scores."""
         return rule_of([self], None, *rates_of(self, "fpr", "tpr").values())
@@ -170,7 +183,8 @@ class OperatingPoint(Confusion):
         return {} if rows is None else {"rows": rows}
 
     def __repr__(self) -> str:
-        head = f"model={self.model!r}, threshold={self.threshold!r}"
+        name = "threshold" if self.setting is None else "setting"
+        head = f"model={self.model!r}, {name}={getattr(self, name)!r}"
         return f"{type(self).__name__}({head}, {self._in_brief()})"
 
 
@@ -194,6 +208,20 @@ def described(kind: type[_C], split: Split, rows: Any, **more: Any) -> _C:
     made = kind(**dict(zip(CELLS, split.cells, strict=True)), dropped=rows.dropped, **more)
     made = repaired(weighed(made, split.squares, split.value), rows.repairs)
     return noted(made, positive=rows.positive, rows=rows.rows)
+
+
+def at_setting(point: _C, setting: Any) -> _C:
+    """Note on a new point its setting in a sweep."""
+    vars(point)["_setting"] = setting
+    return point
+
+
+def step_of(point: OperatingPoint) -> Step:
+    """Return a point's step. Each setting of a sweep has predictions of its own, and so a name."""
+    if point.setting is None or point.model is None:
+        return Step.of(point)
+    name = point.setting if point.model == LONE_SWEEP else f"{point.model}({point.setting})"
+    return Step(str(name), point.threshold)
 
 
 def expecting(confusion: _C, rule: Rule) -> _C:
@@ -258,7 +286,7 @@ def rule_of(
         )
     lower, steps = ways.pop(), []
     for point in points:
-        step = Step.of(point)
+        step = step_of(point)
         is_all = step.model is None and step.threshold == (
             math.inf if is_lower(point) else -math.inf
         )
@@ -335,7 +363,13 @@ def confusion_summary(point: Confusion, level: float = 0.95) -> dict[str, Any]:
 
 def point_summary(point: OperatingPoint) -> dict[str, Any]:
     """As `confusion_summary`, after the model and the threshold."""
-    return {"model": point.model, "threshold": point.threshold, **confusion_summary(point)}
+    setting = {} if point.setting is None else {"setting": point.setting}
+    return {
+        "model": point.model,
+        **setting,
+        "threshold": point.threshold,
+        **confusion_summary(point),
+    }
 
 
 def cost_summary(point: Confusion, costs: Costs) -> dict[str, float]:

@@ -28,7 +28,7 @@ from fastroc.results.confusion import Confusion, OperatingPoint
 from fastroc.results.curve_state import CurveState, vet
 from fastroc.results.hull import Hull
 from fastroc.results.rule import Rule
-from fastroc.results.summary import Questions, summarize
+from fastroc.results.summary import Questions, brief_rows, summarize
 from fastroc.results.writing import save_curves
 from fastroc.tally.keys import exact_score, last_flagged
 
@@ -304,6 +304,9 @@ class Curve(Result[CurveState], FromRows):
             f"auc={_text.rate(areas.auc(state.tally))}" if state.is_open else "closed",
         ]
         return f"Curve({state.description.name!r}{state.scope}: {', '.join(parts)})"
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        return brief_rows([self._state])
 
     def _counted_repairs(self) -> Repairs:
         return self._state.description.repairs

@@ -13,7 +13,7 @@ from fastroc.columns.decoders import require_weight
 from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn, warn_undefined
 from fastroc.folds import hull, thresholds
-from fastroc.folds.arguments import Limits
+from fastroc.folds.arguments import Limits, check_rows
 from fastroc.folds.guarantees import on_sample
 from fastroc.folds.matrix_metrics import MatrixMetric, why_undefined
 from fastroc.folds.metrics import curve_metric, too_few
@@ -25,7 +25,7 @@ from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import from_plain, to_plain
 from fastroc.tally.keys import exact_score
-from fastroc.tally.tally import Tally, effective_rows
+from fastroc.tally.tally import Tally, class_rows, effective_rows
 
 _restored_jobs: "weakref.WeakValueDictionary[int, Job]" = weakref.WeakValueDictionary()
 
@@ -114,6 +114,8 @@ class CurveState:
         tally = self.tally
         if limits.level is not None:
             limits = on_sample(limits, effective_rows(tally), weighted=tally.weighted)
+        if tally.weighted and not _reaches_a_row(tally, most := limits.max_flagged):
+            warn(f"max_flagged={most:g} is less than an average row weighs. For a share, write %.")
         is_idle = metric is MOST_FLAGGED and not tally.positives
         found = lowest_within(tally, limits) if is_idle else best_point(tally, metric, limits)
         if found is None:
@@ -162,10 +164,22 @@ def restored_job(engine: Engine) -> Job:
     return _restored_jobs.get(id(engine)) or _restored_jobs.setdefault(id(engine), Job(engine))
 
 
+def _reaches_a_row(tally: Tally, mass: Any) -> bool:
+    """Say whether a weight is at least that of an average row. Less was likely meant as a share."""
+    is_small = tally.weighted and isinstance(mass, float) and 0 < mass < 1
+    return tally.weighted and not (
+        is_small and mass * sum(class_rows(tally)) < tally.positives + tally.negatives
+    )
+
+
 def vet(curves: Sequence[CurveState], names: Iterable[str]) -> None:
     """Give each metric's caveat once, and refuse a top beyond the rows, except in a slice."""
     for metric in map(curve_metric, names):
-        for curve in (curve for curve in curves if metric.top and not curve.scope):
+        for curve in (
+            curve for curve in curves if metric.top and not curve.scope and any(curve.totals)
+        ):
+            name = f"The top in {quoted(metric.name)}"
+            check_rows(name, metric.top, weighted=_reaches_a_row(curve.tally, metric.top))
             if why := too_few(curve.tally, metric.top):
                 raise InputError(f"{metric.name} asks for too much: {why}. Give less, or a share.")
         if (caveat := metric.caveat) is None:

@@ -21,6 +21,20 @@ class HullCandidates(NamedTuple):
     curve: int | None = None
     dropped: int = 0
     lower: bool = False
+    settings: Sequence[Any] = ()  # In a sweep, whose points need not share their totals.
+
+    def places(self) -> list[tuple[Fraction, Fraction]]:
+        """Return each candidate's (fpr, tpr)."""
+        if self.settings:
+            return [roc_place(split[0]) for split in self.splits]
+        across, up = Fraction(self.negatives), Fraction(self.positives)
+        return [(Fraction(c[1]) / across, Fraction(c[0]) / up) for c, *_ in self.splits]
+
+
+def roc_place(cells: Sequence[Any]) -> tuple[Fraction, Fraction]:
+    """Return the exact (fpr, tpr) of some cells."""
+    tp, fp, fn, tn = map(Fraction, cells)
+    return fp / (fp + tn), tp / (tp + fn)
 
 
 def require_both(name: str, positives: float, negatives: float) -> None:
@@ -39,7 +53,8 @@ class Envelope:
         self.weighted = any(isinstance(m.positives + m.negatives, float) for m in models.values())
         self.defined = bool(first.positives and first.negatives)
         noise = HULL_NOISE * self.weighted
-        if len(models) == 1:
+        self.tried = sum(len(model.settings) or 1 for model in models.values())
+        if len(models) == 1 and not first.settings:
             (name,), end = models, (first.negatives, first.positives)
             corners = [(c[1], c[0], name, k) for k, (c, *_) in enumerate(first.splits)]
             if len(corners) == 1:
@@ -49,14 +64,7 @@ class Envelope:
                 require_both(f"The model {_text.quoted(name)}", model.positives, model.negatives)
             end = Fraction(1), Fraction(1)
             rates = [
-                (
-                    Fraction(fp) / Fraction(m.negatives),
-                    Fraction(tp) / Fraction(m.positives),
-                    name,
-                    k,
-                )
-                for name, m in models.items()
-                for k, ((tp, fp, _, _), *_) in enumerate(m.splits)
+                (*place, n, k) for n, m in models.items() for k, place in enumerate(m.places())
             ]
             corners = _upper_chain(rates, end, noise)
         inner = corners[1:-1] if self.defined else []
@@ -76,6 +84,11 @@ class Envelope:
             name: Fraction(o.positives) / (Fraction(o.positives + o.negatives) or 1)
             for name, o in self.models.items()
         }
+        for name, own in self.models.items():
+            for setting, (cells, *_) in zip(own.settings, own.splits, strict=False):
+                shares[f"{name} at {setting}"] = Fraction(cells[0] + cells[2]) / Fraction(
+                    sum(cells)
+                )
         least, most = min(shares.values()), max(shares.values())
         if most - least > (most * Fraction(1e-9) if self.weighted else 0):
             found = ", ".join(f"{name} {float(share):.6g}" for name, share in shares.items())

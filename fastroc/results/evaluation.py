@@ -1,5 +1,6 @@
 """`Evaluation`: several models on the same rows, overall and in slices."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
@@ -11,14 +12,14 @@ from fastroc.columns.slices import SliceKey
 from fastroc.errors import warn_undefined
 from fastroc.folds.arguments import Costs
 from fastroc.results.across import hull_across
-from fastroc.results.base import OnSameRows, Slices, repairs_of, slice_values, state_of
+from fastroc.results.base import MOST_SHOWN, OnSameRows, Slices, repairs_of, slice_values, state_of
 from fastroc.results.confusion import Confusion, confusion_summary, cost_summary
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.hull import Hull
 from fastroc.results.rule import Rule
 from fastroc.results.ruled import matched, under
-from fastroc.results.summary import DEFAULT_METRICS, Questions, note_of, summarize
+from fastroc.results.summary import DEFAULT_METRICS, Questions, brief_rows, note_of, summarize
 from fastroc.results.writing import encoded, save_curves
 from fastroc.tally.tally import Tally, near
 
@@ -107,6 +108,13 @@ class Evaluation(OnSameRows[str, Curve]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        curves = list(itertools.islice(every_curve(self), MOST_SHOWN + 1))
+        return [
+            {"score": model, "slice": _text.slice_of(slice_values(self._by, key)), **own}
+            for (model, key, _), own in zip(curves, brief_rows([c[2] for c in curves]), strict=True)
+        ]
 
     def __repr__(self) -> str:
         sliced = f", {len(self._slices):,} slices by {', '.join(self._by)}" if self._by else ""

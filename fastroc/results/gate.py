@@ -11,8 +11,9 @@ from fastroc._public import public
 from fastroc.columns.slices import SliceKey
 from fastroc.results.base import FromRows, repaired, repairs_of, slice_values
 from fastroc.results.curve_state import vet
+from fastroc.results.ranking import is_small, possible_positives
 from fastroc.results.requirements import COUNTS, Evidence, Requirement
-from fastroc.tally.tally import class_rows, near
+from fastroc.tally.tally import near
 
 
 class _Entry:
@@ -67,6 +68,15 @@ class Verdict(FromRows):
         """Write JUnit XML, with a test for each check and each skipped slice."""
         write_text(path, _junit(self))
 
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        sliced = self.skipped or any(check.slice for check in self.checks)
+        return [
+            {"result": "pass" if check.passed else "FAIL", "requirement": check.requirement}
+            | ({"slice": _text.slice_of(check.slice)} if sliced else {})
+            | {"measured": measured(check)}
+            for check in self.checks
+        ]
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -96,6 +106,8 @@ def judge(
     skipped = [own for own in found if isinstance(own, Skipped)]
     pairs = zip(parts.values(), found, strict=True)
     vet([own.curve for own, done in pairs if isinstance(done, list)], names)
+    if before := parts[()].baseline:
+        vet([before], dict.fromkeys(r.metric for r in requirements if r.delta))
     whole = parts[()].curve.description
     return repaired(Verdict(checks, skipped, whole.rows, whole.dropped), whole.repairs)
 
@@ -121,11 +133,8 @@ def _judged(
     level: float,
     min_positives: int,
 ) -> list[Check] | Skipped:
-    if values and min_positives:
-        # An outage, which makes rows drop, must not make a slice look small.
-        found = class_rows(evidence.curve.tally)[0] + evidence.curve.description.lost_positives
-        if found < min_positives:
-            return Skipped(values, found)
+    if values and is_small(evidence.curve, min_positives):
+        return Skipped(values, possible_positives(evidence.curve))
     checks = []
     for requirement in requirements:
         value, reason = requirement.measure(evidence, level)

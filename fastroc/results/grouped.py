@@ -97,6 +97,13 @@ class GroupedAuc(FromRows):
         details = GroupDetails(tables, IdType(**plain["ids"]), plain["weighted"], job)
         vars(self).update(state, _details=details)
 
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        return [
+            {"slice": _text.slice_of(slice_values(self.by, key)), "grouped_auc": own.value}
+            | {"groups": own.groups_used, "skipped": own.groups_skipped}
+            for key, own in {(): self, **self.slices}.items()
+        ]
+
     def __repr__(self) -> str:
         sliced = f"; {len(self.slices):,} slices by {', '.join(self.by)}" if self.by else ""
         return (

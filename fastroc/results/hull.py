@@ -23,18 +23,20 @@ from fastroc.folds.arguments import Costs, Limits, as_written
 from fastroc.folds.hull import polygon_area
 from fastroc.folds.matrix_metrics import why_undefined
 from fastroc.folds.search import winner
-from fastroc.results.base import Result
+from fastroc.results.base import Result, Shown
 from fastroc.results.choosing import cheapest, point_finder
 from fastroc.results.confusion import (
     Confusion,
     OperatingPoint,
     as_point,
+    at_setting,
     cells_of,
     chosen_for,
     curve_of,
     point_summary,
     rates_of,
     rule_of,
+    step_of,
     weighed,
 )
 from fastroc.results.envelope import Envelope, HullCandidates, require_both
@@ -109,7 +111,7 @@ def mix_points(left: Confusion, right: Confusion, probability: float) -> Mixture
 
 
 @public
-class Hull(Result[Envelope]):
+class Hull(Result[Envelope], Shown):
     """The upper convex hull in ROC space, from (0, 0) to (1, 1), without collinear vertices."""
 
     def __init__(self, models: Mapping[str, HullCandidates]) -> None:
@@ -169,7 +171,7 @@ class Hull(Result[Envelope]):
             )
         if limits:
             finders = {str(k): point_finder(vertex) for k, vertex in enumerate(self.vertices)}
-            return cast(Vertex, cheapest(finders, costs, limits, len(self._state.models)))
+            return cast(Vertex, cheapest(finders, costs, limits, self._state.tried))
         cells = [cells_of(vertex) for vertex in self.vertices]
         index = winner(costs.metric, cells, weighted=self._state.weighted)
         if index is None:
@@ -190,6 +192,7 @@ class Hull(Result[Envelope]):
         vertices = [
             {
                 "model": v.model,
+                **({} if v.setting is None else {"setting": v.setting}),
                 "threshold": v.threshold,
                 **rates_of(v, "fpr", "tpr"),
                 "slopes": v.slopes,
@@ -198,6 +201,13 @@ class Hull(Result[Envelope]):
         ]
         area = self.auc() if self._state.defined else None
         return _text.strict_dict({"auc": area, "dominated": self.dominated, "vertices": vertices})
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        return [
+            {"model": step_of(v).model or "", "threshold": _text.threshold(v.threshold)}
+            | rates_of(v, "fpr", "tpr")
+            for v in self.vertices
+        ]
 
     def __getstate__(self) -> dict[str, Any]:
         return {"models": {name: own._asdict() for name, own in self._state.models.items()}}
@@ -292,7 +302,8 @@ def _vertex(envelope: Envelope, k: int) -> Vertex:
         _lower=o.lower,
         slopes=(envelope.slope(k + 1), envelope.slope(k)),
     )
-    return weighed(vertex, squares, value)
+    setting = o.settings[index] if o.settings and name is not None else None
+    return at_setting(weighed(vertex, squares, value), setting)
 
 
 def _all_or_none(cells: Any, flagged: int) -> tuple[Any, ...]:

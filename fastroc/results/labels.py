@@ -19,11 +19,11 @@ from fastroc.folds import arguments
 from fastroc.reducers.by_column import add_plain_rows, plain_rows
 from fastroc.reducers.labels import LabelScores, subset_accuracy
 from fastroc.results import per_class
-from fastroc.results.base import Keyed, Result, state_of
-from fastroc.results.confusion import OperatingPoint, added, point_summary, rates_of
+from fastroc.results.base import Result, Shown, state_of
+from fastroc.results.confusion import OperatingPoint, added, counts_of, point_summary, rates_of
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState
-from fastroc.results.matrix import RATES
+from fastroc.results.matrix import RATES, EachClass
 from fastroc.results.per_class import PerClass, PerClassState
 from fastroc.results.summary import DEFAULT_METRICS
 from fastroc.results.writing import encoded
@@ -34,7 +34,7 @@ _AVERAGES = ("macro", "weighted", "micro", "samples", None)
 
 
 @public
-class LabelDecisions(Keyed[Any, OperatingPoint], Result[float | None]):
+class LabelDecisions(EachClass[OperatingPoint], Result[float | None], Shown):
     """A mapping from label to its `Confusion` at a threshold."""
 
     _noun = "label"
@@ -61,6 +61,9 @@ class LabelDecisions(Keyed[Any, OperatingPoint], Result[float | None]):
         undefined = {"subset_accuracy": per_class.NEEDS_ROWS} if self._state is None else {}
         rates = {"hamming_loss": self.hamming_loss, "subset_accuracy": self._state}
         return _text.strict_dict(rates | {"table": table, "undefined": undefined})
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        return [{"class": n, **counts_of(p), **rates_of(p, *RATES)} for n, p in self.items()]
 
     def __repr__(self) -> str:
         loss, accuracy = map(_text.rate, (self.hamming_loss, self._state))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,12 @@ from fastroc.errors import warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.results.base import FromRows, Keyed, OnSameRows, Result, repaired, repairs_of
-from fastroc.results.confusion import Confusion, added, cells_of, counts_of, rates_of, weighed
+from fastroc.results.confusion import Confusion, added, counts_of, rates_of, weighed
 
 RATES = ("precision", "recall", "f1")
+WIDEST = 12  # A matrix of more classes is not printed whole.
+
+_C = TypeVar("_C", bound=Confusion)
 
 
 def mean_of_defined(values: Any, weights: Any = None) -> float:
@@ -51,8 +54,27 @@ def _against_the_rest(matrix: Array) -> tuple[Array, ...]:
     return matrix.diagonal(), fp, fn, tn
 
 
+class EachClass(Keyed[Any, _C]):
+    """A mapping from class to its confusion with the rest."""
+
+    def metric(self, name: str, *, average: str | None = "macro") -> Any:
+        """Return a matrix metric: "macro", "weighted" or "micro", or with None one per class.
+
+        Each class is taken against the rest, so "accuracy" here is a mean of binary ones. A class
+        for which the metric is undefined is left out of the average, with a warning.
+        """
+        matrix_metric(name)
+        arguments.choice("average", average, ("macro", "weighted", "micro", None))
+        if average == "micro":
+            return added(list(self.values())).metric(name)
+        values = np.array([rates_of(one, name)[name] for one in self.values()])
+        warn_left_out(name, list(self), values, averaged=average is not None)
+        support = [one.positives for one in self.values()] if average == "weighted" else None
+        return values if average is None else mean_of_defined(values, support)
+
+
 @public
-class ConfusionMatrix(Keyed[Any, Confusion], Result[bool], FromRows):
+class ConfusionMatrix(EachClass[Confusion], Result[bool], FromRows):
     """Rows by true class and predicted class. `[cls]` is one class's `Confusion` with the rest."""
 
     _noun = "class"
@@ -106,22 +128,6 @@ class ConfusionMatrix(Keyed[Any, Confusion], Result[bool], FromRows):
             warn_undefined("accuracy is undefined: there are no rows with any weight.")
         return min(float(self._matrix.trace() / total), 1.0) if total else math.nan
 
-    def metric(self, name: str, *, average: str | None = "macro") -> Any:
-        """Return a matrix metric: "macro", "weighted" or "micro", or with None one per class.
-
-        Each class is taken against the rest, so the "accuracy" here is not `.accuracy`. A class
-        for which the metric is undefined is left out of the average, with a warning.
-        """
-        metric = matrix_metric(name)
-        arguments.choice("average", average, ("macro", "weighted", "micro", None))
-        if average == "micro":
-            return added(list(self.values())).metric(name)
-        values = np.array([metric.value(*cells_of(one)) for one in self.values()])
-        warn_left_out(name, self.classes, values, averaged=average is not None)
-        if average is None:
-            return values
-        return mean_of_defined(values, self._matrix.sum(axis=1) if average == "weighted" else None)
-
     def table(self) -> Any:
         """Return a `pyarrow.Table` with each class's counts, precision, recall and F1."""
         from fastroc.results.tables import from_rows
@@ -159,7 +165,21 @@ class ConfusionMatrix(Keyed[Any, Confusion], Result[bool], FromRows):
 
     def __repr__(self) -> str:
         accuracy = _text.rate(self.accuracy if self._matrix.any() else None)
-        return f"ConfusionMatrix({len(self):,} classes, {self.rows:,} rows, accuracy={accuracy})"
+        head = f"ConfusionMatrix({len(self):,} classes, {self.rows:,} rows, accuracy={accuracy})"
+        return "\n".join([head, *_text.aligned(*_text.table_cells(self._rows_shown()))])
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        """Of many classes, the first rows and columns."""
+        names, more = _text.told_apart(self.classes[:WIDEST], 20), ["…"] * (len(self) > WIDEST)
+        lines = [
+            [n, *map(_text.mass, row[:WIDEST]), *more]
+            for n, row in zip(names, self._matrix, strict=False)
+        ]
+        header = ["true \\ predicted", *(f" {name}" for name in names), *more]
+        return [
+            dict(zip(header, line, strict=True))
+            for line in lines + [more * len(header)] * len(more)
+        ]
 
 
 @public
@@ -194,6 +214,9 @@ class Multioutput(OnSameRows[Any, ConfusionMatrix], Result[tuple[float, float]])
         }
         outputs = {name: matrix_summary(matrix) for name, matrix in self.items()}
         return _text.document(counts | {"table": output_rows(self), "outputs": outputs})
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        return output_rows(self)
 
     def __repr__(self) -> str:
         match = _text.rate(self.exact_match)

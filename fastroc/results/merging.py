@@ -176,9 +176,7 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
     for model in found[()]:
         tally, description = merged[(), model]
         empty[model] = (
-            Tally([], tally.dtype, tally.weighted, job, tally.lower).valued(
-                tally.values and Tally([], tally.dtype, True, job, tally.lower)
-            ),
+            tally.emptied(),
             description._replace(rows=0, dropped=0, lost_positives=0, repairs=None),
         )
     parts = {

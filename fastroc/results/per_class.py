@@ -1,5 +1,6 @@
 """What `Multiclass` and `Multilabel` share: a curve per class, and their averages."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,11 +14,11 @@ from fastroc._types import Array
 from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds.metrics import curve_metric
-from fastroc.results.base import OnSameRows, Result, repairs_of, state_of
+from fastroc.results.base import MOST_SHOWN, OnSameRows, Result, repairs_of, state_of
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.matrix import mean_of_defined, warn_left_out
-from fastroc.results.summary import DEFAULT_METRICS, Questions, summarize
+from fastroc.results.summary import DEFAULT_METRICS, Questions, brief_rows, summarize
 from fastroc.results.writing import encoded, save_curves
 from fastroc.tally.pooling import pooled
 from fastroc.tally.tally import Tally
@@ -62,6 +63,11 @@ class PerClass(OnSameRows[Any, Curve], Result[_S]):
     def _save(self, path: PathLike, header: dict[str, Any]) -> None:
         curves = [(state_of(curve), {"class": encoded(name)}) for name, curve in self.items()]
         save_curves(self, path, curves, header)
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        curves = dict(itertools.islice(self.items(), MOST_SHOWN + 1))
+        found = brief_rows([state_of(curve) for curve in curves.values()])
+        return [{"class": name, **own} for name, own in zip(curves, found, strict=True)]
 
     def _in_brief(self) -> str:
         auc = _text.rate(average(self, "auc", "macro"))

@@ -97,8 +97,12 @@ class Requirement:
         if self.metric in COUNTS:
             counts = curve.description.rows, curve.description.dropped, *curve.totals
             return counts[COUNTS.index(self.metric)], None
-        if curve_metric(self.metric).threshold is None and (lack := both_classes(curve.tally)):
-            return math.nan, lack  # Average precision is 1 without negatives, but shows nothing.
+        # Average precision is 1 without negatives, but shows nothing.
+        if curve_metric(self.metric).threshold is None:
+            if lack := both_classes(curve.tally):
+                return math.nan, lack
+            if self.delta and baseline and (lack := both_classes(baseline.tally)):
+                return math.nan, f"in the baseline, {lack}"
         if self.delta and self.end and baseline:
             paired = paired or unpaired(curve, baseline, level).difference
             value = getattr(paired, self.end)

@@ -21,13 +21,14 @@ def checked_rule(rule: Any) -> Rule:
     return rule
 
 
-def matched(rule: Rule, names: Sequence[str]) -> dict[str | None, str]:
+def matched(rule: Rule, names: Sequence[str], *, columns: bool = False) -> dict[str | None, str]:
     """Return, for the model of each of a rule's steps, the name that it has among these.
 
-    A lone model that was never named can be any. The ends of a hull, too, need only the labels.
+    A lone model of arrays, which has no name, can be any; not so one of `columns`. The ends
+    of a hull, too, need only the labels.
     """
     models = models_of(checked_rule(rule))
-    if len(models) == len(names) == 1 and _UNNAMED in (*models, *names):
+    if len(models) == 1 and list(names) == [_UNNAMED] and not columns:
         return dict.fromkeys([None, *models], names[0])
     if lacking := [model for model in models if model not in names]:
         raise InputError(

@@ -73,6 +73,12 @@ def _summary(curve: CurveState, questions: Questions) -> dict[str, Any]:
     return summary | ({"cost": cost_summary(point, costs)} if costs else {})
 
 
+def brief_rows(curves: Sequence[CurveState]) -> list[dict[str, Any]]:
+    """Return the counts and default metrics of each curve, for a table."""
+    names = ("rows", "positives", "negatives", *DEFAULT_METRICS)
+    return [{name: own[name] for name in names} for own in summarize(curves, Questions())]
+
+
 def note_of(summary: dict[str, Any]) -> str:
     """Return the distinct reasons of a summary, in one line."""
     return "; ".join(dict.fromkeys(summary["undefined"].values()))

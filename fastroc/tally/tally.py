@@ -57,6 +57,11 @@ class Tally:
         """Whether its slabs are on a cluster."""
         return self.job.engine.dask is not None and home_of(self.slabs[:1]) is not None
 
+    def emptied(self) -> "Tally":
+        """Return a tally of the same kind, with no rows."""
+        empty = Tally([], self.dtype, self.weighted, self.job, self.lower)
+        return empty.valued(self.values and self.values.emptied())
+
     def valued(self, values: "Tally | None") -> "Tally":
         """Give a new tally its `values`."""
         self.values = values

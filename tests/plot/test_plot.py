@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import fastroc as fr
@@ -22,6 +23,15 @@ def axes():
 def line(ax, label):
     (found,) = (line for line in ax.get_lines() if line.get_label().startswith(label))
     return found
+
+
+def entries(ax):
+    """Return the legend's texts, having checked that no colour or marker repeats in it."""
+    handles = ax.get_legend().legend_handles
+    markers = [own.get_marker() for own in handles if own.get_marker() != "None"]
+    assert len({to_hex(own.get_color()) for own in handles}) == len(handles)
+    assert len(set(markers)) == len(markers)
+    return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
 def test_roc_shows_models_points_hull_costs_and_mixture():
@@ -86,7 +96,9 @@ def test_many_classes_stay_readable():
     assert len(plot.roc(result, axes()).get_legend().get_texts()) == 7
 
 
-@pytest.mark.parametrize("draw", [plot.roc, plot.pr, plot.det, plot.thresholds, plot.cost])
+@pytest.mark.parametrize(
+    "draw", [plot.roc, plot.pr, plot.det, plot.thresholds, plot.cost, plot.gains, plot.scores]
+)
 @pytest.mark.parametrize(
     "scores", [[1, 1, 1, 1], [np.inf, -np.inf, 3, 0], [True, False, True, True]]
 )
@@ -119,3 +131,98 @@ def test_the_command_line_writes_each_format(tmp_path, extension, magic):
         tmp_path / f"a.{extension}",
     )
     assert (tmp_path / f"a.{extension}").read_bytes().startswith(magic)
+
+
+@pytest.mark.parametrize("draw", [plot.roc, plot.pr, plot.det, plot.gains, plot.calibration])
+def test_calls_on_one_axes_share_a_guide_and_no_colour(draw):
+    ax = draw(CURVE, axes(), label="first", color="#0072B2")
+    for k in range(15):
+        draw(CURVE, ax, label=f"run {k}")
+    assert len(entries(ax)) == 17 and entries(ax)[0].startswith("first")
+    with pytest.raises(fr.InputError, match="one model"):
+        draw(MODELS, ax, label="both")
+
+
+@pytest.mark.parametrize("draw", [plot.roc, plot.pr, plot.det, plot.cost])
+def test_twelve_models_with_long_names_stay_distinct(draw):
+    names = [f"{'a' * 50}{k // 2}{'b' * 50}{k % 2}" for k in range(12)]
+    points = (fr.Confusion(tp=5 + k, fn=20, fp=1 + k, tn=50) for k in range(12))
+    texts = entries(draw(dict(zip(names, points, strict=True)), axes()))
+    assert len(set(texts)) == 13 and max(map(len, texts)) < 50
+
+
+def test_a_sweep_is_joined_labelled_and_marked():
+    sweep = fr.sweep({f"t{cut}": CURVE.at(cut) for cut in (0.2, 0.4, 0.6, 0.8)})
+    ax = plot.roc({"cuts": sweep, "whole": CURVE}, axes())
+    joined = np.c_[np.r_[0, sweep.fpr, 1], np.r_[0, sweep.tpr, 1]]
+    assert np.array_equal(ax.get_lines()[0].get_xydata(), joined)
+    assert [text.get_text() for text in ax.texts] == sweep.settings
+    assert f"Nearest the corner: setting {sweep.best('corner_distance').setting}" in entries(ax)
+    cheapest = sweep.cheapest(cost_fn=9).setting
+    assert f"Least cost: setting {cheapest}" in entries(plot.roc(sweep, axes(), cost_fn=9))
+
+
+def test_several_costs_points_and_mixtures():
+    ax = plot.roc(CURVE, axes(), cost_fn=[1, 4, 9], cost_fp=2)
+    for cost in (1, 4, 9):
+        point = CURVE.cheapest(cost_fp=2, cost_fn=cost)
+        assert line(ax, f"cost_fn {cost}:").get_xydata().tolist() == [[point.fpr, point.tpr]]
+    assert len(entries(ax)) == 6
+    point = CURVE.best("recall", min_precision=0.9)
+    assert line(plot.pr(CURVE, axes(), point=point), "Chosen").get_xdata() == [point.recall]
+    assert line(plot.det(CURVE, axes(), point=point), "Chosen").get_ydata() == [point.fnr]
+    marks = line(plot.thresholds(CURVE, axes(), point=point), "Chosen").get_xydata()
+    assert marks[1].tolist() == [point.threshold, point.recall]
+    ends = {"a": CURVE.at(0.7), "b": CURVE.at(0.3)}
+    ax = plot.roc(ends, axes(), point=fr.mix(*ends.values(), 0.5))
+    on_an_end = [own for own in ax.get_lines() if list(own.get_xdata()) == [ends["a"].fpr]]
+    assert [own.get_markerfacecolor() == "none" for own in on_an_end] == [False, True]
+
+
+def test_det_has_ticks_down_to_what_the_rows_resolve():
+    ax = plot.det(fr.curve(*sample(400_000, prevalence=0.02)[:2]), axes())
+    assert (ax.get_xticks()[0], ax.get_yticks()[0]) == pytest.approx((1e-6, 1e-4))
+    assert {1e-4, 1e-3, 0.01} <= set(ax.get_xticks())
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_scores_calibration_and_gains_hold_true_values(lower):
+    y, s, w = sample(3000, dtype="f8")
+    curve = fr.curve(y != lower, s, weight=w, lower=lower)
+    edges, shares = line(
+        plot.scores(curve, axes()), "Negatives" if lower else "Positives"
+    ).get_data()
+    assert shares[:-1] == pytest.approx(np.histogram(s[y], edges, weights=w[y])[0] / w[y].sum())
+    table, drawn = (
+        curve.calibration(strategy="uniform"),
+        line(plot.calibration(curve, axes()), "score"),
+    )
+    assert list(drawn.get_ydata()) == table["positive_rate"].to_pylist()
+    assert drawn.get_xdata() == pytest.approx(abs(lower - table["mean_score"].to_numpy()))
+    recall = np.interp(0.25, *line(plot.gains(curve, axes()), "score").get_data())
+    assert recall == pytest.approx(curve.metric("recall@top=25%"), abs=2e-3)
+
+
+def test_slices_are_ranked_or_in_time_and_folds_are_curves():
+    ranked, weekly = (
+        fr.evaluate("label", "new_model", by=by, data=FRAUD) for by in ("country", "time:week")
+    )
+    ax = plot.slices(ranked, axes())
+    assert ax.get_yticklabels()[0].get_text() == "BR"
+    assert line(ax, "new_model").get_xdata()[0] == ranked.slices["BR",]["new_model"].auc()
+    times, values = line(plot.slices(weekly, axes(), metric="brier"), "new_model").get_data()
+    assert (
+        list(times) == sorted(times)
+        and list(values) == weekly.table(["brier"])["brier"].to_pylist()[1:]
+    )
+    assert entries(plot.roc(ranked.slices, axes()))[0] == "country=BR (AUC 0.9069)"
+
+
+def test_errors_without_the_diagonal_and_names_on_a_binary_matrix():
+    matrix = fr.confusion_matrix([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 1])
+    shares = plot.confusion(matrix, axes(), errors=True).images[0].get_array()
+    assert shares.filled(-1).tolist() == [[-1, 0.25], [0, -1]]
+    point = fr.confusion(["spam", "ham"], ["spam", "ham"], positive="spam")
+    for names, shown in ((None, ["spam", "not spam"]), (["bad", "good"], ["bad", "good"])):
+        ax = plot.confusion(point, axes(), names=names)
+        assert [label.get_text() for label in ax.get_yticklabels()] == shown

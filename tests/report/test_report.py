@@ -1,14 +1,18 @@
 """The report, in a real headless Chromium."""
 
+import base64
+import io
 import os
+import re
 import shutil
 
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 
 import fastroc as fr
-from tests.helpers import DIGITS, FRAUD, sample
+from tests.helpers import DIGITS, FRAUD, cli, sample, write_parquet
 
 CHROMIUM = (
     os.environ.get("FASTROC_CHROMIUM")
@@ -46,8 +50,11 @@ def show(browser, tmp_path):
         lambda r: r.url == path.as_uri() or r.url.startswith("data:") or problems.append(r.url),
     )
 
-    def show(result):
-        fr.write_report(result, path)
+    def show(result, *flags, **options):
+        if flags:
+            cli("eval", result, "--label", "label", *flags, "--report", path)
+        else:
+            fr.write_report(result, path, **options)
         assert path.stat().st_size < 2e6
         page.goto(path.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -73,14 +80,15 @@ def shown_point(page, curve):
 def test_the_slider_shows_the_librarys_counts(show):
     result = fr.evaluate("label", ["new_model", "old_model"], by="country", data=FRAUD)
     page, curve = show(result), result["old_model"]
-    assert "Positives are rare" in page.inner_text(
-        ".note >> nth=0"
-    ) and "country=null" in page.inner_text("main")
+    assert "Positives are rare" in page.inner_text(".findings")
+    assert "country=null" in page.inner_text("main")
     assert page.get_attribute("img >> nth=0", "alt").startswith("Precision")
     assert f"{curve.auc():.4f} [{curve.auc_interval().low:.4f}," in page.text_content(
         "table >> nth=0"
     )
+    assert "Youden" in page.inner_text("#start")
     page.select_option("#model", "old_model")
+    page.click("#restart")
     assert shown_point(page, curve) == curve.best()
     page.focus("#slider")
     points = []
@@ -103,6 +111,7 @@ def test_a_multiclass_report(show):
     result = fr.multiclass("label", "probability", data=DIGITS)
     page = show(result)
     page.select_option("#model", "8")
+    page.click("#restart")
     assert shown_point(page, result[8]) == result[8].best()
     assert f"{result.auc():.4f}" in page.inner_text("main") and "Hardest pairs" in page.inner_text(
         "main"
@@ -137,3 +146,118 @@ def test_size_is_bounded_whatever_was_scored(tmp_path):
     ):
         fr.write_report(result, tmp_path / "a.html")
         assert (tmp_path / "a.html").stat().st_size < 2e6
+
+
+SAMPLE = (FRAUD, "--score", "old_model", "--score", "new_model", "--by", "country")
+
+# The cells whose text does not fit in them, or lies beyond the window or a box that scrolls.
+CLIPPED = """[...document.querySelectorAll("td, dd, output")].filter((cell) => {
+  const range = document.createRange();
+  range.selectNodeContents(cell);
+  const text = range.getBoundingClientRect(), box = cell.getBoundingClientRect();
+  const outer = (cell.closest(".scroll") ?? document.body).getBoundingClientRect();
+  const right = Math.min(box.right, outer.right, innerWidth);
+  return text.right > right + 1 || text.bottom > outer.bottom + 1;
+}).map((cell) => cell.textContent)"""
+
+
+def test_the_first_screen_has_the_findings(show):
+    page = show(*SAMPLE)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    box, text = page.locator(".findings").bounding_box(), page.inner_text(".findings")
+    assert box["y"] + box["height"] < 720
+    gap = fr.compare("label", "new_model", "old_model", data=FRAUD).difference
+    assert f"paired test of AUC, new_model is better: by 0.1125 [{gap.low:.4f}," in text
+    assert "Weak slice: country=BR" in text
+    assert "In country=BR, old_model has the better average precision" in text
+    assert page.locator(".loses").all_inner_texts()[0].startswith("▼\xa00.3797")
+
+
+def test_no_number_is_clipped_on_a_phone_or_on_paper(show):
+    metrics = ["auc", "average_precision", "recall@fpr=0.001", "value_recall@fpr=0.01", "brier"]
+    page = show(*SAMPLE, "--value", "amount", *(f"--metric={name}" for name in metrics))
+    for width in (320, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(CLIPPED) == []
+    printed = " ".join(sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf())).pages)
+    for count in ("15,345", "15,098", "9,775", "4,076", "31,307", "2,397", "77,998"):
+        assert printed.count(count) >= 4, count  # Two models, in two tables.
+    colours = []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        colours.append(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert colours == ["rgb(255, 255, 255)", "rgb(20, 20, 20)"]
+
+
+def test_the_panel_counts_in_slices_keeps_its_rate_and_survives_back(show, tmp_path):
+    result = fr.evaluate("label", ["new_model", "old_model"], by="country", data=FRAUD)
+    page = show(result)
+    page.fill("#wanted", "0.001")
+    for model in ("new_model", "old_model", "new_model", "old_model"):
+        page.select_option("#model", model)
+        point = shown_point(page, result[model])
+        assert point == result[model].best("recall", max_fpr=0.001)
+    page.select_option("#slice", "country=BR")
+    assert shown_point(page, result.slices["BR",]["old_model"]).threshold == point.threshold
+    page.fill("#prevalence", "0.001")
+    there = shown_point(page, result.slices["BR",]["old_model"])
+    assert page.inner_text("#precision-there") == f"{there.tpr / (there.tpr + 999 * there.fpr):.4f}"
+    page.goto("data:text/html,elsewhere")
+    page.go_back()
+    place = page.input_value("#slice")
+    models = result if place == "all rows" else result.slices[place[8:],]
+    shown_point(page, models[page.input_value("#model")])
+
+
+def test_what_was_asked_for_is_shown(show, tmp_path):
+    curve = fr.curve("label", "old_model", data=FRAUD)
+    (point := curve.best("recall", max_fpr=0.0123)).rule.save(tmp_path / "rule.json")
+    asked = (
+        "--metric",
+        "ks",
+        "--group",
+        "user_id",
+        "--rule",
+        tmp_path / "rule.json",
+        "--level",
+        0.8,
+    )
+    page = show(*SAMPLE[:-1], "time:week", *asked)
+    text, grouped = (
+        page.inner_text("main"),
+        fr.grouped_auc("label", "old_model", "user_id", data=FRAUD),
+    )
+    for number in (
+        curve.bootstrap("ks", level=0.8).low,
+        grouped.value,
+        point.interval("fpr", 0.8).high,
+    ):
+        assert f"{number:.4f}" in text
+    assert "80% confidence" in text and "By the paired test" in text
+    assert shown_point(page, curve) == point and "rule's" in page.inner_text("#start")
+    captions = " ".join(page.locator("figcaption").all_inner_texts())
+    assert all(word in captions for word in ("trend", "Calibration", "Gains"))
+
+
+def test_the_one_broken_slice_of_many_leads_and_tiny_ones_do_not(show):
+    y, s, _ = sample(80_000)
+    region = np.arange(80_000) % 400
+    region[:4], y[:4], s[:4] = -1, [0, 0, 1, 1], [0.9, 0.8, 0.1, 0.2]
+    broken = np.where(region == 397, s[::-1], s)
+    page = show(fr.evaluate(y, {"a": broken, "b": s.round(1) // 0.5}, by={"region": region}))
+    assert re.search(r"Weak slice: region=397 \(0.[45]\d+\), against", page.inner_text(".findings"))
+    assert page.inner_text("[aria-label=Slices] td >> nth=0") == "region=397"
+    assert "150 worst of 401" in page.inner_text("main")
+
+
+@pytest.mark.parametrize("count", [10, 30])
+def test_the_last_of_many_models_can_win(show, tmp_path, count):
+    random, y = np.random.default_rng(0), np.arange(2000) % 2
+    models = {
+        f"m{k}": random.normal(size=2000) + y * (2 if k == count - 1 else 0.5) for k in range(count)
+    }
+    path = write_parquet(tmp_path / "d.parquet", label=y, **models)
+    page = show(path, *(f"--score={name}" for name in models))
+    assert f"paired test of AUC, m{count - 1} is better" in page.inner_text(".findings")
+    source = page.get_attribute("img[alt^=Cost]", "src").partition(",")[2]
+    assert f">m{count - 1}<" in base64.b64decode(source).decode()

@@ -213,3 +213,18 @@ def test_old_tallies_answer_the_new_questions(name):
     assert curve.gains()["recall"][-1].as_py() == 1 and len(curve.isotonic())
     summary = curve.to_dict([*FIVE, "lift@top=50%", "value_recall@fpr=0.5"])
     assert summary["lift@top=50%"] > 0 and "value=" in summary["undefined"]["value_recall@fpr=0.5"]
+
+
+def test_a_small_weight_that_was_meant_as_a_share_is_noticed():
+    y, s, w = sample(2000)
+    with pytest.raises(fr.InputError, match="write '1%'"):
+        fr.curve(y, s, weight=w).metric("precision@top=0.01")
+    with pytest.warns(UserWarning, match="average row"):
+        fr.curve(y, s, weight=w).best("recall", max_flagged=0.01)
+    shares = fr.curve(y, s, weight=w / w.sum())
+    assert shares.metric("recall@top=0.01") == pytest.approx(shares.metric("recall@top=1%"))
+
+
+def test_no_ratio_is_certain():
+    found = fr.curve([0, 1] * 50, [0, 1.0] * 50).to_dict(["calibration_ratio"], level=0.95)
+    assert found["calibration_ratio_low"] < 0.95 and found["calibration_ratio_high"] > 1.05

@@ -200,3 +200,35 @@ def test_today_against_last_week(tmp_path):
     assert "no saved tally" in cli("check", new, "--baseline", "absent", *gate, code=2).output
     cli("check", plain, "--baseline", old, *gate, "--require", "delta.brier <= 0")
     assert fr.check("label", "new_model", gate[1], baseline=fr.load(plain), data=FRAUD)
+
+
+def test_a_baseline_of_other_rows_passes_nothing_without_evidence(tmp_path):
+    y, s, _ = sample(3000)
+    whole, zone, gate = fr.curve(y, s), np.arange(3000) % 3, "delta.auc.low >= -0.2"
+    assert not fr.check(fr.curve([0, 0, 1, 1], [1, 2, 3, 4]), None, gate, baseline=whole)
+    assert not fr.check(whole, None, "delta.brier < 1", baseline=fr.curve(y * 0, s))
+    with pytest.raises(fr.InputError, match="positive label"):
+        fr.check(whole, None, "delta.auc >= 0", baseline=fr.curve(y, s, positive=False))
+    before, today = (fr.evaluate(y, s, by=zone % count) for count in (3, 2))
+    verdict = fr.check(today, None, gate, baseline=before, min_positives=50)
+    assert [check.slice for check in verdict.checks if not check.passed] == [{"by": 2}]
+    for name in ("a", "b"):
+        whole.save(tmp_path / name)
+    flags = ("--baseline", tmp_path / "b", "--require", gate, "--junit", tmp_path / "b")
+    assert "also an input" in cli("check", tmp_path / "a", *flags, code=2).output
+
+
+def test_a_column_named_score_is_not_any_model(tmp_path):
+    pq.write_table(
+        pa.table({"label": [0, 1], "score": [0, 1], "p": [0, 1]}), data := tmp_path / "d"
+    )
+    for chosen, used in (("score", "p"), ("p", "score")):
+        cli("threshold", data, "--label", "label", "--score", chosen, "--output", tmp_path / used)
+        flags = (data, "--label", "label", "--score", used, "--rule", tmp_path / used)
+        cli("eval", *flags, code=2)
+        cli("check", *flags, "--require", "fpr < 1", code=2)
+
+
+@pytest.mark.parametrize("goal", ["youden", "recall", "f1", "precision"])
+def test_without_positives_the_lowest_threshold_is_chosen(goal):
+    assert fr.curve(np.zeros(1000), np.arange(1000)).best(goal, max_fpr=0.01).threshold == 990

@@ -137,3 +137,10 @@ def test_commands(tmp_path):
     cli("check", *data, "--value", "amount", "--baseline", "old_model", *gate)
     with pytest.raises(fr.InputError, match="value="):
         fr.curve(Y, S).cheapest(cost_fn="value")
+
+
+def test_a_negatives_value_may_be_any_text(tmp_path):
+    (path := tmp_path / "d.csv").write_text("y,s,v\n0,1,unknown\n1,2,1\n1,3,3\n")
+    assert fr.curve("y", "s", value="v", data=path).at(3).value_recall == 0.75
+    with pytest.raises(fr.InputError, match="no number for a positive"):
+        fr.curve("y", "s", value="v", data=path, positive=0)
