@@ -20,6 +20,7 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.colors import to_hex
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
     from matplotlib.transforms import ScaledTranslation
 except ImportError as error:
     raise MissingExtraError("Pictures need matplotlib", "plot") from error
@@ -134,9 +135,13 @@ def render(
 
     In an SVG of over `most` bytes, if that is given, the lines become pixels. The text stays text.
     """
-    figure = Figure(figsize=(size[0], size[1]), layout="constrained")
+    figure = Figure(figsize=(size[0], size[1]))
     figure.set_gid(_OURS)
     paint(ax := figure.add_subplot())
+    with warnings.catch_warnings(action="ignore" if format == "svg" else None):
+        ConstrainedLayoutEngine().execute(
+            figure
+        )  # Left to savefig, it would draw everything twice.
     if len(data := _saved(figure, format)) > most > 0:
         for artist in (*ax.get_lines(), *ax.collections):
             artist.set_rasterized(True)

@@ -45,11 +45,11 @@ def write_page(result: Any, path: PathLike, asked: Asked) -> None:
     )
     template.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = template.from_string((files / "report.html").read_text("utf-8")).render(
+        pictures=pictures(survey, models, hull),
         about=_about(survey),
         findings=findings(survey, hull, ruled.get(())),
         lead=tables.headline(survey),
         details=list(tables.details(survey, ruled)),
-        pictures=pictures(survey, models, hull),
         noun="Class" if survey.per_class else "Model",
         slider=models and slider_data(survey, models),
         more_models=max(len(models) - MOST_MODELS, 0),

@@ -1,11 +1,13 @@
 """The report's pictures. Each is an image of its own, so that no name in it can reach the page."""
 
 import base64
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import fastroc.plot as plot
+from fastroc.folds.calibration import brier
 from fastroc.folds.metrics import probabilities
 from fastroc.plot.series import MOST_NAMED
 from fastroc.plot.slicing import is_trend
@@ -16,22 +18,32 @@ from fastroc.results.classes import Multiclass
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.hull import Hull
 
+Painter = partial[Axes]
+
 _MOST_BYTES = 100_000
 _FEW = 4  # Models, in a picture that has intervals.
 
 
 def pictures(survey: Survey, models: Sequence[Any], hull: Hull | None) -> list[dict[str, str]]:
     """Draw them. `models` are those that have both classes, the most telling first."""
-    drawn = {
-        caption: render(paint, "svg", (5.2, 4.7), _MOST_BYTES)
-        for caption, paint in _painters(survey, models, hull)
-    }
-    return [{"caption": c, "data": base64.b64encode(svg).decode()} for c, svg in drawn.items()]
+    painters = list(_painters(survey, models, hull))
+    late = [pair for pair in painters if pair[1].func is plot.calibration]
+
+    def drawn(some: Sequence[tuple[str, Painter]]) -> dict[str, bytes]:
+        return {caption: render(paint, "svg", (5.2, 4.7), _MOST_BYTES) for caption, paint in some}
+
+    # Drawing takes one core. Meanwhile, the others sum over every score, which is remembered.
+    with ThreadPoolExecutor(1) as pool:
+        for curve in (curve for _, paint in late for curve in paint.args[0].values()):
+            pool.submit(brier, state_of(curve).tally)
+        images = drawn([pair for pair in painters if pair not in late])
+    images |= drawn(late)
+    return [{"caption": c, "data": base64.b64encode(images[c]).decode()} for c, _ in painters]
 
 
 def _painters(
     survey: Survey, models: Sequence[Any], hull: Hull | None
-) -> Iterator[tuple[str, Callable[[Axes], Any]]]:
+) -> Iterator[tuple[str, Painter]]:
     result, costs = survey.result, survey.asked.costs
     if isinstance(result, Multiclass):
         yield "Errors of the top-scoring class.", partial(plot.confusion, result, errors=True)
@@ -48,7 +60,7 @@ def _painters(
     )
     extras: dict[str, Any] = {} if survey.per_class else {"hull": True, "log_fpr": survey.is_rare}
     extras |= vars(costs) if costs and not costs.by_value else {}
-    both: list[tuple[str, Callable[[Axes], Any]]] = [
+    both: list[tuple[str, Painter]] = [
         (f"ROC: up and to the left is better.{some}", partial(plot.roc, drawn, **extras)),
         (f"Precision and recall: up and to the right is better.{some}", partial(plot.pr, drawn)),
     ]

@@ -99,6 +99,22 @@ def repaired(result: _R, repairs: Repairs) -> _R:
     return result
 
 
+class Closing:
+    """A result that a `with` block closes."""
+
+    __slots__ = ()
+
+    def close(self) -> None:
+        """Free what it holds."""
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
 class UnknownKeyError(InputError, KeyError):
     """A model, class or output that a result does not have."""
 

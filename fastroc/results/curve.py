@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any, Self, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import curve_metric
 from fastroc.results import probabilities, ruled
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
-from fastroc.results.base import FromRows, Result, state_of
+from fastroc.results.base import Closing, FromRows, Result, state_of
 from fastroc.results.choosing import cheapest, choose
 from fastroc.results.comparison import Comparison, unpaired, why_untested
 from fastroc.results.confusion import Confusion, OperatingPoint
@@ -34,7 +34,7 @@ from fastroc.tally.keys import exact_score, last_flagged
 
 
 @public
-class Curve(Result[CurveState], FromRows):
+class Curve(Result[CurveState], FromRows, Closing):
     """The exact curve of one model. Make one with `fastroc.curve`.
 
     A row is flagged when `score >= threshold` or, if it was made with `lower`, `<=`. A value that
@@ -277,12 +277,6 @@ class Curve(Result[CurveState], FromRows):
     def close(self) -> None:
         """Free the curve's memory, spill files and cluster memory now, not when it is collected."""
         self._state.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __getstate__(self) -> dict[str, Any]:
         return self._state.to_plain()

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from fastroc import _text
 from fastroc._output import PathLike
@@ -12,7 +12,15 @@ from fastroc.columns.slices import SliceKey
 from fastroc.errors import warn_undefined
 from fastroc.folds.arguments import Costs
 from fastroc.results.across import hull_across
-from fastroc.results.base import MOST_SHOWN, OnSameRows, Slices, repairs_of, slice_values, state_of
+from fastroc.results.base import (
+    MOST_SHOWN,
+    Closing,
+    OnSameRows,
+    Slices,
+    repairs_of,
+    slice_values,
+    state_of,
+)
 from fastroc.results.confusion import Confusion, confusion_summary, cost_summary
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
@@ -27,7 +35,7 @@ _NAMED_IN_WARNING = 5
 
 
 @public
-class Evaluation(OnSameRows[str, Curve]):
+class Evaluation(OnSameRows[str, Curve], Closing):
     """A mapping from model name to `Curve`. Make one with `fastroc.evaluate`."""
 
     _noun = "model"
@@ -102,12 +110,6 @@ class Evaluation(OnSameRows[str, Curve]):
         """Close every curve."""
         for _, _, state in every_curve(self):
             state.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _rows_shown(self) -> list[dict[str, Any]]:
         curves = list(itertools.islice(every_curve(self), MOST_SHOWN + 1))

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fastroc._types import Array
 from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds.metrics import curve_metric
-from fastroc.results.base import MOST_SHOWN, OnSameRows, Result, repairs_of, state_of
+from fastroc.results.base import MOST_SHOWN, Closing, OnSameRows, Result, repairs_of, state_of
 from fastroc.results.curve import Curve
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.matrix import mean_of_defined, warn_left_out
@@ -36,7 +36,7 @@ class PerClassState:
 _S = TypeVar("_S", bound=PerClassState, covariant=True)
 
 
-class PerClass(OnSameRows[Any, Curve], Result[_S]):
+class PerClass(OnSameRows[Any, Curve], Result[_S], Closing):
     """A mapping from class to the `Curve` of that class against the rest."""
 
     _noun = "class"
@@ -53,12 +53,6 @@ class PerClass(OnSameRows[Any, Curve], Result[_S]):
         """Close every curve."""
         for curve in self.values():
             curve.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _save(self, path: PathLike, header: dict[str, Any]) -> None:
         curves = [(state_of(curve), {"class": encoded(name)}) for name, curve in self.items()]

@@ -12,7 +12,7 @@ from tests.helpers import ROOT, cli_json, write_parquet
 
 # Only entry points make these, from arguments that are not public.
 MADE_BY_US = {
-    *("Curve", "Evaluation", "GroupedAuc", "Hull", "Verdict"),
+    *("Curve", "Evaluation", "GroupedAuc", "Hull", "Verdict", "Sweep"),
     *("Multiclass", "Multilabel", "ConfusionMatrix", "Multioutput"),
 }
 
@@ -27,6 +27,9 @@ COMMANDS = [
     f"eval {FRAUD} --metric ks --metric recall@fpr=0.01 --cost-fn 20 --prevalence 0.01",
     f"eval {SMALL} --by k --drop-missing --group k --level 0.95",
     "eval a.tally",
+    f"threshold {FRAUD} --value amount --cost-fn value --max-fpr 0.01 --level 0.9 --output r.json",
+    f"eval {FRAUD} --rule r.json --by time:month --sort brier --min-positives 99 --fill label=0",
+    "check a.tally --baseline a.tally --rule r.json --require delta.auc.low>-1 --require fpr<1",
     "merge a.tally --output b.tally",
     f"threshold {FRAUD} --best f1",
     f"threshold {FRAUD} --score old_model --cost-fn 5 --where country==NA",
