@@ -135,13 +135,12 @@ def render(
 
     In an SVG of over `most` bytes, if that is given, the lines become pixels. The text stays text.
     """
-    figure = Figure(figsize=(size[0], size[1]))
+    figure = Figure(figsize=(size[0], size[1]), layout=(layout := ConstrainedLayoutEngine()))
     figure.set_gid(_OURS)
     paint(ax := figure.add_subplot())
     with warnings.catch_warnings(action="ignore" if format == "svg" else None):
-        ConstrainedLayoutEngine().execute(
-            figure
-        )  # Left to savefig, it would draw everything twice.
+        layout.execute(figure)
+    figure.set_layout_engine(None)  # Or savefig would draw everything twice.
     if len(data := _saved(figure, format)) > most > 0:
         for artist in (*ax.get_lines(), *ax.collections):
             artist.set_rasterized(True)

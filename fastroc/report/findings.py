@@ -159,14 +159,17 @@ def _miscalibration(survey: Survey) -> Iterator[Finding]:
 def _of_classes(survey: Survey) -> Iterator[Finding]:
     metric, found = survey.metric, survey.found[()]
     worst = [name for name, own in found.items() if not math.isnan(own[metric])][:_LISTED]
-    listed = "; ".join(f"{survey.names[name]}, {_shown(metric, found[name])}" for name in worst)
+    listed = "; ".join(
+        f"class {survey.names[name]}, {_shown(metric, found[name])}" for name in worst
+    )
     if worst:
         yield Finding(f"Weakest classes, by {words(metric)}:", f"{listed}.")
     if isinstance(result := survey.result, Multiclass):
         for error in result.confusion_matrix().most_confused(1).to_pylist():
             truth, guess = (shortened(error[side], LONGEST_NAME) for side in ("label", "predicted"))
             yield Finding(
-                "Commonest error:", f"{error['share']:.1%} of {truth} is taken for {guess}."
+                "Commonest error:",
+                f"{error['share']:.1%} of class {truth} is taken for class {guess}.",
             )
         if looks_like_logits(result):
             text = "They were ranked as given; for logits, use softmax."
