@@ -141,9 +141,8 @@ def evaluate(
         from fastroc.report.page import write_page
         from fastroc.report.survey import Asked
 
-        names = questions.metrics if sort is None else (sort, *questions.metrics)
         means = dict(zip(evaluation, grouped, strict=False))
-        asked = (names, level or 0.95, costs, applied, means, test, min_positives)
+        asked = (questions.metrics, level or 0.95, costs, applied, means, test, min_positives)
         write_page(evaluation, report, Asked(flags.description(label), *asked))
     _warn_undefined(results)
     printing.warn_if_reversed(evaluation)

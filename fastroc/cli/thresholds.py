@@ -149,17 +149,11 @@ def _document(
 
 
 def _print_choice(choice: "fr.OperatingPoint | fr.Mixture", costs: "Costs | None") -> None:
+    from fastroc.results.base import rows_shown
     from fastroc.results.confusion import cost_summary
 
     if isinstance(choice, fr.Mixture):
-        ends = ((choice.left, 1 - choice.probability), (choice.right, choice.probability))
-        rows = [
-            {"model": point.model or "", "threshold": _text.threshold(point.threshold)}
-            | {"probability": chance, "fpr": point.fpr, "tpr": point.tpr}
-            for point, chance in ends
-        ]
-        blend = {"probability": "", "fpr": choice.fpr, "tpr": choice.tpr}
-        printing.print_table([*rows, {"model": "(mixed)", "threshold": "", **blend}])
+        printing.print_table(rows_shown(choice))
         return
     printing.print_confusion(choice.to_dict())
     if costs:

@@ -98,6 +98,8 @@ def confusion(
     if names is not None and (isinstance(names, str) or len(names) != len(classes)):
         raise InputError(f"names must list {len(classes):,} classes, not {_text.quoted(names)}.")
     names = list(map(plain, _text.told_apart(classes if names is None else names, 16)))
+    if isinstance(result, Confusion) and names != _SIDES:
+        names = [f"{name}\n({side})" for name, side in zip(names, _SIDES, strict=True)]
     size = len(names)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     if errors:
@@ -120,7 +122,12 @@ def confusion(
     bar.set_label("Share of the true class")
     shown = range(0, size, math.ceil(size / _MOST_TICKS))
     labels, points = [names[k] for k in shown], 9 if size <= _MOST_NUMBERED else 7
-    ax.set_xticks(shown, labels, fontsize=points, rotation=90 if sum(map(len, labels)) > 36 else 0)
+    ax.set_xticks(
+        shown,
+        labels,
+        fontsize=points,
+        rotation=90 if size > 2 and sum(map(len, labels)) > 36 else 0,
+    )
     ax.set_yticks(shown, labels, fontsize=points)
     if size <= _MOST_NUMBERED:
         for (i, j), count in np.ndenumerate(counts):

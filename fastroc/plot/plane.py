@@ -110,7 +110,7 @@ class Plane:
             places = self._places(x, y)
             taken.append(places)
             for k, text in _shared_labels(told_apart(sweep, 14), places):
-                spots = places[k] + _SIDES * [0.022 + 0.007 * len(text), 0.032]
+                spots = places[k] + _SIDES * [0.028 + 0.007 * len(text), 0.036]
                 room = np.hypot(*(spots[:, None] - np.concatenate(taken)).T).min(axis=0)
                 inside = ((spots > 0.01) & (spots < 0.99)).all(axis=1)
                 taken.append(spot := spots[[np.argmax(room.clip(0, 0.028) + inside)]])

@@ -80,7 +80,9 @@ def series_of(
         ax.set_title(f"{ax.get_title()}:\n{crowd}", fontsize=10)
         for _, model in rest[:: max(math.ceil(len(rest) / _MOST_FAINT), 1)]:
             yield Series(None, model, _FAINT)
-    names = told_apart([name for name, _ in named], 32) if label is None else [label]
+    names = (
+        told_apart([name for name, _ in named], 32) if label is None else told_apart([label], 32)
+    )
     for name, (_, model), look in zip(map(plain, names), named, unused_looks(ax), strict=False):
         if is_defined(model):
             yield Series(name, model, look | ({} if color is None else {"color": color}))

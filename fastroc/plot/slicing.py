@@ -8,6 +8,7 @@ from fastroc._text import quoted, slice_name, told_apart
 from fastroc.errors import InputError
 from fastroc.plot.series import MOST_NAMED
 from fastroc.plot.style import (
+    GREY,
     Axes,
     draw,
     guide,
@@ -23,7 +24,7 @@ from fastroc.results.evaluation import Evaluation
 from fastroc.results.ranking import worst_first
 from fastroc.results.summary import Questions, summarize
 
-_MOST_RANKED = 20
+MOST_RANKED = 20
 
 
 def slices(
@@ -44,7 +45,7 @@ def slices(
         keys = [key for key in parts if key[0] is not None]
     else:
         firsts = {key: state_of(part[next(iter(result))]) for key, part in parts.items()}
-        keys = worst_first(firsts, metric, level)[:_MOST_RANKED]
+        keys = list(worst_first(firsts, metric, level))[:MOST_RANKED]
     measure = plain(f"{metric}, with {100 * level:g}% intervals")
     some = f": the {len(keys)} worst of {len(parts):,}" * (len(keys) < len(parts) and not over_time)
     title, texts = plain(f"By {by}") + some, ("", measure) if over_time else (measure, "")
@@ -64,6 +65,10 @@ def slices(
         rows = np.arange(len(keys)) + 0.6 * ((k + 0.5) / len(result) - 0.5)
         draw(ax, value, rows, name, **look | {"linestyle": "none"})
         ax.hlines(rows, low, high, color=look["color"], linewidth=1.3)
+        for row in rows[np.isnan(value)] if k == 0 else ():
+            ax.text(
+                0.02, row, "undefined", transform=ax.get_yaxis_transform(), color=GREY, va="center"
+            )
         (whole,) = summarize([state_of(result[model])], Questions((metric,)))
         ax.axvline(whole[metric], color=look["color"], linestyle=":", linewidth=1.2)
     if over_time:
@@ -73,6 +78,9 @@ def slices(
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
         guide(ax, [], [], "All rows")
+        ax.grid(False, axis="y")
+        for band in range(0, len(keys), 2):
+            ax.axhspan(band - 0.5, band + 0.5, color=GREY, alpha=0.08, linewidth=0)
         values = (slice_name([""] * len(key), key).replace(", =", ", ")[1:] for key in keys)
         ax.set_yticks(range(len(keys)), list(map(plain, told_apart(values, 24))), fontsize=9)
         ax.set_ylim(len(keys) - 0.5, -0.5)

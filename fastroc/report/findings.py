@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastroc._text import bracketed, rate, shortened
+from fastroc._text import bracketed, mass, rate, shortened
 from fastroc.folds.metrics import probabilities
 from fastroc.report.survey import LONGEST_NAME, Survey
 from fastroc.results.base import state_of
@@ -14,14 +14,12 @@ from fastroc.results.classes import Multiclass, looks_like_logits
 from fastroc.results.comparison import finding, shown_p
 from fastroc.results.curve import Curve
 from fastroc.results.hull import Hull
-from fastroc.results.ranking import is_small, shortfall
+from fastroc.results.ranking import shortfall
 from fastroc.results.rule import sentence
 from fastroc.results.summary import Questions, summarize
 from fastroc.tally.tally import effective_rows
 
 _LISTED = 3
-_SLIGHT = 0.5  # In standard errors. A smaller loss is only marked in the table.
-_CLEAR = 3.0  # Enough to stand out among hundreds of slices.
 _RECALL_GAP = 0.02
 _WORDS = {"auc": "AUC", "average_precision": "average precision"}
 
@@ -73,48 +71,56 @@ def _leader(survey: Survey) -> Finding:
     verdict, gap = finding(test), test.difference
     if math.isnan(test.p_value):
         return Finding(lead, text + f"There is no paired test: {verdict}.")
-    better = f"{pair[verdict == 'worse']} is better" if verdict else "neither is clearly better"
+    better = " is better than ".join(pair[:: -1 if verdict == "worse" else 1])
+    better = better if verdict else f"{' and '.join(pair)} do not clearly differ"
     sign = -1 if gap.estimate < 0 else 1
     margin = bracketed(abs(gap.estimate), *sorted([sign * gap.low, sign * gap.high]))
     p = shown_p(test) if shown_p(test).startswith("<") else f"= {shown_p(test)}"
-    return Finding(lead, text + f"By the paired test of AUC, {better}: by {margin}, p {p}.")
+    return Finding(lead, text + f"By the paired test of AUC, {better}: a gap of {margin}, p {p}.")
 
 
 def _weak_slices(survey: Survey) -> Iterator[Finding]:
     """The level is shared among the slices, or some of hundreds would always look weak."""
     if not survey.slices:
         return
-    metric, leader, keys = survey.ranker, survey.leader, survey.slices[: _LISTED + 1]
+    metric, leader, judged = survey.ranker, survey.leader, len(survey.parts) - survey.unjudged
     strict = Questions((metric,), 1 - (1 - survey.asked.level) / len(survey.parts))
-    states = {key: state_of(survey.parts[key][leader]) for key in keys}
-    (whole,) = summarize([state_of(survey.curves[leader])], Questions((metric,)))
-    weak = {
-        key: own[metric]
-        for key, own in zip(keys, summarize(list(states.values()), strict), strict=True)
+    keys = [key for key in survey.slices[: _LISTED + 1] if not survey.is_small(key)]
+    whole, *found = summarize([survey.state(key, leader) for key in ((), *keys)], strict)
+    weak = [
+        f"{survey.places[key]} ({rate(own[metric])})"
+        for key, own in zip(keys, found, strict=True)
         if shortfall(metric, own, surely=True) > shortfall(metric, whole) > -math.inf
-        and not is_small(states[key], survey.asked.min_positives)
-    }
-    overall = f"{survey.names[leader]}'s {words(metric)} on all rows, {rate(whole[metric])}"
-    if not weak:
-        last = survey.places[keys[0]]
-        yield Finding(
-            "No slice is clearly weak:",
-            f"none falls surely short of {overall}. {last} comes nearest.",
+    ]
+    overall = f"{survey.names[leader]}'s overall {words(metric)} of {rate(whole[metric])}"
+    if weak:
+        text = (
+            f"{'; '.join(weak[:_LISTED])}{' and more' * (len(weak) > _LISTED)}, against {overall}."
         )
-        return
-    listed = [f"{survey.places[key]} ({rate(value)})" for key, value in weak.items()]
-    text = "; ".join(listed[:_LISTED]) + " and more" * (len(weak) > _LISTED)
-    yield Finding(f"Weak slice{'s' * (len(weak) > 1)}:", f"{text}, against {overall}.", True)
+        text += " Precision also falls where positives are rarer." * ("precision" in metric)
+        yield Finding(f"Weak slice{'s' * (len(weak) > 1)}:", text, True)
+    elif judged:
+        text = f"none of the {judged:,} judged falls surely short of {overall}."
+        yield Finding(
+            "No slice is clearly weak:", f"{text} The nearest is {survey.places[keys[0]]}."
+        )
+    if survey.unjudged:
+        why = f"they have too few rows of a class, or an undefined {words(metric)}."
+        yield Finding(
+            f"{survey.unjudged:,} of {len(survey.parts):,} slices are not judged:", why, True
+        )
 
 
 def _losses(survey: Survey, hull: Hull | None) -> Iterator[Finding]:
     leader, texts = survey.leader, []
-    for z, key, metric, rival in survey.losses[:_LISTED]:
-        if z >= _SLIGHT:
+    for z, overlaps, key, metric, rival in survey.losses[:_LISTED]:
+        if z >= survey.notable:
             ours, theirs = (rate(survey.found[key][name][metric]) for name in (leader, rival))
-            doubt = "" if z >= _CLEAR else "; this may be chance"
-            place = f"In {survey.places[key]}, {survey.names[rival]} has the better {words(metric)}"
-            texts.append(f"{place} ({theirs} against {ours}{doubt}).")
+            place = f"In {survey.places[key]}" if key else "Overall"
+            values = f"{theirs} against {ours}{'; their intervals overlap' * overlaps}"
+            texts.append(
+                f"{place}, {survey.names[rival]} has the better {words(metric)} ({values})."
+            )
     if hull is not None and leader in survey.usable:
         texts += _crossing(survey, hull, survey.curves[leader])
     if texts:
@@ -123,14 +129,15 @@ def _losses(survey: Survey, hull: Hull | None) -> Iterator[Finding]:
 
 def _crossing(survey: Survey, hull: Hull, curve: Curve) -> list[str]:
 
-    own = curve.hull()
-    gaps = hull.tpr - np.interp(hull.fpr, own.fpr, own.tpr)
-    vertex = hull.vertices[int(gaps.argmax())]
-    noise = effective_rows(state_of(curve).tally)[0] ** -0.5  # Two standard errors of a recall.
+    # The leader is allowed the false positives that chance might have spared its rival.
+    own, (positives, negatives) = curve.hull(), effective_rows(state_of(curve).tally)
+    allowed = hull.fpr + 3 * np.sqrt((hull.fpr + 1 / negatives) / negatives)
+    gaps = hull.tpr - np.interp(allowed, own.fpr, own.tpr)
+    vertex, noise = hull.vertices[int(gaps.argmax())], positives**-0.5
     if vertex.model in (None, survey.leader) or gaps.max() < max(_RECALL_GAP, noise):
         return []
     ours = curve.best("recall", max_fpr=vertex.fpr).recall
-    place = f"At a false positive rate of {vertex.fpr:.2g}, {survey.names[vertex.model]}"
+    place = f"With at most {mass(vertex.fp)} false positives, {survey.names[vertex.model]}"
     return [f"{place} has more recall ({rate(vertex.tpr)} against {rate(ours)})."]
 
 

@@ -10,7 +10,7 @@ import fastroc.plot as plot
 from fastroc.folds.calibration import brier
 from fastroc.folds.metrics import probabilities
 from fastroc.plot.series import MOST_NAMED
-from fastroc.plot.slicing import is_trend
+from fastroc.plot.slicing import MOST_RANKED, is_trend
 from fastroc.plot.style import Axes, render
 from fastroc.report.survey import Survey
 from fastroc.results.base import state_of
@@ -69,10 +69,14 @@ def _painters(
         return
     if survey.slices:
         trend = is_trend(result)
-        keys = survey.parts if trend else survey.slices
+        keys = survey.parts if trend else survey.slices[:MOST_RANKED]
         parts = {key: Evaluation({name: survey.parts[key][name] for name in few}) for key in keys}
         options: dict[str, Any] = {"metric": survey.ranker, "level": survey.asked.level}
-        caption = "The trend over time." if trend else "The slices, the most surely weak first."
+        caption = (
+            "The trend over time."
+            if trend
+            else f"The {len(keys)} most surely weak of {len(survey.parts):,} slices."
+        )
         yield caption + fewer, partial(plot.slices, Evaluation(few, result.by, parts), **options)
     if chances := {n: c for n, c in few.items() if not probabilities(state_of(c).tally)}:
         caption = "Calibration: on the diagonal, scores are true probabilities."

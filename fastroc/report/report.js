@@ -12,9 +12,9 @@
   let stop = 0;
   let wanted = 0;
 
-  // Stops run from flagging nothing on; the slider runs from low thresholds up.
+  // Stops run from flagging nothing on; the slider runs the other way.
   const last = () => curve().thresholds.length - 1;
-  const flip = (position) => (curve().lower ? position : last() - position);
+  const flip = (position) => last() - position;
   const fprAt = (k) => whole().fp[k] / whole().negatives;
   const mass = (value) =>
     value.toLocaleString("en-US", Number.isInteger(value) ? {} : { maximumSignificantDigits: 9 });

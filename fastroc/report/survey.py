@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-from fastroc._text import slice_name, told_apart
+from fastroc._text import rate, slice_name, told_apart
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
 from fastroc.folds.arguments import Costs
@@ -22,13 +22,16 @@ from fastroc.results.per_class import PerClass
 from fastroc.results.ranking import is_small, shortfall, worst_first
 from fastroc.results.rule import Rule
 from fastroc.results.summary import DEFAULT_METRICS, Questions, summarize
+from fastroc.tally.tally import effective_rows
 
 # These keep the page under 2 MB whatever was scored.
 MOST_ROWS = 300
 LONGEST_NAME = 48
 
-_MOST_COMPARED = 6  # Models, in each slice.
+_MOST_COMPARED = 6  # Models in each slice, beside any that wins there.
 _MOST_LOSSES = 10
+_MOST_BOOTSTRAPS = 300  # Thousands would take minutes.
+_FEWEST_ROWS = 10
 _RARE = 0.05
 
 Summary = dict[str, Any]
@@ -52,6 +55,7 @@ class Loss(NamedTuple):
     """A place where a rival beats the leader, by `z` standard errors of independent samples."""
 
     z: float
+    overlaps: bool  # Whether their intervals do.
     key: SliceKey
     metric: str
     rival: Any
@@ -83,59 +87,92 @@ class Survey:
         found = summarize([states[name] for name in shown], self.questions)
         self.found: dict[SliceKey, dict[Any, Summary]] = {(): dict(zip(shown, found, strict=True))}
         self.parts: Mapping[SliceKey, Evaluation] = getattr(result, "slices", {})
-        self.compared, self.ranker = shown[:_MOST_COMPARED], self._ranker(len(self.parts))
-        self.slices = self._chosen_slices() if self.parts else []
-        self.found |= self._measured(self.slices, self.questions)
+        self.ranker, self.unjudged = self._ranker(len(self.parts)), 0
+        self.compared, self.slices = shown[:_MOST_COMPARED], list[SliceKey]()
+        if self.parts:
+            self._measure_slices(shown)
         texts = told_apart((slice_name(result.by, key) for key in self.slices), LONGEST_NAME)
         self.places = {(): "all rows", **dict(zip(self.slices, texts, strict=True))}
         self.losses = [] if self.per_class else self._losses()
+        # Among many comparisons, some rival is always a little ahead somewhere.
+        looks = (len(self.parts) + 1) * len(self.questions.metrics) * (len(shown) - 1)
+        self.notable = max(NormalDist().inv_cdf(1 - 2 / max(looks, 4)), 0.5)
+
+    def is_small(self, key: SliceKey) -> bool:
+        """Say whether a slice has fewer positives than were asked for."""
+        return bool(key) and is_small(self.state(key, self.leader), self.asked.min_positives)
+
+    def state(self, key: SliceKey, model: Any) -> CurveState:
+        """Return a model's curve in a slice, or in all the rows."""
+        return state_of((self.parts[key] if key else self.curves)[model])
 
     def _ordered(self, states: Mapping[Any, CurveState]) -> list[Any]:
         if self.per_class:
-            return worst_first(states, self._ranker(len(states)), self.asked.level)
+            return list(worst_first(states, self._ranker(len(states)), self.asked.level))
         found = summarize(list(states.values()), Questions((self.metric,)))
         bad = dict(zip(states, (shortfall(self.metric, own) for own in found), strict=True))
         return sorted(states, key=lambda name: (bad[name] == -math.inf, bad[name]))
 
     def _ranker(self, curves: int) -> str:
-        """A bootstrap of thousands of curves would take minutes."""
-        is_quick = curve_metric(self.metric).interval or curves <= MOST_ROWS
+        is_quick = curve_metric(self.metric).interval or curves <= _MOST_BOOTSTRAPS
         return self.metric if is_quick else "auc"
 
-    def _chosen_slices(self) -> list[SliceKey]:
-        """Return the leader's weakest, and where a rival is furthest ahead for the slice's size."""
-        states = {key: state_of(part[self.leader]) for key, part in self.parts.items()}
-        ranked = worst_first(states, self.ranker, self.asked.level)
-        ranked.sort(key=lambda key: is_small(states[key], self.asked.min_positives))
-        if len(ranked) <= (room := MOST_ROWS // len(self.compared)):
-            return ranked
-        leads = {}
-        plain = Questions(self.questions.metrics)
-        for key, own in self._measured(ranked, plain).items() if len(self.compared) > 1 else ():
-            gaps = (_gap(m, own[self.leader], own[r]) for m in plain.metrics for r in self.compared)
-            leads[key] = max(gaps) * math.sqrt(min(states[key].totals))
-        lost = sorted(filter(leads.get, leads), key=leads.__getitem__)[-_MOST_LOSSES:]
-        kept = {*list(dict.fromkeys(lost + ranked))[:room]}
-        return [key for key in ranked if key in kept]
+    def _measure_slices(self, models: Sequence[Any]) -> None:
+        """Keep the leader's weakest, and those where any rival is furthest ahead for their size."""
+        states = {key: self.state(key, self.leader) for key in self.parts}
+        sure = worst_first(states, self.ranker, self.asked.level)
+        if 2 * list(sure.values()).count(-math.inf) > len(sure):  # The AUC needs the fewest rows.
+            self.ranker, sure = "auc", worst_first(states, "auc", self.asked.level)
+        self.unjudged = sum(sure[key] == -math.inf or self.is_small(key) for key in sure)
+        ranked, metrics = sorted(sure, key=self.is_small), self.questions.metrics
+        leads: dict[tuple[SliceKey, Any], float] = {}
+        everyone = dict.fromkeys(ranked if len(models) > 1 else (), models)
+        for key, own in self._measured(everyone, Questions(metrics)).items():
+            gaps = {r: max(_gap(m, own[self.leader], own[r]) for m in metrics) for r in models}
+            rival = max(gaps, key=gaps.__getitem__)
+            leads[key, rival] = gaps[rival] * math.sqrt(_evidence(states[key]))
+        lost = dict(sorted(filter(leads.get, leads), key=leads.__getitem__)[-_MOST_LOSSES:])
+        kept = {*list(dict.fromkeys([*lost, *ranked]))[: MOST_ROWS // len(self.compared)]}
+        self.slices = [key for key in ranked if key in kept]
+        shown = {
+            key: [*dict.fromkeys([*self.compared, lost.get(key, self.leader)])]
+            for key in self.slices
+        }
+        slow = tuple(name for name in metrics if not curve_metric(name).interval)
+        if len(slow) * sum(map(len, shown.values())) <= _MOST_BOOTSTRAPS:
+            slow = ()
+        quick = tuple(name for name in metrics if name not in slow)
+        self.found |= self._measured(shown, Questions(quick, self.asked.level, slow))
 
     def _measured(
-        self, keys: Sequence[SliceKey], questions: Questions
+        self, models: Mapping[SliceKey, Sequence[Any]], questions: Questions
     ) -> dict[SliceKey, dict[Any, Summary]]:
-        states = [state_of(self.parts[key][name]) for key in keys for name in self.compared]
+        states = [self.state(key, name) for key, names in models.items() for name in names]
         found = iter(summarize(states, questions))
-        return {key: {name: next(found) for name in self.compared} for key in keys}
+        return {key: {name: next(found) for name in names} for key, names in models.items()}
 
     def _losses(self) -> list[Loss]:
-        losses, widths = [], 2 * NormalDist().inv_cdf((1 + self.asked.level) / 2)
+        losses, reach = [], NormalDist().inv_cdf((1 + self.asked.level) / 2)
         for key, own in self.found.items():
+            counts = _evidence(self.state(key, self.leader)) and not self.is_small(key)
             for metric in self.questions.metrics:
                 gaps = {rival: _gap(metric, own[self.leader], own[rival]) for rival in own}
-                if gaps[rival := max(gaps, key=gaps.__getitem__)] > 0:
-                    pair = own[self.leader], own[rival]
-                    spans = (one[f"{metric}_high"] - one[f"{metric}_low"] for one in pair)
-                    z = widths * abs(pair[0][metric] - pair[1][metric]) / math.hypot(*spans, 1e-300)
-                    losses.append(Loss(0.0 if math.isnan(z) else z, key, metric, rival))
+                rival = max(gaps, key=gaps.__getitem__)
+                low, high = sorted((own[self.leader], own[rival]), key=lambda one: one[metric])
+                if gaps[rival] and rate(low[metric]) != rate(high[metric]):
+                    up = low.get(f"{metric}_high", math.nan) - low[metric]
+                    down = high[metric] - high.get(f"{metric}_low", math.nan)
+                    z = reach * (gap := high[metric] - low[metric]) / math.hypot(up, down, 1e-300)
+                    losses.append(
+                        Loss(z if counts and z == z else 0, gap <= up + down, key, metric, rival)
+                    )
         return sorted(losses, key=lambda loss: -loss.z)
+
+
+def _evidence(curve: CurveState) -> float:
+    """Return the effective rows of the smaller class, or 0 if they are too few to conclude from."""
+    rows = min(effective_rows(curve.tally))
+    return rows if rows >= _FEWEST_ROWS else 0
 
 
 def _gap(metric: str, leader: Summary, rival: Summary) -> float:

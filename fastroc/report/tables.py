@@ -55,10 +55,10 @@ def details(survey: Survey, ruled: Mapping[SliceKey, Any]) -> Iterator[Table]:
     if keys and is_trend(survey.result):
         keys = [key for key in survey.parts if key in survey.found]
     rows = {
-        (key, name): {"Slice": Cell(survey.places[key])}
+        (key, name): {"Slice": Cell(survey.places[key] + " (small)" * survey.is_small(key))}
         | ({"Model": Cell(survey.names[name])} if len(survey.curves) > 1 else {})
         for key in keys
-        for name in survey.compared
+        for name in survey.found[key]
     }
     leader = survey.names[survey.leader]
     note = f"The slices where {leader}'s {words(survey.ranker)} is most surely weak come first. "
@@ -66,7 +66,7 @@ def details(survey: Survey, ruled: Mapping[SliceKey, Any]) -> Iterator[Table]:
     if len(keys) < len(survey.parts):
         note += f"These are the {len(keys)} worst of {len(survey.parts):,}; --json has them all. "
     if len(survey.compared) < len(survey.curves):
-        note += f"Only the best {len(survey.compared)} models are listed. "
+        note += f"Only the best {len(survey.compared)} models are listed, and clear winners. "
     yield from _metric_tables(survey, "Slices", rows, note)
     if ruled:
         yield _rule_table(survey, {key: ruled[key] for key in ((), *keys)})
@@ -132,7 +132,8 @@ def _metric_tables(
                     continue
                 row[label] = _cell(metric, own, loses=(key, name, metric) in lost)
                 if not row[label].bounds:
-                    lacks[metric] = f" Where {label} has none, {own['undefined'][f'{metric}_low']}."
+                    why = own["undefined"].get(f"{metric}_low", "there are too many to bootstrap")
+                    lacks[metric] = f" Where {label} has no interval, {why}."
             rows.append(
                 row | {side.title(): Cell(mass(own[side])) for side in ("positives", "negatives")}
             )

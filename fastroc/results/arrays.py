@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from fastroc._public import public
 from fastroc._text import strict_dict
+from fastroc.results.base import MOST_SHOWN, Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Columns:
+class Columns(Shown):
     """Read-only arrays of one length."""
 
     def __post_init__(self) -> None:
@@ -21,6 +22,13 @@ class Columns:
     @property
     def _arrays(self) -> dict[str, Any]:
         return {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        columns = {name: own[: MOST_SHOWN + 1].tolist() for name, own in self._arrays.items()}
+        return [
+            dict(zip(columns, map(repr, row), strict=True))
+            for row in zip(*columns.values(), strict=True)
+        ]
 
     def __len__(self) -> int:
         return len(next(iter(self._arrays.values())))

@@ -53,7 +53,7 @@ class Vertex(OperatingPoint):
 
 @public
 @dataclass(frozen=True, repr=False)
-class Mixture:
+class Mixture(Shown):
     """A random choice per row: `right` with `probability`, and otherwise `left`."""
 
     left: OperatingPoint
@@ -84,6 +84,15 @@ class Mixture:
         ends = {"left": point_summary(self.left), "right": point_summary(self.right)}
         rates = {name: getattr(self, name) for name in ("probability", "fpr", "tpr")}
         return _text.document(ends | rates | {"rule": self.rule.to_dict()})
+
+    def _rows_shown(self) -> list[dict[str, Any]]:
+        rows = [
+            {"model": step_of(point).model or "", "threshold": _text.threshold(point.threshold)}
+            | {"probability": chance, "fpr": point.fpr, "tpr": point.tpr}
+            for point, chance in ((self.left, 1 - self.probability), (self.right, self.probability))
+        ]
+        blend = {"probability": "", "fpr": self.fpr, "tpr": self.tpr}
+        return [*rows, {"model": "(mixed)", "threshold": "", **blend}]
 
     def _blend(self, value: Callable[[OperatingPoint], Fraction]) -> float:
         chance = as_written(self.probability) if self._exact is None else self._exact

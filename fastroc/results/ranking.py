@@ -25,8 +25,8 @@ def shortfall(name: str, summary: Mapping[str, Any], *, surely: bool = False) ->
     return float(low if metric.lower_is_better else -high)
 
 
-def worst_first(curves: Mapping[_K, CurveState], name: str, level: float) -> list[_K]:
-    """Rank curves by how surely a metric is bad. Without intervals, its values must do."""
+def worst_first(curves: Mapping[_K, CurveState], name: str, level: float) -> dict[_K, float]:
+    """Give each curve's sure `shortfall`, from the worst. Without intervals, its values must do."""
     metric = curve_metric(name)
     has_interval = bool(metric.interval) or not metric.not_redrawn
     found = summarize(list(curves.values()), Questions((name,), level if has_interval else None))
@@ -34,7 +34,7 @@ def worst_first(curves: Mapping[_K, CurveState], name: str, level: float) -> lis
         key: (shortfall(name, own, surely=has_interval), shortfall(name, own))
         for key, own in zip(curves, found, strict=True)
     }
-    return sorted(curves, key=ranks.__getitem__, reverse=True)
+    return {key: ranks[key][0] for key in sorted(curves, key=ranks.__getitem__, reverse=True)}
 
 
 def is_small(curve: CurveState, least: int) -> bool:

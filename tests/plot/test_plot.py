@@ -225,4 +225,5 @@ def test_errors_without_the_diagonal_and_names_on_a_binary_matrix():
     point = fr.confusion(["spam", "ham"], ["spam", "ham"], positive="spam")
     for names, shown in ((None, ["spam", "not spam"]), (["bad", "good"], ["bad", "good"])):
         ax = plot.confusion(point, axes(), names=names)
-        assert [label.get_text() for label in ax.get_yticklabels()] == shown
+        texts = [label.get_text() for label in ax.get_yticklabels()]
+        assert texts == [f"{shown[0]}\n(positive)", f"{shown[1]}\n(negative)"]

@@ -167,9 +167,13 @@ def test_the_first_screen_has_the_findings(show):
     box, text = page.locator(".findings").bounding_box(), page.inner_text(".findings")
     assert box["y"] + box["height"] < 720
     gap = fr.compare("label", "new_model", "old_model", data=FRAUD).difference
-    assert f"paired test of AUC, new_model is better: by 0.1125 [{gap.low:.4f}," in text
+    assert (
+        f"paired test of AUC, new_model is better than old_model: a gap of 0.1125 [{gap.low:.4f},"
+        in text
+    )
     assert "Weak slice: country=BR" in text
     assert "In country=BR, old_model has the better average precision" in text
+    assert "false positives, old_model has more recall" in text
     assert page.locator(".loses").all_inner_texts()[0].startswith("▼\xa00.3797")
 
 
@@ -261,3 +265,32 @@ def test_the_last_of_many_models_can_win(show, tmp_path, count):
     assert f"paired test of AUC, m{count - 1} is better" in page.inner_text(".findings")
     source = page.get_attribute("img[alt^=Cost]", "src").partition(",")[2]
     assert f">m{count - 1}<" in base64.b64decode(source).decode()
+
+
+def test_a_model_that_wins_one_slice_is_named_and_noise_is_not(show):
+    random, y, zone = np.random.default_rng(0), np.arange(8000) % 2, np.arange(8000) // 400
+    models = {f"m{k}": random.normal(size=8000) + y * (2 - k / 50) for k in range(9)}
+    assert "loses" not in show(fr.evaluate(y, models, by=zone)).inner_text(".findings")
+    models["specialist"] = random.normal(size=8000) + y * np.where(zone == 7, 9, 0.5)
+    text = show(fr.evaluate(y, models, by=zone)).inner_text(".findings")
+    assert "In by=7, specialist has the better" in text
+
+
+def test_slices_that_cannot_be_judged_get_no_all_clear(show):
+    y, s, _ = sample(2000)
+    text = show(fr.evaluate(y, s, by=y)).inner_text(".findings")
+    assert "2 of 2 slices are not judged" in text and "No slice" not in text
+    zone = np.arange(2000) % 4
+    page = show(
+        fr.evaluate(y, np.where(zone == 3, s[::-1], s), by=zone), metrics=["recall@fpr=0.005"]
+    )
+    assert "Weak slice: by=3" in page.inner_text(".findings")
+
+
+def test_the_sliders_ends_mean_the_same_with_lower(show):
+    y, s, _ = sample(500)
+    page = show(curve := fr.curve(y, -s, lower=True))
+    page.press("#slider", "Home")
+    assert (
+        page.inner_text(".ends").startswith("Flag everything") and not shown_point(page, curve).tn
+    )

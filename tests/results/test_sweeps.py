@@ -122,10 +122,11 @@ def test_results_are_tables_in_a_notebook_and_names_stay_text():
         *(fr.multiclass(named, logits, classes=classes), fr.confusion_matrix(named, named)),
         *(fr.compare(y, s, s[::-1], by=by), fr.grouped_auc(y, s, k, by=by)),
         *(fr.check(y, s, "auc > 0", by=by), fr.multioutput({name: k}, {name: k})),
-        fr.sweep({name: DEPTHS[1]}),
+        *(fr.sweep({name: DEPTHS[1]}), models.hull().mixture(fpr=0.3)),
     ):
         page = ElementTree.fromstring(result._repr_html_())
         assert len(page.findall("table/tr")) > 1 and name in "".join(page.itertext()), result
+    assert "probabilities" in models[name].isotonic()._repr_html_()
     models.close()
     assert models._repr_html_() is None
 
