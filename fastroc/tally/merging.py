@@ -26,6 +26,7 @@ class Writer:
 
     def __init__(self, job: Job, shelf: Shelf, *, nested: bool = False) -> None:
         self.job, self.shelf, self.sizes, self.nested = job, shelf, job.sizes, nested
+        self._most_cells = self.sizes.table_buckets << 16
 
     def aside(self, room: int) -> "Writer":
         """Return a writer for slabs that are only a step on the way."""
@@ -83,6 +84,8 @@ class Writer:
         lo, hi = cluster[0].first, max(slab.last for slab in cluster)
         if len(cluster) == 1 or sum(slab.size for slab in cluster) <= target:
             return [(lo, hi, cluster)]
+        if any(slab.codes is None for slab in cluster):  # So that a range fits in a table.
+            target = min(target, self._most_cells * 3 // 4)
         threads = self.job.threads if any(isinstance(s.codes, Unsorted) for s in cluster) else 1
         each = parallel_map(lambda slab: slab.landmarks(step), cluster, threads, nested=self.nested)
         marks = np.sort(np.concatenate(each))
@@ -99,24 +102,33 @@ class Writer:
         head = members[0]
         if len(members) == 1 and lo <= head.first and head.last <= hi:
             return members
-        pieces, held = [], 0
+        cells = 2 * (hi - lo + 1)
+        fits = head.weights is None and cells <= self._most_cells
+        tables = [slab.cells(lo, hi) for slab in members if fits and slab.codes is None]
+        held = sum(len(counts) for _, counts in tables)
+        if 2 * held < cells:  # They cover too little of the range.
+            tables, held = [], 0
+        pieces = []
         for slab in members:
+            if tables and slab.codes is None:
+                continue
             piece = slab.records(lo, hi)
             if len(piece.codes):
                 # Only a heavy tie makes a range overflow, and that collapses to almost nothing.
                 pieces.append(piece.collapsed() if held > 2 * target else piece)
                 held += len(pieces[-1].codes)
-        if not pieces:
+        if not held:
             return []
-        cells = 2 * (hi - lo + 1)
         with scratch() as empty:
-            if head.weights is None and cells <= min(2 * held, self.sizes.table_buckets << 16):
-                table = empty(cells, np.int64)
-                table.fill(0)
-                for piece in pieces:
-                    count_codes(piece.codes, piece.rows, head.code(lo), table)
-                return self.seal_counts(table, lo, head.key_type)
-            return self.seal(sorted_together(pieces, empty), head.half)
+            if not fits or 2 * held < cells:
+                return self.seal(sorted_together(pieces, empty), head.half)
+            table = empty(cells, np.int64)
+            table.fill(0)
+            for first, counts in tables:
+                table[2 * (first - lo) :][: len(counts)] += counts
+            for piece in pieces:
+                count_codes(piece.codes, piece.rows, head.code(lo), table)
+            return self.seal_counts(table, lo, head.key_type)
 
 
 def _clusters(slabs: list[Slab]) -> list[list[Slab]]:

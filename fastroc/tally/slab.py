@@ -103,14 +103,17 @@ class Slab(Bulky):
             return self.keys_of(self.codes[:][::step])
         return self.keys_of(self.fences[:][:: max(step // self.fence_rows, 1)])
 
+    def cells(self, lo: int, hi: int) -> tuple[int, Array]:
+        """Return the first key and the cells of a table's stretch from key `lo` to `hi`."""
+        assert self.codes is None and self.rows is not None
+        lo = max(lo, self.first)
+        return lo, self.rows[2 * (lo - self.first) : 2 * (min(hi, self.last) + 1 - self.first)]
+
     def records(self, lo: int = 0, hi: int = 2**64) -> Records:
         """Return the records with keys from `lo` to `hi`."""
         lo, hi = max(lo, self.first), min(hi, self.last)
         if self.codes is None:
-            assert self.rows is not None
-            return table_records(
-                self.rows[2 * (lo - self.first) : 2 * (hi + 1 - self.first)], self.code(lo)
-            )
+            return table_records(self.cells(lo, hi)[1], self.code(lo))
         window = slice(None)
         bounds = self.code(lo), self.code(hi) | 1
         if self.fences is not None:
