@@ -22,14 +22,14 @@ _FEW = 3000
 
 
 def warm_up() -> list[Path]:
-    """Compile the kernels for every type of score and label; return the cached files."""
+    """Compile the kernels for every type of score, label and slice; return the cached files."""
     random = np.random.default_rng(0)
     labels, uniform = random.random(_ROWS) < 0.1, random.random(_ROWS)
     for dtype, weights in itertools.product(("f4", "f8"), (None, uniform)):
         for scores in (
             uniform,
-            1 + uniform,
-            1 + uniform / 100,
+            (1 + uniform) / 2,
+            (1 + uniform / 100) / 2,
             uniform.round(2),
             np.minimum(uniform, 0.5),
         ):
@@ -38,6 +38,7 @@ def warm_up() -> list[Path]:
     _small_jobs(labels[:_FEW], uniform[: 3 * _FEW].astype("f2").reshape(-1, 3), None)
     for code in "bhiqBHIQfd":
         curve(labels[:_FEW].astype(code), uniform[:_FEW], engine=Engine())
+        evaluate(labels[:_FEW], uniform[:_FEW], by=(np.arange(_FEW) % 3).astype(code))
     evaluate(labels, uniform, by=np.arange(_ROWS) % 50, engine=Engine(threads=2))
     compare(labels, uniform.astype("f4"), uniform)
     list_turns(uniform[:3], uniform[:3], True, np.empty(3, np.int64))
