@@ -71,6 +71,16 @@ def count_codes(codes: Array, rows: Array | None, first: Any, table: Out) -> Non
 
 
 @kernel
+def list_cells(table: Array, first: Any, codes: Out, rows: Out) -> None:
+    """List the occupied cells of such a table. The outputs need one place more than there are."""
+    count = U(0)
+    for i in range(U(len(table))):
+        # Every cell is written, and an empty one overwritten: a branch could not be predicted.
+        codes[count], rows[count] = first + i, table[i]
+        count += U(table[i] != 0)
+
+
+@kernel
 def sum_ties(values: Array, starts: Array, out: Out) -> None:
     """Sum each stretch of `values` that begins at one of `starts`, without drift."""
     for k in range(len(starts)):

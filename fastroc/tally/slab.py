@@ -11,6 +11,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.kernels import bitmaps, folds
+from fastroc.kernels.ties import list_cells
 from fastroc.runtime.memory import Empty
 from fastroc.runtime.shelf import Bulky, Shelf, Stored
 from fastroc.tally.records import Records
@@ -169,8 +170,10 @@ def code_of_key(key: int, key_type: np.dtype[Any]) -> Any:
 
 def table_records(table: Array, first_code: Any) -> Records:
     """Return the occupied cells of a table as counted records."""
-    cells = np.flatnonzero(table != 0)
-    return Records(cells.astype(first_code.dtype) + first_code, table[cells].astype(np.int64))
+    room = np.count_nonzero(table) + 1
+    codes, rows = np.empty(room, first_code.dtype), np.empty(room, np.int64)
+    list_cells(table, first_code, codes, rows)
+    return Records(codes[:-1], rows[:-1])
 
 
 def totalled(records: Records, half: int) -> Slab:
