@@ -111,7 +111,7 @@ class Commits:
         return void
 
     def _stale_in(self, folder: str) -> set[str]:
-        """Return the files of an earlier Redshift UNLOAD, which the manifest no longer lists."""
+        """Return the parts of a Redshift UNLOAD that are in the folder but not in its manifest."""
         names, stale = self._names_in(folder), set()
         for manifest in (name for name in names if re.search(r"(?<!\.)manifest$", name)):
             part = re.compile(re.escape(manifest.removesuffix("manifest")) + r"\d+(_part_\d+)?\b")

@@ -28,7 +28,7 @@ class _Block:
     end: int
     turn: tuple[int, float]
     future: Future[Any] | None = None
-    is_ahead: bool = True  # Until it is first used, or no longer needed.
+    is_ahead: bool = True  # True until the block is read or given up.
 
 
 class ReadAhead:
