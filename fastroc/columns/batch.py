@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.numeric import common_type
 
 # A role, such as "weight"; with a number where a role has several columns, as in ("score", 1).
 Name: TypeAlias = str | tuple[str, int]
@@ -25,6 +26,11 @@ class Schema(NamedTuple):
     weighted: bool
     lower: bool = False  # Whether lower scores mean positive.
     valued: bool = False  # Whether there is a `value`, already multiplied by any weight.
+
+    def joined(self, other: "Schema") -> "Schema":
+        """Return the schema that holds the rows of both."""
+        types = map(common_type, zip(self.score_types, other.score_types, strict=True))
+        return self._replace(score_types=tuple(types), weighted=self.weighted or other.weighted)
 
 
 class Batch(dict[Name, Array]):
@@ -87,6 +93,15 @@ def scored(label: Array, score: Array, weight: Array | None) -> Batch:
     return batch
 
 
+def widened(batch: Batch, schema: Schema) -> Batch:
+    """Give a batch the score types of a wider schema and, if it lacks them, weights of 1."""
+    for k, dtype in enumerate(schema.score_types):
+        batch["score", k] = batch["score", k].astype(dtype, copy=False)
+    if schema.weighted and batch.weight is None:
+        batch["weight"] = np.ones(batch["score", 0].shape[-1])
+    return batch
+
+
 def width_of(columns: Mapping[Name, Any]) -> int:
     """Number the ranges of width within which ids are padded alike. No id is in two of them."""
     return bisect.bisect_left(ID_WIDTHS, columns["ids"].shape[-1]) if "ids" in columns else 0
@@ -106,6 +121,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
     """Join batches that have the same columns."""
     if len(batches) == 1:
         return batches[0]
+    assert len(set(map(len, batches))) == 1, "A column would be lost."
     return Batch({name: np.concatenate(padded([b[name] for b in batches])) for name in batches[0]})
 
 

@@ -1,6 +1,7 @@
 """What multiclass and multilabel share: a matrix of scores becomes a tally for each column."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from fastroc.columns.batch import Batch, Schema, scored
 from fastroc.columns.ignored import UNKNOWN
 from fastroc.kernels.rows import transpose
 from fastroc.reducers.tallies import Tallies
-from fastroc.runtime.job import Workspace
+from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.memory import Empty
 from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shuffle import each_reduced
@@ -53,7 +54,7 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
     def merge(self, other: Self) -> None:
         """Join the tallies, and the rows."""
         self._tallies.merge(other._tallies)
-        self._rows = other._rows + self._rows
+        self._rows, self._schema = other._rows + self._rows, self._schema.joined(other._schema)
 
     def compact(self, kept: int) -> None:
         """Keep both within the budget."""
@@ -61,9 +62,9 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
         self._rows = self._rows.within(self._room)
 
     def finish(self) -> tuple[list[Tally], Rows]:
-        """Return the tallies and the rows."""
+        """Return the tallies, and the rows with one score type and weighting."""
         self.settle()
-        return self._tallies.finish(), self._rows
+        return self._tallies.finish(), replace(self._rows, schema=self._schema)
 
 
 def as_matrix(columns: Sequence[Array]) -> Array:
@@ -79,18 +80,18 @@ def transposed(matrix: Array, empty: Empty) -> Array:
     return out.view(matrix.dtype)
 
 
-def plain_rows(rows: Rows, like: Tally) -> list[dict[str, Any]]:
-    """Return matrices' rows for a pickle, with the one score type and weighting of a tally."""
+def plain_rows(rows: Rows, job: Job) -> list[dict[str, Any]]:
+    """Return matrices' rows for a pickle."""
     return [
-        {
-            "labels": batch["label"],
-            "scores": batch["score", 0].astype(like.dtype, copy=False),
-            "weights": batch.get("weight", np.ones(batch["label"].shape[-1]))
-            if like.weighted
-            else None,
-        }
-        for batch in rows.batches(like.job.sizes.batch_rows)
+        {"labels": batch["label"], "scores": batch["score", 0], "weights": batch.weight}
+        for batch in rows.batches(job.sizes.batch_rows)
     ]
+
+
+def plain_schema(rows: Rows) -> dict[str, Any]:
+    """Return the score type and weighting of a `ByColumn`'s rows, for a pickle."""
+    assert rows.schema is not None
+    return {"score_type": rows.schema.score_types[0].name, "weighted": rows.schema.weighted}
 
 
 def add_plain_rows(plain: list[dict[str, Any]], add: Callable[[Batch], None]) -> None:

@@ -12,7 +12,14 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
 from fastroc.errors import InputError
 from fastroc.kernels.rows import rank_classes
-from fastroc.reducers.by_column import ByColumn, add_plain_rows, as_matrix, plain_rows, transposed
+from fastroc.reducers.by_column import (
+    ByColumn,
+    add_plain_rows,
+    as_matrix,
+    plain_rows,
+    plain_schema,
+    transposed,
+)
 from fastroc.reducers.cells import CellTable, count_cells
 from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Workspace
@@ -111,12 +118,9 @@ class Classes(Reducer[ClassScores]):
 
     def saved(self) -> dict[str, Any]:
         """Return what a reducer that is held open needs to go on, as plain values."""
-        bands = [columns.finish() for columns in self._bands.values()]
-        like = bands[0][0][0]
-        return {
-            "score_type": like.dtype.name,
-            "weighted": like.weighted,
-            "bands": [plain_rows(rows, like) for _, rows in bands],
+        bands = [columns.finish()[1] for columns in self._bands.values()]
+        return plain_schema(bands[0]) | {
+            "bands": [plain_rows(rows, self._space.job) for rows in bands],
             "matrix": self._matrix.table(),
             "ranks": self._ranks.table(),
             "normalized": self._normalized,

@@ -10,7 +10,14 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
 from fastroc.columns.ignored import UNKNOWN
 from fastroc.kernels.rows import score_rows
-from fastroc.reducers.by_column import ByColumn, add_plain_rows, as_matrix, plain_rows, transposed
+from fastroc.reducers.by_column import (
+    ByColumn,
+    add_plain_rows,
+    as_matrix,
+    plain_rows,
+    plain_schema,
+    transposed,
+)
 from fastroc.reducers.cells import count_cells
 from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Workspace
@@ -18,7 +25,7 @@ from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shuffle import converting, pour
 from fastroc.runtime.spool import Rows
-from fastroc.tally.keys import last_flagged, to_keys
+from fastroc.tally.keys import key_type, last_flagged, to_keys
 from fastroc.tally.tally import Tally
 
 
@@ -74,8 +81,7 @@ class Labels(Reducer[LabelScores]):
     def saved(self) -> dict[str, Any]:
         """Return what a reducer that is held open needs to go on, as plain values."""
         tallies, samples, rows = self.finish()
-        types = {"score_type": tallies[0].dtype.name, "weighted": tallies[0].weighted}
-        return types | {"rows": plain_rows(rows, tallies[0]), "samples": samples}
+        return plain_schema(rows) | {"rows": plain_rows(rows, tallies[0].job), "samples": samples}
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Undo `saved`, in place of adding batches."""
@@ -85,20 +91,17 @@ class Labels(Reducer[LabelScores]):
 
 def subset_accuracy(rows: Rows, thresholds: Sequence[float | None], like: Tally) -> float:
     """Return the share of rows in which flagging at these thresholds gets every label right."""
-    convert = converting(_matches, thresholds, like.lower, {})
+    assert rows.schema is not None
+    (dtype,), lower = rows.schema.score_types, like.lower
+    last = [None if t is None else last_flagged(t, dtype, lower) for t in thresholds]
+    bounds = np.array([[0 if key is None else key] for key in last], key_type(dtype))
+    convert = converting(_matches, bounds, np.array([[key is not None] for key in last]), lower)
     wrong, right = pour(Sums, [(convert, rows)], like.job.workspace()).finish().tolist()
     return float(right / (right + wrong or math.nan))
 
 
-def _matches(
-    thresholds: Sequence[Any], lower: bool, by_type: dict[Any, Any], batch: Batch
-) -> Batch:
+def _matches(bounds: Array, flags_any: Array, lower: bool, batch: Batch) -> Batch:
     scores, labels = batch["score", 0], batch["label"]
     keys = to_keys(scores.ravel(), lower=lower).reshape(scores.shape)
-    if scores.dtype not in by_type:  # An accumulator's batches can differ in type.
-        last = [None if t is None else last_flagged(t, scores.dtype, lower) for t in thresholds]
-        bounds = np.array([0 if bound is None else bound for bound in last], keys.dtype)
-        by_type[scores.dtype] = bounds[:, None], np.array([[b is not None] for b in last])
-    bounds, flags_any = by_type[scores.dtype]
     agree = ((((keys <= bounds) & flags_any) == labels) | (labels == UNKNOWN)).all(axis=0)
     return sums(count_cells(None, agree.view(np.uint8), batch.weight, (1, 2))[0])

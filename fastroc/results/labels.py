@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -131,7 +131,7 @@ class Multilabel(PerClass[MultilabelState]):
 
     def __getstate__(self) -> dict[str, Any]:
         rows = self._state.rows
-        plain = None if rows is None else plain_rows(rows, self._tally)
+        plain = None if rows is None else plain_rows(rows, self._tally.job)
         return {"curves": self._items, **vars(self._state), "rows": plain}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -140,7 +140,8 @@ class Multilabel(PerClass[MultilabelState]):
         if plain is not None:
             spool = Spool(self._tally.job.workspace())
             add_plain_rows(plain, spool.add_matrices)
-            self._state.rows = spool.matrices()
+            rows = spool.matrices()
+            self._state.rows = replace(rows, schema=next(rows.batches(1)).schema)
 
     def __repr__(self) -> str:
         return f"Multilabel({self._in_brief()})"

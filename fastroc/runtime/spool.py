@@ -5,11 +5,12 @@ import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.batch import Batch, Name, by_width, joined, padded, width_of
+from fastroc.columns.batch import Batch, Name, Schema, by_width, joined, padded, widened, width_of
 from fastroc.kernels.partition import move_rows, move_runs, places_by_bin
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Blocks, scratch
@@ -73,25 +74,28 @@ class Rows:
     """Rows that can be read again: a bin of each of some spools, here or on a cluster.
 
     The bin None stands for all the bins of `Spool.add_matrices`, side by side.
+    Chunks that differ in score type or weighting, as an accumulator's can, need a `schema`:
+    every batch is widened to it as it is read.
     """
 
     sources: tuple[tuple[Sequence[Chunk], int | None], ...] = ()
     count: int = 0
+    schema: Schema | None = None
 
     def __add__(self, other: "Rows") -> "Rows":
+        assert self.schema is None and other.schema is None
         return Rows(self.sources + other.sources, self.count + other.count)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Yield the rows, in batches of at most `size`."""
         for chunks, bin_ in self.sources:
-            if bin_ is None:
-                yield from (batch for chunk in chunks for batch in chunk.read_crosswise(size))
-            else:
-                yield from _filled((b for chunk in chunks for b in chunk.read(bin_, size)), size)
+            reads = (c.read_crosswise(size) if bin_ is None else c.read(bin_, size) for c in chunks)
+            found = (widened(b, self.schema) if self.schema else b for own in reads for b in own)
+            yield from found if bin_ is None else _filled(found, size)
 
     def column(self, number: int) -> "Rows":
         """Return one bin of matrices' rows."""
-        return Rows(tuple((chunks, number) for chunks, _ in self.sources), self.count)
+        return Rows(tuple((chunks, number) for chunks, _ in self.sources), self.count, self.schema)
 
     def within(self, space: Workspace) -> "Rows":
         """Return matrices' rows, on disk if those in memory are more than `space` holds."""
@@ -168,7 +172,7 @@ def _interleaved(chunks: Sequence[Chunk], bins: range) -> Batch:
 
 
 class Spool:
-    """Takes batches from any number of threads."""
+    """Takes batches from any number of threads. All must have the same columns and types."""
 
     def __init__(self, space: Workspace) -> None:
         self._room, self._batch_rows = space.room, space.job.sizes.batch_rows
@@ -176,6 +180,7 @@ class Spool:
         self._file = _file_for(space)
         self._fresh: list[Chunk] = []
         self._spilled: list[Chunk] = []
+        self._types: dict[Name, np.dtype[Any]] = {}
         self._lock = threading.Lock()
 
     def add(self, batch: Batch, bins: Array | None = None) -> None:
@@ -221,7 +226,10 @@ class Spool:
         return {name: self._blocks.copy(column) for name, column in batch.items()}
 
     def _keep(self, chunk: Chunk) -> None:
+        types = {name: own.dtype for name, own in (chunk.columns | chunk.shared).items()}
         with self._lock:
+            self._types = self._types or types
+            assert types == self._types, "Chunks are joined byte for byte."
             self._fresh.append(chunk)
             if self._blocks.nbytes > self._room:
                 chunks, self._fresh, self._blocks = self._fresh, [], self._new_blocks()

@@ -129,13 +129,13 @@ def place(
 
 
 def _keys_of(tally: Tally) -> _KeysOf:
-    return partial(_widened_keys, tally.dtype, tally.lower)
+    return partial(_keys_as, tally.dtype, tally.lower)
 
 
-def _widened_keys(
-    dtype: np.dtype[Any], lower: bool, scores: Array, empty: Empty = np.empty
-) -> Array:
-    return to_keys(scores.astype(dtype, copy=False), empty, lower)
+def _keys_as(dtype: np.dtype[Any], lower: bool, scores: Array, empty: Empty = np.empty) -> Array:
+    with np.errstate(all="ignore"):  # Only rows of no weight have scores that its type lacks.
+        scores = scores.astype(dtype, copy=False)
+    return to_keys(scores, empty, lower)
 
 
 def _moved(column: Array, places: Array, empty: Empty) -> Array:

@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import tracemalloc
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -169,6 +170,60 @@ def test_batches_give_the_answers_of_one_call(make, at_once, draw, layout):
         found = accumulator.result().to_dict()
     assert_close(found, at_once(labels, scores, weight=weights).to_dict())
     assert_close(early.to_dict(), at_once(labels[:120], scores[:120]).to_dict())
+
+
+@quietly
+@every_kind
+@pytest.mark.parametrize("spill", [False, True])
+@pytest.mark.parametrize(
+    "forms",
+    [("f4", "f8"), ("f8", "f4"), ("f4", "f4 weighted"), ("f4 weighted", "f4"), ("i4", "f2", "u1")],
+    ids=" then ".join,
+)
+def test_batches_of_different_forms_are_read_again_as_one(make, at_once, draw, spill, forms):
+    labels, scores = draw(300)
+    scores, weights = abs(scores * 20), sample(300).weights
+    with shrunk(batch=90, slab=30, spill=spill):
+        accumulator = make(engine=fr.Engine(threads=1))
+        for own, form in zip(np.split(np.arange(300), 6), itertools.cycle(forms)):
+            scores[own] = batch = scores[own].astype(form[:2])
+            weights[own] = weights[own] if "weighted" in form else 1
+            accumulator.update(labels[own], batch, weights[own] if "weighted" in form else None)
+        found = accumulator.result().to_dict()
+    weight = weights if "weighted" in str(forms) else None
+    assert_close(found, at_once(labels, scores, weight=weight).to_dict())
+
+
+@pytest.mark.parametrize("weighted_first", [False, True])
+def test_class_pairs_after_many_results_with_some_batches_weighted(weighted_first):
+    labels, scores, _ = classes_sample(900)
+    accumulator, weights = fr.MulticlassAccumulator(3), sample(900).weights
+    for k, own in enumerate(np.split(np.arange(900), 45)):
+        weighted = (k < 3) == weighted_first
+        weights[own] = weights[own] if weighted else 1
+        accumulator.update(labels[own], scores[own], weights[own] if weighted else None)
+        found = accumulator.result()
+    assert_close(found.to_dict(), fr.multiclass(labels, scores, weight=weights).to_dict())
+
+
+def test_a_pickle_keeps_the_digits_that_only_some_labels_have():
+    accumulator = fr.MultilabelAccumulator(2, ignore=-1)
+    accumulator.update([[1, 1], [0, 0]], np.array([[1, 1], [0, 0]], "f2"))
+    accumulator.update([[-1, 1], [-1, 0]], np.array([[0, 0.5 + 1e-9], [0, 0.5 - 1e-9]]))
+    assert pickle.loads(pickle.dumps(accumulator)).result()[1].auc() == 1
+    assert pickle.loads(pickle.dumps(accumulator.result())).at(0.5).subset_accuracy == 1
+
+
+@quietly
+def test_class_pairs_ignore_a_batch_of_no_weight_whatever_its_type():
+    labels, scores, _ = classes_sample(60)
+    accumulator, scores = fr.MulticlassAccumulator(3), (9 * scores).astype("i1")
+    accumulator.update(labels, scores)
+    accumulator.update([0], [[np.inf, 1e300, 0.5]], [0])
+    expected = fr.multiclass(labels, scores).auc(strategy="ovo")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert accumulator.result().auc(strategy="ovo") == pytest.approx(expected, rel=1e-12)
 
 
 @quietly
