@@ -71,8 +71,8 @@ def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list
 def truth_decoder(label: Any, known: ClassList, data: Any) -> Decoder:
     """Return the decoder of each row's one class, whether it is named or one-hot."""
     if data is not None:
-        is_list = isinstance(label, str) and list_width(label, "label", data)
-        return OneHot(label, known) if is_list else ClassLabels(label, known)
+        width = list_width(label, "label", data) if isinstance(label, str) else None
+        return OneHot(label, known) if width and width > 1 else ClassLabels(label, known)
     shape = (
         np.shape(on_host(label[:1]))
         if isinstance(label, list | tuple)

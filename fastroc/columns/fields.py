@@ -13,6 +13,10 @@ from fastroc._types import Array
 from fastroc.errors import InputError
 
 
+class ShapeError(InputError):
+    """A column whose type or shape cannot serve its field."""
+
+
 class Kind(enum.Enum):
     """How a column is to be read."""
 

@@ -11,7 +11,7 @@ from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.categories import among, distinct
-from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.fields import Column, Field, Kind, Origin, ShapeError
 from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
 
@@ -19,10 +19,6 @@ WIDEST_LIST = 100_000
 
 _T = pa.types
 _VECTOR_FIELDS = ["type", "size", "indices", "values"]
-
-
-class ShapeError(InputError):
-    """A column whose type cannot serve its field."""
 
 
 def element_type(type_: Any) -> Any:

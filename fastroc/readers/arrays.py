@@ -10,7 +10,7 @@ import numpy as np
 from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns.devices import Tensor, is_tensor, on_host
-from fastroc.columns.fields import Column, Field, Kind, Origin, RawBatch, Reader, Stream
+from fastroc.columns.fields import Column, Field, Kind, Origin, RawBatch, Reader, ShapeError, Stream
 from fastroc.columns.numeric import EXACT_INTEGERS, common_type, first_inexact, native
 from fastroc.columns.spellings import python_value
 from fastroc.errors import InputError
@@ -129,7 +129,7 @@ def _shaped(values: Array, field: Field) -> Array:
         way_out = "Give a matrix with one row per example and one column per class."
     else:
         way_out = "Give one value per row: pick a column, as in p[:, 1], or use fr.multiclass."
-    raise InputError(f"The {field} has shape {tuple(values.shape)}. {way_out}")
+    raise ShapeError(f"The {field} has shape {tuple(values.shape)}. {way_out}")
 
 
 def _to_arrow(values: Array, field: Field) -> Any:

@@ -12,8 +12,7 @@ import numpy as np
 
 from fastroc._output import replacing
 from fastroc.columns.devices import on_host
-from fastroc.columns.fields import Allowance, Field, Kind
-from fastroc.columns.nested import ShapeError
+from fastroc.columns.fields import Allowance, Field, Kind, ShapeError
 from fastroc.errors import InputError
 from fastroc.readers.feed import open_reader
 from fastroc.readers.listing import list_files

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fastroc._output import protect
@@ -33,7 +34,8 @@ class TableReader(Reader):
         datasets = sys.modules.get("pyarrow.dataset")
         self._dataset = data if datasets and isinstance(data, datasets.Dataset) else None
         try:
-            data = pa.table(dict(data)) if isinstance(data, Mapping) else data
+            if isinstance(data, Mapping):
+                data = pa.table({name: _matrix_as_lists(own) for name, own in data.items()})
             is_frame = hasattr(data, "__arrow_c_stream__") and hasattr(data, "iloc")
             is_frame |= hasattr(data, "__arrow_c_stream__") and hasattr(data, "get_column")
             is_hugging_face = hasattr(data, "with_format") and hasattr(data, "select_columns")
@@ -148,6 +150,12 @@ class QueryReader(TableReader):
     def _batches(self, batch_rows: int) -> Iterator[Any]:
         for batch in self._stream.batches(self._roots, batch_rows):
             yield batch.rename_columns(self._roots)
+
+
+def _matrix_as_lists(values: Any) -> Any:
+    if not isinstance(values, np.ndarray) or values.ndim != 2 or not values.shape[1]:
+        return values
+    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
 
 
 def _hugging_face_stream(dataset: Any, columns: list[str]) -> Any:
