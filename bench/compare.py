@@ -25,7 +25,10 @@ class Side:
     def __init__(self, tree, scratch, flags):
         ours, theirs = socket.socketpair()
         command = [sys.executable, "-m", "pytest", "bench", "-q", "--benchmark-disable", *flags]
-        command += ["--ignore=bench/test_kernels.py"]  # It times modules that are not public.
+        # These need modules that are not public, and a whole checkout.
+        command += ["--ignore=bench/test_kernels.py", "--ignore=bench/test_first_runs.py"]
+        if (tree / "fastroc/jit").exists():  # Time the kernels that a wheel of it would have.
+            subprocess.run([sys.executable, "-m", "fastroc.jit.build"], cwd=tree, check=True)
         command += [f"--turns={theirs.fileno()}", f"--basetemp={scratch}"]
         self.log = scratch.with_suffix(".log")
         with theirs, self.log.open("w") as log:

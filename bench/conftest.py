@@ -94,7 +94,7 @@ def race(benchmark, request, hand_over):
         def run_ours():
             laps["fastroc"].append(timing.call(ours, repeat))
 
-        ours()  # Compiles, and warms the page cache.
+        ours()  # Loads the kernels, and warms the page cache.
         if hand_over:
             for _ in range(max(rounds, _LEAST_COMPARED_ROUNDS)):
                 hand_over({"case": case, "seconds": timing.call(ours, repeat).seconds})

@@ -51,6 +51,12 @@ def write(path, *args, **options):
     return write_tables(path, tables)
 
 
+def write_npz(path, *args, **options):
+    labels, scores = arrays(*args, **options)
+    np.savez(path, label=labels, score=scores)
+    return path
+
+
 def write_tables(path, tables):
     first = next(tables)
     with pq.ParquetWriter(path, first.schema) as writer:

@@ -113,7 +113,7 @@ def from_file(name, path):
 
     if name == "polars-ds":
         return _polars_auc(pl.scan_parquet(path))
-    columns = pl.read_parquet(path).get_columns()
+    columns = pl.read_parquet(path, columns=["label", "score"]).get_columns()
     return PEERS[name](*(columns if name == "rapidstats" else (c.to_numpy() for c in columns)))
 
 

@@ -15,7 +15,7 @@ PAIR = "--score score --baseline old"
 
 # Each has its command, its target in sorts, where its answer is, and any peer.
 JOBS = {
-    "plain": ("eval --score score", 1.1, lambda found: found["results"][0]["auc"], None),
+    "plain": ("eval --score score", 1.05, lambda found: found["results"][0]["auc"], None),
     "sliced": (
         "eval --score score --score old --by country --level 0.95",
         5,
@@ -66,15 +66,18 @@ def dump(tmp_path_factory, scale):
     path.unlink()
 
 
+def run_job(job, path, *more_flags, **variables):
+    line, _, answer, _ = JOBS[job]
+    command, *flags = line.split()
+    flags += ["--label", "label", "--threads", 2, "--json", *more_flags]
+    lap = timing.process("-m", "fastroc", command, path, *flags, **variables)
+    return lap._replace(answer=answer(lap.answer))
+
+
 @pytest.mark.parametrize("job", JOBS)
 def test_job(race, dump, job):
-    (path, scores), (line, target, answer, peer) = dump, JOBS[job]
-    command, *flags = line.split()
-
-    def ours(*more):
-        shared = ["--label", "label", "--threads", 2, "--json"]
-        lap = timing.process("-m", "fastroc", command, path, *shared, *flags, *more)
-        return lap._replace(answer=answer(lap.answer))
+    (path, scores), (line, target, _, peer) = dump, JOBS[job]
+    ours = functools.partial(run_job, job, path)
 
     race(
         f"fastroc {line}, 100M",

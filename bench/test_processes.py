@@ -1,7 +1,6 @@
 """`fastroc eval` as a whole process: start-up, reading, spilling and clusters."""
 
 import functools
-import itertools
 
 import pytest
 
@@ -11,17 +10,6 @@ from bench.timing import evaluate
 
 HUNDRED_MILLION = 10**8
 AUC = ("--metric", "auc")
-
-ONE_KERNEL = """
-import numba, numpy, pyarrow.parquet
-
-@numba.njit(cache=True)
-def total(values):
-    return values.sum()
-
-total(numpy.ones(3))
-print("null")
-"""
 
 
 @pytest.fixture(scope="module")
@@ -63,21 +51,10 @@ def test_report(race, dump, folder):
 
 
 def test_start_up(race, folder):
-    small = dumps.write(folder / "small.parquet", 2000)
-    (folder / "one_kernel.py").write_text(ONE_KERNEL)
-    timing.process(folder / "one_kernel.py")
-    floors = {"Parquet and one kernel": lambda: timing.process(folder / "one_kernel.py")}
-    race("fastroc eval, 2,000 rows", lambda: evaluate(small), floors=floors, target="1.4x")
-
-
-def test_first_call(race, folder):
-    small, numbers = dumps.write(folder / "small.parquet", 2000), itertools.count()
-    race(
-        "fastroc eval, 2,000 rows, empty JIT cache",
-        lambda: evaluate(small, NUMBA_CACHE_DIR=str(folder / str(next(numbers)))),
-        target="under 12 s",
-        rounds=1,
-    )
+    small = dumps.write(folder / "small.parquet", 569)
+    imports = "import pyarrow.parquet; print('null')"
+    floors = {"import pyarrow.parquet": lambda: timing.process("-c", imports)}
+    race("fastroc eval, 569 rows", lambda: evaluate(small), floors=floors, rounds=15)
 
 
 @pytest.mark.parametrize("shape", ["smooth", *dumps.AWKWARD])

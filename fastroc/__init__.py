@@ -10,11 +10,11 @@ Names load on first use, so importing this package loads neither Numba nor PyArr
 
 import lazy_loader as _lazy_loader
 
-from fastroc import _addresses
+from fastroc import _platform
 
 __version__ = "0.2.0"
 
-_addresses.spare_addresses()
+_platform.spare_addresses()
 
 # The names, and their homes, are listed in __init__.pyi.
 __getattr__, _, _names = _lazy_loader.attach_stub(__name__, __file__)

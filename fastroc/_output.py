@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from fastroc._platform import give_name, open_nameless
 from fastroc._stores import Stores, is_remote, is_uri, store_faults
 from fastroc.errors import FastrocError, InputError, MachineError
 
@@ -137,13 +138,13 @@ def _uploading(uri: str) -> Iterator[BinaryIO]:
 def _renaming(target: Path) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")
     try:
-        nameless = _open_nameless(target.parent)
+        nameless = open_nameless(target.parent)
         with open(draft if nameless is None else nameless, "wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
             if nameless is not None:
-                _give_name(nameless, draft)
+                give_name(nameless, draft)
         if target.exists():
             draft.chmod(stat.S_IMODE(target.stat().st_mode))
         draft.replace(target)
@@ -151,9 +152,12 @@ def _renaming(target: Path) -> Iterator[BinaryIO]:
         if isinstance(error, FastrocError):
             raise
         kind = InputError if error.errno in _USER_FAULTS else MachineError
+        way_out = "Make room there or choose another folder"
+        if isinstance(error, PermissionError):  # Windows does not replace a file that is open.
+            way_out = "Close any program that has it open, or choose another name"
         raise kind(
             f"Cannot write {target.name} in {target.parent}: {error.strerror or error}. "
-            "Make room there or choose another folder; an older file of that name is untouched."
+            f"{way_out}; an older file of that name is untouched."
         ) from error
     finally:
         with contextlib.suppress(OSError):
@@ -164,21 +168,3 @@ def write_text(path: PathLike, text: str) -> None:
     """Replace the file at `path` with UTF-8 text."""
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
-
-
-def _open_nameless(folder: Path) -> int | None:
-    """A file without a name leaves nothing behind, even after kill -9. Linux only."""
-    if not hasattr(os, "O_TMPFILE") or not os.path.isdir("/proc/self/fd"):
-        return None
-    try:
-        return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    except OSError:
-        return None
-
-
-def _give_name(descriptor: int, name: Path) -> None:
-    table = os.open("/proc/self/fd", os.O_RDONLY)
-    try:
-        os.link(str(descriptor), name, src_dir_fd=table, follow_symlinks=True)
-    finally:
-        os.close(table)

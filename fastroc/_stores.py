@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
+from fastroc._platform import path_of_file_uri, with_slashes
 from fastroc.errors import FastrocError, InputError, MachineError
 
 _T = TypeVar("_T")
@@ -50,11 +51,12 @@ class Stores:
         from pyarrow import fs
 
         if (match := _URI.fullmatch(name := os.fspath(path))) is None:
-            return fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(name))
+            return fs.LocalFileSystem(), with_slashes(os.path.abspath(os.path.expanduser(name)))
         scheme, user, host, rest, query = match.groups("")
         user = user and quote(unquote(user[:-1]), safe=":") + "@"
         filesystem, root = self._rooted(f"{scheme}{user}{host}/{query}")
-        return filesystem, root.rstrip("/") + unquote(rest)
+        path = root.rstrip("/") + unquote(rest)
+        return filesystem, path if is_remote(filesystem) else path_of_file_uri(path)
 
 
 def _rooted(uri: str) -> tuple[Any, str]:

@@ -1,8 +1,8 @@
 """The errors and the warning that fastroc raises."""
 
 import inspect
+import os
 import warnings
-from pathlib import Path
 
 from fastroc._secrets import redacted
 
@@ -44,7 +44,7 @@ def warn_undefined(message: str) -> None:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the first caller outside fastroc."""
-    package = str(Path(__file__).parent) + "/"
+    package = os.path.dirname(__file__) + os.sep
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

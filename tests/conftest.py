@@ -28,6 +28,14 @@ def _no_downloads():
 
 
 @pytest.fixture(scope="session")
+def compiled_kernels():
+    """For tests that measure a process's memory, which the compiler would add to."""
+    from fastroc.jit.build import warm_up
+
+    warm_up()
+
+
+@pytest.fixture(scope="session")
 def _store():
     from tests.store import Store
 

@@ -49,8 +49,9 @@ def vote(duels: Any, *, classes: Sequence[Any] | None = None) -> NDArray[Any]:
     dtype = np.float32 if margins.dtype == np.float32 else np.float64
 
     def decide(start: int) -> None:
-        own = slice(start, start + step)
-        count_votes(np.ascontiguousarray(margins[own], dtype), count, winners[own])
+        span = slice(start, start + step)
+        wins, sums = np.empty(count, np.int64), np.empty(count)
+        count_votes(np.ascontiguousarray(margins[span], dtype), winners[span], wins, sums)
 
     parallel_map(decide, range(0, rows, step), Job(None).threads)
     if rows and winners.min() < 0:

@@ -9,7 +9,7 @@ from fastroc import _text
 from fastroc._output import exists
 from fastroc._secrets import redacted
 from fastroc.cli import options, printing
-from fastroc.errors import MachineError, warn
+from fastroc.errors import warn
 
 
 @click.command()
@@ -55,20 +55,16 @@ def merge(flags: options.Shared, output: str) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print strict JSON.")
 @click.option("--quiet", is_flag=True, help="Print nothing.")
 def warmup(as_json: bool, quiet: bool) -> None:
-    """Compile the kernels and cache them, as when building an image."""
-    from fastroc.api.warmup import warm_up
+    """Compile and cache the kernels that did not come ready for this machine."""
+    from fastroc.jit.build import warm_up
 
     start = time.perf_counter()
     kernels = warm_up()
-    if not kernels:
-        raise MachineError(
-            "No cache folder can be written to. Set NUMBA_CACHE_DIR to one that can."
-        )
     folders, seconds = sorted({str(path.parent) for path in kernels}), time.perf_counter() - start
     if as_json:
         printing.print_json({"kernels": len(kernels), "folders": folders, "seconds": seconds})
     elif not quiet:
         size = _text.size(sum(path.stat().st_size for path in kernels))
         printing.say(
-            f"{len(kernels)} kernels ({size}) cached in {', '.join(folders)} ({seconds:.0f} s)."
+            f"{len(kernels)} kernels ({size}) are ready in {', '.join(folders)} ({seconds:.0f} s)."
         )

@@ -1,8 +1,6 @@
 """The `fastroc` command: its subcommands, and how errors become exit codes."""
 
-import errno
 import os
-import signal
 import sys
 import traceback
 import warnings
@@ -11,12 +9,14 @@ from typing import Any
 import click
 
 from fastroc import __version__
+from fastroc._platform import is_broken_pipe
 from fastroc._secrets import redacted
 from fastroc._text import printable
 from fastroc.cli import classes, comparing, evaluating, housekeeping, thresholds
 from fastroc.errors import FastrocError, MachineError
 
 _BAD_INPUT, _MACHINE_FAULT = 2, 3
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
 
 class _Commands(click.Group):
@@ -31,7 +31,7 @@ class _Commands(click.Group):
                 warnings.showwarning = show
                 return super().invoke(ctx)
         except KeyboardInterrupt:
-            message, code = "Interrupted.", 128 + signal.SIGINT
+            message, code = "Interrupted.", _INTERRUPTED
         except MemoryError:
             message, code = "Out of memory. Set a smaller --memory, to spill.", _MACHINE_FAULT
         except FastrocError as error:
@@ -41,8 +41,8 @@ class _Commands(click.Group):
             # What is still buffered for a full or closed stdout would fail again at exit.
             if sys.stdout is sys.__stdout__:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            if error.errno == errno.EPIPE:  # Exit code 1 would read as a failed check.
-                ctx.exit(128 + signal.SIGPIPE)
+            if is_broken_pipe(error):  # Exit code 1 would read as a failed check.
+                ctx.exit(_BROKEN_PIPE)
             message, code = str(error), _MACHINE_FAULT
         except click.ClickException as error:
             vars(error)["message"] = redacted(error.message)

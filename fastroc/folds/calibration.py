@@ -167,7 +167,7 @@ def _slab_sums(slab: Slab, _: int, dtype: np.dtype[Any], lower: bool) -> Array:
         scores = empty(len(codes), np.float64)
         scores[:] = to_scores(slab.keys_of(codes), dtype, empty, lower)
         mass = rows if weights is None else weights
-        sum_losses(codes, scores, mass, squares, lower, _epsilon(dtype), sums)
+        sum_losses(codes, scores, mass, squares, lower, _epsilon(dtype), sums, np.zeros_like(sums))
     return sums
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.kernels.geometry import upper_hull
+from fastroc.kernels.geometry import STRIDE, upper_hull
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally, remembered
 
@@ -51,8 +51,8 @@ def polygon_area(x: list[Any], y: list[Any]) -> float:
 
 def _hull_of(tp: Array, fp: Array, keys: Array, noise: float) -> tuple[Array, Array, Array]:
     """Return the hull's vertices after the starting point."""
-    chain = np.empty(len(tp), np.int64)
-    chain = chain[1 : upper_hull(tp, fp, noise, chain)]
+    chain, rough = np.empty(len(tp), np.int64), np.empty(len(tp) // STRIDE + 2, np.int64)
+    chain = chain[1 : upper_hull(tp, fp, noise, chain, rough)]
     return tp[chain], fp[chain], keys[chain - 1]
 
 

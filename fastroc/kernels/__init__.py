@@ -1,1 +1,1 @@
-"""Numba loops: arrays in, arrays out. They trust their input and import nothing of ours."""
+"""Numba loops: arrays in, arrays out. They trust their input, and allocate nothing."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.bits import popcount
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
+from fastroc.jit.instructions import popcount
 
-_WORDS = 1 << 10  # A bit for each of a bucket's 65,536 codes: 8 KB, which stays in the first cache.
+WORDS = 1 << 10  # A bit for each of a bucket's 65,536 codes: 8 KB, which stays in the first cache.
 _POSITIVES = U(0x5555555555555555)  # A positive's code is even.
 
 
@@ -45,21 +45,24 @@ def count_positives(codes: Array) -> int:
 
 
 @kernel
-def find_corners(codes: Array, bounds: Array, corners: Out, rows: Out) -> tuple[int, int]:
+def find_corners(
+    codes: Array, bounds: Array, corners: Out, rows: Out, bitmap: Out, ranks: Out, repeats: Out
+) -> tuple[int, int]:
     """Write counted records in which the negatives between two positives' scores are one.
 
     `codes` have 32 bits and are in order of bucket, with `bounds` between the buckets. The outputs
     need room for three records a positive, and one more. Return (records, distinct scores).
+
+    The rest is working memory: `bitmap` and `ranks` are `WORDS` long, `repeats` as long as `codes`.
     """
-    bitmap, ranks = np.zeros(_WORDS, np.uint64), np.empty(_WORDS, np.uint32)
-    repeats = np.empty(np.diff(bounds).max(), np.uint16)
     at = negatives = placed = distinct = U(0)
     rows[0] = 0
     for k in range(len(bounds) - 1):
-        own = codes[bounds[k] : bounds[k + 1]]
-        lead, repeated = U(own[0]) >> U(16) << U(16), _mark(own, bitmap, repeats)
+        bitmap[:] = 0
+        bucket = codes[bounds[k] : bounds[k + 1]]
+        lead, repeated = U(bucket[0]) >> U(16) << U(16), _mark(bucket, bitmap, repeats)
         # Each positive's score makes three records: the gap above it, itself and the tied.
-        for w in range(U(_WORDS)):
+        for w in range(U(WORDS)):
             word, ranks[w] = bitmap[w], at
             distinct += popcount((word | word >> U(1)) & _POSITIVES)
             positives = word & _POSITIVES
@@ -77,8 +80,10 @@ def find_corners(codes: Array, bounds: Array, corners: Out, rows: Out) -> tuple[
             down_to = (bitmap[code >> U(6)] & _POSITIVES) << (U(62) - (code & U(62)))
             gap = U(ranks[code >> U(6)]) + U(3) * popcount(down_to)
             rows[gap - (down_to >> U(62)) * (U(2) - (code & U(1)))] += 1
-        bitmap[:] = 0
-    corners[at] = codes[bounds[-2] :].max()
+    last = codes[-1]
+    for i in range(U(bounds[-2]), U(len(codes))):
+        last = max(last, codes[i])
+    corners[at] = last
     rows[at] += np.int64(negatives - placed)
     count = U(0)
     for i in range(at + U(1)):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.jit import Array, Out, kernel
+from fastroc.jit import Array, Out, kernel
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
+from fastroc.jit import Array, Out, U, helper, kernel, summing_kernel
 
 # Weights are summed in blocks, so that millions of equal ones do not drift.
 _BLOCK = 256
@@ -140,12 +140,13 @@ def list_table_points(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> 
 
 
 @kernel
-def list_corners(codes: Array, half: Any, keys: Out, tp: Out, fp: Out) -> int:
+def list_corners(codes: Array, half: Any, keys: Out, tp: Out, fp: Out, places: Out) -> int:
     """As `list_points` without weights, but a run of negatives is one point.
 
     Only the positives are visited one by one: a row's place says how many negatives precede it.
+    `places` is working memory, with room for one more than there are positives.
     """
-    places, count, size = np.empty(len(codes) + 1, np.uint32), U(0), U(len(codes))
+    count, size = U(0), U(len(codes))
     for i in range(size):
         places[count] = i
         count += U(1) - (U(codes[i]) & U(1))
@@ -170,12 +171,15 @@ def list_corners(codes: Array, half: Any, keys: Out, tp: Out, fp: Out) -> int:
 
 
 @kernel
-def list_table_corners(table: Array, first: Any, keys: Out, tp: Out, fp: Out) -> int:
-    """As `list_corners`, for a table. A run's key is the one just before the next positive's."""
+def list_table_corners(
+    table: Array, first: Any, keys: Out, tp: Out, fp: Out, places: Out, running: Out
+) -> int:
+    """As `list_corners`, for a table. A run's key is the one just before the next positive's.
+
+    `running` is working memory, as long as `places`.
+    """
     tp_sum, fp_sum, k, done = int(tp[0]), int(fp[0]), U(0), U(0)
-    places, count, size = np.empty(len(table) // 2 + 1, np.uint32), U(0), U(len(table) // 2)
-    running = np.empty(len(places), np.uint32)
-    negatives = U(0)
+    count, size, negatives = U(0), U(len(table) // 2), U(0)
     for j in range(size):
         places[count], running[count] = j, negatives
         negatives += U(table[j + j + U(1)])

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastroc.kernels.bits import fused_multiply_add
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
+from fastroc.jit.instructions import fused_multiply_add
 
-_STRIDE = 64
+STRIDE = 64
 
 
 @helper
@@ -38,22 +38,21 @@ def _push(tp: Array, fp: Array, chain: Out, size: int, point: int, noise: float)
 
 
 @kernel
-def upper_hull(tp: Array, fp: Array, noise: float, chain: Out) -> int:
+def upper_hull(tp: Array, fp: Array, noise: float, chain: Out, rough: Out) -> int:
     """Write the indices of the hull's vertices, both ends included; return how many there are.
 
-    The hull of every 64th point comes first. A block of points whose top-left corner lies
-    under that cannot hold a vertex, which rules out nearly all of them at once.
+    The hull of every 64th point comes first, in `rough`. A block of points whose top-left corner
+    lies under that cannot hold a vertex, which rules out nearly all of them at once.
     """
     last = len(tp) - 1
-    rough = np.empty(last // _STRIDE + 2, np.int64)
     edges = size = np.int64(0)
-    for point in range(0, last + _STRIDE, _STRIDE):
+    for point in range(0, last + STRIDE, STRIDE):
         edges = _push(tp, fp, rough, edges, min(point, last), noise)  # type: ignore
     size = _push(tp, fp, chain, size, size, noise)  # type: ignore
     for edge in range(1, edges):
         a, c = rough[edge - 1], rough[edge]
-        for start in range(a, c, _STRIDE):
-            end = min(start + _STRIDE, c)
+        for start in range(a, c, STRIDE):
+            end = min(start + STRIDE, c)
             if _is_above(tp, fp, a, fp[start], tp[end], c, noise):
                 for point in range(start + 1, end + 1):
                     if _is_above(tp, fp, a, fp[point], tp[point], c, noise):

@@ -9,26 +9,33 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.bits import mix
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
 from fastroc.kernels.ties import add_compensated
+
+
+@helper
+def _mix(x: Any) -> Any:
+    """Scramble 64 bits, one to one: the finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
+    x = (x ^ (x >> U(30))) * U(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> U(27))) * U(0x94D049BB133111EB)
+    return x ^ (x >> U(31))
 
 
 @helper
 def _hash(ids: Array, row: int, salt: Any) -> Any:
     if ids.shape[1] == 1:
-        return mix(salt ^ ids[row, 0]) if ids[row, 0] else salt
+        return _mix(salt ^ ids[row, 0]) if ids[row, 0] else salt
     state = salt
     for j in range(ids.shape[1]):
         if ids[row, j]:  # Padding differs between batches, so it must not count.
-            state = mix((state + U(j)) ^ ids[row, j])
+            state = _mix((state + U(j)) ^ ids[row, j])
     return state
 
 
 @kernel
 def hash_bins(ids: Array, salt: int, bins: int, out: Out) -> None:
     """Spread ids over a power of two of bins. Another salt gives an unrelated spread."""
-    start = mix(U(salt) + U(1))
+    start = _mix(U(salt) + U(1))
     for i in range(len(ids)):
         out[i] = _hash(ids, i, start) & U(bins - 1)
 
@@ -77,21 +84,30 @@ def number_small(values: Array, least: Any, slots: Out, numbers: Out, firsts: Ou
 
 @kernel
 def total_groups(
-    keys: Array, groups: Array, labels: Array, weights: Array | None, positives: Array, totals: Out
+    keys: Array,
+    groups: Array,
+    labels: Array,
+    weights: Array | None,
+    positives: Array,
+    totals: Out,
+    ends: Out,
+    steps: Out,
+    down_to: Out,
+    lost: Out,
 ) -> None:
     """Add to `totals[g]` group g's rows, positives, negatives and twice its area.
 
     `positives` lists the positive rows in order of key. Only they are ever ordered: each negative
     is looked up among those of its group, of which there are mostly none or a few.
+
+    The rest is working memory. `ends` has zeros, two more than there are groups. `steps` and
+    `down_to` are one longer than `positives`. With weights, `lost` has three zeros for each group.
     """
-    ends = np.zeros(len(totals) + 2, np.uint32)
     for row in positives:
         ends[U(groups[row]) + U(2)] += np.uint32(1)
     for g in range(2, len(ends)):
         ends[g] += ends[g - 1]
     # Group g has the places from ends[g] to ends[g + 1], once this loop has moved them on.
-    steps, down_to = np.empty(len(positives) + 1, keys.dtype), np.empty(len(positives) + 1)
-    lost = np.zeros((0 if weights is None else len(totals), 3))
     for row in positives:
         g = U(groups[row])
         at = ends[g + U(1)]

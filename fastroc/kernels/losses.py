@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from fastroc.kernels.jit import Array, Out, U, kernel
+from fastroc.jit import Array, Out, U, kernel
 
 _BLOCK = 256
 _OTHER = np.array([0.0, 1.0])  # A branch would be mispredicted.
@@ -21,13 +21,14 @@ def sum_losses(
     lower: bool,
     least: float,
     sums: Out,
+    block: Out,
 ) -> None:
     """Add up, for the positives and then the negatives, the records in any order.
 
     With q as the log loss, the squared error and the score, `sums[class]` gets three Σwq, three
     Σw²q and three Σw²q². Without `squares`, Σw² is the mass. Chances are clipped at `least`.
+    `block` is working memory: zeros, in the shape of `sums`.
     """
-    block = np.zeros((2, 9))
     for start in range(0, len(codes), _BLOCK):
         for i in range(U(start), U(min(start + _BLOCK, len(codes)))):
             side, score = U(codes[i]) & U(1), scores[i]

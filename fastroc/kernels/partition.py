@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.bits import prefetch
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
+from fastroc.jit.instructions import prefetch
 from fastroc.kernels.keys import code_of
 
 # 17 bits leave 15 of a 32-bit key, which with the label fill a uint16.
@@ -86,9 +86,9 @@ def scatter(
 
 
 @helper
-def _rows_of(column: Array, piece: Any) -> Array:
+def _span(piece: Any) -> tuple[Any, Any]:
     start = piece >> U(LENGTH_BITS)
-    return column[start : start + (piece & U((1 << LENGTH_BITS) - 1))]
+    return start, start + (piece & U((1 << LENGTH_BITS) - 1))
 
 
 @kernel
@@ -96,7 +96,8 @@ def gather(column: Array, buckets: Array | None, pieces: Array, out: Out) -> Non
     """Copy pieces end to end. Given their `buckets`, restore narrow codes' leading bits."""
     at = 0
     for p in range(len(pieces)):
-        source = _rows_of(column, pieces[p])
+        start, end = _span(pieces[p])
+        source = column[start:end]
         target = out[at : at + len(source)]
         lead = U(0)
         if buckets is not None:
@@ -110,7 +111,8 @@ def gather(column: Array, buckets: Array | None, pieces: Array, out: Out) -> Non
 def count_pieces(codes: Array, buckets: Array, pieces: Array, table: Out) -> None:
     """Add uint16 codes to a table that starts at the first bucket. Narrow counts wrap round."""
     for p in range(len(pieces)):
-        source = _rows_of(codes, pieces[p])
+        start, end = _span(pieces[p])
+        source = codes[start:end]
         counts = table[U(buckets[p] - buckets[0]) << U(16) :]
         for i in range(len(source)):
             counts[source[i]] += np.uint8(1)

@@ -1,7 +1,7 @@
 """Find keys among sorted ones without a search, and the mass that ranks above them.
 
 A binary search waits for one cache miss after another. Here a guide leads each key to within a few
-places of its own, and loops without branches let the misses of many rows overlap.
+places of its block, and loops without branches let the misses of many rows overlap.
 """
 
 from __future__ import annotations
@@ -10,19 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.bits import prefetch
-from fastroc.kernels.jit import Array, Out, U, helper, kernel, summing_kernel
+from fastroc.jit import Array, Out, U, helper, kernel, summing_kernel
+from fastroc.jit.instructions import prefetch
 
 WINDOW = 4  # The keys that are compared at once. Sorted keys end in as many of the largest key.
-
-_BLOCK = 64
+BLOCK = 64  # The queries whose cache misses overlap.
 
 
 @kernel
 def positive_steps(keys: Array, tp: Array, fp: Array, steps: Out, masses: Out) -> int:
     """Write the keys that have positives, and return how many there are.
 
-    Column k of `masses` gets tp after the k-th, and the fp above it with its own as half.
+    Column k of `masses` gets tp after the k-th, and the fp above it with those that tie as half.
     """
     count = U(0)
     for i in range(U(len(keys))):
@@ -94,8 +93,8 @@ def count_up_to(
     keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out
 ) -> None:
     """Write how many of the keys are at most each query."""
-    for start in range(0, len(queries), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for start in range(0, len(queries), BLOCK):
+        block = slice(start, start + BLOCK)
         _count(keys, shift, firsts, guide, queries[block], out[block])
 
 
@@ -109,27 +108,29 @@ def mass_above(
     queries: Array,
     labels: Array | None,
     out: Out,
+    counts: Out,
 ) -> None:
     """Write the mass of the other class that ranks above each row, a tie's as half.
 
     `keys` and `masses` are from `positive_steps`, with a column in front for the mass above them
-    all. Without labels, every row is a negative.
+    all, and flattened. Without labels, every row is a negative. `counts` is working memory, `BLOCK`
+    long.
     """
-    counts, flat = np.empty(_BLOCK, np.uint32), masses.reshape(-1)
-    for start in range(0, len(queries), _BLOCK):
-        own, mass = queries[start : start + _BLOCK], out[start : start + _BLOCK]
-        _count(keys, shift, firsts, guide, own, counts)
-        for i in range(U(len(own))):
+    columns = U(len(masses) // 2)
+    for start in range(0, len(queries), BLOCK):
+        block, mass = queries[start : start + BLOCK], out[start : start + BLOCK]
+        _count(keys, shift, firsts, guide, block, counts)
+        for i in range(U(len(block))):
             positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
-            prefetch(flat, U(counts[i]) + positive * U(masses.shape[1]))
-        for i in range(U(len(own))):
+            prefetch(masses, U(counts[i]) + positive * columns)
+        for i in range(U(len(block))):
             k = U(counts[i])
             positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
             some = U(k > 0)
-            tied = U(keys[k - some] == own[i]) & some & ~positive
-            at = k + positive * U(masses.shape[1])
-            mass[i] = 0.5 * (flat[at] + flat[at - tied])
-            prefetch(flat, at + U(8))
+            tied = U(keys[k - some] == block[i]) & some & ~positive
+            at = k + positive * columns
+            mass[i] = 0.5 * (masses[at] + masses[at - tied])
+            prefetch(masses, at + U(8))
 
 
 @summing_kernel

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
 from fastroc.kernels.ties import add_compensated
 
 _FEW_POSITIVES = 32  # Up to here, a vectorised pass for each beats a search.
@@ -67,15 +67,24 @@ def _count_by_search(row: Array, truth: Array, steps: Out, counts: Out) -> None:
             counts[j, kind] += counts[j - 1, kind]
 
 
-@kernel
-def score_rows(keys: Array, labels: Array, auc: Out, precision: Out) -> None:
-    """Write the AUC and average precision of each row as a curve of its own; NaN if undefined.
+def score_rows(keys: Array, labels: Array) -> Array:
+    """Return the AUC, then the average precision, of each row as a curve; NaN if undefined.
 
     A label above 1 leaves its cell out.
     """
-    width = keys.shape[1]
+    rows, width = keys.shape
     # For each positive: the positives and the negatives down to it, and the negatives above it.
     steps, counts = np.empty(width + 1, keys.dtype), np.empty((width + 1, 3), np.int64)
+    values = np.empty((2, rows))
+    _score_rows(keys, labels, values[0], values[1], steps, counts)
+    return values
+
+
+@kernel
+def _score_rows(
+    keys: Array, labels: Array, auc: Out, precision: Out, steps: Out, counts: Out
+) -> None:
+    width = keys.shape[1]
     for i in range(len(keys)):
         row, truth, positives, negatives = keys[i], labels[i], 0, 0
         for j in range(width):
@@ -117,9 +126,12 @@ def add_cells(
 
 
 @kernel
-def count_votes(margins: Array, classes: int, winners: Out) -> None:
-    """Write the class with the most wins in each row of duels, or -1 if the row has a NaN."""
-    wins, sums = np.empty(classes, np.int64), np.empty(classes)
+def count_votes(margins: Array, winners: Out, wins: Out, sums: Out) -> None:
+    """Write the class with the most wins in each row of duels, or -1 if the row has a NaN.
+
+    `wins` and `sums` are working memory, with a place for each class.
+    """
+    classes = len(wins)
     for i in range(len(margins)):
         wins[:], sums[:], column, best, has_nan = 0, 0.0, U(0), 0, False
         for a in range(classes):

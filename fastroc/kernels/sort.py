@@ -12,11 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.bits import bit_length
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
+from fastroc.jit.instructions import bit_length
 
 _FEW = 24
 _WIDEST_DIGIT = 12
+_DIGITS = 1 << _WIDEST_DIGIT
+
+
+def work_length(values: int, stretches: int) -> int:
+    """Return how many uint32 `radix_sort` works in: two histograms, and a stack of stretches."""
+    return 2 * _DIGITS + 2 * (values // _FEW + stretches + 1)
 
 
 @helper
@@ -59,19 +65,17 @@ def _move_by_digit(
 
 @kernel
 def radix_sort(
-    values: Out, load: Out | None, spare: Out, spare_load: Out | None, bounds: Array
+    values: Out, load: Out | None, spare: Out, spare_load: Out | None, bounds: Array, work: Out
 ) -> None:
     """Sort the `values` between each two `bounds`, and `load` with them. The spares are as long."""
-    low_counts = np.empty(1 << _WIDEST_DIGIT, np.uint32)
-    high_counts = np.empty(1 << _WIDEST_DIGIT, np.uint32)
-    todo = np.empty(2 * (len(values) // _FEW + len(bounds)), np.uint64)
+    low_counts, high_counts, todo = work[:_DIGITS], work[_DIGITS : 2 * _DIGITS], work[2 * _DIGITS :]
     depth = 0
     for k in range(len(bounds) - 1, 0, -1):
         todo[depth], todo[depth + 1] = bounds[k - 1], bounds[k]
         depth += 2 * (bounds[k] - bounds[k - 1] > 1)
     while depth:
         depth -= 2
-        lo, hi = todo[depth], todo[depth + 1]
+        lo, hi = U(todo[depth]), U(todo[depth + 1])
         least = most = values[lo]
         for i in range(lo, hi):
             least, most = min(least, values[i]), max(most, values[i])

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from fastroc.kernels.bits import word_at
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
+from fastroc.jit.instructions import word_at
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 _BACKSLASH, _SPACE, _DASH, _T, _ZERO = b"\\ -T0"

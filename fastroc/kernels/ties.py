@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastroc.kernels.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel
 
 SLOT_BITS = 17
 

@@ -133,15 +133,20 @@ def _encoded(truth: Array, guess: Array) -> tuple[Array, Array, Array]:
         )
         if abs(low) < _DIRECT_CLASSES and high < _DIRECT_CLASSES:
             start = min(int(low), 0)
-            codes = (
-                v.astype(np.int64) - start
-                if start or v.dtype.kind == "f"
-                else v.view(f"u{v.itemsize}")
-                for v in (truth, guess)
-            )
-            return np.arange(start, int(high) + 1), next(codes), next(codes)
+            classes = np.arange(start, int(high) + 1)
+            return classes, _indices(truth, classes), _indices(guess, classes)
     classes = np.union1d(np.unique(truth), np.unique(guess))
     return classes, classes.searchsorted(truth), classes.searchsorted(guess)
+
+
+def _indices(values: Array, classes: Array) -> Array:
+    """Return places among consecutive classes, as uint8 or int64: kernels ship for those."""
+    if classes[0] != 0:
+        return values.astype(np.int64) - int(classes[0])
+    if values.itemsize == 1:
+        return values.view(np.uint8)
+    is_narrowed = values.dtype != np.int64 and len(classes) <= 256
+    return values.astype(np.uint8 if is_narrowed else np.int64, copy=False)
 
 
 def _picks(classes: Array, labels: Any, occurs: Any) -> Array:

@@ -155,9 +155,8 @@ def _over_columns(
 def _over_rows(marks: Array, scores: Array, sample_weight: Any, which: int) -> float:
     _matched(marks, scores)
     _inputs.require_finite(scores, "y_score")
-    values = np.empty((2, len(marks)))
     flat = native(scores.astype(common_type([scores.dtype]), copy=False)).reshape(-1)
-    score_rows(to_keys(flat).reshape(scores.shape), native(marks).view(np.uint8), *values)
+    values = score_rows(to_keys(flat).reshape(scores.shape), native(marks).view(np.uint8))
     if which and np.isnan(values[1]).any():
         warn_undefined("Some rows have no positive label, so their average precision is set to 0.")
         np.nan_to_num(values[1], copy=False)

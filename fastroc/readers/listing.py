@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import fs as pafs
 
 from fastroc._output import address_of
+from fastroc._platform import with_slashes
 from fastroc._secrets import redacted
 from fastroc._stores import SCHEME, Stores, is_remote, is_uri, side_by_side, store_faults
 from fastroc._text import suggestion
@@ -60,13 +61,15 @@ class _Lister:
         self._walked: set[str] = set()
         self._listed: dict[str, list[Any]] = {}
         self._fs, path = stores.locate(name) if filesystem is None else _wrapped(filesystem, name)
-        self._path, self.is_remote = path.rstrip("/") or path, is_remote(self._fs)
+        self.is_remote = is_remote(self._fs)
+        path = path if self.is_remote else with_slashes(path)
+        self._path = path.rstrip("/") or path
         self._local = isinstance(self._fs, pafs.LocalFileSystem)
         parts = self._path.split("/")
         fixed = next((k for k, part in enumerate(parts) if _MAGIC.search(part)), len(parts))
         self._root, self._pattern = "/".join(parts[:fixed]) or "/" * bool(fixed), parts[fixed:]
         relative = self._local and not os.path.isabs(name) and not is_uri(name)
-        self._prefix = os.getcwd().rstrip("/") + "/" if relative else ""
+        self._prefix = with_slashes(os.getcwd()).rstrip("/") + "/" if relative else ""
         self._scheme = name.partition("://")[0] + "://" if is_uri(name) and self.is_remote else ""
 
     def committed_files(self, shared: dict[Any, Commits], *, alone: bool) -> list[File]:
@@ -179,7 +182,9 @@ class _Lister:
         deep, known = deep and not self._local, self._listed.get(folder)
         below = (info.path for info in known or () if info.type == pafs.FileType.Directory)
         if known is None or (deep and not all(map(self._listed.__contains__, below))):
-            selector = pafs.FileSelector(folder, allow_not_found=True, recursive=deep)
+            # Without its slash, "C:" would mean the working folder on that drive.
+            start = folder.rstrip("/") + "/" if self._local else folder
+            selector = pafs.FileSelector(start, allow_not_found=True, recursive=deep)
             found: dict[str, list[Any]] = {folder: []}
             for info in sorted(self._fs.get_file_info(selector), key=lambda info: info.path):
                 found.get(posixpath.dirname(info.path), found[folder]).append(info)
@@ -201,9 +206,10 @@ class _Lister:
             if not self._first_visit(folder, "/".join(pattern)):
                 return
             yield from self._glob(folder, rest or ["*"])
+        matches = fnmatch.fnmatchcase if self.is_remote else fnmatch.fnmatch  # As the system would.
         for info in self._children(folder):
             base = posixpath.basename(info.path)
-            if (_is_hidden(info) and head[:1] != base[0]) or not fnmatch.fnmatchcase(base, head):
+            if (_is_hidden(info) and head[:1] != base[0]) or not matches(base, head):
                 continue
             if info.type == pafs.FileType.Directory and (rest or head == "**"):
                 yield from self._glob(info.path, pattern if head == "**" else rest)

@@ -1,12 +1,12 @@
 """Open a file or pipe as plain bytes, and tell its format from its first ones."""
 
 import io
-import shlex
 import sys
 from typing import Any
 
 import pyarrow as pa
 
+from fastroc._platform import shell_word
 from fastroc.errors import InputError
 from fastroc.readers.file import STDIN, File
 
@@ -100,7 +100,7 @@ def format_by_bytes(file: File, stream: Bytes) -> str:
             )
             if b"[Content_Types]" in head or b"xl/" in head or what.startswith("an Excel"):
                 code = f"import pandas; pandas.read_excel({file.name!r}).to_csv('rows.csv')"
-                way_out = f"Convert it: python -c {_shell_word(code)}"
+                way_out = f"Convert it: python -c {shell_word(code)}"
             raise InputError(f"{file.name} is {what}, which fastroc does not read. {way_out}")
     named = format_by_name(file)
     if named in ("parquet", "arrow"):
@@ -113,8 +113,4 @@ def way_round(file: File) -> str:
     """Give the flag with which DuckDB reads a JSON file."""
     path = "'" + ("/dev/stdin" if file.path == STDIN else file.name).replace("'", "''") + "'"
     table = path if file.path.endswith(".json") else f"read_json({path})"
-    return f"In place of the path, give: --sql {_shell_word(f'select * from {table}')}"
-
-
-def _shell_word(text: str) -> str:
-    return shlex.quote(text) if set(text) & set('"$`\\!') else f'"{text}"'
+    return f"In place of the path, give: --sql {shell_word(f'select * from {table}')}"

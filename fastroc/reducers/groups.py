@@ -86,7 +86,11 @@ class _GroupAucs:
             with scratch() as empty:
                 keys = to_keys(scores, empty, self.schema.lower)
                 sort_pairs(keys.take(positives), positives, empty)
-                total_groups(keys, numbers, labels, batch.weight, positives, table)
+                ends = np.zeros(len(ids) + 2, np.uint32)
+                steps, down_to = (empty(len(positives) + 1, t) for t in (keys.dtype, np.float64))
+                lost = np.zeros((0 if batch.weight is None else len(ids), 3))
+                work = ends, steps, down_to, lost
+                total_groups(keys, numbers, labels, batch.weight, positives, table, *work)
             totals = table.T.copy()
             with np.errstate(invalid="ignore", divide="ignore"):
                 totals[3] = np.minimum(totals[3] / (2 * totals[1] * totals[2]), 1.0)

@@ -50,10 +50,9 @@ class Labels(Reducer[LabelScores]):
     def add(self, batch: Batch) -> None:
         """Score each row as a curve of its own, and set the columns aside."""
         labels, scores, weight = batch.label, as_matrix(batch.scores), batch.weight
-        values = np.empty((2, len(scores)))
         with scratch() as empty:
             keys = to_keys(scores.reshape(-1), empty, self._lower)
-            score_rows(keys.reshape(scores.shape), labels, *values)
+            values = score_rows(keys.reshape(scores.shape), labels)
             self._columns.add(scored(transposed(labels, empty), transposed(scores, empty), weight))
         nan, mass = np.isnan(values), np.ones(len(scores)) if weight is None else weight
         terms = np.where(nan, 0, values) * mass, ~nan * mass, nan & (mass > 0)

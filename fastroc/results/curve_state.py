@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastroc._platform import around_fork
 from fastroc._text import quoted
 from fastroc.columns.decoders import require_weight
 from fastroc.columns.repairs import Repairs
@@ -38,7 +39,7 @@ def _restart_identities() -> None:
 
 _identities: "itertools.count[int]"
 _restart_identities()
-os.register_at_fork(after_in_child=_restart_identities)
+around_fork(in_child=_restart_identities)
 
 
 class Description(NamedTuple):

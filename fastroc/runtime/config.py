@@ -1,15 +1,13 @@
 """`Engine`: how much of the machine a job may use."""
 
-import contextlib
-import functools
 import math
 import numbers
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from fastroc._platform import usable_cpus, usable_memory
 from fastroc._public import public
 from fastroc._text import quoted
 from fastroc.errors import InputError, warn
@@ -17,7 +15,6 @@ from fastroc.errors import InputError, warn
 SMALLEST_BUDGET = 64_000_000
 
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", re.I)
-_CGROUPS = Path("/sys/fs/cgroup")
 
 
 @public
@@ -87,16 +84,9 @@ def _is_usable(folder: str) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.W_OK)
 
 
-def usable_cpus() -> int:
-    """Count the CPUs that this process may use, by affinity and by container quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.ceil(min(count or 1, _container_limits()[0])))
-
-
 def default_budget() -> int:
     """Return half of the memory that this process may use."""
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return max(int(min(physical, _container_limits()[1])) // 2, SMALLEST_BUDGET)
+    return max(usable_memory() // 2, SMALLEST_BUDGET)
 
 
 def _budget(memory: Any) -> int:
@@ -113,31 +103,3 @@ def _budget(memory: Any) -> int:
             f"The minimum is {SMALLEST_BUDGET // 10**6}MB."
         )
     return int(float(memory))
-
-
-@functools.cache
-def _container_limits(root: Path = _CGROUPS, own: str = "/proc/self/cgroup") -> tuple[float, float]:
-    """Return the tightest CPU and memory limits of this control group and those above it."""
-    folders = {root, root / "cpu", root / "memory"}
-    with contextlib.suppress(OSError, ValueError):
-        for line in Path(own).read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            leaf = root / controllers / path.lstrip("/")
-            folders |= {leaf, *(up for up in leaf.parents if up.is_relative_to(root))}
-
-    def read(folder: Path, *names: str) -> float:
-        with contextlib.suppress(OSError, ValueError, IndexError, ZeroDivisionError):
-            words = [float(word) for name in names for word in (folder / name).read_text().split()]
-            if words[0] > 0:
-                return words[0] / words[1] if len(words) > 1 else words[0]
-        return math.inf
-
-    return (
-        min(
-            min(read(f, "cpu.max"), read(f, "cpu.cfs_quota_us", "cpu.cfs_period_us"))
-            for f in folders
-        ),
-        min(
-            read(f, f"memory.{name}") for f in folders for name in ("max", "high", "limit_in_bytes")
-        ),
-    )

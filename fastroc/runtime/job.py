@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from fastroc._addresses import within_addresses
+from fastroc._platform import within_addresses
 from fastroc._text import quoted, size
 from fastroc.columns.fields import Allowance
 from fastroc.errors import InputError

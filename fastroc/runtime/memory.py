@@ -4,13 +4,13 @@ A first touch of ordinary pages can cost more than sorting what is put in them.
 """
 
 import contextlib
-import mmap
 import threading
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastroc._platform import map_memory
 from fastroc._types import Array
 from fastroc.errors import MachineError
 
@@ -30,14 +30,12 @@ def allocate(length: int, dtype: Any) -> Array:
     if size < HUGE_PAGE:
         return np.empty(length, dtype)
     try:
-        mapping = mmap.mmap(-1, size + HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+        mapping = map_memory(size + HUGE_PAGE)
     except OSError as error:
         raise MachineError(
             f"The system refused {size:,} bytes of memory. Set a smaller budget with "
             "Engine(memory=) or --memory, so that the job spills to disk."
         ) from error
-    with contextlib.suppress(AttributeError, OSError):
-        mapping.madvise(mmap.MADV_HUGEPAGE)  # type: ignore[attr-defined,unused-ignore]
     aligned = -np.frombuffer(mapping, np.uint8).ctypes.data % HUGE_PAGE
     return np.frombuffer(mapping, dtype, length, aligned)
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fastroc._platform import SharedFile
 from fastroc._types import Array
 from fastroc.errors import MachineError
 from fastroc.runtime.memory import Blocks
@@ -43,7 +44,7 @@ class SpillFile:
 
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         self._folder = folder
-        self._descriptor: int | None = None
+        self._file: SharedFile | None = None
         self._end = 0
         self._lock = threading.Lock()
         self._owner = os.getpid()
@@ -55,28 +56,31 @@ class SpillFile:
             self._heir = self._heir or SpillFile(self._folder)
             return self._heir.reserve(shape, dtype)
         with self._lock:
-            if self._descriptor is None:
-                try:
-                    with tempfile.TemporaryFile(prefix="fastroc-", dir=self._folder) as file:
-                        self._descriptor = os.dup(file.fileno())
-                except OSError as error:
-                    raise self._failure(error) from error
-                weakref.finalize(self, os.close, self._descriptor)
+            self._file = self._file or self._open()
             start, self._end = self._end, self._end + math.prod(shape) * dtype.itemsize
         return Extent(self, start, shape, dtype)
 
     def transfer(self, values: Array, offset: int, *, write: bool) -> None:
         """Write a contiguous array at `offset`, or fill one from there."""
-        assert self._descriptor is not None
+        assert self._file is not None
+        move = self._file.write_from if write else self._file.read_into
         rest = values.reshape(-1).view(np.uint8).data
         try:
             while rest:
-                done = (os.pwritev if write else os.preadv)(self._descriptor, [rest], offset)
+                done = move(rest, offset)
                 if not done:
                     raise OSError("the spill file was cut short")
                 rest, offset = rest[done:], offset + done
         except OSError as error:
             raise self._failure(error) from error
+
+    def _open(self) -> SharedFile:
+        try:
+            file = tempfile.TemporaryFile(buffering=0, prefix="fastroc-", dir=self._folder)  # noqa: SIM115
+        except OSError as error:
+            raise self._failure(error) from error
+        weakref.finalize(self, file.close)
+        return SharedFile(file)
 
     def _failure(self, error: OSError) -> MachineError:
         return MachineError(

@@ -74,7 +74,7 @@ class Ranks(NamedTuple):
         index = KeyIndex.of([keys for keys, _ in steps], keys_of(np.empty(0)).dtype)
         out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(2, -1)
         masses = [np.array([[tp], [0.0]]), *(own for _, own in steps)]
-        return cls(index, np.concatenate(masses, 1, out=out), keys_of)
+        return cls(index, np.concatenate(masses, 1, out=out).reshape(-1), keys_of)
 
     def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
         """Return the mass of the other class that ranks above each row, with ties as half.
@@ -82,9 +82,9 @@ class Ranks(NamedTuple):
         Without labels, that is the positives' mass.
         """
         with scratch() as empty:
-            keys = self.keys_of(scores, empty)
+            keys, counts = self.keys_of(scores, empty), empty(kernels.BLOCK, np.uint32)
             if min(len(keys), self.masses.size) < IN_CACHE:
-                kernels.mass_above(*self.index_, self.masses, keys, labels, out)
+                kernels.mass_above(*self.index_, self.masses, keys, labels, out, counts)
                 return out
             # Rows that are taken in rough order of score read the ranks from end to end.
             bins, places = empty(len(keys), np.uint16), empty(len(keys), np.uint32)
@@ -92,7 +92,7 @@ class Ranks(NamedTuple):
             places_by_bin(bins, np.zeros((len(self.index_.firsts) >> _PART_BITS) + 3, int), places)
             keys, found = _moved(keys, places, empty), empty(len(keys), np.float64)
             labels = None if labels is None else _moved(labels, places, empty)
-            kernels.mass_above(*self.index_, self.masses, keys, labels, found)
+            kernels.mass_above(*self.index_, self.masses, keys, labels, found, counts)
             fetch_rows(found, places, out)
         return out
 

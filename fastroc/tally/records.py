@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.kernels.sort import radix_sort
+from fastroc.kernels.sort import radix_sort, work_length
 from fastroc.kernels.ties import sum_ties
 from fastroc.runtime.memory import Empty
 
@@ -69,10 +69,12 @@ def sort_pairs(
     """
     spare = empty(len(values), values.dtype)
     bounds = np.array([0, len(values)]) if bounds is None else bounds
+    work = empty(work_length(len(values), len(bounds) - 1), np.uint32)
     if load is None:
-        radix_sort(values, None, spare, None, bounds)
+        radix_sort(values, None, spare, None, bounds, work)
     else:
-        radix_sort(values, load.view(np.uint64), spare, empty(len(values), np.uint64), bounds)
+        spare_load = empty(len(values), np.uint64)
+        radix_sort(values, load.view(np.uint64), spare, spare_load, bounds, work)
 
 
 def sorted_together(pieces: Sequence[Records], empty: Empty) -> Records:

@@ -150,10 +150,15 @@ class Slab(Bulky):
             codes, mass = codes.corners[:2]
         if codes is None:
             assert mass is not None
-            expand = folds.list_table_corners if few else folds.list_table_points
-            count = expand(mass[:], self.key_type.type(self.first), keys, tp, fp)
+            table, first = mass[:], self.key_type.type(self.first)
+            if few:
+                places, running = (empty(int(self.positives) + 1, np.uint32) for _ in range(2))
+                count = folds.list_table_corners(table, first, keys, tp, fp, places, running)
+            else:
+                count = folds.list_table_points(table, first, keys, tp, fp)
         elif few and mass is None:
-            count = folds.list_corners(codes[:], self._top_bit(), keys, tp, fp)
+            places = empty(int(self.positives) + 1, np.uint32)
+            count = folds.list_corners(codes[:], self._top_bit(), keys, tp, fp, places)
         else:
             mass = None if mass is None else mass[:]
             count = folds.list_points(codes[:], mass, self._top_bit(), keys, tp, fp)
@@ -220,7 +225,9 @@ def seal_unsorted(
     if 2 * _FEW_POSITIVES * positives > len(codes) or 4 * codes.nbytes > shelf.room_left:
         return None
     corners, rows = empty(3 * positives + 1, np.uint32), empty(3 * positives + 1, np.int64)
-    count, distinct = bitmaps.find_corners(codes, bounds, corners, rows)
+    bitmap, ranks = empty(bitmaps.WORDS, np.uint64), empty(bitmaps.WORDS, np.uint32)
+    repeats = empty(len(codes), np.uint16)
+    count, distinct = bitmaps.find_corners(codes, bounds, corners, rows, bitmap, ranks, repeats)
     if len(codes) > most_records(distinct):
         return None
     kept, corners, rows = map(shelf.held, (codes, corners[:count], rows[:count]))

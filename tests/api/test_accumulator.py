@@ -75,6 +75,7 @@ def test_named_labels_and_dropped_rows():
 
 
 @needs_linux
+@pytest.mark.usefixtures("compiled_kernels")
 @pytest.mark.parametrize("weight", ["None", "scores + 1"])
 def test_memory_stays_flat_with_few_distinct_scores(weight):
     code = f"""
@@ -372,6 +373,7 @@ def test_asking_after_every_update_does_not_merge_everything_again():
 
 
 @needs_linux
+@pytest.mark.usefixtures("compiled_kernels")
 @pytest.mark.parametrize(
     ("make", "shape"), [("Accumulator(", ""), ("MulticlassAccumulator(4, ", ".reshape(-1, 4)")]
 )

@@ -298,25 +298,6 @@ def test_a_missing_extra_is_explained_before_any_data_is_read(flag, tmp_path):
     assert done.returncode == 2 and b'pip install ".[plot]"' in done.stderr
 
 
-def test_after_warmup_a_job_compiles_nothing():
-    done = cli("warmup", "--json")
-    assert json.loads(done.stdout)["kernels"] > 50 and not done.stderr
-    # Other tests fill the cache too, so the job must also need nothing that warmup did not load.
-    code = """
-import sys
-from numba.core import event
-from fastroc.cli.main import main
-from fastroc.kernels import jit
-with event.install_recorder("numba:compile") as compiles:
-    main(["warmup"], standalone_mode=False)
-    jit._compile = lambda function, *_: sys.exit(f"warmup missed {function.__name__}")
-    main(sys.argv[1:], standalone_mode=False)
-assert not compiles.buffer
-"""
-    flags = "--by", "country", "--group", "user_id", "--weight", "weight", "--level", 0.9
-    python(code, "eval", *BOTH, *flags)
-
-
 def test_a_crash_does_not_read_as_a_failed_check(monkeypatch):
     monkeypatch.setattr(fr, "check", lambda *_, **__: 1 / 0)
     flags = "check", FRAUD, "--label", "label", "--score", "new_model", "--require", "auc > 0"

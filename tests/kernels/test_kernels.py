@@ -39,8 +39,9 @@ def test_hull_tells_apart_products_that_round_alike():
     big = 2.0**40  # big * big and (big + 1) * (big - 1) are one float64.
     tp, fp = np.array([0, big, 2 * big - 1]), np.array([0, big + 1, 2 * big + 1])
     assert int(big) * int(fp[2]) - int(fp[1]) * int(tp[2]) == 1
-    assert upper_hull(tp, fp, 0.0, np.empty(3, np.int64)) == 3
-    assert upper_hull(fp, tp, 0.0, np.empty(3, np.int64)) == 2
+    chain, rough = np.empty((2, 3), np.int64)
+    assert upper_hull(tp, fp, 0.0, chain, rough) == 3
+    assert upper_hull(fp, tp, 0.0, chain, rough) == 2
 
 
 def test_ids_are_numbered_exactly():

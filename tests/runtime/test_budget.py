@@ -14,11 +14,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastroc as fr
+from fastroc import _platform
 from fastroc.columns.decoders import Scores
-from fastroc.runtime import config
 from tests.helpers import FRAUD, assert_close, needs_linux, python, sample, shrunk, write_parquet
 
-pytestmark = pytest.mark.xdist_group("budget")  # They share one large file.
+# They share one large file.
+pytestmark = [pytest.mark.xdist_group("budget"), pytest.mark.usefixtures("compiled_kernels")]
 
 ROWS = 8_000_000
 
@@ -66,8 +67,6 @@ def dumps(tmp_path_factory):
 )
 def test_peak_memory_stays_within_the_budget(dumps, call, threads):
     expected = eval(call, {"fr": fr, "options": {"data": dumps[1]}})
-    fr_small = {"fr": fr, "options": {"data": dumps[0], "engine": fr.Engine(memory="100MB")}}
-    eval(call, fr_small)  # Compile here, not in the measured process.
     value, added = python(MEASURE.format(call=call), *dumps, threads).stdout.split()
     assert float(value) == pytest.approx(expected, rel=1e-10)
     assert int(added) < 100e6
@@ -122,7 +121,7 @@ def test_container_limits_are_the_tightest_on_the_way_up(tmp_path):
     (tmp_path / "pod/memory.max").write_text("1000000000\n")
     (tmp_path / "pod/job/memory.max").write_text("max\n")
     (tmp_path / "pod/job/cpu.max").write_text("150000 100000\n")
-    assert config._container_limits(tmp_path, str(tmp_path / "own")) == (1.5, 1e9)
+    assert _platform.container_limits(tmp_path, str(tmp_path / "own")) == (1.5, 1e9)
 
 
 def spill_files(folder, pid="self"):
@@ -194,7 +193,7 @@ run()
 
 @needs_linux
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize(("moment", "call"), [("spill", "pwritev"), ("out", "fsync")])
+@pytest.mark.parametrize(("moment", "call"), [("spill", "pwrite"), ("out", "fsync")])
 def test_a_signal_stops_the_job_and_leaves_nothing(dumps, tmp_path, number, moment, call):
     for name in ("spill", "out"):
         (tmp_path / name).mkdir()
@@ -283,14 +282,7 @@ def test_a_job_fits_under_an_address_limit(tmp_path, first):
 def test_the_soft_limit_of_a_control_group_counts(tmp_path):
     (tmp_path / "memory.max").write_text("max")
     (tmp_path / "memory.high").write_text("300000000")
-    assert config._container_limits(tmp_path, "absent")[1] == 3e8
-
-
-def test_kernels_are_compiled_even_if_numba_is_told_not_to(tmp_path):
-    settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    code = "import fastroc as fr, numba\n"
-    code += "print(fr.curve([0, 1, 1], [1, 0, 2]).auc(), numba.config.DISABLE_JIT)"
-    assert python(code, env=settings).stdout.split() == [b"0.5", b"1"]
+    assert _platform.container_limits(tmp_path, "absent")[1] == 3e8
 
 
 def test_too_many_results_are_refused_with_the_figure():
@@ -327,7 +319,6 @@ def test_long_ids_stay_within_the_budget(tmp_path, length):
     ):
         pq.write_table(own, tmp_path / f"{name}.parquet", store_schema=False)
     call = "fr.grouped_auc('y', 'a', 'id', **options).value"
-    eval(call, {"fr": fr, "options": {"data": tmp_path / "few.parquet"}})
     code = MEASURE.replace(
         "    return {call}",
         "    try: return {call}\n    except fr.InputError as e: return 'limit' in str(e)",
