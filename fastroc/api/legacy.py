@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fastroc.columns.order import ScoreOrder
 from fastroc.runtime.config import Engine
-from fastroc.tally.keys import to_scores
 
 
 class _Fields:
@@ -84,4 +84,4 @@ def _stretch(slab: dict[str, Any], dtype: np.dtype[Any]) -> dict[str, Any]:
     else:
         keys = (codes >> 1) | key(slab["first"] & 1 << (8 * codes.itemsize - 1))
     sums = {"rows": rows, "weights": slab["weights"], "squares": slab["squares"]}
-    return {"scores": to_scores(keys, dtype), "positive": (codes & 1) == 0, **sums}
+    return {"scores": ScoreOrder(dtype).scores(keys), "positive": (codes & 1) == 0, **sums}

@@ -37,7 +37,7 @@ def comparator(models: Mapping[str, Any]) -> str:
     """Return how some curves' scores are compared with a threshold."""
     from fastroc.results.base import state_of
 
-    signs = {"<=" if state_of(curve).tally.lower else ">=" for curve in models.values()}
+    signs = {"<=" if state_of(curve).tally.order.lower else ">=" for curve in models.values()}
     return signs.pop() if len(signs) == 1 else ">= (<= if saved with --lower)"
 
 
@@ -51,7 +51,7 @@ def warn_if_reversed(models: Mapping[str, Any]) -> None:
         if (auc := areas.auc(tally)) < REVERSED_AUC and not intervals.delong(
             tally, 0.95
         ).std_error * 2 > 0.5 - auc:
-            suggest_lower(name, auc, tally.lower)
+            suggest_lower(name, auc, tally.order.lower)
 
 
 def suggest_lower(name: str, auc: float, lower: bool) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.numeric import common_type
+from fastroc.columns.order import ScoreOrder
 
 # A role, such as "weight"; with a number where a role has several columns, as in ("score", 1).
 Name: TypeAlias = str | tuple[str, int]
@@ -26,6 +27,11 @@ class Schema(NamedTuple):
     weighted: bool
     lower: bool = False  # Whether lower scores mean positive.
     valued: bool = False  # Whether there is a `value`, already multiplied by any weight.
+
+    @property
+    def orders(self) -> list[ScoreOrder]:
+        """How each model's scores rank."""
+        return [ScoreOrder(dtype, self.lower) for dtype in self.score_types]
 
     def joined(self, other: "Schema") -> "Schema":
         """Return the schema that holds the rows of both."""

@@ -61,7 +61,7 @@ def listed(
     def write(points: Points) -> None:
         rows = slice(lead + offsets[points.number], lead + offsets[points.number + 1])
         with scratch() as empty:
-            columns[0][rows] = tally.scores(points.keys, empty)
+            columns[0][rows] = tally.order.scores(points.keys, empty)
         fill(points.tp[1:], points.fp[1:], totals, [values[rows] for values in columns[1:]])
         if len(columns) > 3:
             columns[3][rows], columns[4][rows] = tally.unflagged(points)

@@ -13,7 +13,6 @@ from fastroc.folds.metrics import CurveMetric
 from fastroc.folds.replicates import Measured
 from fastroc.folds.steps import Steps
 from fastroc.runtime.threads import check_interrupt, parallel_map
-from fastroc.tally.keys import last_flagged
 from fastroc.tally.tally import Tally
 
 _DRAWS_AT_ONCE = 1 << 15  # They stay in cache. Changing this changes what a seed draws.
@@ -39,7 +38,7 @@ def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed:
 def _values(tally: Tally, metric: CurveMetric, estimate: float, count: int, seed: int) -> Array:
     draw = functools.partial(_replicated, tally, metric, seed)
     if metric.threshold is not None:
-        key = last_flagged(metric.threshold, tally.dtype, tally.lower)
+        key = tally.order.last_flagged(metric.threshold)
         return draw(cutting.either_side(tally, key), count).values
     steps = cutting.coarse(tally)
     if tally.offsets[-1] <= cutting.EVERY_SCORE:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.order import ScoreOrder
 from fastroc.folds import binomial, top
 from fastroc.folds.intervals import Interval, normal_interval, small_sample_factor
 from fastroc.kernels.losses import sum_losses
 from fastroc.runtime.memory import scratch
-from fastroc.tally.keys import exact_score, key_type, last_flagged, to_scores
 from fastroc.tally.slab import Slab
 from fastroc.tally.tally import Tally, class_rows, remembered, slab_squares, worth
 
@@ -31,7 +31,7 @@ class Bins(NamedTuple):
 def extremes(tally: Tally) -> list[float]:
     """Return the least positive score, and the most positive."""
     keys = tally.slabs[-1].last, tally.slabs[0].first
-    return [exact_score(key, tally.dtype, tally.lower) for key in keys]
+    return [tally.order.exact_score(key) for key in keys]
 
 
 def log_loss(tally: Tally) -> float:
@@ -64,16 +64,17 @@ def ece(tally: Tally) -> float:
 def binned(tally: Tally, count: int, strategy: str) -> Bins:
     """Cut the scores into bins of equal width or mass. An edge joins its less positive side."""
     if strategy == "uniform":
-        edges = (np.arange(count + 1) / count)[:: -1 if tally.lower else 1]
-        keys = [~last_flagged(e, tally.dtype, not tally.lower) for e in edges[1:-1].tolist()]
+        edges = (np.arange(count + 1) / count)[:: -1 if tally.order.lower else 1]
+        opposite = tally.order._replace(lower=not tally.order.lower)
+        keys = [~opposite.last_flagged(edge) for edge in edges[1:-1].tolist()]
     else:
         # As NumPy's percentiles do, count from the first row to the last.
         mass, rows = Fraction(_mass(tally)), sum(class_rows(tally))
         below = (mass * (rows - 1) / rows * k / count for k in range(1, count))
         keys = [cut.key for cut in top.cuts(tally, [mass - own for own in below])]
         ends = [tally.slabs[-1].last, *keys, tally.slabs[0].first]
-        edges = tally.scores(np.array(ends, key_type(tally.dtype))).astype(np.float64)
-    starts, sums = np.array(keys[::-1], key_type(tally.dtype)), np.zeros((3, count))
+        edges = tally.order.scores(ends).astype(np.float64)
+    starts, sums = np.array(keys[::-1], tally.order.key_type), np.zeros((3, count))
     is_cut = []
     for number, slab in enumerate(tally.slabs):
         first, last = starts.searchsorted(np.array([slab.first, slab.last], starts.dtype), "right")
@@ -81,18 +82,18 @@ def binned(tally: Tally, count: int, strategy: str) -> Bins:
             own = _sums(tally)[number, :, _SCORE].sum()
             sums[:, first] += slab.positives, slab.positives + slab.negatives, own
         else:
-            is_cut.append((number, tally.dtype, tally.lower, starts))
+            is_cut.append((number, tally.order, starts))
     return Bins(edges, *sum(tally.map(_slab_bins, is_cut), sums)[:, ::-1])
 
 
 def wrongly_clipped(tally: Tally) -> str | None:
     """Say so if clipping has hidden some of the log loss."""
-    least = _epsilon(tally.dtype)
+    least = _epsilon(tally.order.dtype)
     having = tally.with_positives[-1:], [k for k, s in enumerate(tally.slabs) if s.negatives][:1]
     calls = [(number, side) for side, numbers in enumerate(having) for number in numbers]
     for (_, side), key in zip(calls, tally.map(_worst_key, calls), strict=True):
-        score = exact_score(key, tally.dtype, tally.lower)
-        if (1 - score if side != tally.lower else score) < least:
+        score = tally.order.exact_score(key)
+        if (1 - score if side != tally.order.lower else score) < least:
             row = ("positive", "negative")[side]
             return f"depends on clipping scores at {least:.3g}: a {row} has {score!r}"
     return None
@@ -100,11 +101,11 @@ def wrongly_clipped(tally: Tally) -> str | None:
 
 def interval(tally: Tally, name: str, level: float) -> Interval:
     """Return the interval of a ratio of weighted sums, by the delta method."""
-    mass, least = _mass(tally), _epsilon(tally.dtype)
+    mass, least = _mass(tally), _epsilon(tally.order.dtype)
     # A row's influence is w (q + offset) / divisor, with an offset for each class.
     if name == "calibration_ratio":
         estimate, term, divisor = calibration_ratio(tally), _SCORE, tally.positives
-        offsets = np.array([estimate - 1, -1] if tally.lower else [-estimate, 0])
+        offsets = np.array([estimate - 1, -1] if tally.order.lower else [-estimate, 0])
         flaw = mass / divisor
     else:
         term, divisor, shares = _ERROR if name == "brier" else _LOG_LOSS, mass, np.ones(2)
@@ -135,7 +136,7 @@ def _mass(tally: Tally) -> float:
 
 
 def _predicted(tally: Tally, mass: Any, scores: Any) -> Any:
-    return mass - scores if tally.lower else scores
+    return mass - scores if tally.order.lower else scores
 
 
 def _constant_loss(tally: Tally) -> tuple[float, Array]:
@@ -155,30 +156,30 @@ def _total(tally: Tally, term: int) -> float:
 
 @remembered
 def _sums(tally: Tally) -> Array:
-    calls = [(k, tally.dtype, tally.lower) for k in range(len(tally.slabs))]
+    calls = [(k, tally.order) for k in range(len(tally.slabs))]
     return np.array(tally.map(_slab_sums, calls))
 
 
-def _slab_sums(slab: Slab, _: int, dtype: np.dtype[Any], lower: bool) -> Array:
+def _slab_sums(slab: Slab, _: int, order: ScoreOrder) -> Array:
     (codes, rows, weights, squares), sums = slab.in_any_order(), np.zeros((2, 9))
     if weights is not None and squares is None:
         squares = weights * weights
     with scratch() as empty:
         scores = empty(len(codes), np.float64)
-        scores[:] = to_scores(slab.keys_of(codes), dtype, empty, lower)
-        mass = rows if weights is None else weights
-        sum_losses(codes, scores, mass, squares, lower, _epsilon(dtype), sums, np.zeros_like(sums))
+        scores[:] = order.scores(slab.keys_of(codes), empty)
+        mass, least = rows if weights is None else weights, _epsilon(order.dtype)
+        sum_losses(codes, scores, mass, squares, order.lower, least, sums, np.zeros_like(sums))
     return sums
 
 
 @np.errstate(invalid="ignore")
-def _slab_bins(slab: Slab, _: int, dtype: np.dtype[Any], lower: bool, starts: Array) -> Array:
+def _slab_bins(slab: Slab, _: int, order: ScoreOrder, starts: Array) -> Array:
     codes, rows, weights, _squares = slab.records()
     mass, keys = weights if weights is not None else rows, slab.keys_of(codes)
     mass = np.ones(len(codes)) if mass is None else mass.astype(np.float64, copy=False)
     ends = np.array([0, *keys.searchsorted(starts), len(keys)])
     used, sums = np.diff(ends) > 0, np.zeros((3, len(starts) + 1))
-    terms = mass * (codes & 1 == 0), mass, mass * to_scores(keys, dtype, lower=lower)
+    terms = mass * (codes & 1 == 0), mass, mass * order.scores(keys)
     sums[:, used] = [np.add.reduceat(own, ends[:-1][used]) for own in terms]
     return sums
 

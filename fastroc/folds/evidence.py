@@ -10,7 +10,6 @@ from fastroc.folds import binomial
 from fastroc.folds.intervals import Interval
 from fastroc.folds.metrics import CurveMetric
 from fastroc.folds.steps import made_of
-from fastroc.tally.keys import key_type
 from fastroc.tally.tally import Tally, effective_rows
 
 _CLASSES = ("positives", "negatives")
@@ -65,7 +64,7 @@ def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Inte
 
 def _values(tally: Tally, metric: CurveMetric, shares: Array) -> Array:
     masses = shares * np.array([[tally.positives], [tally.negatives]], np.float64)
-    keys = np.arange(4, dtype=key_type(tally.dtype))
+    keys = np.arange(4, dtype=tally.order.key_type)
     if metric.of_cells is not None:  # The threshold flags the upper two scores.
         cells = masses.reshape(-1, 2, 2, 2).sum(3).swapaxes(1, 2).reshape(-1, 4)
         return np.array([metric.of_cells.value(*own) for own in cells.tolist()])

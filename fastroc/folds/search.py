@@ -18,7 +18,6 @@ from fastroc.errors import InputError
 from fastroc.folds.arguments import WEIGHT_NOISE, Limits, as_written, mass_of
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.steps import sides
-from fastroc.tally.keys import key_type
 from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, remembered
 
@@ -152,7 +151,7 @@ def _best_by_value(tally: Tally, goal: Goal, tp: Array, fp: Array) -> Found | No
     origin = goal.merit(tp[:1], fp[:1], None, values and np.c_[[0, 0, values.positives, 0]])
     assert values is not None
     top, found = np.fmax(origin[0], -np.inf), [(origin[0], Found(0.0, 0.0, None))]
-    lasts = np.array([slab.last for slab in tally.slabs], key_type(tally.dtype))
+    lasts = np.array([slab.last for slab in tally.slabs], tally.order.key_type)
     ends = sides(values, lasts)[0]
     bounds = goal.merit(tp[1:], fp[:-1], tp[:-1] + fp[:-1], ends)
     for number in sorted(tally.with_positives, key=lambda k: -bounds[k]):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.tally.keys import key_type
 from fastroc.tally.records import Records
 from fastroc.tally.slab import Points, Slab, totalled
 from fastroc.tally.tally import Tally, class_rows, remembered, slab_squares
@@ -51,7 +50,7 @@ def close_up(tally: Tally, first: int, end: int) -> Steps:
 
 def either_side(tally: Tally, key: int | None) -> Steps:
     """Return the step down to a key, if there is one, and the step of all the rest."""
-    cuts = np.array([] if key is None else [key], key_type(tally.dtype))
+    cuts = np.array([] if key is None else [key], tally.order.key_type)
     return _summed(tally, tally.fold(functools.partial(_slab_sides, cuts)))
 
 
@@ -77,7 +76,7 @@ def made_of(keys: Array, mass: Array, like: Tally) -> Tally:
     halves = enumerate([slice(border), slice(border, None)])
     records = Records(codes, None, mass.T.flatten())
     slabs = [totalled(records(own), half) for half, own in halves if codes[own].size]
-    made = functools.partial(Tally, slabs, like.dtype, True, like.job, like.lower)
+    made = functools.partial(Tally, slabs, like.order, True, like.job)
     return made().valued(like.values and made())  # Its positives are worth their mass.
 
 
@@ -109,7 +108,7 @@ def _joined(tally: Tally, levels: list[Array] | None) -> Steps:
 
 def _summed(tally: Tally, parts: list[tuple[Array, Array]]) -> Steps:
     """Join the slabs' steps. What follows a slab's last cut belongs to the next step."""
-    last = np.array([tally.slabs[-1].last], key_type(tally.dtype))
+    last = np.array([tally.slabs[-1].last], tally.order.key_type)
     keys = np.concatenate([*(cuts for cuts, _ in parts), last])
     is_cut = np.concatenate([np.arange(len(cuts) + 1) < len(cuts) for cuts, _ in parts])
     starts = np.flatnonzero(np.append(True, is_cut[:-1]))

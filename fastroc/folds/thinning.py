@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.order import ScoreOrder
 from fastroc.kernels.geometry import space_out
-from fastroc.tally.keys import to_scores
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally
 
@@ -35,20 +35,15 @@ def thin(tally: Tally, project: Projection, tolerance: float) -> Thinned:
     whole slabs needs no reading. The other half goes to spacing out what remains.
     """
     if not tally.slabs:
-        return Thinned(np.empty(0), np.empty(0), np.empty(0, tally.dtype))
+        return Thinned(np.empty(0), np.empty(0), np.empty(0, tally.order.dtype))
     tp, fp = np.array([tally.tp, tally.fp], np.float64)
-    key_type = tally.slabs[0].key_type
-    keys = np.array([tally.slabs[0].first, *(slab.last for slab in tally.slabs)], key_type)
-    scores = tally.scores(keys)
+    scores = tally.order.scores([tally.slabs[0].first, *(slab.last for slab in tally.slabs)])
     ends = np.arange(len(tally.slabs))
     wide = _is_wide(project, tp, fp, lambda k: scores[k], ends, ends + 1, tolerance / 2)
     wide[0] = True
     which = np.flatnonzero(wide).tolist()
     parts = [(tp[k + 1 : k + 2], fp[k + 1 : k + 2], scores[k + 1 : k + 2]) for k in ends]
-    refine, held = (
-        functools.partial(_thin_slab, project, tolerance / 2, tally.dtype, tally.lower),
-        0,
-    )
+    refine, held = functools.partial(_thin_slab, project, tolerance / 2, tally.order), 0
     step = max(tally.job.budget.waiting // (_POINT_BYTES * tally.job.sizes.slab_rows), 1)
     for start in range(0, len(which), step):
         some = which[start : start + step]
@@ -91,12 +86,12 @@ def _is_wide(
 
 
 def _thin_slab(
-    project: Projection, distance: float, dtype: np.dtype[np.generic], lower: bool, points: Points
+    project: Projection, distance: float, order: ScoreOrder, points: Points
 ) -> tuple[Array, Array, Array]:
     tp, fp = points.tp[1:], points.fp[1:]
 
     def score_of(picks: Array) -> Array:
-        return to_scores(points.keys[picks], dtype, lower=lower)
+        return order.scores(points.keys[picks])
 
     lo, hi = np.array([0]), np.array([len(tp) - 1])
     kept = [lo, hi]

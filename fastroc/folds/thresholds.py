@@ -12,7 +12,6 @@ from fastroc.folds.arguments import Limits
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.search import best_point
 from fastroc.folds.steps import sides
-from fastroc.tally.keys import key_type, last_flagged
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally, rest_of, slab_squares
 
@@ -42,13 +41,13 @@ def cells(tally: Tally, tp: float, fp: float) -> Cells:
 
 def split_at(tally: Tally, threshold: Any) -> Split:
     """Return what comes of flagging the rows up to and at a threshold. None flags none."""
-    key = None if threshold is None else last_flagged(threshold, tally.dtype, tally.lower)
+    key = tally.order.last_flagged(threshold)
     return splits(tally, [key], *_flagged_to(tally, [key]))[0]
 
 
 def counts_at(tally: Tally, thresholds: Sequence[Any]) -> Any:
     """Return an array of the tp, and one of the fp, at each of some thresholds."""
-    keys = [None if t is None else last_flagged(t, tally.dtype, tally.lower) for t in thresholds]
+    keys = [tally.order.last_flagged(t) for t in thresholds]
     return _flagged_to(tally, keys)
 
 
@@ -93,7 +92,7 @@ def _summed(tally: Tally, keys: Sequence[Any]) -> list[Any]:
     none = [((0.0, 0.0, tally.positives, tally.negatives), (0.0, 0.0, *squares))] * (
         keys[0] is None
     )
-    found = sides(tally, np.array(keys[len(none) :], key_type(tally.dtype))).transpose(2, 0, 1)
+    found = sides(tally, np.array(keys[len(none) :], tally.order.key_type)).transpose(2, 0, 1)
     return none + [tuple(map(tuple, own)) for own in found.tolist()]
 
 

@@ -1,8 +1,6 @@
 """The functions that return a curve's arrays, and `auc`."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
@@ -14,27 +12,15 @@ from fastroc.metrics import _inputs
 from fastroc.runtime.memory import allocate
 from fastroc.tally.tally import Tally
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 
-
-def _also_by_position(function: _F) -> _F:
-    """scikit-learn shows these options as keywords, and still takes them by position."""
-
-    @functools.wraps(function)
-    def call(*args: Any, **options: Any) -> Any:
-        named = dict(zip(("pos_label", "sample_weight"), args[2:], strict=False))
-        return function(*args[:2], *args[4:], **named, **options)
-
-    return cast(_F, call)
-
-
-@_also_by_position
 def confusion_matrix_at_thresholds(
-    y_true: Any, y_score: Any, *, pos_label: Any = None, sample_weight: Any = None
+    y_true: Any, y_score: Any, pos_label: Any = None, sample_weight: Any = None
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Return (tns, fps, fns, tps, thresholds) at each distinct score, highest first."""
     tally = _tally(y_true, y_score, pos_label, sample_weight)
-    thresholds, tp, fp, fn, tn = arrays.listed(tally, arrays.fill_counts, [tally.dtype, *"dddd"])
+    thresholds, tp, fp, fn, tn = arrays.listed(
+        tally, arrays.fill_counts, [tally.order.dtype, *"dddd"]
+    )
     return tn, fp, fn, tp, thresholds
 
 
@@ -73,14 +59,14 @@ def precision_recall_curve(
     """
     tally = _tally(y_true, y_score, pos_label, sample_weight)
     if drop_intermediate:
-        thresholds, tp, fp = _counts(tally, tally.dtype, drop=True, by_step=False, skip=1)
+        thresholds, tp, fp = _counts(tally, tally.order.dtype, drop=True, by_step=False, skip=1)
         precision, recall = np.empty((2, len(tp)))
         arrays.fill_pr(
             tp[1:], fp[1:], (tally.positives, tally.negatives), [precision[1:], recall[1:]]
         )
     else:
         thresholds, precision, recall = arrays.listed(
-            tally, arrays.fill_pr, [tally.dtype, *"dd"], lead=1
+            tally, arrays.fill_pr, [tally.order.dtype, *"dd"], lead=1
         )
     if not tally.positives:
         warn_undefined("y_true has no positives, so recall is set to 1 at every threshold.")

@@ -12,11 +12,11 @@ from fastroc.columns.decoders import Weights
 from fastroc.columns.devices import on_host
 from fastroc.columns.fields import Column, Origin
 from fastroc.columns.numeric import native
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.kernels.checks import first_other, mark_labels
 from fastroc.results.base import state_of
 from fastroc.tally.direct import tally_directly
-from fastroc.tally.keys import to_keys
 from fastroc.tally.tally import Tally
 
 
@@ -159,7 +159,7 @@ def binary(marks: Array, y_score: Any, sample_weight: Any) -> Tally:
 
 
 def _has_infinity(tally: Tally) -> bool:
-    top, bottom = _infinite_keys(tally.dtype)
+    top, bottom = _infinite_keys(tally.order.dtype)
     return bool(tally.slabs) and (tally.slabs[0].first == top or tally.slabs[-1].last == bottom)
 
 
@@ -167,4 +167,4 @@ def _has_infinity(tally: Tally) -> bool:
 def _infinite_keys(dtype: np.dtype[Any]) -> list[int]:
     if dtype.kind != "f":
         return [-1, -1]
-    return list(map(int, to_keys(np.array([math.inf, -math.inf], dtype))))
+    return list(map(int, ScoreOrder(dtype).keys(np.array([math.inf, -math.inf], dtype))))

@@ -7,12 +7,12 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.numeric import common_type, native
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import areas, arguments
 from fastroc.kernels.rows import score_rows
 from fastroc.metrics import _inputs
 from fastroc.metrics._inputs import Target
-from fastroc.tally.keys import to_keys
 from fastroc.tally.tally import Tally
 
 _AVERAGES = ("micro", "macro", "samples", "weighted", None)
@@ -156,7 +156,9 @@ def _over_rows(marks: Array, scores: Array, sample_weight: Any, which: int) -> f
     _matched(marks, scores)
     _inputs.require_finite(scores, "y_score")
     flat = native(scores.astype(common_type([scores.dtype]), copy=False)).reshape(-1)
-    values = score_rows(to_keys(flat).reshape(scores.shape), native(marks).view(np.uint8))
+    values = score_rows(
+        ScoreOrder(flat.dtype).keys(flat).reshape(scores.shape), native(marks).view(np.uint8)
+    )
     if which and np.isnan(values[1]).any():
         warn_undefined("Some rows have no positive label, so their average precision is set to 0.")
         np.nan_to_num(values[1], copy=False)

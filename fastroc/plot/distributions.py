@@ -48,7 +48,7 @@ def scores(result: Any, ax: Axes | None = None, *, label: str | None = None) -> 
     edges, looks, tallest = np.linspace(low - margin, high + margin, _BINS + 1), unused_looks(ax), 0
     for name, curve in curves.items():
         tally = state_of(curve).tally
-        way = 1 if tally.lower else -1
+        way = 1 if tally.order.lower else -1
         flagged = counts_at(tally, edges[1:-1][::way].tolist())
         for side, own, total in zip(
             ("Positives", "Negatives"), flagged, state_of(curve).totals, strict=True
@@ -89,7 +89,7 @@ def calibration(
         table = calibration_columns(tally, bins, "uniform")
         if len(table["mass"]) < min(_FEWEST_BINS, bins):
             table = calibration_columns(tally, bins, "quantile")
-        x, y = abs(tally.lower - table["mean_score"]), table["positive_rate"]
+        x, y = abs(tally.order.lower - table["mean_score"]), table["positive_rate"]
         look = one.look | ({"marker": unused_marker(ax), "markersize": 5} if one.name else {})
         draw(ax, x, y, one.label("ECE", one.model.metric("ece")), **look)
         rows = table["mass"] * (sum(effective_rows(tally)) / table["mass"].sum())
@@ -115,7 +115,9 @@ def thresholds(
         _few(result, label),
         {"precision": "Precision", "recall": "Recall", "f1": "F1"},
     )
-    signs = " or ".join(sorted({"≥≤"[state_of(curve).tally.lower] for curve in curves.values()}))
+    signs = " or ".join(
+        sorted({"≥≤"[state_of(curve).tally.order.lower] for curve in curves.values()})
+    )
     x_label = f"Threshold (flag score {signs} threshold)"
     ax = prepare(ax, _title("By threshold", curves), x_label, "Value")
     is_alone = len(curves) == 1 and label is None and not ax.get_lines()
@@ -126,7 +128,9 @@ def thresholds(
         cuts, *columns = coordinates(Series(model, curve, {}), axes)
         cuts = np.clip(cuts.astype(np.float64), across.low, across.high)
         for name, values, look in zip(metrics.values(), columns, looks, strict=False):
-            look |= {"drawstyle": "steps-pre" if state_of(curve).tally.lower else "steps-post"}
+            look |= {
+                "drawstyle": "steps-pre" if state_of(curve).tally.order.lower else "steps-post"
+            }
             look |= {"marker": unused_marker(ax)} if len(cuts) < 3 else {}
             draw(ax, cuts, values, name if is_alone else f"{model}: {name}", **look)
     if point is not None:

@@ -107,6 +107,6 @@ def score_range(curve: Curve) -> Scale:
     tally = state_of(curve).tally
     count = len(tally.slabs)
     outer = tally.fold(_outer_keys, sorted({0, 1, count - 2, count - 1} & set(range(count))))
-    scores = tally.scores(np.concatenate(outer)).astype(np.float64) if outer else np.empty(0)
+    scores = tally.order.scores(np.concatenate(outer)).astype(np.float64) if outer else np.empty(0)
     finite = np.clip(scores[np.isfinite(scores)], -1e300, 1e300)
     return Scale(finite.min(), finite.max()) if len(finite) else Scale()

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.kernels.rows import rank_classes
 from fastroc.reducers.by_column import (
@@ -27,7 +28,6 @@ from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shuffle import each_bin
 from fastroc.runtime.spool import Rows
-from fastroc.tally.keys import to_keys
 from fastroc.tally.placements import Ranks, place
 from fastroc.tally.tally import Tally
 
@@ -67,7 +67,7 @@ class Classes(Reducer[ClassScores]):
         size = matrix.shape[1]
         top, rank = np.empty((2, len(truth)), np.int32)
         with scratch() as empty:
-            keys = to_keys(matrix.reshape(-1), empty, self._schema.lower)
+            keys = ScoreOrder(matrix.dtype, self._schema.lower).keys(matrix.reshape(-1), empty)
             rank_classes(keys.reshape(matrix.shape), truth, top, rank)
         self._matrix.add(truth, top, weight, size)
         self._ranks.add(None, rank, weight, size)

@@ -21,7 +21,6 @@ from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shelf import Bulky, Stored
 from fastroc.runtime.shuffle import reduced
 from fastroc.runtime.spool import Rows
-from fastroc.tally.keys import to_keys
 from fastroc.tally.records import sort_pairs
 
 
@@ -81,10 +80,10 @@ class _GroupAucs:
 
     def many(self, ids: Array, numbers: Array, batch: Batch, job: Job) -> list[GroupMean]:
         labels, means = batch.label, []
-        for scores in batch.scores:
+        for scores, order in zip(batch.scores, self.schema.orders, strict=True):
             positives, table = np.flatnonzero(labels.view(bool)), np.zeros((len(ids), 4))
             with scratch() as empty:
-                keys = to_keys(scores, empty, self.schema.lower)
+                keys = order.keys(scores, empty)
                 sort_pairs(keys.take(positives), positives, empty)
                 ends = np.zeros(len(ids) + 2, np.uint32)
                 steps, down_to = (empty(len(positives) + 1, t) for t in (keys.dtype, np.float64))

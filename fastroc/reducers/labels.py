@@ -9,6 +9,7 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
 from fastroc.columns.ignored import UNKNOWN
+from fastroc.columns.order import ScoreOrder
 from fastroc.kernels.rows import score_rows
 from fastroc.reducers.by_column import (
     ByColumn,
@@ -25,7 +26,6 @@ from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.shuffle import converting, pour
 from fastroc.runtime.spool import Rows
-from fastroc.tally.keys import key_type, last_flagged, to_keys
 from fastroc.tally.tally import Tally
 
 
@@ -43,7 +43,10 @@ class Labels(Reducer[LabelScores]):
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
         parts = space.split(rows=1, tallies=1)
-        one_type, self._lower = schema._replace(score_types=schema.score_types[:1]), schema.lower
+        one_type, self._order = (
+            schema._replace(score_types=schema.score_types[:1]),
+            schema.orders[0],
+        )
         self._columns = ByColumn(one_type, parts["rows"], parts["tallies"], None)
         self._samples = Sums(space)
 
@@ -51,7 +54,7 @@ class Labels(Reducer[LabelScores]):
         """Score each row as a curve of its own, and set the columns aside."""
         labels, scores, weight = batch.label, as_matrix(batch.scores), batch.weight
         with scratch() as empty:
-            keys = to_keys(scores.reshape(-1), empty, self._lower)
+            keys = self._order.keys(scores.reshape(-1), empty)
             values = score_rows(keys.reshape(scores.shape), labels)
             self._columns.add(scored(transposed(labels, empty), transposed(scores, empty), weight))
         nan, mass = np.isnan(values), np.ones(len(scores)) if weight is None else weight
@@ -91,16 +94,16 @@ class Labels(Reducer[LabelScores]):
 def subset_accuracy(rows: Rows, thresholds: Sequence[float | None], like: Tally) -> float:
     """Return the share of rows in which flagging at these thresholds gets every label right."""
     assert rows.schema is not None
-    (dtype,), lower = rows.schema.score_types, like.lower
-    last = [None if t is None else last_flagged(t, dtype, lower) for t in thresholds]
-    bounds = np.array([[0 if key is None else key] for key in last], key_type(dtype))
-    convert = converting(_matches, bounds, np.array([[key is not None] for key in last]), lower)
+    order = ScoreOrder(rows.schema.score_types[0], like.order.lower)
+    last = [order.last_flagged(threshold) for threshold in thresholds]
+    bounds = np.array([[0 if key is None else key] for key in last], order.key_type)
+    convert = converting(_matches, bounds, np.array([[key is not None] for key in last]), order)
     wrong, right = pour(Sums, [(convert, rows)], like.job.workspace()).finish().tolist()
     return float(right / (right + wrong or math.nan))
 
 
-def _matches(bounds: Array, flags_any: Array, lower: bool, batch: Batch) -> Batch:
+def _matches(bounds: Array, flags_any: Array, order: ScoreOrder, batch: Batch) -> Batch:
     scores, labels = batch["score", 0], batch["label"]
-    keys = to_keys(scores.ravel(), lower=lower).reshape(scores.shape)
+    keys = order.keys(scores.ravel()).reshape(scores.shape)
     agree = ((((keys <= bounds) & flags_any) == labels) | (labels == UNKNOWN)).all(axis=0)
     return sums(count_cells(None, agree.view(np.uint8), batch.weight, (1, 2))[0])

@@ -21,7 +21,7 @@ class Tallies(QuickForMany[list[Tally]]):
     """Reads `label`, `scores`, `weight` and `value`."""
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
-        self._job, self._lower = space.job, schema.lower
+        self._job, self._orders = space.job, schema.orders
         self._values: Tallies | None = None
         if schema.valued:
             space = space.one_of(2)
@@ -49,8 +49,8 @@ class Tallies(QuickForMany[list[Tally]]):
         """Order and total all the stretches at once."""
         label, weight = batch.label, batch.weight
         models = [
-            tally_each(label, scores, weight, bounds, self._job, self._lower)
-            for scores in batch.scores
+            tally_each(label, scores, weight, bounds, order, self._job)
+            for scores, order in zip(batch.scores, self._orders, strict=True)
         ]
         found = list(map(list, zip(*models, strict=True)))
         if self._values is None:

@@ -44,7 +44,7 @@ def slider_data(survey: Survey, models: Sequence[Any]) -> dict[str, Any]:
                 "parts": [_counts(*part) for part in parts],
                 "start": cuts.index(start.threshold),
                 "why": why,
-                "lower": state_of(curve).tally.lower,
+                "lower": state_of(curve).tally.order.lower,
                 "wholeHull": has_hull,
             }
         )

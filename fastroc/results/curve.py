@@ -10,6 +10,7 @@ import numpy as np
 from fastroc import _text
 from fastroc._output import PathLike
 from fastroc._public import public
+from fastroc.columns.order import flag_everything
 from fastroc.columns.repairs import Repairs
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import areas, arguments, arrays, thresholds
@@ -30,7 +31,6 @@ from fastroc.results.hull import Hull
 from fastroc.results.rule import Rule
 from fastroc.results.summary import Questions, brief_rows, summarize
 from fastroc.results.writing import save_curves
-from fastroc.tally.keys import exact_score, last_flagged
 
 
 @public
@@ -107,13 +107,13 @@ class Curve(Result[CurveState], FromRows, Closing):
         """Return the confusion matrix at each distinct score, highest first."""
         tally = self._state.tally
         mass = np.float64 if tally.weighted else np.int64
-        return Counts(*arrays.listed(tally, arrays.fill_counts, [tally.dtype, *[mass] * 4]))
+        return Counts(*arrays.listed(tally, arrays.fill_counts, [tally.order.dtype, *[mass] * 4]))
 
     def roc(self, *, tolerance: float | None = None) -> Roc:
         """Return the ROC curve. With `tolerance`, no point left out is further from its line."""
         cuts, fpr, tpr = self._listed(arrays.fill_roc, 1, tolerance)
         fpr[0], tpr[0] = (0.0 if total else math.nan for total in self._state.totals[::-1])
-        beyond = -math.inf if self._state.tally.lower else math.inf
+        beyond = -math.inf if self._state.tally.order.lower else math.inf
         cuts[0] = math.nan if cuts[1:2].sum() == beyond else beyond
         self._state.warned("The ROC curve", fpr[0] + tpr[0])
         return Roc(fpr, tpr, cuts)
@@ -172,13 +172,11 @@ class Curve(Result[CurveState], FromRows, Closing):
         value = arguments.real("threshold", threshold)
         split = thresholds.split_at(self._state.tally, value)
         if not isinstance(value, int | float):  # A fraction or decimal, which JSON cannot hold.
-            tally = self._state.tally
-            dtype = np.dtype("f8") if tally.dtype.kind == "f" else tally.dtype
-            key, beyond = (
-                last_flagged(value, dtype, tally.lower),
-                -math.inf if tally.lower else math.inf,
-            )
-            value = beyond if key is None else exact_score(key, dtype, tally.lower)
+            order = self._state.tally.order
+            if order.dtype.kind == "f":
+                order = order._replace(dtype=np.dtype("f8"))
+            key = order.last_flagged(value)
+            value = -flag_everything(order.lower) if key is None else order.exact_score(key)
         return self._state.point(split, int(value) if isinstance(value, bool) else value)
 
     def best(
@@ -264,7 +262,7 @@ class Curve(Result[CurveState], FromRows, Closing):
     def save(self, path: PathLike) -> None:
         """Write a `.tally` file, which `fastroc.load` and `fastroc.merge` read without loss."""
         tally = self._state.tally
-        header = {"kind": "curve"} if tally.lower or tally.values else {}
+        header = {"kind": "curve"} if tally.order.lower or tally.values else {}
         save_curves(self, path, [(self._state, {})], header)
 
     def to_dict(

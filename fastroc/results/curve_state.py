@@ -25,7 +25,6 @@ from fastroc.results.envelope import HullCandidates
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import from_plain, to_plain
-from fastroc.tally.keys import exact_score
 from fastroc.tally.tally import Tally, class_rows, effective_rows
 
 _restored_jobs: "weakref.WeakValueDictionary[int, Job]" = weakref.WeakValueDictionary()
@@ -107,7 +106,11 @@ class CurveState:
 
     def point(self, split: thresholds.Split, threshold: float | None) -> OperatingPoint:
         """Return one of its points."""
-        own = {"model": self.description.name, "_curve": self.identity, "_lower": self.tally.lower}
+        own = {
+            "model": self.description.name,
+            "_curve": self.identity,
+            "_lower": self.tally.order.lower,
+        }
         return described(OperatingPoint, split, self.description, threshold=threshold, **own)
 
     def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
@@ -121,7 +124,7 @@ class CurveState:
         found = lowest_within(tally, limits) if is_idle else best_point(tally, metric, limits)
         if found is None:
             return None
-        threshold = None if found.key is None else exact_score(found.key, tally.dtype, tally.lower)
+        threshold = None if found.key is None else tally.order.exact_score(found.key)
         return self.point(
             thresholds.splits(tally, [found.key], [found.tp], [found.fp])[0], threshold
         )
@@ -130,12 +133,12 @@ class CurveState:
         """Return the vertices of its own hull."""
         tally = self.tally
         tp, fp, keys = hull.vertices(tally)
-        scores = tally.scores(keys) if len(keys) else keys
+        scores = tally.order.scores(keys) if len(keys) else keys
         cuts = [None, *(scores.view(np.uint8) if scores.dtype == bool else scores).tolist()]
         totals = tally.positives, tally.negatives
         splits = list(map(tuple, thresholds.splits(tally, [None, *keys], tp, fp)))
         return HullCandidates(
-            splits, cuts, *totals, self.identity, self.description.dropped, tally.lower
+            splits, cuts, *totals, self.identity, self.description.dropped, tally.order.lower
         )
 
     def to_plain(self) -> dict[str, Any]:

@@ -111,7 +111,9 @@ def _require_one_positive(labels: Named[Any]) -> None:
 
 
 def _require_one_way(curves: Named[Curve]) -> None:
-    ways = {name: "lowest" if state_of(c).tally.lower else "highest" for name, c in curves.items()}
+    ways = {
+        name: "lowest" if state_of(c).tally.order.lower else "highest" for name, c in curves.items()
+    }
     way_out = "Give every shard the same lower= (--lower)."
     _require_same(ways, "most positive score", way_out, "its {}".format)
 

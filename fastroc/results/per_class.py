@@ -87,7 +87,7 @@ def class_curves(
 def is_lower(result: PerClass[Any]) -> bool:
     """Say whether its scores are the likelier the lower they are. A closed result cannot tell."""
     state = state_of(next(iter(result.values())))
-    return state.is_open and state.tally.lower
+    return state.is_open and state.tally.order.lower
 
 
 def scope_of(class_: Any) -> str:

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastroc._public import public
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.folds import arguments, calibration, hull, top
 from fastroc.folds.metrics import probabilities
 from fastroc.results.arrays import Columns
 from fastroc.results.new_scores import checked_scores
-from fastroc.tally.keys import key_type, last_flagged, to_keys
 from fastroc.tally.tally import Tally
 
 _MOST_BINS = 10_000
@@ -36,9 +36,10 @@ class Isotonic(Columns):
         """Return the probability of each of some scores, or of one, in their own shape."""
         columns, shape = checked_scores({None: scores})
         values = columns[None]
-        ends = [last_flagged(t, values.dtype, self.lower) for t in self.thresholds[:-1].tolist()]
-        keys = np.array([key for key in ends if key is not None], key_type(values.dtype))
-        steps = keys.searchsorted(to_keys(values, lower=self.lower)) + (len(ends) - len(keys))
+        order = ScoreOrder(values.dtype, self.lower)
+        ends = [order.last_flagged(threshold) for threshold in self.thresholds[:-1].tolist()]
+        keys = np.array([key for key in ends if key is not None], order.key_type)
+        steps = keys.searchsorted(order.keys(values)) + (len(ends) - len(keys))
         return self.probabilities[steps].reshape(shape)[()]
 
 
@@ -46,7 +47,7 @@ def isotonic_of(tally: Tally) -> Isotonic:
     """Pooling adjacent violators gives the segments of the convex hull."""
     tp, fp, keys = hull.vertices(_with_rows(tally))
     gained, lost = np.diff(np.array([tp, fp], np.float64))
-    return Isotonic(tally.scores(keys), gained / (gained + lost), tally.lower)
+    return Isotonic(tally.order.scores(keys), gained / (gained + lost), tally.order.lower)
 
 
 def calibration_columns(tally: Tally, bins: int, strategy: str) -> dict[str, Any]:
@@ -70,7 +71,7 @@ def gains_columns(tally: Tally, bins: int) -> dict[str, Any]:
     recall = tp / (tally.positives or math.nan)
     return {
         "share": shares,
-        "threshold": tally.scores(np.array([cut.key for cut in cuts], key_type(tally.dtype))),
+        "threshold": tally.order.scores([cut.key for cut in cuts]),
         "tp": tp,
         "precision": np.array([float(cut.tp / (cut.tp + cut.fp)) for cut in cuts]),
         "recall": recall,

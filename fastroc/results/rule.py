@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from fastroc import _text
 from fastroc._output import PathLike, first_bytes, write_text
 from fastroc._public import public
-from fastroc._types import Array
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import FastrocError, InputError
 from fastroc.folds.arguments import whole
 from fastroc.results.new_scores import checked_scores
-from fastroc.tally.keys import last_flagged, to_scores
 
 FORMAT_VERSION = 2
 
@@ -66,7 +65,10 @@ class Rule:
             seed: Makes a mixture's random choices repeatable.
         """
         columns, shape = checked_scores(self._by_model(scores))
-        flags = [_flag(columns.get(m, columns[None]), cut, self.lower) for m, cut in self.steps]
+        flags = []
+        for model, threshold in self.steps:
+            column = columns.get(model, columns[None])
+            flags.append(ScoreOrder(column.dtype, self.lower).flags(column, threshold))
         if self.probability is not None:
             random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
             flags = [np.where(random.random(len(flags[0])) < self.probability, *flags[::-1])]
@@ -188,14 +190,6 @@ def sentence(rule: Rule) -> str:
     if rule.probability is None:
         return words[0]
     return f"with probability {rule.probability!r} {words[1]}, otherwise {words[0]}"
-
-
-def _flag(scores: Array, threshold: float | None, lower: bool) -> NDArray[np.bool_]:
-    key = None if threshold is None else last_flagged(threshold, scores.dtype, lower)
-    if key is None:
-        return np.zeros(len(scores), bool)
-    last = to_scores(np.array([key]), scores.dtype, lower=lower)[0]
-    return np.asarray(scores <= last if lower else scores >= last)
 
 
 def _refuse(constant: str) -> None:

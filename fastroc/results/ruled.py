@@ -44,11 +44,11 @@ def under(rule: Rule, curves: Mapping[str | None, CurveState]) -> Confusion:
     for model, threshold in rule.steps:
         tally = curves[model].tally
         if model is None and threshold is not None:
-            threshold = math.inf if tally.lower else -math.inf
-        elif model is not None and tally.lower != rule.lower:
+            threshold = math.inf if tally.order.lower else -math.inf
+        elif model is not None and tally.order.lower != rule.lower:
             raise InputError(
                 f"The rule flags {'low' if rule.lower else 'high'} scores, and this curve was made "
-                f"{'with' if tally.lower else 'without'} lower= (--lower). Score it the other way."
+                f"{'without' if rule.lower else 'with'} lower= (--lower). Score it the other way."
             )
         splits.append(split_at(tally, threshold))
     first = curves[None]

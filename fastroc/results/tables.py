@@ -61,9 +61,9 @@ def table_format(path: PathLike) -> str:
 def write_curves(path: PathLike, tallies: Sequence[Tally], keys: Mapping[str, list[Any]]) -> None:
     """Stream every threshold of some curves. `keys` has leading columns, with a value per curve."""
     as_csv = table_format(path) == "csv"
-    score_type = np.result_type(*(tally.dtype for tally in tallies))
+    score_type = np.result_type(*(tally.order.dtype for tally in tallies))
     if score_type.kind == "f" and any(
-        t.dtype.kind != "f" and t.dtype.itemsize == 8 for t in tallies
+        t.order.dtype.kind != "f" and t.order.dtype.itemsize == 8 for t in tallies
     ):
         raise InputError(
             f"One column of {path} cannot hold both 64-bit integer and float thresholds exactly. "
@@ -105,7 +105,7 @@ def _threshold_rows(
     cells = points.tp[1:], points.fp[1:], *tally.unflagged(points)
     for lo in range(0, len(points.keys), step):
         tp, fp, fn, tn = (cell[lo : lo + step] for cell in cells)
-        scores = tally.scores(points.keys[lo : lo + step]).astype(score_type)
+        scores = tally.order.scores(points.keys[lo : lo + step]).astype(score_type)
         counts: list[Array] = [c.astype(mass) for c in (tp, fp, fn, tn)]
         rates = [tp / (positives or math.nan), fp / (negatives or math.nan), tp / (tp + fp)]
         yield [scores, *counts, *rates]

@@ -13,17 +13,14 @@ Small arrays that need no checks skip even this (`direct.py`).
 """
 
 import threading
-from typing import Any
-
-import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, joined
+from fastroc.columns.order import ScoreOrder
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Blocks, scratch
 from fastroc.tally.arena import Arena, row_bytes
 from fastroc.tally.counting import count_if_tied
-from fastroc.tally.keys import key_type, to_keys
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.segments import tally_models
 from fastroc.tally.tally import Tally
@@ -53,11 +50,12 @@ class Builder:
                 self._few.append(Batch({name: self._blocks.copy(c) for name, c in columns}))
                 return
             few, self._few, self._blocks = self._few, [], Blocks(0)
-            types, weighted, lower, _ = self._schema
-            self._models = self._models or [_Model(self._space, t, weighted, lower) for t in types]
-        for own in [joined(few), batch] if few else [batch]:
-            for model, scores in zip(self._models, own.scores, strict=True):
-                model.add(own.label, scores, own.weight)
+            if not self._models:
+                orders, weighted = self._schema.orders, self._schema.weighted
+                self._models = [_Model(self._space, order, weighted) for order in orders]
+        for part in [joined(few), batch] if few else [batch]:
+            for model, scores in zip(self._models, part.scores, strict=True):
+                model.add(part.label, scores, part.weight)
 
     def finish(self) -> list[Tally]:
         """Return the tallies of all the rows."""
@@ -73,11 +71,10 @@ class _Model:
     unless ties have made it small. The runs are merged at the end.
     """
 
-    def __init__(self, space: Workspace, dtype: np.dtype[Any], weighted: bool, lower: bool) -> None:
+    def __init__(self, space: Workspace, order: ScoreOrder, weighted: bool) -> None:
         self._job = job = space.job
-        self._lower = lower
-        self._room, self._dtype, self._weighted = space.room, dtype, weighted
-        self._row_bytes = row_bytes(key_type(dtype), weighted=weighted)
+        self._room, self._order, self._weighted = space.room, order, weighted
+        self._row_bytes = row_bytes(order.key_type, weighted=weighted)
         self._expected = _UNKNOWN_ROWS if space.rows is None else space.rows
         self._arena: Arena | None = None
         self._counted: list[Run] = []
@@ -94,13 +91,13 @@ class _Model:
             side = Writer(self._job, self._side.shelf)
             runs.append(self._arena.order(side if runs else writer))
         self._arena, self._runs, self._counted = None, [], []
-        return Tally(writer.merge(runs), self._dtype, self._weighted, self._job, self._lower)
+        return Tally(writer.merge(runs), self._order, self._weighted, self._job)
 
     def add(self, labels: Array, scores: Array, weights: Array | None) -> None:
         """Count a batch, or scatter it."""
         sizes = self._job.sizes
         with scratch() as empty:
-            keys = to_keys(scores, empty, self._lower)
+            keys = self._order.keys(scores, empty)
             counted = count_if_tied(keys, labels, weights, sizes.probe_rows, empty)
             if counted is not None:
                 self._add_counted(counted)

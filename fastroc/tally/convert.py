@@ -6,9 +6,9 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.numeric import first_inexact, native
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.runtime.job import Job
-from fastroc.tally.keys import to_keys, to_scores
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.records import Records
 from fastroc.tally.slab import Slab, totalled
@@ -23,10 +23,10 @@ class ScoreRows(NamedTuple):
 
     scores: Array
     sums: list[Array]
-    lower: bool = False
+    order: ScoreOrder
 
 
-def to_score_rows(slab: Slab, dtype: np.dtype[Any], *, weighted: bool, lower: bool) -> ScoreRows:
+def to_score_rows(slab: Slab, order: ScoreOrder, *, weighted: bool) -> ScoreRows:
     """Spell a slab out."""
     codes, *columns = slab.records().collapsed().counted(weighted=weighted)
     new = np.concatenate([[True], (codes[1:] ^ codes[:-1]) > 1])
@@ -36,12 +36,12 @@ def to_score_rows(slab: Slab, dtype: np.dtype[Any], *, weighted: bool, lower: bo
         if column is not None:
             sums.append(np.zeros((slab.distinct, 2), column.dtype))
             sums[-1].reshape(-1)[cells] = column
-    return ScoreRows(to_scores(slab.keys_of(codes[new]), dtype, lower=lower), sums, lower)
+    return ScoreRows(order.scores(slab.keys_of(codes[new])), sums, order)
 
 
 def from_score_rows(table: ScoreRows, writer: Writer) -> Run:
     """Undo `to_score_rows`."""
-    keys = to_keys(table.scores, lower=table.lower)
+    keys = table.order.keys(table.scores)
     cells = np.flatnonzero(table.sums[0].reshape(-1) != 0)
     keys = keys[cells >> 1]
     codes = (keys << 1) | (cells & 1).astype(keys.dtype)
@@ -57,23 +57,17 @@ def from_score_rows(table: ScoreRows, writer: Writer) -> Run:
 
 
 def converted(
-    slab: Slab,
-    source: np.dtype[Any],
-    target: np.dtype[Any],
-    weighted: bool,
-    lower: bool,
-    name: str,
-    writer: Writer,
+    slab: Slab, source: ScoreOrder, target: ScoreOrder, weighted: bool, name: str, writer: Writer
 ) -> Run:
     """Give a slab's scores another type, and its rows a weight of 1 if they need one."""
-    scores, sums, _ = to_score_rows(slab, source, weighted=weighted, lower=lower)
-    at = first_inexact(scores, target)
+    scores, sums, _ = to_score_rows(slab, source, weighted=weighted)
+    at = first_inexact(scores, target.dtype)
     if at is not None:
         raise InputError(
-            f"{name} has the {source} score {scores[at]}, which the {target} of the others "
-            "cannot hold, so merging would change it. Score every shard in one type."
+            f"{name} has the {source.dtype} score {scores[at]}, which the {target.dtype} of the "
+            "others cannot hold, so merging would change it. Score every shard in one type."
         )
-    return from_score_rows(ScoreRows(scores.astype(target), sums, lower), writer)
+    return from_score_rows(ScoreRows(scores.astype(target.dtype), sums, target), writer)
 
 
 def to_plain(tally: Tally) -> dict[str, Any]:
@@ -83,16 +77,21 @@ def to_plain(tally: Tally) -> dict[str, Any]:
     file any `rows`, `weights` and `squares`. The stretches are the slabs, so no sum changes a bit.
     """
     stretches = [stretch for _, stretch in streamed([tally], _stretch)]
-    kind = {"score_type": tally.dtype.name, "weighted": tally.weighted, "lower": tally.lower}
+    kind = {
+        "score_type": tally.order.dtype.name,
+        "weighted": tally.weighted,
+        "lower": tally.order.lower,
+    }
     values = {} if tally.values is None else {"values": to_plain(tally.values)}
     return kind | {"stretches": stretches} | values
 
 
 def from_plain(plain: dict[str, Any], job: Job) -> Tally:
     """Undo `to_plain`."""
-    slabs, writer, lower = [], Writer(job, job.shelf), plain.get("lower", False)
+    slabs, writer = [], Writer(job, job.shelf)
+    order = ScoreOrder(np.dtype(plain["score_type"]), plain.get("lower", False))
     for stretch in plain["stretches"]:
-        keys, rows = to_keys(native(stretch["scores"]), lower=lower), stretch["rows"]
+        keys, rows = order.keys(native(stretch["scores"])), stretch["rows"]
         codes = (keys << 1) | ~stretch["positive"]
         sums = (
             None if rows is None else rows.astype(np.int64),
@@ -101,14 +100,14 @@ def from_plain(plain: dict[str, Any], job: Job) -> Tally:
         )
         half = int(keys[0]) >> (8 * keys.itemsize - 1)
         slabs.append(writer.copy(totalled(Records(codes, *sums), half)))
-    tally = Tally(slabs, np.dtype(plain["score_type"]), plain["weighted"], job, lower)
+    tally = Tally(slabs, order, plain["weighted"], job)
     return tally.valued(from_plain(plain["values"], job) if "values" in plain else None)
 
 
 def _stretch(slab: Slab, tally: Tally, _: int) -> dict[str, Array | None]:
     codes, rows, weights, squares = slab.records()
     return {
-        "scores": tally.scores(slab.keys_of(codes)),
+        "scores": tally.order.scores(slab.keys_of(codes)),
         "positive": (codes & 1) == 0,
         "rows": None if rows is None else rows.astype(np.min_scalar_type(rows.max())),
         "weights": weights,

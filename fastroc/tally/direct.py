@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastroc.columns.order import ScoreOrder
 from fastroc.columns.ordinary import ordinary_rows
 from fastroc.runtime import job as jobs
-from fastroc.tally.keys import to_keys
 from fastroc.tally.segments import slabs_alone
 from fastroc.tally.tally import Tally
 
@@ -21,8 +21,9 @@ def tally_directly(label: Any, score: Any, weight: Any) -> Tally | None:
     if batch is None:
         return None
     scores, weights = batch["score", 0], batch.get("weight")
-    slabs = slabs_alone(to_keys(scores), batch["label"], weights)
-    return Tally(slabs, scores.dtype, weights is not None, _default_job(os.getpid()))
+    order = ScoreOrder(scores.dtype)
+    slabs = slabs_alone(order.keys(scores), batch["label"], weights)
+    return Tally(slabs, order, weights is not None, _default_job(os.getpid()))
 
 
 @functools.lru_cache(maxsize=1)

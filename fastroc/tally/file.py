@@ -18,6 +18,7 @@ from fastroc._output import PathLike, replacing
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.numeric import contains_nan
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.readers.file import File
 from fastroc.readers.opening import reading
@@ -54,8 +55,8 @@ class Saved(NamedTuple):
 class _Layout:
     """The columns of a file whose tallies have these types."""
 
-    def __init__(self, types: Sequence[tuple[np.dtype[Any], bool]], *, numbered: bool) -> None:
-        dtypes = dict.fromkeys(dtype for dtype, _ in types)
+    def __init__(self, types: Sequence[tuple[ScoreOrder, bool]], *, numbered: bool) -> None:
+        dtypes = dict.fromkeys(order.dtype for order, _ in types)
         self.numbered, self.weighted = numbered, any(weighted for _, weighted in types)
         self.scores = {t: "score" if len(dtypes) == 1 else f"score_{t.name}" for t in dtypes}
         self.sums = [[f"{c}_{name}" for c in _CLASSES] for name in _SUMS[: 1 + 2 * self.weighted]]
@@ -77,19 +78,19 @@ class _Layout:
         columns += [arrow.from_numpy(sums[:, k]) for sums in rows.sums for k in (0, 1)]
         return pa.Table.from_arrays(columns, schema=self.schema)
 
-    def rows(self, batch: Any, dtype: np.dtype[Any], weighted: bool, lower: bool) -> ScoreRows:
+    def rows(self, batch: Any, order: ScoreOrder, weighted: bool) -> ScoreRows:
         def column(name: str) -> Array:
             _require(not batch[name].null_count, "it has nulls")
             return arrow.view(batch[name])
 
-        scores = column(self.scores[dtype])
+        scores = column(self.scores[order.dtype])
         sums = [np.stack(list(map(column, pair)), axis=1) for pair in self.sums[: 1 + 2 * weighted]]
         _require(not contains_nan(scores), "a score is NaN")
-        falling = scores[::-1] if lower else scores
-        _require((falling[1:] < falling[:-1]).all(), _DISORDER[lower])
+        falling = scores[::-1] if order.lower else scores
+        _require((falling[1:] < falling[:-1]).all(), _DISORDER[order.lower])
         _require(all(((s >= 0) & (s < np.inf)).all() for s in sums), "a sum is out of range")
         _require(not weighted or ((sums[0] > 0) == (sums[1] > 0)).all(), "a weight has no rows")
-        return ScoreRows(scores, sums, lower)
+        return ScoreRows(scores, sums, order)
 
 
 def save(saved: Saved, path: PathLike) -> None:
@@ -99,11 +100,11 @@ def save(saved: Saved, path: PathLike) -> None:
         tallies=[*saved.tallies, *values.values()],
         curves=[*saved.curves, *({"values_of": k} for k in values)],
     )
-    layout = _Layout([(t.dtype, t.weighted) for t in saved.tallies], numbered=bool(saved.header))
+    layout = _Layout([(t.order, t.weighted) for t in saved.tallies], numbered=bool(saved.header))
     counts = np.zeros((len(saved.tallies), len(_COUNTS)), np.int64)
 
     def spelt(slab: Slab, tally: Tally, _: int) -> ScoreRows:
-        return to_score_rows(slab, tally.dtype, weighted=layout.weighted, lower=tally.lower)
+        return to_score_rows(slab, tally.order, weighted=layout.weighted)
 
     with (
         replacing(path) as file,
@@ -130,8 +131,8 @@ def save(saved: Saved, path: PathLike) -> None:
             writer.write_table(pa.concat_tables(tables))
         curves = [
             own
-            | {"score_type": tally.dtype.name, "weighted": tally.weighted}
-            | ({"lower": True} if tally.lower else {})
+            | {"score_type": tally.order.dtype.name, "weighted": tally.weighted}
+            | ({"lower": True} if tally.order.lower else {})
             | dict(zip(_COUNTS, found, strict=True))
             for own, tally, found in zip(saved.curves, saved.tallies, counts.tolist(), strict=True)
         ]
@@ -157,7 +158,7 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
         found, step = [], min(job.sizes.slab_rows, _BATCH_ROWS)
         for batch in opened().iter_batches(step, row_groups=[group], use_threads=False):
             for curve, own in _by_curve(batch, len(types)) if layout.numbered else [(0, batch)]:
-                rows = layout.rows(own, *types[curve], lowers[curve])
+                rows = layout.rows(own, *types[curve])
                 found.append((curve, from_score_rows(rows, writer), _counts(rows)))
         pa.default_memory_pool().release_unused()
         return found
@@ -166,8 +167,8 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
         parquet = opened()
         header = _header(parquet.metadata.metadata or {}, file.name)
         curves = [header] if header["format"] == 1 else header.pop("curves")
-        types = [(np.dtype(curve["score_type"]), curve["weighted"]) for curve in curves]
-        lowers = [bool(curve.get("lower")) for curve in curves]
+        orders = [ScoreOrder(np.dtype(c["score_type"]), bool(c.get("lower"))) for c in curves]
+        types = [(order, curve["weighted"]) for order, curve in zip(orders, curves, strict=True)]
         layout = _Layout(types, numbered=header["format"] > 1)
         _require(parquet.schema_arrow.equals(layout.schema), "its columns differ")
         runs: list[Run] = [[] for _ in curves]
@@ -177,13 +178,13 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Saved:
                 runs[curve] += run
                 counts[curve] += more
         ordered = all(a.last < b.first for run in runs for a, b in itertools.pairwise(run))
-        _require(ordered, _DISORDER[any(lowers)])
+        _require(ordered, _DISORDER[any(order.lower for order in orders)])
         promised = [[curve[key] for key in _COUNTS] for curve in curves]
         _require(
             counts.tolist() == promised, "its rows do not add up to the counts in its metadata"
         )
         file.check_unchanged()
-    tallies = [Tally(run, *types[k], job, lowers[k]) for k, run in enumerate(runs)]
+    tallies = [Tally(run, *types[k], job) for k, run in enumerate(runs)]
     while "values_of" in curves[-1]:
         tallies[curves.pop()["values_of"]].values = tallies.pop()
     return Saved(tallies, curves, header if layout.numbered else {}, header.get("shards", []))

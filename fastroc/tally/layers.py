@@ -25,8 +25,7 @@ class Layered(Tally):
     def __init__(
         self, layers: list[Tally], twice_area: float | None, job: Job, shelf: Shelf
     ) -> None:
-        self.dtype, self.weighted = common_schema(layers)
-        self.lower = layers[0].lower
+        self.order, self.weighted = common_schema(layers)
         kind = float if self.weighted else int
         self.positives = kind(sum(layer.positives for layer in layers))
         self.negatives = kind(sum(layer.negatives for layer in layers))
@@ -101,7 +100,7 @@ def _merged(layers: list[Tally], job: Job, shelf: Shelf) -> Tally:
     (whole,) = pooled([[("A batch", layer) for layer in layers]], job, shelf)
     old, writer = {id(slab) for layer in layers for slab in layer.slabs}, Writer(job, shelf)
     slabs = [writer.copy(slab) if id(slab) in old else slab for slab in whole.slabs]
-    return Tally(slabs, whole.dtype, whole.weighted, job, whole.lower)
+    return Tally(slabs, whole.order, whole.weighted, job)
 
 
 def _area(old: Tally, layers: list[Tally]) -> float | None:
@@ -111,7 +110,7 @@ def _area(old: Tally, layers: list[Tally]) -> float | None:
     if (
         area is None
         or _records(new) > _SMALL_RECORDS // 8
-        or {t.dtype for t in below} != {new.dtype}
+        or {layer.order for layer in below} != {new.order}
     ):
         return None
     if not new.slabs:

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name
+from fastroc.columns.order import ScoreOrder
 from fastroc.kernels import ranks as kernels
 from fastroc.kernels.partition import fetch_rows, move_rows, places_by_bin
 from fastroc.runtime.job import Workspace
@@ -20,12 +21,10 @@ from fastroc.runtime.reducer import Plan
 from fastroc.runtime.shuffle import converting, pour
 from fastroc.runtime.spool import Rows
 from fastroc.runtime.stash import Stash
-from fastroc.tally.keys import key_type, to_keys
 from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, class_rows
 
 _R = TypeVar("_R")
-_KeysOf = Callable[..., Array]  # Gives the keys that a tally has for a batch's scores.
 
 _STRETCH_BITS = 14  # So many stretches of keys have a table that stays in cache.
 _PART_BITS = 5  # A batch is split into a part for each 32 stretches,
@@ -66,15 +65,15 @@ class Ranks(NamedTuple):
 
     index_: KeyIndex
     masses: Array
-    keys_of: _KeysOf
+    order: ScoreOrder
 
     @classmethod
-    def of(cls, steps: Sequence[tuple[Array, Array]], tp: float, keys_of: _KeysOf) -> "Ranks":
+    def of(cls, steps: Sequence[tuple[Array, Array]], tp: float, order: ScoreOrder) -> "Ranks":
         """Join the steps of some slabs, which have `tp` above them."""
-        index = KeyIndex.of([keys for keys, _ in steps], keys_of(np.empty(0)).dtype)
+        index = KeyIndex.of([keys for keys, _ in steps], order.key_type)
         out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(2, -1)
         masses = [np.array([[tp], [0.0]]), *(own for _, own in steps)]
-        return cls(index, np.concatenate(masses, 1, out=out).reshape(-1), keys_of)
+        return cls(index, np.concatenate(masses, 1, out=out).reshape(-1), order)
 
     def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
         """Return the mass of the other class that ranks above each row, with ties as half.
@@ -82,7 +81,7 @@ class Ranks(NamedTuple):
         Without labels, that is the positives' mass.
         """
         with scratch() as empty:
-            keys, counts = self.keys_of(scores, empty), empty(kernels.BLOCK, np.uint32)
+            keys, counts = _keys(self.order, scores, empty), empty(kernels.BLOCK, np.uint32)
             if min(len(keys), self.masses.size) < IN_CACHE:
                 kernels.mass_above(*self.index_, self.masses, keys, labels, out, counts)
                 return out
@@ -103,12 +102,12 @@ Visit = Callable[[Ranks, Batch], Batch]
 
 def ranks_within(tally: Tally, room: int) -> Ranks | None:
     """Return the ranks of a whole tally, unless they would take more than `room` bytes."""
-    most = room // (_STEP_BYTES + key_type(tally.dtype).itemsize)
+    most = room // (_STEP_BYTES + tally.order.key_type.itemsize)
     if tally.is_remote:  # They would be sent to every task.
         most = min(most, 2 * tally.job.sizes.slab_rows)
     if tally.offsets[-1] > most and class_rows(tally)[0] > most:
         return None
-    return Ranks.of(tally.fold(_steps, tally.with_positives, corners=True), 0.0, _keys_of(tally))
+    return Ranks.of(tally.fold(_steps, tally.with_positives, corners=True), 0.0, tally.order)
 
 
 def place(
@@ -118,24 +117,20 @@ def place(
     parts = space.split(ranks=1, reducer=1)
     if (ranks := ranks_within(tally, parts["ranks"].room)) is not None:
         return pour(plan, [(converting(visit, ranks), rows)], parts["reducer"]).finish()
-    starts = np.array([slab.first for slab in tally.slabs[1:]], key_type(tally.dtype))
-    route = converting(_route, KeyIndex.of([starts], starts.dtype), score, _keys_of(tally))
+    starts = np.array([slab.first for slab in tally.slabs[1:]], tally.order.key_type)
+    route = converting(_route, KeyIndex.of([starts], starts.dtype), score, tally.order)
     routed = pour(Stash, [(route, rows)], parts["ranks"]).finish()
     streams = [
-        (partial(_expanded, slab, tp, fp, _keys_of(tally), visit), own)
+        (partial(_expanded, slab, tp, fp, tally.order, visit), own)
         for slab, tp, fp, own in zip(tally.slabs, tally.tp, tally.fp, routed, strict=False)
     ]
     return pour(plan, streams, parts["reducer"]).finish()
 
 
-def _keys_of(tally: Tally) -> _KeysOf:
-    return partial(_keys_as, tally.dtype, tally.lower)
-
-
-def _keys_as(dtype: np.dtype[Any], lower: bool, scores: Array, empty: Empty = np.empty) -> Array:
+def _keys(order: ScoreOrder, scores: Array, empty: Empty = np.empty) -> Array:
     with np.errstate(all="ignore"):  # Only rows of no weight have scores that its type lacks.
-        scores = scores.astype(dtype, copy=False)
-    return to_keys(scores, empty, lower)
+        scores = scores.astype(order.dtype, copy=False)
+    return order.keys(scores, empty)
 
 
 def _moved(column: Array, places: Array, empty: Empty) -> Array:
@@ -152,15 +147,15 @@ def _steps(points: Points) -> tuple[Array, Array]:
         return keys[:count].copy(), masses[:, :count].copy()
 
 
-def _route(starts: KeyIndex, score: Name, keys_of: _KeysOf, batch: Batch) -> Batch:
-    batch["bin"] = starts.count_up_to(keys_of(batch[score]))
+def _route(starts: KeyIndex, score: Name, order: ScoreOrder, batch: Batch) -> Batch:
+    batch["bin"] = starts.count_up_to(_keys(order, batch[score]))
     return batch
 
 
 def _expanded(
-    slab: Slab, tp: float, fp: float, keys_of: _KeysOf, visit: Visit
+    slab: Slab, tp: float, fp: float, order: ScoreOrder, visit: Visit
 ) -> Callable[[Batch], Batch]:
     with scratch() as empty:
         return partial(
-            visit, Ranks.of([_steps(slab.points(tp, fp, empty, corners=True))], tp, keys_of)
+            visit, Ranks.of([_steps(slab.points(tp, fp, empty, corners=True))], tp, order)
         )

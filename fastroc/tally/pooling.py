@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from fastroc.columns.numeric import common_type
+from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
@@ -45,7 +43,7 @@ def _values_of(shards: Shards) -> Shards:
 
 
 def _pooled(
-    series: Sequence[Shards], types: list[tuple[np.dtype[Any], bool]], job: Job, shelf: Shelf | None
+    series: Sequence[Shards], types: list[tuple[ScoreOrder, bool]], job: Job, shelf: Shelf | None
 ) -> list[Tally]:
     tallies = [tally for shards in series for _, tally in shards if tally.slabs]
     remote = bool(tallies) and job.engine.dask is not None
@@ -58,22 +56,22 @@ def _pooled(
     merged = (
         exchange(list(runs), job) if remote else map(Writer(job, shelf or job.shelf).merge, runs)
     )
-    pools = zip(merged, types, series, strict=True)
-    return [Tally(run, *schema, job, shards[0][1].lower) for run, schema, shards in pools]
+    return [Tally(run, *schema, job) for run, schema in zip(merged, types, strict=True)]
 
 
-def common_schema(tallies: Sequence[Tally]) -> tuple[np.dtype[Any], bool]:
-    """Return the score type of their pool, and whether it is weighted."""
+def common_schema(tallies: Sequence[Tally]) -> tuple[ScoreOrder, bool]:
+    """Return how their pool's scores rank, and whether it is weighted."""
     filled = [tally for tally in tallies if tally.positives or tally.negatives] or tallies
-    return common_type(tally.dtype for tally in filled), any(tally.weighted for tally in tallies)
+    dtype = common_type(tally.order.dtype for tally in filled)
+    return ScoreOrder(dtype, tallies[0].order.lower), any(tally.weighted for tally in tallies)
 
 
 def _as_type(
-    tally: Tally, dtype: np.dtype[Any], weighted: bool, name: str, job: Job, side: Writer | None
+    tally: Tally, order: ScoreOrder, weighted: bool, name: str, job: Job, side: Writer | None
 ) -> Run:
-    if (tally.dtype, tally.weighted) == (dtype, weighted):
+    if (tally.order, tally.weighted) == (order, weighted):
         return tally.slabs
-    change = tally.dtype, dtype, weighted, tally.lower, name
+    change = tally.order, order, weighted, name
     if side is None:
         calls = [partial(_convert_on_worker, slab, change, job) for slab in tally.slabs]
         runs = on_workers(job, calls, (home_of([slab]) for slab in tally.slabs), leave=True)
@@ -82,5 +80,7 @@ def _as_type(
     return [slab for run in runs for slab in run]
 
 
-def _convert_on_worker(slab: Slab, change: tuple[Any, Any, bool, bool, str], job: Job) -> Run:
+def _convert_on_worker(
+    slab: Slab, change: tuple[ScoreOrder, ScoreOrder, bool, str], job: Job
+) -> Run:
     return converted(slab, *change, Writer(job, job.shelf))

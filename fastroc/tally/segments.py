@@ -7,12 +7,12 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, Schema
+from fastroc.columns.order import ScoreOrder
 from fastroc.kernels.folds import total_each
 from fastroc.kernels.keys import pack
 from fastroc.runtime.job import Job
 from fastroc.runtime.memory import Empty, scratch
 from fastroc.runtime.threads import parallel_map
-from fastroc.tally.keys import to_keys
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.records import Records, sort_pairs
 from fastroc.tally.slab import Slab, most_records, seal
@@ -31,11 +31,11 @@ def slabs_alone(keys: Array, labels: Array, weights: Array | None) -> Run:
 
 def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tally]:
     """Return each model's tally, taking as many models at a time as make a slab's worth of rows."""
-    types, rows = schema.score_types, sum(batch.rows for batch in batches)
+    orders, rows = schema.orders, sum(batch.rows for batch in batches)
     if not rows:
-        return [Tally([], dtype, schema.weighted, job, schema.lower) for dtype in types]
+        return [Tally([], order, schema.weighted, job) for order in orders]
     step, runs = max(job.sizes.slab_rows // rows, 1), []
-    for _, alike in itertools.groupby(range(len(types)), types.__getitem__):
+    for _, alike in itertools.groupby(range(len(orders)), orders.__getitem__):
         models = list(alike)
         runs += [models[k : k + step] for k in range(0, len(models), step)]
 
@@ -45,26 +45,25 @@ def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tal
     def tallies(run: list[int]) -> list[Tally]:
         labels, scores = end_to_end(["label"] * len(run)), end_to_end([("score", k) for k in run])
         weights = end_to_end(["weight"] * len(run)) if schema.weighted else None
-        return tally_each(
-            labels, scores, weights, np.arange(len(run) + 1) * rows, job, schema.lower
-        )
+        bounds = np.arange(len(run) + 1) * rows
+        return tally_each(labels, scores, weights, bounds, orders[run[0]], job)
 
     return list(itertools.chain(*parallel_map(tallies, runs, job.threads)))
 
 
 def tally_each(
-    labels: Array, scores: Array, weights: Array | None, bounds: Array, job: Job, lower: bool
+    labels: Array, scores: Array, weights: Array | None, bounds: Array, order: ScoreOrder, job: Job
 ) -> list[Tally]:
     """Return the tally of the rows between each two bounds, with a few calls for them all."""
     halves, writer = bounds.repeat(2)[:-1], Writer(job, job.shelf)
     with scratch() as empty:
-        records = _ordered(to_keys(scores, empty, lower), labels, weights, halves, empty)
+        records = _ordered(order.keys(scores, empty), labels, weights, halves, empty)
         runs = _as_views(records.codes, halves, job) if weights is None else None
         if runs is None:
             spans = enumerate(itertools.pairwise(halves.tolist()))
             runs = [writer.seal(records(slice(*span)), k % 2) for k, span in spans]
     return [
-        Tally(first + second, scores.dtype, weights is not None, job, lower)
+        Tally(first + second, order, weights is not None, job)
         for first, second in zip(runs[::2], runs[1::2], strict=True)
     ]
 

@@ -1,4 +1,4 @@
-"""A tally: every distinct score, highest first, with its positive and negative mass."""
+"""A tally: every distinct score, from the most positive, with its positive and negative mass."""
 
 import functools
 import itertools
@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.order import ScoreOrder
 from fastroc.kernels.folds import total_rows, total_weights
 from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
-from fastroc.runtime.memory import Empty, scratch
+from fastroc.runtime.memory import scratch
 from fastroc.runtime.threads import parallel_map
-from fastroc.tally.keys import to_scores
 from fastroc.tally.slab import Points, Slab
 
 _R = TypeVar("_R")
@@ -34,11 +34,8 @@ class Tally:
     # With `value=`: a second tally, of the positives alone, weighted by what they are worth.
     values: "Tally | None" = None
 
-    def __init__(
-        self, slabs: list[Slab], dtype: np.dtype[Any], weighted: bool, job: Job, lower: bool = False
-    ) -> None:
-        self.slabs, self.dtype, self.weighted, self.job = slabs, dtype, weighted, job
-        self.lower = lower  # If so, it starts at the lowest score, and so does all else.
+    def __init__(self, slabs: list[Slab], order: ScoreOrder, weighted: bool, job: Job) -> None:
+        self.slabs, self.order, self.weighted, self.job = slabs, order, weighted, job
         tp = fp = 0.0 if weighted else 0
         self.tp, self.fp, self.offsets = [tp], [fp], [0]
         for slab in slabs:
@@ -59,17 +56,13 @@ class Tally:
 
     def emptied(self) -> "Tally":
         """Return a tally of the same kind, with no rows."""
-        empty = Tally([], self.dtype, self.weighted, self.job, self.lower)
+        empty = Tally([], self.order, self.weighted, self.job)
         return empty.valued(self.values and self.values.emptied())
 
     def valued(self, values: "Tally | None") -> "Tally":
         """Give a new tally its `values`."""
         self.values = values
         return self
-
-    def scores(self, keys: Array, empty: Empty = np.empty) -> Array:
-        """Return the scores that have these keys."""
-        return to_scores(keys, self.dtype, empty, self.lower)
 
     def unflagged(self, points: Points) -> tuple[Array, Array]:
         """Return fn and tn at each of a slab's points, after the first."""

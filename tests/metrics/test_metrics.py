@@ -83,7 +83,10 @@ def test_signatures(name):
             for p in inspect.signature(getattr(module, name)).parameters.values()
         ]
 
-    assert shape(ours) == shape(theirs)
+    expected = shape(theirs)
+    if name == "confusion_matrix_at_thresholds":  # It shows keywords, but takes them by position.
+        expected = [(n, inspect.Parameter.POSITIONAL_OR_KEYWORD, d) for n, _, d in expected]
+    assert shape(ours) == expected
 
 
 @more

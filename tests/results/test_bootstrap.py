@@ -10,9 +10,9 @@ from hypothesis import given
 from scipy import stats
 
 import fastroc as fr
+from fastroc.columns.order import ScoreOrder
 from fastroc.folds import steps
 from fastroc.folds.metrics import CURVE_NAMES, curve_metric
-from fastroc.tally.keys import to_keys
 from tests.helpers import layouts, rows, sample, shrunk, tally_of
 
 NAMES = [name.replace("<rate>", "0.4") for name in CURVE_NAMES[:-2]]
@@ -38,7 +38,9 @@ def test_steps_hold_the_rows_in_their_ranges(data, layout):
     weights = np.ones(len(data.labels)) if data.weights is None else data.weights
     with layout, mock.patch.multiple(steps, EVERY_SCORE=0, _GROWTH=2):
         found = steps.coarse(tally_of(fr.curve(data.labels, data.scores, weight=data.weights)))
-    at = found.keys.searchsorted(to_keys(data.scores)).clip(max=len(found.keys) - 1)
+    at = found.keys.searchsorted(ScoreOrder(data.scores.dtype).keys(data.scores)).clip(
+        max=len(found.keys) - 1
+    )
     for k, own in enumerate([data.labels == 1, data.labels == 0]):
         for power, sums in ((1, found.mass), (2, found.squares)):
             expected = np.bincount(at[own], weights[own] ** power, len(found.keys))

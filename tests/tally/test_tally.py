@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import fastroc as fr
+from fastroc.columns.order import ScoreOrder
 from fastroc.results.curve_state import CurveState, Description
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import ScoreRows, from_score_rows
@@ -123,8 +124,8 @@ def test_counts_past_32_bits_stay_exact(slab):
     table = [(9 * 10**11 + 1, 3), (7 * 10**11, 10**11 + 7), (2**33, 2**33 + 1), (5, 2**41 - 1)]
     with shrunk(slab=slab):
         job = Job(None)
-        scored = ScoreRows(np.array([4.0, 3, 2, 1]), [np.array(table)])
-        tally = Tally(from_score_rows(scored, Writer(job, job.shelf)), np.dtype("f8"), False, job)
+        scored = ScoreRows(np.array([4.0, 3, 2, 1]), [np.array(table)], ScoreOrder(np.dtype("f8")))
+        tally = Tally(from_score_rows(scored, Writer(job, job.shelf)), scored.order, False, job)
         curve = fr.Curve(CurveState(tally, Description("score", 1, sum(map(sum, table)), 0)))
         doubled = fr.merge([curve, curve])
     tp, fp = (np.cumsum([0, *column]).tolist() for column in zip(*table, strict=True))
