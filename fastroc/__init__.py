@@ -4,7 +4,7 @@
     >>> fr.curve([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).auc()
     0.75
 
-Names load on first use, so importing this package loads neither Numba nor PyArrow. Only
+Names load on first use, so importing this package loads neither NumPy nor PyArrow. Only
 `fastroc`, `fastroc.metrics` and `fastroc.plot` are public modules.
 """
 
@@ -19,11 +19,8 @@ _platform.spare_addresses()
 # The names, and their homes, are listed in __init__.pyi.
 __getattr__, _, _names = _lazy_loader.attach_stub(__name__, __file__)
 
-# Results hand these out. They are here so that pickles can find them, and are not to be imported.
-_RETURNED = "Check Counts LabelDecisions PrecisionRecall Roc Skipped Slices Step Vertex"
-
 # `import *` must not need matplotlib.
-__all__ = sorted(set(_names) - {"metrics", "plot", *_RETURNED.split()})
+__all__ = sorted(set(_names) - {"metrics", "plot"})
 
 
 def __dir__() -> list[str]:

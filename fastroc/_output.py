@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fastroc._platform import give_name, open_nameless
-from fastroc._stores import Stores, is_remote, is_uri, store_faults
+from fastroc._stores import Stores, extension_of, is_remote, is_uri, store_faults
 from fastroc.errors import FastrocError, InputError, MachineError
 
 PathLike = str | os.PathLike[str]
@@ -31,6 +31,22 @@ def protect(file: PathLike | int, stored: tuple[Any, int] | None = None) -> None
     identity = _identity(file) if stored is None else hash((stored[0].type_name, file, stored[1]))
     if identity is not None:
         _scored.add(identity)
+
+
+def picture_format(path: PathLike) -> str:
+    """Return "png", "svg" or "pdf", by a path's extension."""
+    extension = extension_of(path)
+    if extension not in ("png", "svg", "pdf"):
+        raise InputError(f"Cannot tell what to draw to {path}. End its name in .png, .svg or .pdf.")
+    return extension
+
+
+def table_format(path: PathLike) -> str:
+    """Return "parquet" or "csv", by a path's extension."""
+    extension = extension_of(path)
+    if extension not in ("parquet", "pq", "csv"):
+        raise InputError(f"Cannot tell what to write to {path}. End its name in .parquet or .csv.")
+    return "csv" if extension == "csv" else "parquet"
 
 
 def address_of(filesystem: Any, path: str) -> str:

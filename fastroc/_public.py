@@ -1,12 +1,12 @@
-"""Mark the classes that users hold."""
+"""Mark the classes that checkpoints name."""
 
 from typing import TypeVar
 
 _C = TypeVar("_C", bound=type)
 
 
-def public(kind: _C) -> _C:
-    """Have pickles and tracebacks call a class `fastroc.Name`, so that its module can move.
+def stored(kind: _C) -> _C:
+    """Have pickles call a class `fastroc.Name`, so that its module can move.
 
     `fastroc/__init__.pyi` must list it.
     """

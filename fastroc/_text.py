@@ -9,23 +9,6 @@ from fastroc._secrets import redacted
 
 JSON_FORMAT = 1
 
-# Columns of tables, by what they hold. Any other has rates.
-_COUNTS = {
-    "tp",
-    "fp",
-    "fn",
-    "tn",
-    "rows",
-    "dropped",
-    "unmatched",
-    "filled",
-    "positives",
-    "negatives",
-}
-_COUNTS |= {"count", "classes", "groups", "skipped"}
-_NAMES = {"class", "label", "predicted", "output", "class_a", "class_b"}
-_WORDS = {"slice", "score", "model", "requirement", "note"}
-
 
 def printable(text: object) -> str:
     """Spell out control characters, which a terminal would obey and XML would reject."""
@@ -46,7 +29,8 @@ def told_apart(names: Iterable[object], longest: int) -> list[str]:
     shown: dict[int, str] = {}
     for short, group in alike.items():
         start = max(_shared([wholes[k] for k in group]) - longest // 3, 0)
-        parts = ["…" * bool(start) + shortened(wholes[k][start:], longest - 1) for k in group]
+        lead = "…" if start else ""
+        parts = [lead + shortened(wholes[k][start:], longest - 1) for k in group]
         if len(set(parts)) < len(group):
             parts = [f"{short} ({k + 1})" for k in group]
         shown |= dict(zip(group, parts if len(group) > 1 else [short], strict=True))
@@ -58,44 +42,9 @@ def _shared(texts: Sequence[str]) -> int:
     return next((k for k, c in enumerate(first) if c != last[k]), len(first))
 
 
-def aligned(cells: Sequence[Sequence[str]], left: Sequence[bool]) -> list[str]:
-    """Return the lines of a table whose columns are flush right, unless they are flush `left`.
-
-    rich's `Table` would take ten seconds over 10,000 slices, so only its widths are used.
-    """
-    widths, lines = [max(map(_width, column)) for column in zip(*cells, strict=True)], []
-    for line in cells:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
-        padded = (c + g if flush else g + c for c, g, flush in zip(line, gaps, left, strict=True))
-        lines.append("  ".join(padded).rstrip())
-    return lines
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
-def table_cells(rows: Sequence[Mapping[str, Any]]) -> tuple[list[list[str]], list[bool]]:
-    """Return a table's header and rows as text, and which columns hold names, not numbers."""
-    names = list(rows[0])
-    cells = [names, *([_cell(name, row[name]) for name in names] for row in rows)]
-    left = [k == 0 or name in _NAMES or name in _WORDS for k, name in enumerate(names)]
-    return [list(map(printable, line)) for line in cells], left
-
-
-def _cell(name: str, value: Any) -> str:
-    if isinstance(value, str) or name in _NAMES:
-        return str(value)
-    return mass(value) if name in _COUNTS else rate(value)
-
-
-def bracketed(value: float, low: float, high: float) -> str:
-    """Format a metric with its interval."""
-    return rate(value) + ("" if math.isnan(value) else f" [{rate(low)}, {rate(high)}]")
+def plural(count: int, noun: str) -> str:
+    """Count things, as in "1 model" and "2,000 rows"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def inert_cell(text: str) -> str:
@@ -152,13 +101,13 @@ def threshold(value: float | None) -> str:
 def slice_name(columns: Iterable[str], values: Iterable[object]) -> str:
     """Name a slice, as in "country=DE, device=null"."""
     pairs = zip(columns, values, strict=True)
-    return ", ".join(f"{name}={_distinctly(value)}" for name, value in pairs)
+    return ", ".join(f"{name}={slice_value(value)}" for name, value in pairs)
 
 
-def _distinctly(value: object) -> object:
-    """Quote text that could be taken for another slice's value, once it is printed."""
+def slice_value(value: object) -> str:
+    """Show one of a slice's values. Text that could be taken for another value is quoted."""
     if not isinstance(value, str):
-        return "null" if value is None else value
+        return "null" if value is None else str(value)
     is_unclear = re.search(r'^null\Z|^"|\\[nrtxuU]|, .*=', value, re.S)
     return '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"' if is_unclear else value
 

@@ -18,7 +18,6 @@ from click.testing import CliRunner
 from hypothesis import strategies as st
 
 from fastroc.cli.main import main
-from fastroc.results.base import state_of
 from fastroc.runtime import budget, job
 
 ROOT = Path(__file__).parent.parent
@@ -97,10 +96,6 @@ def write_parquet(path, row_group_size=None, **columns):
     path.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table(columns), path, row_group_size=row_group_size)
     return path
-
-
-def tally_of(curve):
-    return state_of(curve).tally
 
 
 def same_counts(a, b):

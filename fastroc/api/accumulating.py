@@ -8,49 +8,50 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from fastroc.columns.batch import Batch, Schema
+from fastroc.columns.counts import RowCounts
 from fastroc.columns.ignored import Ignored
 from fastroc.columns.labels import LabelsMet, positive_label
 from fastroc.columns.numeric import ScoreTypes
 from fastroc.columns.spellings import python_value
 from fastroc.errors import InputError
-from fastroc.readers.feed import check_missing
-from fastroc.results.base import Result
+from fastroc.readers.inputs import Inputs
 from fastroc.runtime.config import Engine
 from fastroc.runtime.held import HeldOpen
 from fastroc.runtime.job import LARGEST, Workspace, checked_engine
 from fastroc.runtime.reducer import Reducer
+from fastroc.storage import migrations
 from fastroc.tally.counting import looks_tied
 
 _T = TypeVar("_T", bound=Reducer[Any])
 
-CHECKPOINT_FORMAT = 2
 
+class Accumulating(Generic[_T]):
+    """A reducer held open. A subclass checks its batches, and says how its reducer is saved.
 
-class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
-    """A reducer held open. A subclass checks its batches, and says how its reducer is saved."""
+    `settings` are the subclass's own, as plain values that a checkpoint can hold.
+    """
 
-    def __init__(
-        self,
-        missing: str,
-        engine: Engine | None,
-        positive: Any,
-        rest: bool = False,
-        ignore: Any = None,
-        lower: bool = False,
-        **more: Any,
-    ) -> None:
-        check_missing(missing)
+    def __init__(self, inputs: Inputs, engine: Engine | None, **settings: Any) -> None:
+        inputs.drops_missing()  # Refuse a wrong value now, not at the first batch.
         self._engine = checked_engine(engine)
         if self._engine.dask is not None:
             raise InputError(
                 "An accumulator takes its batches in this process, not on Dask. Use an engine "
                 "without dask=; to use several machines, merge an accumulator from each."
             )
-        self._positive = positive_label(positive, rest)
-        self._options = {"missing": missing, "positive": python_value(positive), **more}
-        self._options |= {"rest": rest, "ignore": Ignored(ignore).to_plain(), "lower": bool(lower)}
-        self._lock = threading.Lock()
+        self._positive = positive_label(inputs.positive, inputs.rest)
+        self._inputs = inputs._replace(
+            positive=python_value(inputs.positive),
+            ignore=Ignored(inputs.ignore).to_plain(),
+            lower=bool(inputs.lower),
+        )
+        self._settings, self._lock = settings, threading.Lock()
         self.reset()
+
+    @property
+    def row_counts(self) -> RowCounts:
+        """The rows that have been used and dropped so far."""
+        return RowCounts(*self._state.counts)
 
     def reset(self) -> None:
         """Forget every batch, as at the start of an epoch. Earlier results do not change."""
@@ -65,10 +66,11 @@ class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             reducer, (rows, dropped) = self._state.reducer(), self._state.counts
+            inputs = {name: getattr(self._inputs, name) for name in self._inputs.given()}
             return {
-                "format": CHECKPOINT_FORMAT,
+                "format": migrations.CHECKPOINT_FORMAT,
                 "engine": self._engine,
-                "options": self._options,
+                "options": inputs | self._settings,
                 "rows": rows,
                 "dropped": dropped,
                 "labels": self._labels.to_plain(),
@@ -79,12 +81,10 @@ class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > CHECKPOINT_FORMAT:
-            raise InputError(
-                f"This checkpoint has format version {state['format']}, which is newer than the "
-                f"version {CHECKPOINT_FORMAT} that this fastroc reads. Upgrade fastroc."
-            )
-        Accumulating.__init__(self, engine=state["engine"], **state["options"])
+        state = migrations.checkpoint(state)
+        settings = dict(state["options"])
+        inputs = Inputs(**{name: settings.pop(name) for name in Inputs._fields if name in settings})
+        Accumulating.__init__(self, inputs, state["engine"], **settings)
         vars(self).update(state["attributes"])
         self._labels = LabelsMet.from_plain(state["labels"])
         self._types = ScoreTypes(
@@ -106,16 +106,16 @@ class Accumulating(Result[HeldOpen[_T]], Generic[_T]):
         self._updates += 1
         self._state.add(batch, dropped)
 
-    def _finished(self) -> tuple[Any, int, int]:
-        """Return the reducer's state, and the rows used and dropped."""
+    def _finished(self) -> tuple[Any, RowCounts]:
+        """Return the reducer's state, and what became of the rows."""
         with self._lock:
             reducer = self._state.reducer()
             if reducer is None:
                 raise InputError("There are no rows to score yet. Call update first.")
-            return reducer.finish(), *self._state.counts
+            return reducer.finish(), self.row_counts
 
     def _planned(self) -> Callable[[Schema, Workspace], _T]:
-        plan, lower = self._plan(), self._options["lower"]
+        plan, lower = self._plan(), self._inputs.lower
         return lambda schema, space: plan(schema._replace(lower=lower), space)
 
     def _plan(self) -> Callable[[Schema, Workspace], _T]:
@@ -133,4 +133,14 @@ def _will_shrink(batch: Batch) -> bool:
 
 
 # Any other attribute is a subclass's, and is pickled as it is.
-_OWN = {"_engine", "_positive", "_options", "_lock", "_labels", "_types", "_updates", "_state"}
+_OWN = {
+    "_engine",
+    "_positive",
+    "_inputs",
+    "_settings",
+    "_lock",
+    "_labels",
+    "_types",
+    "_updates",
+    "_state",
+}

@@ -7,34 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from fastroc._public import public
-from fastroc.api import legacy
+from fastroc._public import stored
 from fastroc.api.accumulating import Accumulating
-from fastroc.api.columns import class_feed, label_matrix, score_decoders
+from fastroc.api.arguments import class_feed, label_matrix, score_decoders
 from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder, Scores
-from fastroc.columns.ignored import Ignored
-from fastroc.columns.labels import BinaryLabels
-from fastroc.columns.matrices import LabelSets
 from fastroc.columns.ordinary import ordinary_rows
 from fastroc.columns.tensors import by_class, flattened, warn_of_class_axis
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
+from fastroc.readers.inputs import Inputs
 from fastroc.reducers.by_column import as_matrix
 from fastroc.reducers.classes import Classes, check_softmax, checked_peaks
 from fastroc.reducers.labels import Labels
 from fastroc.reducers.tallies import Tallies
-from fastroc.results.classes import Multiclass, multiclass_of
+from fastroc.results.classes.multiclass import Multiclass
+from fastroc.results.classes.multilabel import Multilabel
 from fastroc.results.curve import Curve
-from fastroc.results.curve_state import CurveState, Description
-from fastroc.results.labels import Multilabel, multilabel_of
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Workspace
-from fastroc.tally.convert import from_plain, to_plain
+from fastroc.storage.checkpoints import from_plain, to_plain
 
 
-@public
+@stored
 class Accumulator(Accumulating[Tallies]):
     """Builds an exact curve batch by batch, within the engine's memory budget.
 
@@ -53,7 +49,8 @@ class Accumulator(Accumulating[Tallies]):
         engine: Engine | None = None,
         name: str = "score",
     ) -> None:
-        super().__init__(missing, engine, positive, rest, ignore, lower, name=str(name))
+        inputs = Inputs(positive=positive, rest=rest, ignore=ignore, lower=lower, missing=missing)
+        super().__init__(inputs, engine, name=str(name))
 
     def update(self, label: Any, score: Any, weight: Any = None) -> None:
         """Add a batch: arrays of any one shape. One that is rejected changes nothing.
@@ -68,25 +65,19 @@ class Accumulator(Accumulating[Tallies]):
             if pair and (batch := ordinary_rows(label, score, weight, *pair)):
                 self._take(batch, 0)
                 return
-            positive, rest, ignore = map(self._options.get, ("positive", "rest", "ignore"))
-            labels = BinaryLabels(label, positive, bool(rest))
+            labels = self._inputs.binary_labels(label)
             labels.learnt.merge(self._labels)
-            columns: Any = {"label": labels, "score": [Scores(score)], "weight": weight}
-            feed = Feed(None, self._options["missing"], ignore=ignore, **columns)
+            feed = Feed(self._inputs._replace(weight=weight), label=labels, score=[Scores(score)])
             self._take(feed.whole(self._updates), feed.counts.dropped, labels.learnt.detached())
 
     def curve(self) -> Curve:
         """Return the curve of the rows so far. Later updates do not change it."""
-        (tally,), rows, dropped = self._finished()
-        name = self._options.get("name", "score")
-        return Curve(CurveState(tally, Description(name, self._positive, rows, dropped)))
+        (tally,), counts = self._finished()
+        return Curve(tally, self._settings["name"], self._positive, counts)
 
     def result(self) -> Curve:
         """Return `curve()`, under the name that every accumulator has."""
         return self.curve()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state if "_restored" not in state else legacy.migrated(state))
 
     def _plan(self) -> Callable[[Schema, Workspace], Tallies]:
         return Tallies
@@ -102,8 +93,7 @@ class _PerClass(Accumulating[Any]):
     """These keep their rows, within the budget, since some answers need them."""
 
     def _feed(self, scores: list[Decoder], label: Decoder, weight: Any) -> Feed:
-        missing, ignore = self._options["missing"], self._options["ignore"]
-        return class_feed(scores, label, None, missing, copies=1, weight=weight, ignore=ignore)
+        return class_feed(scores, label, self._inputs._replace(weight=weight), copies=1)
 
     def _saved(self, reducer: Classes | Labels) -> dict[str, Any]:
         return reducer.saved()
@@ -115,7 +105,7 @@ class _PerClass(Accumulating[Any]):
         return reducer
 
 
-@public
+@stored
 class MulticlassAccumulator(_PerClass):
     """Builds a `Multiclass` batch by batch. Other arguments are as in `Accumulator`.
 
@@ -135,8 +125,8 @@ class MulticlassAccumulator(_PerClass):
         engine: Engine | None = None,
     ) -> None:
         check_softmax(softmax, lower)
-        own = {"classes": _names(classes, 2), "softmax": bool(softmax)}
-        super().__init__(missing, engine, None, False, ignore, lower, **own)
+        inputs = Inputs(ignore=ignore, lower=lower, missing=missing)
+        super().__init__(inputs, engine, classes=_names(classes, 2), softmax=bool(softmax))
 
     def update(self, label: Any, scores: Any, weight: Any = None) -> None:
         """Add a batch. One that is rejected changes nothing.
@@ -144,24 +134,24 @@ class MulticlassAccumulator(_PerClass):
         `scores` has the classes on axis 1, as in (N, C) or (B, C, H, W). `label` and `weight` have
         the other axes, as in (N,) or (B, H, W). Named columns are matched to the classes by name.
         """
-        known = ClassList(self._options["classes"])
+        known = ClassList(self._settings["classes"])
         label, scores, weight = by_class(label, scores, weight, len(known), sets=False)
         feed = self._feed(score_decoders(scores, known, None, 2), ClassLabels(label, known), weight)
-        if (batch := _one_matrix(feed.whole(0))) and self._options["softmax"]:
+        if (batch := _one_matrix(feed.whole(0))) and self._settings["softmax"]:
             checked_peaks(batch["score", 0])
         with self._lock:
             self._take(batch, feed.counts.dropped)
 
     def result(self) -> Multiclass:
         """Return the result of the rows so far. Later updates do not change it."""
-        scores, rows, dropped = self._finished()
-        return multiclass_of(scores, self._options["classes"], rows, dropped)
+        scores, counts = self._finished()
+        return Multiclass(self._settings["classes"], scores, counts)
 
     def _plan(self) -> Callable[[Schema, Workspace], Classes]:
-        return partial(Classes, softmax=self._options["softmax"], held_open=True)
+        return partial(Classes, softmax=self._settings["softmax"], held_open=True)
 
 
-@public
+@stored
 class MultilabelAccumulator(_PerClass):
     """Builds a `Multilabel` batch by batch. Other arguments are as in `Accumulator`.
 
@@ -180,7 +170,8 @@ class MultilabelAccumulator(_PerClass):
         missing: str = "raise",
         engine: Engine | None = None,
     ) -> None:
-        super().__init__(missing, engine, positive, rest, ignore, lower, classes=_names(classes, 1))
+        inputs = Inputs(positive=positive, rest=rest, ignore=ignore, lower=lower, missing=missing)
+        super().__init__(inputs, engine, classes=_names(classes, 1))
 
     def update(self, label: Any, scores: Any, weight: Any = None) -> None:
         """Add a batch. One that is rejected changes nothing.
@@ -188,11 +179,10 @@ class MultilabelAccumulator(_PerClass):
         `label` and `scores` have the classes on axis 1, as in (N, C) or (B, C, H, W), and `weight`
         the other axes. `label` can also be a list of labels for each of N rows.
         """
-        known = ClassList(self._options["classes"])
+        known = ClassList(self._settings["classes"])
         label = label_matrix(label, known)
         label, scores, weight = by_class(label, scores, weight, len(known), sets=True)
-        positive, rest, ignore = map(self._options.get, ("positive", "rest", "ignore"))
-        sets = LabelSets(label, known, positive, bool(rest), Ignored(ignore))
+        sets = self._inputs.label_sets(label, known)
         with self._lock:
             sets.learnt.labels.merge(self._labels)
             feed = self._feed(score_decoders(scores, known, None, 1), sets, weight)
@@ -201,8 +191,8 @@ class MultilabelAccumulator(_PerClass):
 
     def result(self) -> Multilabel:
         """Return the result of the rows so far. Later updates do not change it."""
-        scores, rows, dropped = self._finished()
-        return multilabel_of(scores, self._options["classes"], self._positive, rows, dropped)
+        scores, counts = self._finished()
+        return Multilabel(self._settings["classes"], scores, counts, self._positive)
 
     def _plan(self) -> Callable[[Schema, Workspace], Labels]:
         return Labels

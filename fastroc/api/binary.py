@@ -1,19 +1,19 @@
 """Entry points for binary labels and scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fastroc._text import listing, slice_name
-from fastroc.api.columns import name_of, named_columns
+from fastroc.api.arguments import name_of, named_columns
 from fastroc.api.scoring import Scoring
+from fastroc.columns.counts import RowCounts
 from fastroc.columns.tensors import flattened, is_image, warn_of_class_axis
-from fastroc.errors import warn_undefined
-from fastroc.folds.metrics import both_classes
-from fastroc.results.base import state_of
-from fastroc.results.comparison import Comparison, why_untested
+from fastroc.errors import InputError, warn_undefined
+from fastroc.folds.curve_metric import both_classes
+from fastroc.readers.inputs import Inputs
+from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
-from fastroc.results.curve_state import CurveState, Description
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.grouped import NO_GROUP, GroupedAuc
 from fastroc.runtime.config import Engine
@@ -59,18 +59,26 @@ def curve(
     Raises:
         InputError: The input cannot be scored. The message says where, and what to do.
     """
-    is_plain = data is value is positive is ignore is engine is None and not (lower or rest or name)
-    if is_plain and missing == "raise":
+    inputs = Inputs(
+        data=data,
+        weight=weight,
+        value=value,
+        positive=positive,
+        rest=rest,
+        ignore=ignore,
+        lower=lower,
+        missing=missing,
+    )
+    if engine is None and name is None and inputs.given() <= {"weight"}:
         tally = tally_directly(label, score, weight)
         if tally is not None:
-            return Curve(CurveState(tally, Description("score", 1, len(score), 0)))
+            return Curve(tally, "score", 1, RowCounts(len(score)))
     name = name_of(score, "score") if name is None else str(name)
     if is_image(label) and is_image(score):
         warn_of_class_axis(label, "fastroc.multiclass")
         label, score, weight, value = flattened(label, score, weight, value)
-    options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    options |= {"rest": rest, "ignore": ignore, "value": value}
-    return Scoring(label, {name: score}, lower=lower, engine=engine, **options).curves()[name]
+        inputs = inputs._replace(weight=weight, value=value)
+    return Scoring(label, {name: score}, None, inputs, engine).curves()[name]
 
 
 def evaluate(
@@ -78,6 +86,9 @@ def evaluate(
     scores: Any,
     *,
     by: Any = None,
+    group: Any = None,
+    weighting: str = "rows",
+    paired: float | None = None,
     data: Any = None,
     weight: Any = None,
     value: Any = None,
@@ -93,13 +104,28 @@ def evaluate(
     Args:
         scores: One column name, a list of names, or a mapping from model name to scores.
         by: One column or several to slice by. Null is a slice of its own.
+        group: Ids. With `weighting`, as in `grouped_auc`: each model's mean is in `.grouped`.
+        paired: A level, as in 0.95. The paired test of two models is then in `.comparison`.
 
     A dropped row is dropped for every model, so that all are judged on the same rows.
     """
     models = {str(name): column for name, column in named_columns(scores, "score", data).items()}
-    options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    options |= {"rest": rest, "ignore": ignore, "value": value}
-    return Scoring(label, models, by, lower=lower, engine=engine, **options).curves()
+    inputs = Inputs(
+        data=data,
+        weight=weight,
+        value=value,
+        positive=positive,
+        rest=rest,
+        ignore=ignore,
+        lower=lower,
+        missing=missing,
+    )
+    scoring = Scoring(label, models, by, inputs, engine)
+    if paired is None:
+        return scoring.curves() if group is None else scoring.curves_and_groups(group, weighting)
+    if len(models) != 2 or group is not None:
+        raise InputError("paired= tests exactly two models, without group=. Use fastroc.compare.")
+    return scoring.curves_and_test(paired)
 
 
 def compare(
@@ -127,19 +153,25 @@ def compare(
         cluster: Ids, such as users, whose rows are not independent of each other.
         level: The confidence level of the difference's interval.
     """
-    options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    options |= {"rest": rest, "ignore": ignore}
-    scoring = Scoring(
-        label, {"score": score, "baseline": baseline}, by, lower=lower, engine=engine, **options
+    inputs = Inputs(
+        data=data,
+        weight=weight,
+        positive=positive,
+        rest=rest,
+        ignore=ignore,
+        lower=lower,
+        missing=missing,
     )
+    scoring = Scoring(label, {"score": score, "baseline": baseline}, by, inputs, engine)
     names = name_of(score, "score"), name_of(baseline, "baseline")
     curves, result = scoring.paired(cluster, level, names)
-    if math.isnan(result.p_value):
-        reason = both_classes(state_of(curves["score"]).tally) or why_untested(result.difference)
+    untested = {key: test.why_untested for key, test in result.slices.items() if test.why_untested}
+    if result.why_untested:
+        reason = both_classes(curves["score"].tally) or result.why_untested
         warn_undefined(f"The comparison is undefined: {reason}.")
-    elif keys := [key for key, test in result.slices.items() if math.isnan(test.p_value)]:
-        reason = "; ".join(dict.fromkeys(why_untested(result.slices[k].difference) for k in keys))
-        warn_undefined(f"The comparison is undefined in {_slices(result.by, keys)}: {reason}.")
+    elif untested:
+        reason = "; ".join(dict.fromkeys(untested.values()))
+        warn_undefined(f"The comparison is undefined in {_slices(result.by, untested)}: {reason}.")
     return result
 
 
@@ -166,17 +198,22 @@ def grouped_auc(
         by: One column or several. The mean within each of their slices is in `.slices`.
         weighting: How much a group counts: by its "rows", "positives" or "pairs", or "uniform".
     """
-    options = {"data": data, "weight": weight, "positive": positive, "missing": missing}
-    options |= {"rest": rest, "ignore": ignore}
-    result = Scoring(label, {"score": score}, by, lower=lower, engine=engine, **options).grouped(
-        group, weighting
+    inputs = Inputs(
+        data=data,
+        weight=weight,
+        positive=positive,
+        rest=rest,
+        ignore=ignore,
+        lower=lower,
+        missing=missing,
     )
+    result = Scoring(label, {"score": score}, by, inputs, engine).grouped(group, weighting)
     if math.isnan(result.value):
         warn_undefined(f"The grouped AUC is undefined: {NO_GROUP}.")
-    elif keys := [key for key, own in result.slices.items() if math.isnan(own.value)]:
+    elif keys := [key for key, part in result.slices.items() if math.isnan(part.value)]:
         warn_undefined(f"The grouped AUC is undefined in {_slices(result.by, keys)}: {NO_GROUP}.")
     return result
 
 
-def _slices(by: Sequence[str], keys: list[tuple[Any, ...]]) -> str:
+def _slices(by: Sequence[str], keys: Iterable[tuple[Any, ...]]) -> str:
     return listing((slice_name(by, key) for key in keys), 5)

@@ -1,12 +1,12 @@
 """Entry points for more than two classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from fastroc._text import listing
 from fastroc._types import Array
-from fastroc.api.columns import (
+from fastroc.api.arguments import (
     class_feed,
     label_decoders,
     output_columns,
@@ -15,17 +15,18 @@ from fastroc.api.columns import (
 )
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder
-from fastroc.columns.ignored import Ignored
 from fastroc.columns.matrices import LabelSets
 from fastroc.errors import InputError, warn
 from fastroc.readers.feed import Feed
-from fastroc.readers.outputs import copied, is_piped
+from fastroc.readers.inputs import Inputs
+from fastroc.readers.outputs import copied
+from fastroc.readers.source import as_source
 from fastroc.reducers.cells import Cells
 from fastroc.reducers.classes import Classes, check_softmax
 from fastroc.reducers.labels import Labels
-from fastroc.results.classes import Multiclass, multiclass_of
-from fastroc.results.labels import Multilabel, multilabel_of
-from fastroc.results.matrix import ConfusionMatrix, Multioutput
+from fastroc.results.classes.confusion_matrix import ConfusionMatrix, Multioutput
+from fastroc.results.classes.multiclass import Multiclass
+from fastroc.results.classes.multilabel import Multilabel
 from fastroc.runtime.config import Engine
 from fastroc.runtime.run import run
 
@@ -57,13 +58,14 @@ def multiclass(
     check_softmax(softmax, lower)
     known = ClassList(classes)
     truth = truth_decoder(label, known, data)
-    columns = score_decoders(scores, known, data, 2), truth
-    options = {"weight": weight, "ignore": ignore, "lower": lower}
-    feed = class_feed(*columns, data, missing, copies=4 if softmax else 2, **options)
+    inputs = Inputs(data=data, weight=weight, ignore=ignore, lower=lower, missing=missing)
+    feed = class_feed(
+        score_decoders(scores, known, data, 2), truth, inputs, copies=4 if softmax else 2
+    )
     state = run(partial(Classes, feed.schema, softmax=softmax), feed, engine)
     _warn_of_order(known, truth)
     _warn_of_duels(state.matrix.sum(axis=1) > 0)
-    return multiclass_of(state, known.ordered()[0], *feed.counts.totals)
+    return Multiclass(known.ordered()[0], state, feed.counts)
 
 
 def multilabel(
@@ -88,12 +90,20 @@ def multilabel(
         ignore: Label values that leave out their own cell. The rest of the row counts.
     """
     known = ClassList(classes)
-    truth = label_decoders(labels, known, data, positive, rest, Ignored(ignore))
-    columns = score_decoders(scores, known, data, 1), truth
-    feed = class_feed(*columns, data, missing, copies=4, weight=weight, ignore=ignore, lower=lower)
+    inputs = Inputs(
+        data=data,
+        weight=weight,
+        positive=positive,
+        rest=rest,
+        ignore=ignore,
+        lower=lower,
+        missing=missing,
+    )
+    truth = label_decoders(labels, known, inputs)
+    feed = class_feed(score_decoders(scores, known, data, 1), truth, inputs, copies=4)
     state = run(partial(Labels, feed.schema), feed, engine)
     _warn_of_order(known, truth)
-    return multilabel_of(state, known.ordered()[0], positive, *feed.counts.totals)
+    return Multilabel(known.ordered()[0], state, feed.counts, positive)
 
 
 def confusion_matrix(
@@ -112,8 +122,9 @@ def confusion_matrix(
     Args:
         classes: The classes, in order; by default every value that occurs, sorted.
     """
-    options = {"weight": weight, "ignore": ignore, "missing": missing, "engine": engine}
-    return _counted([(label, predicted)], [ClassList(classes)], [], data=data, **options)[0][0]
+    inputs = Inputs(data=data, weight=weight, ignore=ignore, missing=missing)
+    (matrix,), _, _ = _counted([label], [predicted], [ClassList(classes)], [], inputs, engine)
+    return matrix
 
 
 def multioutput(
@@ -133,22 +144,29 @@ def multioutput(
             to column, or a list column.
         predicted: The predictions, in the same form. Other arguments are as in `curve`.
     """
-    options = {"weight": weight, "ignore": ignore, "missing": missing, "engine": engine}
-    if isinstance(labels, str) and is_piped(data):  # A list's width must be known before its rows.
+    inputs = Inputs(data=data, weight=weight, ignore=ignore, missing=missing)
+    # A list's width must be known before its rows are read, and a pipe can be read only once.
+    if isinstance(labels, str) and as_source(data).is_piped:
         with copied(data) as copy:
-            return multioutput(labels, predicted, data=copy, **options)
-    truths, checks = output_columns(labels, "label", data)
-    guesses, more_checks = output_columns(predicted, "predicted", data)
+            return _multioutput(labels, predicted, inputs._replace(data=copy), engine)
+    return _multioutput(labels, predicted, inputs, engine)
+
+
+def _multioutput(labels: Any, predicted: Any, inputs: Inputs, engine: Engine | None) -> Multioutput:
+    truths, checks = output_columns(labels, "label", inputs.data)
+    guesses, more_checks = output_columns(predicted, "predicted", inputs.data)
     if len(truths) != len(guesses):
         raise InputError(
             f"There are {len(truths)} label columns but {len(guesses)} predicted ones. "
             "Give one of each per output."
         )
-    order = truths if truths.keys() == guesses.keys() else guesses
-    pairs = list(zip(truths.values(), (guesses[name] for name in order), strict=True))
-    classes = [ClassList(None) for _ in pairs]
-    matrices, *mass = _counted(pairs, classes, checks + more_checks, data=data, **options)
-    return Multioutput(dict(zip(truths, matrices, strict=True)), *mass)
+    if truths.keys() == guesses.keys():
+        guesses = {name: guesses[name] for name in truths}
+    classes = [ClassList(None) for _ in truths]
+    matrices, wrong, right = _counted(
+        truths.values(), guesses.values(), classes, checks + more_checks, inputs, engine
+    )
+    return Multioutput(dict(zip(truths, matrices, strict=True)), wrong, right)
 
 
 def _warn_of_order(known: ClassList, truth: Any) -> None:
@@ -182,23 +200,27 @@ def _warn_of_duels(occurs: Array) -> None:
 
 
 def _counted(
-    pairs: Sequence[tuple[Any, Any]],
+    truths: Iterable[Any],
+    guesses: Iterable[Any],
     classes: Sequence[ClassList],
     checks: list[Decoder],
-    **options: Any,
+    inputs: Inputs,
+    engine: Engine | None,
 ) -> tuple[list[ConfusionMatrix], float, float]:
-    """Return each pair of columns' matrix, and the mass of the rows with any and with no error."""
-    columns: Any = {
-        role: [
-            ClassLabels(pair[k], known, role) for pair, known in zip(pairs, classes, strict=True)
-        ]
-        for k, role in enumerate(("label", "predicted"))
-    }
-    engine = options.pop("engine")
-    feed = Feed(**options, **columns, lengths=checks)
-    outputs, wrong, right = run(
-        partial(Cells, classes, weighted=feed.schema.weighted), feed, engine
-    )
-    counts, fixed = feed.counts.totals, classes[0].given is not None
-    matrices = [ConfusionMatrix(matrix, names, *counts, fixed=fixed) for names, matrix in outputs]
+    """Return each output's matrix, and the mass of the rows with any error and with none."""
+    label = [
+        ClassLabels(column, known, "label") for column, known in zip(truths, classes, strict=True)
+    ]
+    predicted = [
+        ClassLabels(column, known, "predicted")
+        for column, known in zip(guesses, classes, strict=True)
+    ]
+    feed = Feed(inputs, label=label, predicted=predicted, lengths=checks)
+    plan = partial(Cells, classes, weighted=feed.schema.weighted)
+    outputs, wrong, right = run(plan, feed, engine)
+    were_named = classes[0].given is not None
+    matrices = [
+        ConfusionMatrix(matrix, names, feed.counts, were_named=were_named)
+        for names, matrix in outputs
+    ]
     return matrices, wrong, right

@@ -6,19 +6,22 @@ from typing import Any
 
 from fastroc._text import quoted
 from fastroc.columns.categories import ClassList
-from fastroc.columns.labels import BinaryLabels, PredictedLabels
 from fastroc.errors import InputError
+from fastroc.folds import arguments
 from fastroc.folds.arguments import Limits
 from fastroc.folds.matrix_metrics import matrix_metric
+from fastroc.folds.thresholds import Split
 from fastroc.readers.feed import Feed
-from fastroc.reducers.cells import Cells
+from fastroc.readers.inputs import Inputs
+from fastroc.reducers.cells import Cells, Counted
 from fastroc.reducers.combining import Both
-from fastroc.results.across import Models, best_across, hull_across
-from fastroc.results.base import repaired
-from fastroc.results.confusion import LONE_SWEEP, Confusion, OperatingPoint, noted, weighed
 from fastroc.results.curve import Curve
-from fastroc.results.hull import Hull, Mixture, mix_points
-from fastroc.results.sweep import Sweep
+from fastroc.results.decisions.confusion import LONE_SWEEP, Confusion, OperatingPoint
+from fastroc.results.decisions.envelope import require_both
+from fastroc.results.decisions.hull import Hull
+from fastroc.results.decisions.mixture import Mixture
+from fastroc.results.decisions.sweep import Sweep
+from fastroc.results.several_models import Models, best_across, hull_across
 from fastroc.runtime.config import Engine
 from fastroc.runtime.run import run
 
@@ -40,21 +43,19 @@ def confusion(
     Args:
         predicted: The predicted classes, in the labels' own values or as booleans.
     """
-    labels, guesses = (
-        BinaryLabels(label, positive, rest),
-        PredictedLabels(predicted, positive, rest),
+    inputs = Inputs(
+        data=data, weight=weight, positive=positive, rest=rest, ignore=ignore, missing=missing
     )
-    feed = Feed(data, missing, label=[labels], predicted=[guesses], weight=weight, ignore=ignore)
+    labels, guesses = inputs.binary_labels(label), inputs.predicted_labels(predicted)
+    feed = Feed(inputs, label=[labels], predicted=[guesses])
     plan = partial(Cells, [ClassList([0, 1])], weighted=weight is not None)
-    both = partial(Both, plan, partial(plan, squared=True))
-    counted = [run(plan, feed, engine)] if weight is None else run(both, feed, engine)
+    if weight is None:
+        counts, squares = run(plan, feed, engine), None
+    else:  # Intervals need the sums of squared weights too.
+        counts, squares = run(partial(Both, plan, partial(plan, squared=True)), feed, engine)
     guesses.check_against(labels)
-    (tp, fp, fn, tn), *squares = (own.outputs[0][1].T.ravel()[::-1].tolist() for own in counted)
-    result = Confusion(tp=tp, fp=fp, fn=fn, tn=tn, dropped=feed.counts.dropped)
-    weighed(result, tuple(squares[0]) if squares else None)
-    return noted(
-        repaired(result, feed.counts.repairs), positive=labels.positive, rows=feed.counts.rows
-    )
+    split = Split(_four_cells(counts), squares and _four_cells(squares))
+    return Confusion.of_split(split, row_counts=feed.counts, positive=labels.positive)
 
 
 def sweep(confusions: Mapping[Any, Confusion]) -> Sweep:
@@ -80,7 +81,30 @@ def hull(models: Models) -> Hull:
 
 def mix(left: Confusion, right: Confusion, probability: float) -> Mixture:
     """Return the classifier that uses `right` with `probability` on each row, else `left`."""
-    return mix_points(left, right, probability)
+    first, second = _as_point(left, "left"), _as_point(right, "right")
+    if (
+        first.model is not None
+        and first.model == second.model
+        and first.curve_id != second.curve_id
+    ):
+        first, second = first.named("left"), second.named("right")  # Two models with one name.
+    return Mixture(first, second, arguments.rate("probability", probability))
+
+
+def _as_point(point: Any, name: str) -> OperatingPoint:
+    if not isinstance(point, Confusion):
+        raise InputError(
+            f"{name} must be an operating point, a vertex or a Confusion, not "
+            f"{quoted(point)}. Choose a point of a curve with at, best or cheapest."
+        )
+    require_both(name, point.positives, point.negatives)
+    return point if isinstance(point, OperatingPoint) else point.named(name)
+
+
+def _four_cells(counted: Counted) -> tuple[float, float, float, float]:
+    ((_, matrix),) = counted.outputs
+    (tn, fp), (fn, tp) = matrix.tolist()
+    return tp, fp, fn, tn
 
 
 def _checked(models: Any) -> Models:

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastroc._text import listing, quoted
-from fastroc.api.columns import name_of
+from fastroc.api.arguments import name_of
 from fastroc.api.scoring import Scoring
-from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
 from fastroc.folds import arguments
-from fastroc.results.base import state_of
-from fastroc.results.comparison import Comparison, require_comparable
+from fastroc.gate.evidence import Roles, baseline_by_slice, gather
+from fastroc.gate.judging import judge
+from fastroc.gate.requirements import parse_requirements
+from fastroc.gate.verdict import Verdict
+from fastroc.readers.inputs import Inputs
+from fastroc.results.classes.per_class import PerClass
 from fastroc.results.curve import Curve
-from fastroc.results.curve_state import CurveState
-from fastroc.results.evaluation import Evaluation, curves_for
-from fastroc.results.gate import Verdict, judge
-from fastroc.results.per_class import PerClass
-from fastroc.results.ranking import possible_positives
-from fastroc.results.requirements import Evidence, parse_requirements
-from fastroc.results.rule import Rule, models_of
-from fastroc.results.ruled import checked_rule, matched
+from fastroc.results.decisions.rule import Rule, checked_rule
+from fastroc.results.evaluation import Evaluation
 from fastroc.runtime.config import Engine
 
 
@@ -57,110 +54,99 @@ def check(
         rule: Makes a bare matrix metric, as in "fpr.high <= 0.01", one under this rule. `score`
             can then be None, for the rule's own columns.
     """
+    inputs = Inputs(
+        data=data,
+        weight=weight,
+        value=value,
+        positive=positive,
+        rest=rest,
+        ignore=ignore,
+        lower=lower,
+        missing=missing,
+    )
     requirements = parse_requirements(
         require,
         baseline=baseline is not None,
         clustered=cluster is not None,
         ruled=rule is not None,
     )
-    is_paired = any(requirement.is_paired for requirement in requirements)
     level = arguments.proportion("level", level)
-    least = arguments.whole("min_positives", min_positives, 0)
-    if isinstance(label, PerClass):
-        raise InputError("check takes one class's curve, as in result[name], not all the classes.")
-    options = {"data": data, "weight": weight, "positive": positive, "lower": lower or None}
-    options |= {"rest": rest or None, "ignore": ignore, "value": value}
-    own = [] if rule is None else models_of(checked_rule(rule))
-    score = own[0] if score is None and own else score
-    other = _evaluation(baseline) if isinstance(baseline, Curve | Evaluation) else None
-    tests: dict[SliceKey, Comparison] = {}
-    if isinstance(label, Curve | Evaluation):
-        if any(given is not None for given in (by, cluster, *options.values())) or (
-            is_paired and other is None
-        ):
+    min_positives = arguments.whole("min_positives", min_positives, 0)
+    if rule is not None and checked_rule(rule).models and score is None:
+        score = rule.models[0]
+    other_rows = None
+    if isinstance(baseline, Curve | Evaluation):
+        other_rows, baseline = _as_evaluation(baseline), None
+    is_paired = other_rows is None and any(one.is_paired for one in requirements)
+
+    if isinstance(label, Curve | Evaluation | PerClass):
+        if is_paired or by is not None or cluster is not None or inputs.given() - {"missing"}:
             raise InputError(
-                "A paired interval, by=, data=, weight=, value=, positive=, rest=, ignore= and "
-                "lower= need the rows, which a curve or tally does not have. Leave them out, or "
-                "check the rows themselves."
+                "A paired interval, by= and the keywords for reading, such as data= and weight=, "
+                "need the rows, which a curve or tally does not have. Leave them out, or check "
+                "the rows themselves."
             )
-        curves = _evaluation(label)
-        ruled = {} if rule is None else matched(rule, list(curves))
-        names = {
-            "score": _name_in(
-                curves, ruled[score] if isinstance(score, str) and score in own else score
-            )
-        }
-        if baseline is not None and other is None:
-            names["baseline"] = _name_in(curves, baseline)
+        roles = _roles_in_result(_as_evaluation(label), score, baseline, rule)
     else:
-        if other is not None and cluster is not None:
+        if other_rows is not None and cluster is not None:
             raise InputError(
                 "cluster= needs the baseline's scores for the same rows. Leave it out."
             )
-        models = {"score": score} | ({} if baseline is None or other else {"baseline": baseline})
-        names, roles = (
-            {k: k for k in models},
-            {name_of(c, k): k for k, c in reversed(models.items())},
+        if value is None:
+            arguments.require_value(
+                one.text for one in requirements if "value_recall" in one.metric
+            )
+        models, rule_models = _columns_to_read(score, baseline, rule, data, is_paired)
+        if rule is not None and rule.lower:
+            inputs = inputs._replace(lower=True)
+        scoring = Scoring(label, models, by, inputs, engine)
+        curves, test = (
+            scoring.paired(cluster, level, list(models)) if is_paired else (scoring.curves(), None)
         )
-        if len(own) > 1 and data is not None and (other or not is_paired):  # A mix of two.
-            models |= {f"rule {name}": name for name in own if name not in roles}
-            roles |= {name: f"rule {name}" for name in own if name not in roles}
-        judged = list(roles) if len(own) > 1 else [name_of(score, "score")]
-        found = {} if rule is None else matched(rule, judged, columns=data is not None)
-        ruled = {model: roles[name] for model, name in found.items()}
-        options["lower"] = lower or (rule is not None and rule.lower)
-        scoring = Scoring(label, models, by, missing=missing, engine=engine, **options)
-        if is_paired and other is None:
-            curves, paired = scoring.paired(cluster, level, list(models))
-            tests = {(): paired, **paired.slices}
-        else:
-            curves = scoring.curves()
-    if rule is not None and names["score"] not in ruled.values():
-        raise InputError(f"The rule is for {listing(own)}, not {quoted(score)}. Leave score out.")
-    earlier = {} if other is None else _by_slice(other, name_of(score, names["score"]), curves.by)
-    parts = {}
-    for key, part in {(): curves, **curves.slices}.items():
-        each, test = curves_for(part, names), tests[key].difference if tests else None
-        against = each.get("baseline", earlier.get(key))
-        parts[key] = Evidence(each["score"], against, test, rule, curves_for(part, ruled))
-    for key, before in earlier.items():
-        require_comparable(parts[()].curve, earlier[()])
-        if key not in parts:  # A slice that has vanished is an outage, and must not pass unseen.
-            gone = _emptied(before, parts[()].curve)
-            parts[key] = Evidence(gone, before, None, rule, dict.fromkeys(ruled, gone))
-    return judge(parts, curves.by, requirements, level, least)
+        roles = Roles(curves, "score", None if baseline is None else "baseline", rule_models, test)
 
-
-def _evaluation(result: Curve | Evaluation) -> Evaluation:
-    if isinstance(result, Curve):
-        return Evaluation({state_of(result).description.name: result})
-    return result
-
-
-def _emptied(before: CurveState, whole: CurveState) -> CurveState:
-    tally, lost = whole.tally, possible_positives(before)
-    description = whole.description._replace(rows=0, dropped=0, lost_positives=lost)
-    return CurveState(tally.emptied(), description, before.scope)
-
-
-def _name_in(result: Evaluation, name: Any) -> str:
-    if name is None and len(result) > 1:
+    if rule is not None and roles.score not in roles.rule_models.values():
         raise InputError(
-            f"There are the models {listing(result)}. Check one model: name it as score (--score)."
+            f"The rule is for {listing(rule.models)}, not {quoted(score)}. Leave score out."
         )
-    if not isinstance(name, str | None):
-        raise InputError(f"Give the score and baseline by name. The models are {listing(result)}.")
-    return next(iter(result)) if name is None else name
+    earlier = {}
+    if other_rows is not None:
+        earlier = baseline_by_slice(other_rows, name_of(score, roles.score), roles.curves.by)
+    return judge(gather(roles, rule, earlier), roles.curves.by, requirements, level, min_positives)
 
 
-def _by_slice(baseline: Evaluation, model: str, by: Sequence[str]) -> dict[SliceKey, CurveState]:
-    """Return the curves of a baseline that has rows of its own: its only model's, or `model`'s."""
-    model = next(iter(baseline)) if len(baseline) == 1 else model
-    if by and sorted(by) != sorted(baseline.by):
+def _as_evaluation(result: Curve | Evaluation | PerClass) -> Evaluation:
+    if isinstance(result, PerClass):
+        raise InputError("check takes one class's curve, as in result[name], not all the classes.")
+    return Evaluation({result.name: result}) if isinstance(result, Curve) else result
+
+
+def _roles_in_result(curves: Evaluation, score: Any, baseline: Any, rule: Rule | None) -> Roles:
+    if not isinstance(score, str | None) or not isinstance(baseline, str | None):
+        raise InputError(f"Give the score and baseline by name. The models are {listing(curves)}.")
+    if score is None and len(curves) > 1:
         raise InputError(
-            f"The baseline is sliced by {listing(baseline.by) or 'nothing'}, and the rows to check "
-            f"by {listing(by)}. Save both with the same slices (--save-all), or neither."
+            f"There are the models {listing(curves)}. Check one model: name it as score (--score)."
         )
-    order, found = [baseline.by.index(name) for name in by], {(): baseline}
-    slices = {tuple(key[k] for k in order): own for key, own in baseline.slices.items() if by}
-    return {key: state_of(part[model]) for key, part in (slices | found).items()}
+    rule_models = {} if rule is None else rule.matched(list(curves))
+    name = next(iter(curves)) if score is None else rule_models.get(score, score)
+    return Roles(curves, name, baseline, rule_models)
+
+
+def _columns_to_read(
+    score: Any, baseline: Any, rule: Rule | None, data: Any, is_paired: bool
+) -> tuple[dict[str, Any], dict[str | None, str]]:
+    """Return the score columns by role, and the role of each of the rule's models."""
+    columns = {"score": score} if baseline is None else {"score": score, "baseline": baseline}
+    if rule is None:
+        return columns, {}
+    role_of = {name_of(score, "score"): "score"}
+    if len(rule.models) > 1:  # A mixture of two models.
+        if baseline is not None:
+            role_of.setdefault(name_of(baseline, "baseline"), "baseline")
+        if data is not None and not is_paired:
+            others = [name for name in rule.models if name not in role_of]
+            columns |= {f"rule {name}": name for name in others}
+            role_of |= {name: f"rule {name}" for name in others}
+    matched = rule.matched(list(role_of), columns=data is not None)
+    return columns, {model: role_of[name] for model, name in matched.items()}

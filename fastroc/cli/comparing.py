@@ -2,20 +2,19 @@
 
 import contextlib
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import fastroc as fr
-from fastroc import _text
 from fastroc._output import check_target, first_bytes, remove
-from fastroc.cli import options, printing
-from fastroc.cli.loading import are_tallies, saved_baseline, saved_models, saved_rule
+from fastroc._text import listing, quoted
+from fastroc.cli import options
+from fastroc.cli.loading import saved_models
+from fastroc.cli.printing import show, warn
+from fastroc.cli.shared import Shared, shared
 from fastroc.errors import InputError
-
-_RELATIONS = {"better": "better than", "worse": "worse than", "": "not clearly different from"}
 
 _score = options.column("--score", "The new model's scores.")
 _baseline = options.column("--baseline", "The scores to compare with.")
@@ -30,9 +29,9 @@ _level = click.option("--level", default=0.95, show_default=True, help="The conf
 @options.by
 @_cluster
 @_level
-@options.shared
+@shared
 def compare(
-    flags: options.Shared,
+    flags: Shared,
     label: str,
     score: str,
     baseline: str,
@@ -41,40 +40,12 @@ def compare(
     level: float,
 ) -> None:
     """Test whether two models' AUCs differ (paired DeLong)."""
-    from fastroc.results.base import rows_shown
-    from fastroc.results.comparison import finding, shown_p
-
     flags.require(label=label, score=score, baseline=baseline)
-    result = fr.compare(
-        label, score, baseline, by=list(by) or None, cluster=cluster, level=level, **flags.reading()
+    result = flags.call(
+        fr.compare, label, score, baseline, by=list(by) or None, cluster=cluster, level=level
     )
-    gap = result.difference
-    for name, auc in {score: result.auc, baseline: result.baseline_auc}.items():
-        if auc < printing.REVERSED_AUC:
-            printing.suggest_lower(name, auc, flags.lower)
-    if flags.as_json:
-        printing.print_json(result.to_dict())
-        return
-    printing.print_table(
-        [{"model": score, "auc": result.auc}, {"model": baseline, "auc": result.baseline_auc}]
-    )
-    printing.say()
-    units = f"{result.rows:,} rows" + (
-        f" in {result.clusters:,} clusters" if result.clusters else ""
-    )
-    estimate, low, high = map(_text.rate, (gap.estimate, gap.low, gap.high))
-    printing.say(f"Difference: {estimate}, {100 * level:g}% interval {low} to {high}, on {units}.")
-    printing.print_dropped(result)
-    if not math.isnan(result.p_value):
-        p_value = shown_p(result)
-        p_value = p_value if p_value.startswith("<") else f"= {p_value}"
-        verdict = _RELATIONS[finding(result)]
-        printing.say(f"z = {result.z:.2f}, p {p_value}: {score} is {verdict} {baseline}.")
-    else:
-        printing.say(f"There is no test: {finding(result)}.")
-    if result.by:
-        title = "In each slice, with no correction for the number of tests:"
-        printing.print_table(rows_shown(result)[1:], title)
+    warn(result.notes())
+    show(flags, result)
 
 
 class _Gate(click.Command):
@@ -102,9 +73,9 @@ class _Gate(click.Command):
 @options.value
 @options.rule
 @click.option("--junit", metavar="FILE", help="Write the results as JUnit XML.")
-@options.shared
+@shared
 def check(
-    flags: options.Shared,
+    flags: Shared,
     label: str | None,
     score: str | None,
     baseline: str | None,
@@ -126,47 +97,38 @@ def check(
     delta. is the score's metric minus the baseline's. An undefined value fails. If PATH is a
     tally, --baseline can be another. With --rule, 'fpr.high <= 0.01' means under that rule.
     """
-    from fastroc.results.requirements import parse_requirements
-
-    # Before any path is looked at.
-    given = {"baseline": baseline, "clustered": cluster, "ruled": rule}
-    parse_requirements(require, **{name: own is not None for name, own in given.items()})
-    flags.check_outputs(junit)
+    flags.check_outputs(junit, inputs=[rule])
     gate: dict[str, Any] = {"baseline": baseline, "level": level, "min_positives": min_positives}
-    gate["rule"] = saved_rule(rule)
-    if not label and are_tallies(flags):
+    gate["rule"] = None if rule is None else fr.Rule.load(rule)
+    if not label and flags.are_tallies:
         models = saved_models(flags, (), by, cluster=cluster, value=value)
         if baseline is not None and baseline not in models:
-            gate["baseline"] = saved_baseline(flags, baseline, models)
+            gate["baseline"] = _saved_baseline(Shared([baseline], flags.given), models, junit)
         verdict = fr.check(models, score, require, **gate)
     else:
         flags.require(label=label, score=score or rule)
-        flags.require_value(value, None, require)
         if baseline is not None and baseline.endswith(".tally"):
             raise InputError(
                 "--baseline can be a tally only if PATH is one. Save it with eval --save."
             )
         gate |= {"by": list(by) or None, "cluster": cluster, "value": value}
-        verdict = fr.check(label, score, require, **gate, **flags.reading())
+        verdict = flags.call(fr.check, label, score, require, **gate)
     if junit is not None:
         verdict.write_junit(junit)
-    if flags.as_json:
-        printing.print_json(verdict.to_dict())
-    else:
-        _print(verdict, min_positives)
+    show(flags, verdict)
     click.get_current_context().exit(0 if verdict else 1)
 
 
-def _print(verdict: "fr.Verdict", least: int) -> None:
-    from fastroc.results.base import rows_shown
-    from fastroc.results.gate import in_brief
-
-    printing.print_table(rows_shown(verdict))
-    if verdict.skipped:
-        rows = [
-            {"slice": _text.slice_of(s.slice), "positives": s.positives} for s in verdict.skipped
-        ]
-        printing.print_table(rows, f"Skipped, with fewer than {least:,} positives:")
-    printing.say()
-    printing.print_dropped(verdict)
-    printing.say(f"{in_brief(verdict)}.")
+def _saved_baseline(flags: Shared, models: "fr.Evaluation", junit: str | None) -> "fr.Evaluation":
+    """Open the tallies to compare with, which is what --baseline names if it is not a model."""
+    try:
+        is_saved = flags.are_tallies
+    except InputError:
+        is_saved = False
+    if not is_saved:
+        raise InputError(
+            f"--baseline {quoted(flags.paths[0])} is no saved tally, and no model of this one, "
+            f"which has {listing(models)}. Check it."
+        )
+    flags.check_outputs(junit)
+    return saved_models(flags, ())

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastroc._text import quoted
 from fastroc._types import Array
+from fastroc.columns.counts import RowCounts
 from fastroc.errors import InputError
 
 
@@ -114,7 +115,7 @@ class Origin:
 class RawBatch:
     """Unchecked columns, one per field. `read` counts the rows before any filter.
 
-    With a join or a fill, `repairs` counts the rows that were "unmatched" and "filled".
+    `repairs` has the counts of any join or fill.
     """
 
     columns: list[Column]
@@ -122,7 +123,7 @@ class RawBatch:
     rows: int
     read: int
     warning: str | None = None
-    repairs: dict[str, int] | None = None
+    repairs: RowCounts = RowCounts()  # noqa: RUF009  It is a tuple.
 
 
 # Getting the next item of a stream is serial; calling the item is not.

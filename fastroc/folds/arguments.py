@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -80,6 +80,12 @@ def mass_of(given: float | str, total: Any) -> Fraction:
     if not isinstance(given, str):
         return as_written(given)
     return Fraction(given[:-1]) / 100 * Fraction(total)
+
+
+def require_value(needs: Iterable[str]) -> None:
+    """Refuse metrics or costs that go by value, for rows that will be read without one."""
+    for need in needs:
+        raise InputError(f"{need} needs what each positive is worth. Add value= (--value).")
 
 
 def check_rows(name: str, given: Any, *, weighted: bool) -> None:
@@ -168,12 +174,24 @@ class Costs:
     def __post_init__(self) -> None:
         if isinstance(self.cost_fn, str) and not self.by_value:
             raise InputError(f'cost_fn must be a number or "value", not {quoted(self.cost_fn)}.')
-        for name in ("cost_fp", "cost_fn")[: 2 - self.by_value]:
+        for name in ["cost_fp"] if self.by_value else ["cost_fp", "cost_fn"]:
             object.__setattr__(self, name, amount(name, getattr(self, name)))
         if not (self.cost_fp or self.cost_fn):
             raise InputError("cost_fp and cost_fn are both zero. Give at least one error a cost.")
         if self.prevalence is not None:
             object.__setattr__(self, "prevalence", proportion("prevalence", self.prevalence))
+
+    @classmethod
+    def given(cls, cost_fp: Any, cost_fn: Any, prevalence: Any) -> "Costs | None":
+        """Return the costs, where None stands for the default; or None if all three are."""
+        if cost_fp is None and cost_fn is None and prevalence is None:
+            return None
+        return cls(1 if cost_fp is None else cost_fp, 1 if cost_fn is None else cost_fn, prevalence)
+
+    def __str__(self) -> str:
+        miss = "value" if self.by_value else f"{self.cost_fn:g}"
+        balance = "" if self.prevalence is None else f", prevalence {self.prevalence:g}"
+        return f"cost_fp {self.cost_fp:g}, cost_fn {miss}{balance}"
 
     @property
     def by_value(self) -> bool:

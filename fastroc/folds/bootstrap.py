@@ -8,8 +8,8 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.folds import evidence
 from fastroc.folds import steps as cutting
+from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.intervals import Interval
-from fastroc.folds.metrics import CurveMetric
 from fastroc.folds.replicates import Measured
 from fastroc.folds.steps import Steps
 from fastroc.runtime.threads import check_interrupt, parallel_map

@@ -13,7 +13,7 @@ from fastroc.folds.intervals import Interval, normal_interval, small_sample_fact
 from fastroc.kernels.losses import sum_losses
 from fastroc.runtime.memory import scratch
 from fastroc.tally.slab import Slab
-from fastroc.tally.tally import Tally, class_rows, remembered, slab_squares, worth
+from fastroc.tally.tally import Tally, class_rows, effective_sample_size, remembered, slab_squares
 
 _LOG_LOSS, _ERROR, _SCORE = range(3)  # As in `sum_losses`.
 _ECE_BINS = 10
@@ -124,9 +124,9 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
     low, high = (estimate * math.exp(sign * relative.low) for sign in (1, -1))
     # A few rows that were never drawn may be as wrong as can be.
     tail = (1 - level) / 2
-    high = max(high, flaw * binomial.unseen(worth(mass, squares.sum()), tail))
+    high = max(high, flaw * binomial.unseen(effective_sample_size(mass, squares.sum()), tail))
     if name == "calibration_ratio":
-        seen = 1 - binomial.unseen(worth(tally.positives, squares[0]), tail)
+        seen = 1 - binomial.unseen(effective_sample_size(tally.positives, squares[0]), tail)
         low, high = min(low, estimate * seen), max(high, estimate / (seen or 1))
     return Interval(estimate, low, float(high), math.sqrt(max(variance, 0.0)), level)
 

@@ -1,48 +1,72 @@
 """Named metrics of a tally, with their intervals, and the reason for each that has no value."""
 
 import math
-from collections.abc import Sequence
+from typing import NamedTuple
 
+from fastroc._text import rate
 from fastroc.folds.bootstrap import bootstrap
+from fastroc.folds.curve_metric import CurveMetric, both_classes
 from fastroc.folds.evidence import unresolved
-from fastroc.folds.intervals import Interval
-from fastroc.folds.metrics import CurveMetric, both_classes, curve_metric
+from fastroc.folds.metrics import curve_metric
 from fastroc.tally.tally import Tally
 
 _REPLICATES, _SEED = 1000, 0
 
 
-def intervals(tally: Tally, names: Sequence[str], level: float) -> list[Interval]:
-    """Return intervals by formula where there is one, and the rest from a bootstrap."""
-    return [
-        m.interval(tally, level) if m.interval else bootstrap(tally, m, _REPLICATES, level, _SEED)
-        for m in map(curve_metric, names)
-    ]
+class Estimate(NamedTuple):
+    """A metric and, if one was asked for, its interval. What is undefined is NaN, with a reason."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    why_undefined: str | None = None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Its two ends, if it has them."""
+        if self.low is None or self.high is None or math.isnan(self.low):
+            return None
+        return self.low, self.high
+
+    def flat(self, name: str) -> dict[str, float]:
+        """Return its numbers under the names that JSON and Arrow tables give them."""
+        if self.low is None or self.high is None:
+            return {name: self.value}
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def reasons(self, name: str) -> dict[str, str]:
+        """Return the reason for each number of `flat` that is NaN."""
+        if self.why_undefined is None:
+            return {}
+        return {
+            key: self.why_undefined for key, number in self.flat(name).items() if math.isnan(number)
+        }
+
+    def __str__(self) -> str:
+        if self.low is None or math.isnan(self.value):
+            return rate(self.value)
+        return f"{rate(self.value)} [{rate(self.low)}, {rate(self.high)}]"
 
 
-def measure(
-    tally: Tally, names: Sequence[str], level: float | None
-) -> tuple[dict[str, float], dict[str, str]]:
-    """Return metrics and, with a level, their `_low` and `_high`; then why any is NaN."""
-    values: dict[str, float] = {}
-    reasons = {}
-    found = [] if level is None else intervals(tally, names, level)
-    for k, name in enumerate(names):
-        metric = curve_metric(name)
-        values[name] = found[k].estimate if found else metric.value(tally)
-        if math.isnan(values[name]):
-            reasons[name] = metric.reason(tally)
-        for end in ("low", "high") if found else ():
-            values[f"{name}_{end}"] = bound = getattr(found[k], end)
-            if math.isnan(bound):
-                reasons[f"{name}_{end}"] = why_no_interval(tally, metric, found[k])
-    return values, reasons
+def estimate(tally: Tally, name: str, level: float | None = None) -> Estimate:
+    """Measure a metric. With a level, add its interval, by formula or else by bootstrap."""
+    metric = curve_metric(name)
+    if level is None:
+        value = metric.value(tally)
+        return Estimate(value, why_undefined=metric.reason(tally) if math.isnan(value) else None)
+    if metric.interval:
+        found = metric.interval(tally, level)
+    else:
+        found = bootstrap(tally, metric, _REPLICATES, level, _SEED)
+    why = None
+    if math.isnan(found.estimate):
+        why = metric.reason(tally)
+    elif math.isnan(found.low) or math.isnan(found.high):
+        why = _why_no_interval(tally, metric, level)
+    return Estimate(found.estimate, found.low, found.high, why)
 
 
-def why_no_interval(tally: Tally, metric: CurveMetric, interval: Interval) -> str:
-    """Give the reason for an interval whose ends are NaN."""
-    if math.isnan(interval.estimate):
-        return metric.reason(tally)
-    reason = metric.not_redrawn if not metric.interval else None
-    reason = reason or both_classes(tally) or unresolved(tally, metric, interval.level)
-    return reason or "there are too few rows"
+def _why_no_interval(tally: Tally, metric: CurveMetric, level: float) -> str:
+    if metric.not_redrawn and not metric.interval:
+        return metric.not_redrawn
+    return both_classes(tally) or unresolved(tally, metric, level) or "there are too few rows"

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.folds import binomial
+from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.intervals import Interval
-from fastroc.folds.metrics import CurveMetric
 from fastroc.folds.steps import made_of
 from fastroc.tally.tally import Tally, effective_rows
 

@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from fastroc import _text
-from fastroc._public import public
 from fastroc._types import Array
 from fastroc.folds import areas, binomial
 from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.folds.thresholds import Split
 from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations
 from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally, class_rows, effective_rows, worth
+from fastroc.tally.tally import Tally, class_rows, effective_rows, effective_sample_size
 
 
-@public
 @dataclass(frozen=True, repr=False)
 class Interval:
     """An estimate with its confidence interval.
@@ -90,7 +88,7 @@ def share_interval(metric: MatrixMetric, split: Split, level: float) -> Interval
     )
     rows = mass = hits + misses
     if squares is not None:
-        rows = worth(mass, sum(squares[k] for side in metric.share for k in side))
+        rows = effective_sample_size(mass, sum(squares[k] for side in metric.share for k in side))
     if not rows > 0:
         return Interval(estimate, math.nan, math.nan, math.nan, level)
     low, high = binomial.bounds(hits * (rows / mass), misses * (rows / mass), (1 - level) / 2)

@@ -88,7 +88,7 @@ def _share(name: str, hits: str, misses: str, *, lower_is_better: bool = False) 
 _RECALL, _FPR = _share("recall", "tp", "fn"), _share("fpr", "fp", "tn", lower_is_better=True)
 _tpr, _fpr = _RECALL.formula, _FPR.formula
 
-_MATRIX_METRICS = {
+_LISTED = {
     metric.name: metric
     for metric in (
         _share("accuracy", "tp tn", "fp fn"),
@@ -113,8 +113,8 @@ _MATRIX_METRICS = {
 # Summaries list the metrics above. These can be asked for too.
 _ALIASES = {"sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
 _BY_NAME = {
-    **_MATRIX_METRICS,
-    **{alias: replace(_MATRIX_METRICS[name], name=alias) for alias, name in _ALIASES.items()},
+    **_LISTED,
+    **{alias: replace(_LISTED[name], name=alias) for alias, name in _ALIASES.items()},
     "fnr": _share("fnr", "fn", "tp", lower_is_better=True),
     "flagged_rate": _share("flagged_rate", "tp fp", "fn tn", lower_is_better=True),
     "lift": MatrixMetric("lift", lambda *c: c[0] / (c[0] + c[1]) * (sum(c) / (c[0] + c[2]))),
@@ -125,7 +125,7 @@ _BY_NAME = {
 
 _F_BETA = re.compile(r"f(\d{1,6}(\.\d{1,12})?|\.\d{1,12})")
 
-MATRIX_NAMES = (*_MATRIX_METRICS, "f<beta>")
+MATRIX_METRICS = (*_LISTED, "f<beta>")
 NO_VALUES = "the rows were scored without value= (--value)"
 
 
@@ -143,7 +143,7 @@ def matrix_metric(name: str) -> MatrixMetric:
             return _f_beta(name, Fraction(match[1]))
     raise InputError(
         f"Unknown metric {quoted(name)}.{suggestion(str(name), _BY_NAME)} "
-        f"The metrics of a confusion matrix are {', '.join(MATRIX_NAMES)}."
+        f"The metrics of a confusion matrix are {', '.join(MATRIX_METRICS)}."
     )
 
 

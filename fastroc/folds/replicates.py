@@ -9,7 +9,7 @@ from fastroc._types import Array
 from fastroc.folds.areas import standardized
 from fastroc.folds.arguments import Limits, mass_of
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
-from fastroc.folds.search import Goal
+from fastroc.folds.search import Objective
 
 
 class Measured(NamedTuple):
@@ -28,7 +28,7 @@ def auc(tp: Array, fp: Array) -> Measured:
 def best_value(tp: Array, fp: Array, name: str, **limits: Any) -> Measured:
     """As `thresholds.best_value`."""
     metric = replace(matrix_metric(name), by_value=None)  # Its steps have their value as mass.
-    merit = Goal(metric, Limits(**limits), (tp[:, -1:], fp[:, -1:]), True).merit(tp, fp)
+    merit = Objective(metric, Limits(**limits), (tp[:, -1:], fp[:, -1:]), True).merit(tp, fp)
     merit = np.fmax(merit, -np.inf, out=merit)
     top = merit.max(axis=1)
     values = np.where((top > -np.inf) & (tp[:, -1] > 0), top, np.nan)

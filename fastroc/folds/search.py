@@ -34,7 +34,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goal:
+class Objective:
     """What to make best, within which limits. `swapped` treats the negatives as the positives."""
 
     metric: MatrixMetric
@@ -127,7 +127,7 @@ def best_point(
         )
     tp, fp = np.array([tally.fp, tally.tp] if swapped else [tally.tp, tally.fp], np.float64)
     positives, negatives = tp[-1], fp[-1]
-    goal = Goal(metric, limits, (positives, negatives), tally.weighted, swapped)
+    goal = Objective(metric, limits, (positives, negatives), tally.weighted, swapped)
     if metric.by_value:
         return _best_by_value(tally, goal, tp, fp)
     ends = goal.shortlist(tp, fp)
@@ -145,7 +145,7 @@ def best_point(
     return None if index is None else found[index]
 
 
-def _best_by_value(tally: Tally, goal: Goal, tp: Array, fp: Array) -> Found | None:
+def _best_by_value(tally: Tally, goal: Objective, tp: Array, fp: Array) -> Found | None:
     """Set the value caught beside the corners of each slab that may win, the likeliest first."""
     metric, values = goal.metric, tally.values
     origin = goal.merit(tp[:1], fp[:1], None, values and np.c_[[0, 0, values.positives, 0]])
@@ -210,7 +210,7 @@ def _light_records(slab: Slab, _: int, least: float) -> int:
     return int(np.count_nonzero(np.asarray(slab.records().weights) < least))
 
 
-def _search_slab(goal: Goal, known: tuple[Array, Array], points: Points) -> list[Found]:
+def _search_slab(goal: Objective, known: tuple[Array, Array], points: Points) -> list[Found]:
     tp, fp = (points.fp, points.tp) if goal.swapped else (points.tp, points.fp)
     last = len(tp) - 1
     if last <= 8 * _BLOCK:

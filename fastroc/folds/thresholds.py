@@ -32,6 +32,17 @@ class Split(NamedTuple):
         """Return a metric of it."""
         return metric.value(*metric.cells(self.cells, self.value and self.value[0]))
 
+    def at_end(self, *, flags_all: bool) -> "Split":
+        """Return the split of the same rows that flags all of them, or none."""
+
+        def moved(sums: Any) -> Any:
+            tp, fp, fn, tn = sums
+            totals, zeros = (tp + fn, fp + tn), (0 * tp, 0 * fp)  # Zeros of the same type.
+            return totals + zeros if flags_all else zeros + totals
+
+        value = self.value and (moved(self.value[0]), moved(self.value[1]))
+        return Split(moved(self.cells), self.squares and moved(self.squares), value)
+
 
 def cells(tally: Tally, tp: float, fp: float) -> Cells:
     """Return (tp, fp, fn, tn), as integers unless the tally is weighted."""

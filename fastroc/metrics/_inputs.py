@@ -15,7 +15,6 @@ from fastroc.columns.numeric import native
 from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.kernels.checks import first_other, mark_labels
-from fastroc.results.base import state_of
 from fastroc.tally.direct import tally_directly
 from fastroc.tally.tally import Tally
 
@@ -149,7 +148,7 @@ def binary(marks: Array, y_score: Any, sample_weight: Any) -> Tally:
         )
     weights = weights_of(sample_weight, len(marks))
     try:
-        tally = state_of(curve(marks, scores, weight=weights)).tally
+        tally = curve(marks, scores, weight=weights).tally
     except InputError:
         require_finite(scores, "y_score")  # The engine's advice on NaN names options we lack.
         raise

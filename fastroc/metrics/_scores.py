@@ -205,7 +205,6 @@ def _multiclass_auc(
     if sample_weight is not None:
         raise InputError("sample_weight is not supported for 'ovo'. fastroc.multiclass takes it.")
     from fastroc.api.classes import multiclass
-    from fastroc.results.classes import one_vs_one
 
     result = multiclass(np.searchsorted(classes, truth.values), scores)
-    return one_vs_one(result, average) if len(truth.classes) > 1 else math.nan
+    return result.one_vs_one(average) if len(truth.classes) > 1 else math.nan

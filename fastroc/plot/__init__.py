@@ -4,6 +4,7 @@ from fastroc.plot.curves import det, gains, pr, roc
 from fastroc.plot.decisions import confusion, cost
 from fastroc.plot.distributions import calibration, scores, thresholds
 from fastroc.plot.slicing import slices
+from fastroc.plot.style import save
 
 __all__ = [
     "calibration",
@@ -13,6 +14,7 @@ __all__ = [
     "gains",
     "pr",
     "roc",
+    "save",
     "scores",
     "slices",
     "thresholds",

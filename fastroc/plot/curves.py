@@ -13,12 +13,12 @@ from fastroc.plot.plane import Plane, rule_of
 from fastroc.plot.scales import Scale, probit, unprobit
 from fastroc.plot.series import MOST_NAMED, curves_of, is_defined, models_of, series_of
 from fastroc.plot.style import Axes, guide, legend, plain, prepare, unused_looks
-from fastroc.results.across import hull_across
-from fastroc.results.base import state_of
-from fastroc.results.confusion import Confusion
 from fastroc.results.curve import Curve
-from fastroc.results.hull import Hull, Mixture
-from fastroc.results.sweep import Sweep
+from fastroc.results.decisions.confusion import Confusion
+from fastroc.results.decisions.hull import Hull
+from fastroc.results.decisions.mixture import Mixture
+from fastroc.results.decisions.sweep import Sweep
+from fastroc.results.several_models import hull_across
 
 _HULL = {"color": "#333333", "linestyle": "--", "linewidth": 1}
 _Costs = float | Sequence[float] | None
@@ -178,7 +178,7 @@ def _iso_cost(plane: Plane, hull: Hull, costs: Costs, name: str) -> None:
 
 
 def _vertices(plane: Plane, hull: Hull) -> None:
-    names = list(state_of(hull).models)
+    names = list(hull.envelope.models)
     for name, text, look in zip(names, told_apart(names, 32), unused_looks(plane.ax), strict=False):
         own = [(v.fpr, v.tpr) for v in hull.vertices if v.model == name]
         label = plain(text) + ("" if own else " (never wins)")

@@ -11,11 +11,11 @@ from fastroc._types import Array
 from fastroc.errors import InputError
 from fastroc.plot.series import MOST_NAMED, models_of
 from fastroc.plot.style import GREY, Axes, draw, guide, legend, plain, prepare, unused_looks
-from fastroc.results.across import hull_across
-from fastroc.results.base import state_of
-from fastroc.results.confusion import Confusion, positive_of
-from fastroc.results.hull import Hull, reigns
-from fastroc.results.matrix import ConfusionMatrix, commonest_errors
+from fastroc.results.classes.confusion_matrix import ConfusionMatrix
+from fastroc.results.decisions.confusion import Confusion
+from fastroc.results.decisions.envelope import Envelope
+from fastroc.results.decisions.hull import Hull
+from fastroc.results.several_models import hull_across
 
 _MOST_TICKS = 34
 _MOST_NUMBERED = 12
@@ -38,29 +38,30 @@ def cost(result: Any, ax: Axes | None = None) -> Axes:
         "Positives' share of the cost at stake",
         "Expected cost (share of the stake)",
     )
-    models, top = state_of(hull).models, 0.0
+    models, top = hull.envelope.models, 0.0
     if len(models) > MOST_NAMED:
-        models = {name: own for name, own in models.items() if name not in hull.dominated}
+        models = {name: model for name, model in models.items() if name not in hull.dominated}
     looks = dict(zip(models, unused_looks(ax), strict=False))
     for (name, outline), text in zip(models.items(), _text.told_apart(models, 32), strict=True):
         if len(outline.splits) == 1:  # A hard classifier has one point, and so one straight line.
             x = np.array([0.0, 1.0])
-            tp, fp, _, _ = outline.splits[0][0]
+            tp, fp, _, _ = outline.splits[0].cells
             y = np.array([fp / outline.negatives, 1 - tp / outline.positives])
         else:
-            x, y = _envelope(Hull({name: outline}))
+            x, y = _envelope(Hull(Envelope({name: outline})))
         top = max(top, np.nan_to_num(y).max())
-        draw(ax, x, y, plain(text) + " (never wins)" * (name in hull.dominated), **looks[name])
+        label = f"{plain(text)} (never wins)" if name in hull.dominated else plain(text)
+        draw(ax, x, y, label, **looks[name])
     guide(ax, [0, 0.5, 1], [0, 0.5, 0], "No model")
     top = min(max(1.6 * top, 0.05), 0.72)
     if len(looks) > 1:
-        for winner, low, high in reigns(hull):
+        for winner, low, high in hull.winning_slopes():
             colour = GREY if winner is None else looks[winner]["color"]
             ax.fill_between(
                 [1 / (1 + high), 1 / (1 + low)], -0.07 * top, -0.02 * top, color=colour, linewidth=0
             )
         ax.set_title("Cost curves (the strip shows which model wins)")
-    if others := len(state_of(hull).models) - len(models):
+    if others := len(hull.envelope.models) - len(models):
         ax.set_title(f"{ax.get_title()}\n{others:,} more models never win", fontsize=10)
     ax.set(xlim=(0, 1), ylim=(-0.08 * top if len(looks) > 1 else 0, top))
     legend(ax, "upper center", most=4)
@@ -85,7 +86,7 @@ def confusion(
 
     result = result.confusion_matrix() if hasattr(result, "confusion_matrix") else result
     if isinstance(result, Confusion):
-        positive = positive_of(result)
+        positive = result.positive
         classes = [positive, f"not {positive}"] if isinstance(positive, str) else _SIDES
         counts = np.array([[result.tp, result.fn], [result.fp, result.tn]])
     elif isinstance(result, ConfusionMatrix):
@@ -158,7 +159,7 @@ def _compact(count: float) -> str:
 
 def _name_errors(ax: Axes, matrix: ConfusionMatrix, names: Sequence[str]) -> None:
     """Too many classes to label each: ring the commonest errors, and name them."""
-    for k, (i, j, _, share) in enumerate(zip(*commonest_errors(matrix, len(_RINGS)), strict=True)):
+    for k, (i, j, _, share) in enumerate(zip(*matrix.commonest_errors(len(_RINGS)), strict=True)):
         look = {"marker": "osD"[k], "linestyle": "none", "markerfacecolor": "none", "markersize": 9}
         draw(ax, [j], [i], f"{names[i]} → {names[j]}: {share:.0%}", color=_RINGS[k], **look)
     if ax.get_lines():

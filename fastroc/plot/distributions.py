@@ -8,7 +8,7 @@ import numpy as np
 from fastroc._text import told_apart
 from fastroc.errors import InputError
 from fastroc.folds import binomial
-from fastroc.folds.metrics import probabilities
+from fastroc.folds.curve_metric import probabilities
 from fastroc.folds.thresholds import counts_at
 from fastroc.plot.plane import checked_point
 from fastroc.plot.scales import Scale, coordinates, score_range
@@ -24,9 +24,8 @@ from fastroc.plot.style import (
     unused_looks,
     unused_marker,
 )
-from fastroc.results.base import state_of
-from fastroc.results.confusion import OperatingPoint, rates_of
 from fastroc.results.curve import Curve
+from fastroc.results.decisions.confusion import OperatingPoint
 from fastroc.results.probabilities import calibration_columns
 from fastroc.tally.tally import effective_rows
 
@@ -47,11 +46,11 @@ def scores(result: Any, ax: Axes | None = None, *, label: str | None = None) -> 
     margin = 0 if low < high else max(abs(low) / 100, 0.5)
     edges, looks, tallest = np.linspace(low - margin, high + margin, _BINS + 1), unused_looks(ax), 0
     for name, curve in curves.items():
-        tally = state_of(curve).tally
+        tally = curve.tally
         way = 1 if tally.order.lower else -1
         flagged = counts_at(tally, edges[1:-1][::way].tolist())
         for side, own, total in zip(
-            ("Positives", "Negatives"), flagged, state_of(curve).totals, strict=True
+            ("Positives", "Negatives"), flagged, (curve.positives, curve.negatives), strict=True
         ):
             shares = np.diff([0, *own, total])[::way] / (total or math.nan)
             look, tallest = next(looks), np.fmax(tallest, shares.max())
@@ -80,12 +79,12 @@ def calibration(
     """
     curves, top = curves_of(result), 0.0
     for name, curve in curves.items():
-        if reason := probabilities(state_of(curve).tally):
+        if reason := probabilities(curve.tally):
             raise InputError(f"Calibration needs probabilities, but for {name!r} {reason}.")
     ax = prepare(ax, "Calibration", "Predicted probability", "Share of positives")
     top = ax.get_xlim()[1] if ax.get_lines() else top
     for one in series_of(curves, ax, label, color):
-        tally = state_of(one.model).tally
+        tally = one.model.tally
         table = calibration_columns(tally, bins, "uniform")
         if len(table["mass"]) < min(_FEWEST_BINS, bins):
             table = calibration_columns(tally, bins, "quantile")
@@ -115,9 +114,7 @@ def thresholds(
         _few(result, label),
         {"precision": "Precision", "recall": "Recall", "f1": "F1"},
     )
-    signs = " or ".join(
-        sorted({"≥≤"[state_of(curve).tally.order.lower] for curve in curves.values()})
-    )
+    signs = " or ".join(sorted({"≥≤"[curve.tally.order.lower] for curve in curves.values()}))
     x_label = f"Threshold (flag score {signs} threshold)"
     ax = prepare(ax, _title("By threshold", curves), x_label, "Value")
     is_alone = len(curves) == 1 and label is None and not ax.get_lines()
@@ -128,15 +125,13 @@ def thresholds(
         cuts, *columns = coordinates(Series(model, curve, {}), axes)
         cuts = np.clip(cuts.astype(np.float64), across.low, across.high)
         for name, values, look in zip(metrics.values(), columns, looks, strict=False):
-            look |= {
-                "drawstyle": "steps-pre" if state_of(curve).tally.order.lower else "steps-post"
-            }
+            look |= {"drawstyle": "steps-pre" if curve.tally.order.lower else "steps-post"}
             look |= {"marker": unused_marker(ax)} if len(cuts) < 3 else {}
             draw(ax, cuts, values, name if is_alone else f"{model}: {name}", **look)
     if point is not None:
         if (cut := getattr(checked_point(point), "threshold", None)) is None:
             raise InputError("That point has no threshold to mark. Give one that flags some rows.")
-        rates, cut = rates_of(point, *metrics), np.clip(float(cut), *ax.dataLim.intervalx)
+        rates, cut = point.rates(*metrics), np.clip(float(cut), *ax.dataLim.intervalx)
         shown = f"precision {rates['precision']:.3g}, recall {rates['recall']:.3g}"
         text = f"Chosen: ≈{point.threshold:.3g}\n{shown}"
         ax.axvline(cut, color="black", linewidth=0.8)

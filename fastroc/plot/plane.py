@@ -11,10 +11,10 @@ from fastroc.errors import InputError
 from fastroc.plot.scales import Scale, bent, coordinates
 from fastroc.plot.series import Series
 from fastroc.plot.style import UNIT, Axes, draw, plain, unused_looks, unused_marker
-from fastroc.results.confusion import LONE_SWEEP, Confusion, rates_of
 from fastroc.results.curve import Curve
-from fastroc.results.hull import Mixture
-from fastroc.results.sweep import Sweep
+from fastroc.results.decisions.confusion import LONE_SWEEP, Confusion
+from fastroc.results.decisions.mixture import Mixture
+from fastroc.results.decisions.sweep import Sweep
 
 _MARK = {"linestyle": "none", "markersize": 8, "mec": "white", "zorder": 5, "clip_on": False}
 _RING = {"marker": "o", "markersize": 15, "mfc": "none", "mec": "black", "mew": 1.3}
@@ -72,7 +72,7 @@ class Plane:
 
     def choice(self, point: Confusion, label: str | None, colour: Any = None) -> None:
         """Mark a point, so that a marker beneath it still shows."""
-        x, y = ([value] for value in rates_of(point, *(name for name, _ in self._axes)).values())
+        x, y = ([value] for value in point.rates(*(name for name, _ in self._axes)).values())
         if label is None:
             self.mark(x, y, None, **_RING)
             return
@@ -90,7 +90,7 @@ class Plane:
             label = f"Mixture (p = {point.probability:.3g}) of the ringed points"
             self.mark([point.fpr], [point.tpr], label, color=colour, markersize=7, zorder=4)
         elif point is not None:
-            rates = rates_of(checked_point(point), *names)
+            rates = checked_point(point).rates(*names)
             shown = ", ".join(f"{name} {value:.3g}" for name, value in rates.items())
             self.choice(point, f"Chosen: {rule_of(point)}\n{shown}")  # type: ignore[arg-type]
 

@@ -11,10 +11,8 @@ from fastroc._types import Array
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.thinning import Thinned, thin
 from fastroc.plot.series import Series
-from fastroc.results.base import state_of
-from fastroc.results.confusion import rates_of
 from fastroc.results.curve import Curve
-from fastroc.results.sweep import Sweep
+from fastroc.results.decisions.sweep import Sweep
 from fastroc.tally.slab import Points
 
 # No point that is left out lies further than this share of the axes from one that is drawn.
@@ -64,7 +62,7 @@ def thinned(
 ) -> Thinned:
     """Return a curve's points, thinned in the space of these axes."""
     totals = float(curve.positives), float(curve.negatives)
-    return thin(state_of(curve).tally, functools.partial(_project, axes, totals), tolerance)
+    return thin(curve.tally, functools.partial(_project, axes, totals), tolerance)
 
 
 def coordinates(series: Series, axes: Sequence[tuple[str, Scale]]) -> list[Array]:
@@ -72,7 +70,7 @@ def coordinates(series: Series, axes: Sequence[tuple[str, Scale]]) -> list[Array
     model = series.model
     if not isinstance(model, Curve):
         each = model.values() if isinstance(model, Sweep) else [model]
-        return [np.array([rates_of(point, name)[name] for point in each]) for name, _ in axes]
+        return [np.array([point.rate(name) for point in each]) for name, _ in axes]
     points = thinned(model, axes, TOLERANCE * (5 if series.name is None else 1))
     return [values_of(name, (model.positives, model.negatives), points) for name, _ in axes]
 
@@ -104,7 +102,7 @@ def _outer_keys(points: Points) -> Array:
 
 def score_range(curve: Curve) -> Scale:
     """Return the range of the finite scores."""
-    tally = state_of(curve).tally
+    tally = curve.tally
     count = len(tally.slabs)
     outer = tally.fold(_outer_keys, sorted({0, 1, count - 2, count - 1} & set(range(count))))
     scores = tally.order.scores(np.concatenate(outer)).astype(np.float64) if outer else np.empty(0)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from fastroc._text import quoted, told_apart
 from fastroc.errors import InputError
 from fastroc.plot.style import GREY, Axes, draw, plain, unused_looks
-from fastroc.results.base import Slices, state_of
-from fastroc.results.confusion import LONE_SWEEP, Confusion
+from fastroc.results.base import Slices
 from fastroc.results.curve import Curve
-from fastroc.results.sweep import Sweep
+from fastroc.results.decisions.confusion import LONE_SWEEP, Confusion
+from fastroc.results.decisions.sweep import Sweep
 
 MOST_NAMED = 12
 
@@ -34,18 +34,18 @@ class Series(NamedTuple):
 def models_of(result: Any) -> dict[Any, Any]:
     """Return a result's curves, sweeps and confusions by name."""
     if isinstance(result, Curve):
-        return {state_of(result).description.name: result}
+        return {result.name: result}
     if isinstance(result, Confusion):
         return {getattr(result, "model", None) or "classifier": result}
     if isinstance(result, Sweep):
         return {LONE_SWEEP: result}
     models = dict(result) if isinstance(result, Mapping) else {}
     if isinstance(result, Slices) and all(isinstance(part, Mapping) for part in models.values()):
-        models = {
-            f"{name}, " * (len(part) > 1) + state_of(curve).scope.removeprefix(" in "): curve
-            for part in result.values()
-            for name, curve in part.items()
-        }
+        models = {}
+        for part in result.values():
+            for name, curve in part.items():
+                place = curve.scope.removeprefix(" in ")
+                models[f"{name}, {place}" if len(part) > 1 else place] = curve
     if models and all(isinstance(model, Curve | Confusion | Sweep) for model in models.values()):
         return models
     raise InputError(

@@ -1,11 +1,15 @@
 """A metric in each slice."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastroc._text import quoted, slice_name, told_apart
+from fastroc._text import quoted, slice_value, told_apart
+from fastroc._types import Array
+from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
+from fastroc.folds import arguments
 from fastroc.plot.series import MOST_NAMED
 from fastroc.plot.style import (
     GREY,
@@ -19,12 +23,13 @@ from fastroc.plot.style import (
     unused_marker,
 )
 from fastroc.readers.names import is_period
-from fastroc.results.base import state_of
 from fastroc.results.evaluation import Evaluation
+from fastroc.results.measuring import measure
 from fastroc.results.ranking import worst_first
-from fastroc.results.summary import Questions, summarize
 
 MOST_RANKED = 20
+
+_MOST_MARKED = 60
 
 
 def slices(
@@ -40,52 +45,83 @@ def slices(
             f"Cannot draw the slices of {quoted(result)}. Give the result of evaluate with by=, "
             f"of at most {MOST_NAMED} models."
         )
-    questions, parts, by = Questions.of([metric], level), result.slices, ", ".join(result.by)
-    if over_time := is_trend(result):
-        keys = [key for key in parts if key[0] is not None]
-    else:
-        firsts = {key: state_of(part[next(iter(result))]) for key, part in parts.items()}
-        keys = list(worst_first(firsts, metric, level))[:MOST_RANKED]
-    measure = plain(f"{metric}, with {100 * level:g}% intervals")
-    some = f": the {len(keys)} worst of {len(parts):,}" * (len(keys) < len(parts) and not over_time)
-    title, texts = plain(f"By {by}") + some, ("", measure) if over_time else (measure, "")
-    ax = prepare(ax, title, *texts)
-    names, looks = map(plain, told_apart(result, 32)), unused_looks(ax)
-    for k, (model, name, look) in enumerate(zip(result, names, looks, strict=False)):
-        found = summarize([state_of(parts[key][model]) for key in keys], questions)
-        value, low, high = (
-            np.array([own[metric + end] for own in found]) for end in ("", "_low", "_high")
-        )
-        look |= {"marker": unused_marker(ax), "markersize": 5 if len(keys) <= 60 else 0}
-        if over_time:
-            times = np.array([key[0] for key in keys], "M8[m]")
-            draw(ax, times, value, name, **look)
-            ax.fill_between(times, low, high, color=look["color"], alpha=0.15, linewidth=0)
-            continue
+    level = arguments.proportion("level", level)
+    draw_slices = _trend if is_trend(result) else _ranking
+    ax = draw_slices(result, ax, metric, level)
+    legend(ax, "best", most=0)
+    return ax
+
+
+def _trend(result: Evaluation, ax: Axes | None, metric: str, level: float) -> Axes:
+    from matplotlib import dates
+
+    keys = [key for key in result.slices if key[0] is not None]
+    times = np.array([key[0] for key in keys], "M8[m]")
+    ax = prepare(ax, _title(result), "", _axis_label(metric, level))
+    for model, name, look in _looks(result, ax, len(keys)):
+        value, low, high = _measured(result, model, keys, metric, level)
+        draw(ax, times, value, name, **look)
+        ax.fill_between(times, low, high, color=look["color"], alpha=0.15, linewidth=0)
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    return ax
+
+
+def _ranking(result: Evaluation, ax: Axes | None, metric: str, level: float) -> Axes:
+    firsts = {key: part.first for key, part in result.slices.items()}
+    keys, title = list(worst_first(firsts, metric, level))[:MOST_RANKED], _title(result)
+    if len(keys) < len(firsts):
+        title += f": the {len(keys)} worst of {len(firsts):,}"
+    ax = prepare(ax, title, _axis_label(metric, level), "")
+    for k, (model, name, look) in enumerate(_looks(result, ax, len(keys))):
+        value, low, high = _measured(result, model, keys, metric, level)
         rows = np.arange(len(keys)) + 0.6 * ((k + 0.5) / len(result) - 0.5)
         draw(ax, value, rows, name, **look | {"linestyle": "none"})
         ax.hlines(rows, low, high, color=look["color"], linewidth=1.3)
-        for row in rows[np.isnan(value)] if k == 0 else ():
-            ax.text(
-                0.02, row, "undefined", transform=ax.get_yaxis_transform(), color=GREY, va="center"
-            )
-        (whole,) = summarize([state_of(result[model])], Questions((metric,)))
-        ax.axvline(whole[metric], color=look["color"], linestyle=":", linewidth=1.2)
-    if over_time:
-        from matplotlib import dates
-
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    else:
-        guide(ax, [], [], "All rows")
-        ax.grid(False, axis="y")
-        for band in range(0, len(keys), 2):
-            ax.axhspan(band - 0.5, band + 0.5, color=GREY, alpha=0.08, linewidth=0)
-        values = (slice_name([""] * len(key), key).replace(", =", ", ")[1:] for key in keys)
-        ax.set_yticks(range(len(keys)), list(map(plain, told_apart(values, 24))), fontsize=9)
-        ax.set_ylim(len(keys) - 0.5, -0.5)
-    legend(ax, "best", most=0)
+        if k == 0:
+            for row in rows[np.isnan(value)]:
+                ax.text(
+                    0.02,
+                    row,
+                    "undefined",
+                    transform=ax.get_yaxis_transform(),
+                    color=GREY,
+                    va="center",
+                )
+        (whole,) = measure([result[model]], [metric])
+        ax.axvline(whole[metric].value, color=look["color"], linestyle=":", linewidth=1.2)
+    guide(ax, [], [], "All rows")
+    ax.grid(False, axis="y")
+    for band in range(0, len(keys), 2):
+        ax.axhspan(band - 0.5, band + 0.5, color=GREY, alpha=0.08, linewidth=0)
+    values = (", ".join(map(slice_value, key)) for key in keys)
+    ax.set_yticks(range(len(keys)), list(map(plain, told_apart(values, 24))), fontsize=9)
+    ax.set_ylim(len(keys) - 0.5, -0.5)
     return ax
+
+
+def _title(result: Evaluation) -> str:
+    return plain(f"By {', '.join(result.by)}")
+
+
+def _axis_label(metric: str, level: float) -> str:
+    return plain(f"{metric}, with {100 * level:g}% intervals")
+
+
+def _looks(result: Evaluation, ax: Axes, points: int) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Yield each model, its label and its look."""
+    size = 5 if points <= _MOST_MARKED else 0
+    for model, name, look in zip(result, told_apart(result, 32), unused_looks(ax), strict=False):
+        yield model, plain(name), look | {"marker": unused_marker(ax), "markersize": size}
+
+
+def _measured(
+    result: Evaluation, model: str, keys: Sequence[SliceKey], metric: str, level: float
+) -> Array:
+    """Return three rows: a model's value in each slice, and the low and high ends."""
+    found = measure([result.slices[key][model] for key in keys], [metric], level)
+    return np.array([one[metric][:3] for one in found], np.float64).reshape(-1, 3).T
 
 
 def is_trend(result: Evaluation) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -10,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from fastroc._output import PathLike, replacing
-from fastroc._stores import extension_of
+from fastroc._output import PathLike, picture_format, replacing
 from fastroc._text import shortened
-from fastroc.errors import InputError, MissingExtraError
+from fastroc.errors import MissingExtraError
 
 try:
     import matplotlib
@@ -44,7 +44,11 @@ def unused_looks(ax: Axes, first: Sequence[str] = ()) -> Iterator[dict[str, Any]
     more = (to_hex(hsv_to_rgb(k * 0.618 % 1, 0.8, 0.45 + k % 3 / 5)) for k in itertools.count())
     for k, colour in enumerate(itertools.chain(first, _COLOURS, more)):
         if to_hex(colour) not in {to_hex(line.get_color()) for line in _in_legend(ax)}:
-            yield {"color": colour, "linestyle": _DASHES[k >= 3 and 1 + k % 3], "linewidth": 1.8}
+            yield {
+                "color": colour,
+                "linestyle": _DASHES[0 if k < 3 else 1 + k % 3],
+                "linewidth": 1.8,
+            }
 
 
 def unused_marker(ax: Axes) -> str:
@@ -85,9 +89,8 @@ def legend(ax: Axes, place: str, most: int = 7) -> None:
         options = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
         options |= {"ncols": min(max(70 // (widest + 6), 1), 4), "frameon": False}
         if ax.figure.get_gid() == _OURS and isinstance(figure := ax.figure, Figure):
-            rows = -(
-                -len(lines) // options["ncols"]
-            )  # The figure grows, so the axes need not shrink.
+            # The figure grows, so the axes need not shrink.
+            rows = math.ceil(len(lines) / options["ncols"])
             figure.set_figheight(figure.get_figwidth() * _SIZE[1] / _SIZE[0] + 0.18 * (rows - 1))
     box = ax.legend(
         lines, [""] * len(lines), fontsize=8.5, framealpha=0.9, markerscale=0.85, **options
@@ -104,7 +107,7 @@ def _in_legend(ax: Axes) -> list[Any]:
 def guide(ax: Axes, x: Any, y: Any, label: str) -> None:
     """Draw a line of reference, such as chance. Those of one picture share an entry."""
     (line,) = ax.plot(x, y, color=GREY, linestyle=":", linewidth=1.2)
-    others = [own for own in ax.get_lines() if own.get_gid() == "guide"]
+    others = [other for other in ax.get_lines() if other.get_gid() == "guide"]
     if not others:
         line.set(label=label, gid="guide")
     elif others[0].get_label() != label:
@@ -118,14 +121,6 @@ def draw(ax: Axes, x: Any, y: Any, label: str | None = None, **look: Any) -> Non
     if label is not None:
         look |= {"label": label, "gid": "named"}
     ax.plot(x, y, **look)
-
-
-def picture_format(path: PathLike) -> str:
-    """Return "png", "svg" or "pdf", by a path's extension."""
-    extension = extension_of(path)
-    if extension not in ("png", "svg", "pdf"):
-        raise InputError(f"Cannot tell what to draw to {path}. End its name in .png, .svg or .pdf.")
-    return extension
 
 
 def render(
@@ -161,8 +156,8 @@ def _saved(figure: Figure, format: str) -> bytes:
     return re.sub(rb"\n(L -?\d+\.\d\d)\d* (-?\d+\.\d\d)\d* ", rb"\1 \2", out.getvalue())
 
 
-def save_picture(path: PathLike, paint: Callable[[Axes], Any]) -> None:
-    """Paint a picture into a file."""
-    data = render(paint, picture_format(path))
+def save(path: PathLike, picture: Callable[..., Axes], result: Any, **options: Any) -> None:
+    """Draw a `picture`, such as `roc`, into a .png, .svg or .pdf file, without pyplot."""
+    data = render(lambda ax: picture(result, ax, **options), picture_format(path))
     with replacing(path) as file:
         file.write(data)

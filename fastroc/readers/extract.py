@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from fastroc._types import Array
 from fastroc.columns import arrow, nested
+from fastroc.columns.counts import RowCounts
 from fastroc.columns.fields import Field, Kind, Origin, RawBatch
 from fastroc.columns.filling import with_fill
 from fastroc.columns.periods import check_times, periods
@@ -101,7 +102,7 @@ class Request:
             columns.append(
                 self.convert(k, self._values(k, array, cell, origin, filled), cell, origin)
             )
-        repairs = {"unmatched": 0, "filled": int(filled.sum())} if self.also or self.fills else None
+        repairs = RowCounts(filled=int(filled.sum()), is_repaired=bool(self.also or self.fills))
         return RawBatch(columns, origin, rows, read, warning, repairs)
 
     def convert(self, k: int, array: Any, cell: Cell, origin: Origin) -> Any:

@@ -7,18 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, Schema
+from fastroc.columns.counts import RowCounts
 from fastroc.columns.decoders import Decoder, Learnt, Values, Weights
-from fastroc.columns.fields import Column, Field, RawBatch, Reader
+from fastroc.columns.fields import Column, Field, Origin, RawBatch, Reader
 from fastroc.columns.ignored import Ignored, excused
 from fastroc.columns.labels import BinaryLabels, LabelError, OneOfSeveral
 from fastroc.columns.matrices import LabelSets, OneHot
-from fastroc.columns.repairs import Repairs, together
 from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError, warn
 from fastroc.readers.arrays import ArrayReader
+from fastroc.readers.inputs import Inputs
 from fastroc.readers.names import resolve
 from fastroc.readers.source import as_source
 
@@ -27,70 +27,61 @@ JOIN_HINT = "Rows that have no match in the join get nulls. " + DROP_HINT
 
 
 @dataclass
-class RowCounts(Learnt):
-    """Rows that were used, dropped for a missing value, and read before any filter."""
+class ReadSoFar(Learnt):
+    """What became of the rows, how many were `read` before any filter, and what to warn of."""
 
-    rows: int = 0
-    dropped: int = 0
+    counts: RowCounts = RowCounts()  # noqa: RUF009  It is a tuple.
     read: int = 0
     warnings: frozenset[str | None] = frozenset()
-    repairs: Repairs = None
-
-    @property
-    def totals(self) -> tuple[int, int, Repairs]:
-        """What every result says of its rows."""
-        return self.rows, self.dropped, self.repairs
 
     def merge(self, other: Self) -> None:
         """Add the other's counts."""
-        self.rows += other.rows
-        self.dropped += other.dropped
+        self.counts = RowCounts.total([self.counts, other.counts])
         self.read += other.read
         self.warnings |= other.warnings
-        self.repairs = together([self.repairs, other.repairs])
 
 
 class Feed:
     """Opens an input, and turns its raw batches into checked ones.
 
     Each of `roles` is a column of the batches, or with a list of decoders several numbered ones.
-    They are decoded in that order. `weight`, `by` and `ignore` are as users give them.
+    They are decoded in that order. `by` has the slice columns as users give them.
     """
 
     def __init__(
-        self,
-        data: Any,
-        missing: str,
-        *,
-        weight: Any = None,
-        by: Sequence[Any] = (),
-        lower: bool = False,
-        ignore: Any = None,
-        **roles: Decoder | Sequence[Decoder] | None,
+        self, inputs: Inputs, *, by: Sequence[Any] = (), **roles: Decoder | Sequence[Decoder] | None
     ) -> None:
-        check_missing(missing)
-        self._drop, self._lower = missing == "drop", bool(lower)
+        self._drop, self._lower = inputs.drops_missing(), bool(inputs.lower)
         slice_columns = [SliceValues(column) for column in by]
-        roles |= {"weight": None if weight is None else Weights(weight), "by": slice_columns}
+        roles["value"] = None if inputs.value is None else Values(inputs.value)
+        roles["weight"] = None if inputs.weight is None else Weights(inputs.weight)
+        roles["by"] = slice_columns
         self.decoders: dict[Name, Decoder] = {}
         for role, given in roles.items():
             if isinstance(given, Decoder):
                 self.decoders[role] = given
             elif given is not None:
                 self.decoders |= {(role, k): decoder for k, decoder in enumerate(given)}
-        self._ignored = Ignored(ignore)
+        self._ignored = Ignored(inputs.ignore)
         self._labels = [n for n in self.decoders if "label" in (n, n[0])] if self._ignored else []
         for label in map(self.decoders.__getitem__, self._labels):
             if isinstance(label, OneHot):
                 raise InputError("ignore= (--ignore) needs each row's class, not one-hot labels.")
             self._ignored.refuse(getattr(label, "positive", None))
-        self.reader = open_reader([decoder.field for decoder in self.decoders.values()], data)
+        self.reader = open_reader(
+            [decoder.field for decoder in self.decoders.values()], inputs.data
+        )
         for decoder, dtype in zip(self.decoders.values(), self.reader.dtypes, strict=True):
             if dtype is not None:
                 decoder.dtype = dtype
         self.slices = SliceNumbers(slice_columns) if by else None
-        self.counts = RowCounts()
+        self.so_far = ReadSoFar()
         self._lock = threading.Lock()
+
+    @property
+    def counts(self) -> RowCounts:
+        """What has become of the rows so far."""
+        return self.so_far.counts
 
     @property
     def schema(self) -> Schema:
@@ -103,7 +94,7 @@ class Feed:
     def learnt(self) -> list[Learnt]:
         """All that reading has shown so far."""
         of_columns = [decoder.learnt for decoder in self.decoders.values()]
-        return [self.counts, Learnt() if self.slices is None else self.slices, *of_columns]
+        return [self.so_far, Learnt() if self.slices is None else self.slices, *of_columns]
 
     def merge(self, learnt: Sequence[Learnt]) -> None:
         """Take in what a copy of this feed has learnt from other parts."""
@@ -116,8 +107,9 @@ class Feed:
         masks = next(filter(None, asked), [])
         for k, mask in enumerate(masks):
             columns, origin = [c.select(mask) for c in raw.columns], raw.origin.select(mask)
-            own = replace(raw, columns=columns, origin=origin, rows=int(mask.sum()))
-            yield replace(own, read=0, repairs=None) if k else own
+            piece = replace(raw, columns=columns, origin=origin, rows=int(mask.sum()))
+            # The first piece has the counts of them all.
+            yield replace(piece, read=0, repairs=RowCounts()) if k else piece
         if not masks:
             yield raw
 
@@ -127,26 +119,34 @@ class Feed:
         gone = self._missing(columns, raw, self._ignore(columns) if columns else None)
         dropped = 0 if gone is None else int(np.count_nonzero(gone))
         if gone is not None:
-            if self.slices is not None:
-                lost = Batch(
-                    (name, decoder.decode(columns[name].select(gone), origin, position))
-                    for name, decoder in self.decoders.items()
-                    if decoder.keeps_nulls
-                )
-                label, doubts = self.decoders.get("label"), np.zeros(dropped, bool)
-                if isinstance(label, BinaryLabels):
-                    doubts = label.may_be_positive(columns["label"].select(gone))
-                self.slices.drop(lost.every("by"), doubts)
+            self._drop_from_slices(columns, gone, origin, position)
             keep = ~gone
             columns = {name: column.select(keep) for name, column in columns.items()}
             origin = origin.select(keep)
-        warnings = frozenset([raw.warning])
+        counts = raw.repairs._replace(rows=raw.rows - dropped, dropped=dropped)
         with self._lock:
-            self.counts.merge(
-                RowCounts(raw.rows - dropped, dropped, raw.read, warnings, raw.repairs)
-            )
-        if dropped == raw.rows:
-            return None
+            self.so_far.merge(ReadSoFar(counts, raw.read, frozenset([raw.warning])))
+        return self._decoded(columns, origin, position) if counts.rows else None
+
+    def _drop_from_slices(
+        self, columns: dict[Name, Column], gone: Array, origin: Origin, position: tuple[int, int]
+    ) -> None:
+        """Count dropped rows in their slices, with those that may have been positives."""
+        if self.slices is None:
+            return
+        by = [
+            decoder.decode(columns[name].select(gone), origin, position)
+            for name, decoder in self.decoders.items()
+            if isinstance(decoder, SliceValues)
+        ]
+        label, may_be_positive = self.decoders.get("label"), np.zeros(len(by[0]), bool)
+        if isinstance(label, BinaryLabels):
+            may_be_positive = label.may_be_positive(columns["label"].select(gone))
+        self.slices.drop(by, may_be_positive)
+
+    def _decoded(
+        self, columns: dict[Name, Column], origin: Origin, position: tuple[int, int]
+    ) -> Batch:
         batch = Batch((n, d.decode(columns[n], origin, position)) for n, d in self.decoders.items())
         if isinstance(values := self.decoders.get("value"), Values):
             batch["value"] = values.of_positives(batch, origin)
@@ -172,27 +172,30 @@ class Feed:
     def conclude(self) -> None:
         """Once everything has been read: verify it, give its warnings, and insist on some rows."""
         self.verify()
-        for warning in sorted(filter(None, self.counts.warnings)):
+        for warning in sorted(filter(None, self.so_far.warnings)):
             warn(warning)
-        if self.counts.rows:
-            if (self.counts.repairs or {}).get("unmatched") == self.counts.read:
-                warn(
-                    "No row has a match in the join. Check that both sides write their keys alike."
-                )
-            return
-        if dropped := self.counts.dropped:
-            why = (
-                f"all {dropped:,} rows have a missing {'or ignored ' * bool(self._ignored)}value. "
+        if not self.counts.rows:
+            raise InputError(
+                f"There are no rows to score in {self.reader.name}: {self._why_empty()}."
             )
-            why += "Check the columns that you named"
-        elif self.counts.read or self.reader.filtered:
+        if self.counts.unmatched == self.so_far.read:
+            warn("No row has a match in the join. Check that both sides write their keys alike.")
+
+    def _why_empty(self) -> str:
+        counts = self.counts
+        if counts.dropped:
+            flaw = "missing or ignored" if self._ignored else "missing"
+            why = (
+                f"all {counts.dropped:,} rows have a {flaw} value. Check the columns that you named"
+            )
+        elif self.so_far.read or self.reader.filtered:
             why = "none meets the where conditions. Check their values and letter case"
-            why += "" if self.counts.read else ", and that it is not empty"
+            why += "" if self.so_far.read else ", and that it is not empty"
         else:
             why = "it is empty. Check the step that produced it"
-        if unmatched := (self.counts.repairs or {}).get("unmatched"):
-            why += f". In the join, {unmatched:,} rows had no match"
-        raise InputError(f"There are no rows to score in {self.reader.name}: {why}.")
+        if counts.unmatched:
+            why += f". In the join, {counts.unmatched:,} rows had no match"
+        return why
 
     def _ignore(self, columns: dict[Name, Column]) -> Array | None:
         """Return the rows to ignore. Where only a cell is, its score is excused in `columns`."""
@@ -200,16 +203,16 @@ class Feed:
             return None
         pairs = [(self.decoders[name], columns[name]) for name in self._labels]
         if not isinstance(pairs[0][0], OneOfSeveral | LabelSets):
-            marks = [self._ignored.marks(column, own.missing(column)) for own, column in pairs]
+            marks = [self._ignored.marks(column, label.missing(column)) for label, column in pairs]
             return np.asarray(np.logical_or.reduce(marks))
-        cells = [found for own, column in pairs if (found := own.unknown(column)) is not None]
+        cells = [found for label, column in pairs if (found := label.unknown(column)) is not None]
         if not cells:
             return pairs[0][0].missing(pairs[0][1]) if self._ignored.nulls else None
         unknown = np.column_stack(cells)
         for k in range(unknown.shape[1]):
             if (scores := columns.get(("score", k))) is not None and scores.keys is None:
-                own = unknown if scores.values.ndim == 2 else unknown[:, k]
-                columns["score", k] = excused(scores, own)
+                is_matrix = scores.values.ndim == 2
+                columns["score", k] = excused(scores, unknown if is_matrix else unknown[:, k])
         return np.asarray(unknown.all(axis=1))
 
     def _missing(
@@ -226,16 +229,10 @@ class Feed:
         if masks and not self._drop:
             name = min(masks, key=lambda name: int(masks[name].argmax()))
             row, field = int(masks[name].argmax()), self.decoders[name].field
-            hint = JOIN_HINT if raw.repairs and raw.repairs["unmatched"] else DROP_HINT
+            hint = JOIN_HINT if raw.repairs.unmatched else DROP_HINT
             raise raw.origin.fault(field, row, _hole(columns[name], row), hint)
         gone = [*masks.values(), *([ignored] if ignored is not None and ignored.any() else [])]
         return np.logical_or.reduce(gone) if gone else None
-
-
-def check_missing(missing: str) -> None:
-    """Refuse an unknown policy for missing values."""
-    if missing not in ("raise", "drop"):
-        raise InputError(f'missing must be "raise" or "drop", not {quoted(missing)}.')
 
 
 def open_reader(fields: Sequence[Field], data: Any) -> Reader:

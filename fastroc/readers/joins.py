@@ -301,8 +301,8 @@ class JoinReader(Reader):
         keys = columns[len(cells) : -1]
         origin = Origin(None, name_of=lambda row: f"the row with {self._key_of(keys, row)}")
         raw = self._request.extract(cells, origin, len(columns[-1]))
-        filled = raw.repairs["filled"] if raw.repairs else 0
-        return replace(raw, repairs={"unmatched": columns[-1].null_count, "filled": filled})
+        repairs = raw.repairs._replace(unmatched=columns[-1].null_count, is_repaired=True)
+        return replace(raw, repairs=repairs)
 
     def _key_of(self, keys: Sequence[Any], row: int) -> str:
         values = (

@@ -40,14 +40,6 @@ def matrix_columns(given: Any, role: str) -> dict[int, Any]:
     return dict(enumerate(matrix.T))
 
 
-def is_piped(data: Any) -> bool:
-    """Say whether any of the data comes through a pipe, which can be read only once."""
-    source = as_source(data)
-    return is_paths(source.data) and not all(
-        f.stamp for f in list_files(source.data, source.filesystem)
-    )
-
-
 @contextlib.contextmanager
 def copied(data: Any) -> Iterator[Source]:
     """Give the same data with each pipe copied to a temporary file."""
@@ -68,7 +60,7 @@ def list_width(name: str, role: str, data: Any) -> int | None:
     """
     rows = as_source(data).data
     is_table = hasattr(rows, "__len__") or hasattr(rows, "count_rows") or is_lake_table(rows)
-    if is_piped(data) or not (is_paths(rows) or is_table or isinstance(rows, Query)):
+    if as_source(data).is_piped or not (is_paths(rows) or is_table or isinstance(rows, Query)):
         return None
     try:
         reader = open_reader([Field(role, Kind.SETS, name)], data)

@@ -95,6 +95,15 @@ class Source:
             items = self.where if isinstance(self.where, list | tuple) else [None]
             object.__setattr__(self, "where", tuple(map(_checked_condition, items)))
 
+    @property
+    def is_piped(self) -> bool:
+        """Whether any of the data comes through a pipe, which can be read only once."""
+        if not is_paths(self.data):
+            return False
+        from fastroc.readers.listing import list_files
+
+        return not all(file.stamp for file in list_files(self.data, self.filesystem))
+
     def __repr__(self) -> str:
         given = {field.name: getattr(self, field.name) for field in fields(self)}
         shown = (f"{name}={value!r}" for name, value in given.items() if value is not None)

@@ -77,6 +77,10 @@ class Query:
                 raise InputError("--sql must end in a query that gives rows, such as a select.")
             self.schema = self._relation.limit(0).to_arrow_table().schema
 
+    def close(self) -> None:
+        """Close its database, and remove what that has spilled."""
+        self.database.close()
+
     def batches(self, columns: list[str], batch_rows: int) -> Iterator[Any]:
         """Run it, for some of its columns."""
         with self.database.faults():

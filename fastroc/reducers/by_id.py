@@ -14,7 +14,7 @@ from fastroc.kernels.groups import hash_bins
 from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.reducer import Reducer
-from fastroc.runtime.shuffle import converting, each_bin, pour
+from fastroc.runtime.shuffle import converting, each_bin, reduce_rows
 from fastroc.runtime.spool import Rows
 from fastroc.runtime.stash import Stash
 
@@ -98,10 +98,10 @@ def _reduce_bin(work: PerId[_R], salt: int, width: int, rows: Rows, space: Works
         numbers, firsts = number_rows(batch.ids, batch.rows)
         return [work.many(batch.ids[firsts], numbers, batch, space.job)]
     first = next(rows.batches(1)).ids.copy()
-    if not pour(Sums, [(converting(_strangers, first), rows)], space).finish()[0]:
+    if not reduce_rows(Sums, [(converting(_strangers, first), rows)], space).finish()[0]:
         return [work.one(first, rows, space)]
     finer = partial(ById, work, salt=salt + 1)
-    return pour(finer, [(None, rows)], space.expecting(4 * rows.count)).finish()
+    return reduce_rows(finer, [(None, rows)], space.expecting(4 * rows.count)).finish()
 
 
 def _strangers(id_: Array, batch: Batch) -> Batch:

@@ -1,6 +1,7 @@
 """`Groups`: the AUC within each id, with no Python loop over the ids."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -11,7 +12,6 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.decoders import require_weight
 from fastroc.folds.areas import auc
-from fastroc.folds.metrics import WEIGHTINGS
 from fastroc.kernels.groups import total_groups
 from fastroc.reducers.by_id import ById
 from fastroc.reducers.tallies import Tallies
@@ -22,6 +22,14 @@ from fastroc.runtime.shelf import Bulky, Stored
 from fastroc.runtime.shuffle import reduced
 from fastroc.runtime.spool import Rows
 from fastroc.tally.records import sort_pairs
+
+# How a group counts towards a grouped AUC, given arrays of its positives and negatives.
+WEIGHTINGS: dict[str, Callable[[Array, Array], Array]] = {
+    "rows": lambda positives, negatives: positives + negatives,
+    "uniform": lambda positives, negatives: np.ones(len(positives)),
+    "positives": lambda positives, negatives: positives,
+    "pairs": lambda positives, negatives: positives * negatives,
+}
 
 
 @dataclass(frozen=True)

@@ -24,18 +24,18 @@ from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
-from fastroc.runtime.shuffle import converting, pour
+from fastroc.runtime.shuffle import converting, reduce_rows
 from fastroc.runtime.spool import Rows
 from fastroc.tally.tally import Tally
 
 
 class LabelScores(NamedTuple):
-    """The state of `Labels`."""
+    """The state of `Labels`. After loading or merging, there are only the tallies."""
 
     tallies: list[Tally]
     # For the AUC and average precision of each row: Σ w·value, Σ w, and the rows that have none.
-    samples: Array
-    rows: Rows
+    samples: Array | None = None
+    rows: Rows | None = None
 
 
 class Labels(Reducer[LabelScores]):
@@ -83,6 +83,7 @@ class Labels(Reducer[LabelScores]):
     def saved(self) -> dict[str, Any]:
         """Return what a reducer that is held open needs to go on, as plain values."""
         tallies, samples, rows = self.finish()
+        assert rows is not None
         return plain_schema(rows) | {"rows": plain_rows(rows, tallies[0].job), "samples": samples}
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -98,7 +99,7 @@ def subset_accuracy(rows: Rows, thresholds: Sequence[float | None], like: Tally)
     last = [order.last_flagged(threshold) for threshold in thresholds]
     bounds = np.array([[0 if key is None else key] for key in last], order.key_type)
     convert = converting(_matches, bounds, np.array([[key is not None] for key in last]), order)
-    wrong, right = pour(Sums, [(convert, rows)], like.job.workspace()).finish().tolist()
+    wrong, right = reduce_rows(Sums, [(convert, rows)], like.job.workspace()).finish().tolist()
     return float(right / (right + wrong or math.nan))
 
 

@@ -18,7 +18,7 @@ from fastroc.reducers.tallies import Tallies
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
-from fastroc.runtime.shuffle import converting, pour
+from fastroc.runtime.shuffle import converting, reduce_rows
 from fastroc.runtime.spool import Rows
 from fastroc.runtime.stash import Stash
 from fastroc.tally.placements import Ranks, place, ranks_within
@@ -124,7 +124,7 @@ class _ClusterMoments:
         return _moments(_cluster_sums(len(ids), numbers, batch))
 
     def one(self, id_: Array, rows: Rows, space: Workspace) -> Array:
-        return _moments(pour(Sums, [(converting(_as_one), rows)], space).finish()[None])
+        return _moments(reduce_rows(Sums, [(converting(_as_one), rows)], space).finish()[None])
 
 
 def _as_one(batch: Batch) -> Batch:

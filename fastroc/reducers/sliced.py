@@ -4,8 +4,9 @@ import itertools
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from fastroc._text import plural
 from fastroc.columns.batch import Batch
-from fastroc.columns.repairs import Repairs
+from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey, SliceNumbers
 from fastroc.readers.feed import Feed
 from fastroc.runtime.config import Engine
@@ -22,13 +23,10 @@ _RESULT_BYTES = 3000  # A curve and its summary, as Python objects, which cannot
 
 
 class Part(NamedTuple, Generic[_R]):
-    """The state of one slice, or of all the rows, with how many were used and dropped."""
+    """The state of one slice, or of all the rows, and what became of its rows."""
 
     state: _R
-    rows: int
-    dropped: int
-    lost_positives: int = 0  # Of a slice's dropped rows, those that were not negatives.
-    repairs: Repairs = None
+    counts: RowCounts
 
 
 def run_sliced(
@@ -39,18 +37,15 @@ def run_sliced(
     The slices get the reducer of `each`, if that is given.
     """
     if feed.slices is None:
-        return {(): _whole(run(plan, feed, engine), feed)}
+        return {(): Part(run(plan, feed, engine), feed.counts)}
     models = len(feed.schema.score_types) or 1
     whole, found = run(partial(Sliced, plan, each or plan, feed.slices, models), feed, engine)
-    parts, dropped = {(): _whole(whole, feed)}, feed.slices.dropped()
+    parts, dropped = {(): Part(whole, feed.counts)}, feed.slices.dropped()
     for key, as_read in feed.slices.in_order(list(found)).items():
-        lost = dropped[as_read, 1]
-        parts[key] = Part(*found[as_read], dropped[as_read, 0] + lost, lost)
+        state, rows = found[as_read]
+        negatives, others = dropped[as_read, 0], dropped[as_read, 1]
+        parts[key] = Part(state, RowCounts(rows, negatives + others, lost_positives=others))
     return parts
-
-
-def _whole(state: _R, feed: Feed) -> Part[_R]:
-    return Part(state, feed.counts.rows, feed.counts.dropped, 0, feed.counts.repairs)
 
 
 class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
@@ -96,8 +91,7 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
     def _require_room(self, slices: int) -> None:
         self._space.job.require_room(
             slices * self._models * _RESULT_BYTES,
-            f"The results of {slices:,} slices"
-            + f" for {self._models} models" * (self._models > 1),
+            f"The results of {slices:,} slices for {plural(self._models, 'model')}",
             "Raise memory= (--memory), or score fewer models or slices at a time.",
         )
 

@@ -1,13 +1,15 @@
 """The one-file HTML report."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from fastroc._output import PathLike
-
-if TYPE_CHECKING:
-    from fastroc.results.comparison import Comparison
-    from fastroc.results.rule import Rule
+from fastroc._output import PathLike, check_target
+from fastroc.folds.metrics import DEFAULT_METRICS
+from fastroc.report.page import write_page
+from fastroc.report.survey import Survey
+from fastroc.results.comparison import Comparison
+from fastroc.results.decisions.rule import Rule
+from fastroc.results.questions import Questions
 
 
 def write_report(
@@ -16,8 +18,13 @@ def write_report(
     *,
     metrics: Sequence[str] | None = None,
     level: float = 0.95,
-    rule: "Rule | None" = None,
-    comparison: "Comparison | None" = None,
+    rule: Rule | None = None,
+    comparison: Comparison | Callable[[str, str], Comparison] | None = None,
+    cost_fp: float | None = None,
+    cost_fn: float | str | None = None,
+    prevalence: float | None = None,
+    min_positives: int = 0,
+    about: Mapping[str, str] | None = None,
 ) -> None:
     """Write a self-contained HTML page of at most 2 MB, which makes no network request.
 
@@ -26,12 +33,20 @@ def write_report(
             `Multilabel`.
         metrics: The metrics to show. The first ranks the models and the slices.
         rule: Also show how this rule does.
-        comparison: A paired test of two of the models, from `fastroc.compare`. Curves do not keep
-            the rows that it needs.
+        comparison: A paired test of two of the models, from `fastroc.compare`, or a function that
+            makes one, given the best two's names. Curves do not keep the rows that it needs.
+        about: Facts for the top of the page, such as where the data came from.
 
-    This needs the `plot` extra.
+    The other arguments are as in `Questions`. This needs the `plot` extra.
     """
-    from fastroc.report.page import write_page
-    from fastroc.report.survey import Asked
-
-    write_page(result, path, Asked({}, metrics, level, rule=rule, test=lambda *_: comparison))
+    questions = Questions(
+        metrics=metrics or DEFAULT_METRICS,
+        level=level,
+        rule=rule,
+        cost_fp=cost_fp,
+        cost_fn=cost_fn,
+        prevalence=prevalence,
+        min_positives=min_positives,
+    )
+    check_target(path)
+    write_page(Survey(result, questions, level), path, comparison, about or {})

@@ -1,23 +1,27 @@
 """What a reader should learn first, in sentences."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from fastroc._text import bracketed, mass, rate, shortened
-from fastroc.folds.metrics import probabilities
+from fastroc._text import mass, rate, shortened
+from fastroc.folds.curve_metric import probabilities
+from fastroc.folds.estimates import Estimate
 from fastroc.report.survey import LONGEST_NAME, Survey
-from fastroc.results.base import state_of
-from fastroc.results.classes import Multiclass, looks_like_logits
-from fastroc.results.comparison import finding, shown_p
+from fastroc.results.classes.multiclass import Multiclass
+from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
-from fastroc.results.hull import Hull
+from fastroc.results.decisions.confusion import Confusion
+from fastroc.results.decisions.hull import Hull
+from fastroc.results.decisions.rule import Rule
+from fastroc.results.measuring import measure
 from fastroc.results.ranking import shortfall
-from fastroc.results.rule import sentence
-from fastroc.results.summary import Questions, summarize
 from fastroc.tally.tally import effective_rows
+
+# A paired test, or a function that makes that of two models, given their names.
+Test = Comparison | Callable[[str, str], Comparison] | None
 
 _LISTED = 3
 _RECALL_GAP = 0.02
@@ -37,12 +41,15 @@ def words(metric: str) -> str:
     return _WORDS.get(metric, metric)
 
 
-def findings(survey: Survey, hull: Hull | None, ruled: Mapping[str, Any] | None) -> list[Finding]:
-    """Return them, given the hull across the models, and the rule's summary on all the rows."""
+def findings(
+    survey: Survey, hull: Hull | None, ruled: Confusion | None, test: Test
+) -> list[Finding]:
+    """Return them, given the hull across the models, and how a rule does on all the rows."""
     if survey.per_class:
         return list(_of_classes(survey))
-    found = [_leader(survey), *_weak_slices(survey), *_losses(survey, hull)]
-    found += _of_rule(survey, ruled) if ruled else ()
+    found = [_leader(survey, test), *_weak_slices(survey), *_losses(survey, hull)]
+    if ruled and ruled.expected_by:
+        found.append(_of_rule(ruled.expected_by, ruled, survey.level))
     found += _miscalibration(survey)
     if survey.is_rare:
         text = "A low false positive rate can still mean mostly false alarms: read precision too."
@@ -50,33 +57,40 @@ def findings(survey: Survey, hull: Hull | None, ruled: Mapping[str, Any] | None)
     return found
 
 
-def _shown(metric: str, summary: Mapping[str, Any]) -> str:
-    value, low, high = (summary[metric + end] for end in ("", "_low", "_high"))
-    return rate(value) if math.isnan(low) else bracketed(value, low, high)
+def _shown(estimate: Estimate) -> str:
+    return str(estimate) if estimate.interval else rate(estimate.value)
 
 
-def _leader(survey: Survey) -> Finding:
-    metric, names, (best, *others) = survey.metric, survey.names, survey.found[()].items()
-    if reason := best[1]["undefined"].get(metric):
-        return Finding(f"The {words(metric)} is undefined:", f"{reason}.", True)
+def _leader(survey: Survey, test: Test) -> Finding:
+    metric, names, found = survey.metric, survey.names, survey.found[()]
+    best, *others = found
+    ours = found[best][metric]
+    if math.isnan(ours.value):
+        return Finding(f"The {words(metric)} is undefined:", f"{ours.why_undefined}.", True)
     if not others:
-        return Finding(f"{names[best[0]]}:", f"{words(metric)} {_shown(metric, best[1])}.")
-    rival, theirs = others[0]
-    is_level = best[1][metric] == theirs[metric]
-    lead = f"{names[best[0]]} {'shares' if is_level else 'has'} the best {words(metric)}:"
-    text = f"{rate(best[1][metric])}, against {rate(theirs[metric])} for {names[rival]}. "
-    if (test := survey.asked.test(best[0], rival)) is None:
-        return Finding(lead, text + "There is no paired test, which needs the rows themselves.")
-    pair = [shortened(test.to_dict()[side], LONGEST_NAME) for side in ("score", "baseline")]
-    verdict, gap = finding(test), test.difference
-    if math.isnan(test.p_value):
-        return Finding(lead, text + f"There is no paired test: {verdict}.")
-    better = " is better than ".join(pair[:: -1 if verdict == "worse" else 1])
-    better = better if verdict else f"{' and '.join(pair)} do not clearly differ"
-    sign = -1 if gap.estimate < 0 else 1
-    margin = bracketed(abs(gap.estimate), *sorted([sign * gap.low, sign * gap.high]))
-    p = shown_p(test) if shown_p(test).startswith("<") else f"= {shown_p(test)}"
-    return Finding(lead, text + f"By the paired test of AUC, {better}: a gap of {margin}, p {p}.")
+        return Finding(f"{names[best]}:", f"{words(metric)} {_shown(ours)}.")
+    rival = others[0]
+    theirs = found[rival][metric]
+    verb = "shares" if ours.value == theirs.value else "has"
+    lead = f"{names[best]} {verb} the best {words(metric)}:"
+    text = f"{rate(ours.value)}, against {rate(theirs.value)} for {names[rival]}."
+    return Finding(lead, f"{text} {_paired(test(best, rival) if callable(test) else test)}")
+
+
+def _paired(test: Comparison | None) -> str:
+    if test is None:
+        return "There is no paired test, which needs the rows themselves."
+    if test.why_untested:
+        return f"There is no paired test: {test.why_untested}."
+    first, second = shortened(test.score, LONGEST_NAME), shortened(test.baseline, LONGEST_NAME)
+    verdict = {
+        "better": f"{first} is better than {second}",
+        "worse": f"{second} is better than {first}",
+        "": f"{first} and {second} do not clearly differ",
+    }[test.finding]
+    gap = test.difference
+    margin = Estimate(-gap.estimate, -gap.high, -gap.low) if gap.estimate < 0 else test.gap
+    return f"By the paired test of AUC, {verdict}: a gap of {margin}, p {test.p_text('= ')}."
 
 
 def _weak_slices(survey: Survey) -> Iterator[Finding]:
@@ -84,21 +98,22 @@ def _weak_slices(survey: Survey) -> Iterator[Finding]:
     if not survey.slices:
         return
     metric, leader, judged = survey.ranker, survey.leader, len(survey.parts) - survey.unjudged
-    strict = Questions((metric,), 1 - (1 - survey.asked.level) / len(survey.parts))
+    strict = 1 - (1 - survey.level) / len(survey.parts)
     keys = [key for key in survey.slices[: _LISTED + 1] if not survey.is_small(key)]
-    whole, *found = summarize([survey.state(key, leader) for key in ((), *keys)], strict)
+    curves = [survey.curve(key, leader) for key in ((), *keys)]
+    whole, *found = (estimates[metric] for estimates in measure(curves, [metric], strict))
     weak = [
-        f"{survey.places[key]} ({rate(own[metric])})"
-        for key, own in zip(keys, found, strict=True)
-        if shortfall(metric, own, surely=True) > shortfall(metric, whole) > -math.inf
+        f"{survey.places[key]} ({rate(estimate.value)})"
+        for key, estimate in zip(keys, found, strict=True)
+        if shortfall(metric, estimate, surely=True) > shortfall(metric, whole) > -math.inf
     ]
-    overall = f"{survey.names[leader]}'s overall {words(metric)} of {rate(whole[metric])}"
+    overall = f"{survey.names[leader]}'s overall {words(metric)} of {rate(whole.value)}"
     if weak:
-        text = (
-            f"{'; '.join(weak[:_LISTED])}{' and more' * (len(weak) > _LISTED)}, against {overall}."
-        )
-        text += " Precision also falls where positives are rarer." * ("precision" in metric)
-        yield Finding(f"Weak slice{'s' * (len(weak) > 1)}:", text, True)
+        more = " and more" if len(weak) > _LISTED else ""
+        text = f"{'; '.join(weak[:_LISTED])}{more}, against {overall}."
+        if "precision" in metric:
+            text += " Precision also falls where positives are rarer."
+        yield Finding("Weak slices:" if len(weak) > 1 else "Weak slice:", text, True)
     elif judged:
         text = f"none of the {judged:,} judged falls surely short of {overall}."
         yield Finding(
@@ -115,9 +130,11 @@ def _losses(survey: Survey, hull: Hull | None) -> Iterator[Finding]:
     leader, texts = survey.leader, []
     for z, overlaps, key, metric, rival in survey.losses[:_LISTED]:
         if z >= survey.notable:
-            ours, theirs = (rate(survey.found[key][name][metric]) for name in (leader, rival))
+            ours, theirs = (rate(survey.found[key][name][metric].value) for name in (leader, rival))
             place = f"In {survey.places[key]}" if key else "Overall"
-            values = f"{theirs} against {ours}{'; their intervals overlap' * overlaps}"
+            values = f"{theirs} against {ours}"
+            if overlaps:
+                values += "; their intervals overlap"
             texts.append(
                 f"{place}, {survey.names[rival]} has the better {words(metric)} ({values})."
             )
@@ -130,44 +147,45 @@ def _losses(survey: Survey, hull: Hull | None) -> Iterator[Finding]:
 def _crossing(survey: Survey, hull: Hull, curve: Curve) -> list[str]:
 
     # The leader is allowed the false positives that chance might have spared its rival.
-    own, (positives, negatives) = curve.hull(), effective_rows(state_of(curve).tally)
+    ours, (positives, negatives) = curve.hull(), effective_rows(curve.tally)
     allowed = hull.fpr + 3 * np.sqrt((hull.fpr + 1 / negatives) / negatives)
-    gaps = hull.tpr - np.interp(allowed, own.fpr, own.tpr)
+    gaps = hull.tpr - np.interp(allowed, ours.fpr, ours.tpr)
     vertex, noise = hull.vertices[int(gaps.argmax())], positives**-0.5
     if vertex.model in (None, survey.leader) or gaps.max() < max(_RECALL_GAP, noise):
         return []
-    ours = curve.best("recall", max_fpr=vertex.fpr).recall
+    recall = curve.best("recall", max_fpr=vertex.fpr).recall
     place = f"With at most {mass(vertex.fp)} false positives, {survey.names[vertex.model]}"
-    return [f"{place} has more recall ({rate(vertex.tpr)} against {rate(ours)})."]
+    return [f"{place} has more recall ({rate(vertex.tpr)} against {rate(recall)})."]
 
 
-def _of_rule(survey: Survey, ruled: Mapping[str, Any]) -> Iterator[Finding]:
-    assert survey.asked.rule is not None
-    expected = ruled["expected"]
-    is_off = ruled["fpr_low"] > expected["fpr"] or ruled["tpr_high"] < expected["tpr"]
-    rates = [f"{n} is {_shown(n, ruled)} (expected {rate(expected[n])})" for n in ("tpr", "fpr")]
-    lead = "The rule does worse than it expected:" if is_off else "The rule:"
-    yield Finding(
-        lead, f"{shortened(sentence(survey.asked.rule), 240)}. Here {' and '.join(rates)}.", is_off
+def _of_rule(rule: Rule, point: Confusion, level: float) -> Finding:
+    tpr, fpr = point.estimate("tpr", level), point.estimate("fpr", level)
+    misses_more = tpr.interval is not None and tpr.interval[1] < rule.tpr
+    flags_more = fpr.interval is not None and fpr.interval[0] > rule.fpr
+    is_off = misses_more or flags_more
+    text = (
+        f"{shortened(rule.sentence(), 240)}. Here tpr is {_shown(tpr)} (expected {rate(rule.tpr)}) "
+        f"and fpr is {_shown(fpr)} (expected {rate(rule.fpr)})."
     )
+    return Finding("The rule does worse than it expected:" if is_off else "The rule:", text, is_off)
 
 
 def _miscalibration(survey: Survey) -> Iterator[Finding]:
-    state, name = state_of(survey.curves[survey.leader]), "calibration_ratio"
-    if not probabilities(state.tally):
-        (own,) = summarize([state], Questions((name,), survey.asked.level))
-        if shortfall(name, own, surely=True) > math.log(1.1):
+    curve, name = survey.curves[survey.leader], "calibration_ratio"
+    if not probabilities(curve.tally):
+        ratio = measure([curve], [name], survey.level)[0][name]
+        if shortfall(name, ratio, surely=True) > math.log(1.1):
             whose = f"{survey.names[survey.leader]}'s scores"
             yield Finding(
-                "Not calibrated:", f"{whose} add up to {own[name]:.3g} times the positives."
+                "Not calibrated:", f"{whose} add up to {ratio.value:.3g} times the positives."
             )
 
 
 def _of_classes(survey: Survey) -> Iterator[Finding]:
     metric, found = survey.metric, survey.found[()]
-    worst = [name for name, own in found.items() if not math.isnan(own[metric])][:_LISTED]
+    worst = [name for name in found if not math.isnan(found[name][metric].value)][:_LISTED]
     listed = "; ".join(
-        f"class {survey.names[name]}, {_shown(metric, found[name])}" for name in worst
+        f"class {survey.names[name]}, {_shown(found[name][metric])}" for name in worst
     )
     if worst:
         yield Finding(f"Weakest classes, by {words(metric)}:", f"{listed}.")
@@ -178,6 +196,6 @@ def _of_classes(survey: Survey) -> Iterator[Finding]:
                 "Commonest error:",
                 f"{error['share']:.1%} of class {truth} is taken for class {guess}.",
             )
-        if looks_like_logits(result):
+        if result.looks_like_logits:
             text = "They were ranked as given; for logits, use softmax."
             yield Finding("Rows of scores do not sum to 1.", text, True)

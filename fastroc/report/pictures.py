@@ -8,15 +8,14 @@ from typing import Any
 
 import fastroc.plot as plot
 from fastroc.folds.calibration import brier
-from fastroc.folds.metrics import probabilities
+from fastroc.folds.curve_metric import probabilities
 from fastroc.plot.series import MOST_NAMED
 from fastroc.plot.slicing import MOST_RANKED, is_trend
 from fastroc.plot.style import Axes, render
 from fastroc.report.survey import Survey
-from fastroc.results.base import state_of
-from fastroc.results.classes import Multiclass
+from fastroc.results.classes.multiclass import Multiclass
+from fastroc.results.decisions.hull import Hull
 from fastroc.results.evaluation import Evaluation
-from fastroc.results.hull import Hull
 
 Painter = partial[Axes]
 
@@ -35,7 +34,7 @@ def pictures(survey: Survey, models: Sequence[Any], hull: Hull | None) -> list[d
     # Drawing takes one core. Meanwhile, the others sum over every score, which is remembered.
     with ThreadPoolExecutor(1) as pool:
         for curve in (curve for _, paint in late for curve in paint.args[0].values()):
-            pool.submit(brier, state_of(curve).tally)
+            pool.submit(brier, curve.tally)
         images = drawn([pair for pair in painters if pair not in late])
     images |= drawn(late)
     return [{"caption": c, "data": base64.b64encode(images[c]).decode()} for c, _ in painters]
@@ -44,7 +43,7 @@ def pictures(survey: Survey, models: Sequence[Any], hull: Hull | None) -> list[d
 def _painters(
     survey: Survey, models: Sequence[Any], hull: Hull | None
 ) -> Iterator[tuple[str, Painter]]:
-    result, costs = survey.result, survey.asked.costs
+    result, costs = survey.result, survey.questions.costs
     if isinstance(result, Multiclass):
         yield "Errors of the top-scoring class.", partial(plot.confusion, result, errors=True)
     if not models:
@@ -54,10 +53,7 @@ def _painters(
         name: survey.curves[name] for name in (models if survey.per_class else models[:MOST_NAMED])
     }
     few = {name: drawn[name] for name in models[:_FEW]}
-    some, fewer = (
-        f" The first {len(own)} of {len(models):,} models are drawn." * (len(own) < len(models))
-        for own in (drawn, few)
-    )
+    some, fewer = _left_out(len(drawn), len(models)), _left_out(len(few), len(models))
     extras: dict[str, Any] = {} if survey.per_class else {"hull": True, "log_fpr": survey.is_rare}
     extras |= vars(costs) if costs and not costs.by_value else {}
     both: list[tuple[str, Painter]] = [
@@ -71,14 +67,14 @@ def _painters(
         trend = is_trend(result)
         keys = survey.parts if trend else survey.slices[:MOST_RANKED]
         parts = {key: Evaluation({name: survey.parts[key][name] for name in few}) for key in keys}
-        options: dict[str, Any] = {"metric": survey.ranker, "level": survey.asked.level}
+        options: dict[str, Any] = {"metric": survey.ranker, "level": survey.level}
         caption = (
             "The trend over time."
             if trend
             else f"The {len(keys)} most surely weak of {len(survey.parts):,} slices."
         )
         yield caption + fewer, partial(plot.slices, Evaluation(few, result.by, parts), **options)
-    if chances := {n: c for n, c in few.items() if not probabilities(state_of(c).tally)}:
+    if chances := {name: curve for name, curve in few.items() if not probabilities(curve.tally)}:
         caption = "Calibration: on the diagonal, scores are true probabilities."
         yield caption + fewer, partial(plot.calibration, chances)
     yield f"Gains: what the top rows catch.{some}", partial(plot.gains, drawn)
@@ -86,3 +82,7 @@ def _painters(
     yield "Precision, recall and F1 at each threshold.", partial(plot.thresholds, first)
     caption = "Cost curves: lower is cheaper. Misses matter more to the right."
     yield caption, partial(plot.cost, drawn if len(drawn) == len(models) else hull)
+
+
+def _left_out(drawn: int, models: int) -> str:
+    return f" The first {drawn} of {models:,} models are drawn." if drawn < models else ""

@@ -9,10 +9,8 @@ import numpy as np
 from fastroc.folds.thresholds import counts_at
 from fastroc.plot.scales import Scale, thinned
 from fastroc.report.survey import Survey
-from fastroc.results.base import state_of
-from fastroc.results.confusion import OperatingPoint
 from fastroc.results.curve import Curve
-from fastroc.results.ruled import matched
+from fastroc.results.decisions.confusion import OperatingPoint
 
 MOST_MODELS = 24
 
@@ -35,7 +33,7 @@ def slider_data(survey: Survey, models: Sequence[Any]) -> dict[str, Any]:
         cuts, counts, has_hull = _stops(curve, start, most)
         parts = [(curve, counts)]
         for part in (survey.parts[key][name] for key in keys):
-            parts.append((part, counts_at(state_of(part).tally, cuts)))
+            parts.append((part, counts_at(part.tally, cuts)))
         curves.append(
             {
                 "name": survey.names[name],
@@ -44,28 +42,30 @@ def slider_data(survey: Survey, models: Sequence[Any]) -> dict[str, Any]:
                 "parts": [_counts(*part) for part in parts],
                 "start": cuts.index(start.threshold),
                 "why": why,
-                "lower": state_of(curve).tally.order.lower,
+                "lower": curve.tally.order.lower,
                 "wholeHull": has_hull,
             }
         )
-    first = next((k for k, own in enumerate(curves) if own["why"] == _RULE), 0)
+    first = next((k for k, model in enumerate(curves) if model["why"] == _RULE), 0)
     return {"curves": curves, "slices": [survey.places[key] for key in keys], "first": first}
 
 
 def _start(survey: Survey, name: Any) -> tuple[OperatingPoint, str]:
-    curve, rule, costs = survey.curves[name], survey.asked.rule, survey.asked.costs
-    if rule and rule.probability is None and matched(rule, list(survey.curves))[None] == name:
+    curve, rule, costs = survey.curves[name], survey.questions.rule, survey.questions.costs
+    if rule and rule.probability is None and rule.matched(list(survey.curves))[None] == name:
         return cast(OperatingPoint, curve.at(rule)), _RULE
     if costs:
-        return curve.cheapest(**vars(costs)), "the least cost" + " by value" * costs.by_value
+        return curve.cheapest(
+            **vars(costs)
+        ), "the least cost by value" if costs.by_value else "the least cost"
     return curve.best(), "the best Youden index (recall minus false positive rate)"
 
 
 def _stops(curve: Curve, start: OperatingPoint, most: int) -> tuple[list[Any], Any, bool]:
     """Return thresholds, their tp and fp, and whether all of the hull's vertices are among them."""
-    outline = state_of(curve).hull_candidates()
+    outline = curve.hull_candidates()
     pairs = zip(outline.thresholds, outline.splits, strict=True)
-    corners = [(threshold, *cells[:2]) for threshold, (cells, *_) in pairs][1:]
+    corners = [(threshold, *split.cells[:2]) for threshold, split in pairs][1:]
     hull_step = math.ceil(len(corners) / (most * 0.6))
     tp, fp, scores = thinned(curve, _AXES, 0.01)
     scores = scores.view("u1") if scores.dtype == bool else scores
@@ -79,5 +79,5 @@ def _stops(curve: Curve, start: OperatingPoint, most: int) -> tuple[list[Any], A
 
 
 def _counts(curve: Curve, counts: Any) -> dict[str, Any]:
-    tp, fp = counts.astype(np.float64 if state_of(curve).tally.weighted else np.int64).tolist()
+    tp, fp = counts.astype(np.float64 if curve.tally.weighted else np.int64).tolist()
     return {"positives": curve.positives, "negatives": curve.negatives, "tp": tp, "fp": fp}

@@ -1,14 +1,14 @@
 """A curve's points as arrays: counts, ROC and precision-recall."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastroc._public import public
 from fastroc._text import strict_dict
 from fastroc.results.base import MOST_SHOWN, Shown
+from fastroc.results.table import Table, arrow_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,14 +21,16 @@ class Columns(Shown):
 
     @property
     def _arrays(self) -> dict[str, Any]:
-        return {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
-    def _rows_shown(self) -> list[dict[str, Any]]:
-        columns = {name: own[: MOST_SHOWN + 1].tolist() for name, own in self._arrays.items()}
-        return [
-            dict(zip(columns, map(repr, row), strict=True))
-            for row in zip(*columns.values(), strict=True)
-        ]
+    def overview(self) -> Table:
+        """Return the first points, with every digit."""
+        arrays = self._arrays
+        points = zip(
+            *(values[: MOST_SHOWN + 1].tolist() for values in arrays.values()), strict=True
+        )
+        return Table([dict(zip(arrays, map(repr, point), strict=True)) for point in points])
 
     def __len__(self) -> int:
         return len(next(iter(self._arrays.values())))
@@ -36,22 +38,21 @@ class Columns(Shown):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self):,} points: {', '.join(self._arrays)})"
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, so that a copy's arrays are read-only too.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the arrays as lists, with None for NaN and "inf" for infinity."""
-        return strict_dict({name: np.asarray(own).tolist() for name, own in vars(self).items()})
+        return strict_dict(
+            {f.name: np.asarray(getattr(self, f.name)).tolist() for f in fields(self)}
+        )
 
     def to_arrow(self) -> Any:
         """Return the arrays as a `pyarrow.Table`, with null for NaN."""
-        from fastroc.results.tables import from_columns
-
-        return from_columns(self._arrays)
+        return arrow_table(self._arrays)
 
 
-@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts(Columns):
     """The confusion matrix of `score >= thresholds[k]`, at each distinct score, highest first."""
@@ -63,7 +64,6 @@ class Counts(Columns):
     tn: NDArray[Any]
 
 
-@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Roc(Columns):
     """The ROC curve, from (0, 0), whose threshold flags nothing, to (1, 1)."""
@@ -73,7 +73,6 @@ class Roc(Columns):
     thresholds: NDArray[np.float64]
 
 
-@public
 @dataclass(frozen=True, eq=False, repr=False)
 class PrecisionRecall(Columns):
     """Precision and recall at each distinct score, highest first."""

@@ -1,7 +1,8 @@
 """`Curve`: one model's scores, sorted once. Every question after that is a fold."""
 
-import copy
+import itertools
 import math
+import os
 from collections.abc import Sequence
 from typing import Any, overload
 
@@ -9,66 +10,97 @@ import numpy as np
 
 from fastroc import _text
 from fastroc._output import PathLike
-from fastroc._public import public
+from fastroc._platform import around_fork
+from fastroc.columns.counts import RowCounts
+from fastroc.columns.decoders import require_weight
 from fastroc.columns.order import flag_everything
-from fastroc.columns.repairs import Repairs
-from fastroc.errors import InputError, warn_undefined
-from fastroc.folds import areas, arguments, arrays, thresholds
+from fastroc.columns.slices import SliceKey
+from fastroc.errors import InputError, warn, warn_undefined
+from fastroc.folds import areas, arguments, arrays, hull, thresholds
 from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.bootstrap import bootstrap
 from fastroc.folds.evidence import unresolved
+from fastroc.folds.guarantees import on_sample
 from fastroc.folds.intervals import Interval, delong
-from fastroc.folds.matrix_metrics import matrix_metric
+from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric, why_undefined
 from fastroc.folds.metrics import curve_metric
-from fastroc.results import probabilities, ruled
+from fastroc.folds.search import best_point, lowest_within
+from fastroc.results import probabilities
+from fastroc.results.applying_rules import apply_rule
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
-from fastroc.results.base import Closing, FromRows, Result, state_of
-from fastroc.results.choosing import cheapest, choose
-from fastroc.results.comparison import Comparison, unpaired, why_untested
-from fastroc.results.confusion import Confusion, OperatingPoint
-from fastroc.results.curve_state import CurveState, vet
-from fastroc.results.hull import Hull
-from fastroc.results.rule import Rule
-from fastroc.results.summary import Questions, brief_rows, summarize
-from fastroc.results.writing import save_curves
+from fastroc.results.base import Closing, Scored, save_record
+from fastroc.results.comparison import Comparison, unpaired
+from fastroc.results.decisions.choosing import MOST_FLAGGED, cheapest, choose
+from fastroc.results.decisions.confusion import Confusion, OperatingPoint
+from fastroc.results.decisions.envelope import Envelope, HullCandidates
+from fastroc.results.decisions.hull import Hull
+from fastroc.results.decisions.rule import Rule
+from fastroc.results.measuring import is_less_than_a_row, overview_rows, warn_of_caveats
+from fastroc.results.questions import Questions
+from fastroc.results.table import Table, arrow_table
+from fastroc.storage.records import Record, SavedCurve
+from fastroc.storage.shards import Shards
+from fastroc.tally.tally import Tally, effective_rows
 
 
-@public
-class Curve(Result[CurveState], FromRows, Closing):
+def _restart_ids() -> None:
+    """Each process counts from a random start, so that no two curves anywhere share an id."""
+    global _ids
+    _ids = itertools.count(int.from_bytes(os.urandom(15)))
+
+
+_ids: "itertools.count[int]"
+_restart_ids()
+around_fork(in_child=_restart_ids)
+
+
+class Curve(Scored, Closing):
     """The exact curve of one model. Make one with `fastroc.curve`.
 
     A row is flagged when `score >= threshold` or, if it was made with `lower`, `<=`. A value that
     is undefined, such as the AUC of one class, is NaN and comes with an `UndefinedMetricWarning`.
     """
 
-    __slots__ = ("_state",)
+    shards: Shards = frozenset()
 
-    def __init__(self, state: CurveState) -> None:
-        self._state = state
+    def __init__(
+        self, tally: Tally, name: str, positive: Any, row_counts: RowCounts, scope: str = ""
+    ) -> None:
+        self._tally: Tally | None = tally
+        self._totals = tally.positives, tally.negatives
+        self.name, self.positive, self.row_counts = name, positive, row_counts
+        self.scope = scope  # Names its slice or class in messages, after its name.
+        self._id = next(_ids)  # Tells apart models of one name.
+        if tally.weighted:
+            require_weight(np.array(self._totals), "one class")
 
     @property
-    def rows(self) -> int:
-        """The rows that were scored, those of weight zero included."""
-        return self._state.description.rows
+    def tally(self) -> Tally:
+        """Its distinct scores with their mass, unless it has been closed."""
+        if self._tally is None:
+            raise InputError(
+                "This curve is closed. Use it inside its with block, or make it again."
+            )
+        return self._tally
 
     @property
-    def dropped(self) -> int:
-        """The rows that `missing="drop"` left out."""
-        return self._state.description.dropped
+    def is_open(self) -> bool:
+        """Whether it has not been closed."""
+        return self._tally is not None
 
     @property
     def positives(self) -> float:
         """The number of positives, or the sum of their weights."""
-        return self._state.totals[0]
+        return self._totals[0] if self._tally is None else self._tally.positives
 
     @property
     def negatives(self) -> float:
         """The number of negatives, or the sum of their weights."""
-        return self._state.totals[1]
+        return self._totals[1] if self._tally is None else self._tally.negatives
 
     def auc(self) -> float:
         """Return the area under the ROC curve. Tied scores count half."""
-        return self._state.warned("auc", areas.auc(self._state.tally))
+        return self._warned("auc", areas.auc(self.tally))
 
     def partial_auc(
         self,
@@ -87,46 +119,46 @@ class Curve(Result[CurveState], FromRows, Closing):
         if limits.max_fpr == 0 or limits.min_tpr == 1:
             raise InputError("That range is empty: max_fpr must be above 0, and min_tpr below 1.")
         if limits.max_fpr is not None:
-            vet([self._state], [f"partial_auc@fpr={limits.max_fpr}"])
+            warn_of_caveats([self], [f"partial_auc@fpr={limits.max_fpr}"])
         area = areas.partial_auc(
-            self._state.tally, limits.max_fpr, limits.min_tpr, standardize=standardize
+            self.tally, limits.max_fpr, limits.min_tpr, standardize=standardize
         )
-        return self._state.warned("partial_auc", area)
+        return self._warned("partial_auc", area)
 
     def average_precision(self) -> float:
         """Return the step-wise area under the precision-recall curve."""
-        return self._state.warned("average_precision", areas.average_precision(self._state.tally))
+        return self._warned("average_precision", areas.average_precision(self.tally))
 
     def metric(self, name: str) -> float:
         """Return a named metric, such as "ks", "recall@fpr=0.001" or "f1@threshold=0.5"."""
-        metric, tally = curve_metric(name), self._state.tally
-        vet([self._state], [name])
-        return self._state.warned(name, metric.value(tally), reason=metric.reason(tally))
+        metric, tally = curve_metric(name), self.tally
+        warn_of_caveats([self], [name])
+        return self._warned(name, metric.value(tally), reason=metric.reason(tally))
 
     def counts(self) -> Counts:
         """Return the confusion matrix at each distinct score, highest first."""
-        tally = self._state.tally
+        tally = self.tally
         mass = np.float64 if tally.weighted else np.int64
         return Counts(*arrays.listed(tally, arrays.fill_counts, [tally.order.dtype, *[mass] * 4]))
 
     def roc(self, *, tolerance: float | None = None) -> Roc:
         """Return the ROC curve. With `tolerance`, no point left out is further from its line."""
         cuts, fpr, tpr = self._listed(arrays.fill_roc, 1, tolerance)
-        fpr[0], tpr[0] = (0.0 if total else math.nan for total in self._state.totals[::-1])
-        beyond = -math.inf if self._state.tally.order.lower else math.inf
+        fpr[0], tpr[0] = (0.0 if total else math.nan for total in (self.negatives, self.positives))
+        beyond = -flag_everything(self.tally.order.lower)
         cuts[0] = math.nan if cuts[1:2].sum() == beyond else beyond
-        self._state.warned("The ROC curve", fpr[0] + tpr[0])
+        self._warned("The ROC curve", fpr[0] + tpr[0])
         return Roc(fpr, tpr, cuts)
 
     def pr(self, *, tolerance: float | None = None) -> PrecisionRecall:
         """Return precision and recall at each distinct score; `tolerance` is as in `roc`."""
         cuts, precision, recall = self._listed(arrays.fill_pr, 0, tolerance)
-        self._state.warned("recall", 0.0 if self.positives else math.nan)
+        self._warned("recall", 0.0 if self.positives else math.nan)
         return PrecisionRecall(precision, recall, cuts)
 
     def hull(self) -> Hull:
         """Return the upper convex hull of the ROC curve."""
-        return Hull({self._state.description.name: self._state.hull_candidates()})
+        return Hull(Envelope({self.name: self.hull_candidates()}))
 
     def calibration(self, bins: int = 10, *, strategy: str = "quantile") -> Any:
         """Return a `pyarrow.Table` of `low`, `high`, `mass`, `mean_score` and `positive_rate`.
@@ -134,24 +166,20 @@ class Curve(Result[CurveState], FromRows, Closing):
         The bins have equal mass or, with "uniform", equal width. They never split a tie, and empty
         ones are left out.
         """
-        from fastroc.results.tables import from_columns
-
-        return from_columns(probabilities.calibration_columns(self._state.tally, bins, strategy))
+        return arrow_table(probabilities.calibration_columns(self.tally, bins, strategy))
 
     def isotonic(self) -> probabilities.Isotonic:
         """Return the isotonic regression of the labels on the scores, which the hull holds."""
-        return probabilities.isotonic_of(self._state.tally)
+        return probabilities.isotonic_of(self.tally)
 
     def gains(self, bins: int = 10) -> Any:
         """Return a `pyarrow.Table` of what each larger `share` of the top rows catches.
 
         It has `threshold`, `tp`, `precision`, `recall` and `lift`. A tie is split in proportion.
         """
-        from fastroc.results.tables import from_columns
-
-        columns = probabilities.gains_columns(self._state.tally, bins)
-        self._state.warned("recall", columns["recall"][0])
-        return from_columns(columns)
+        columns = probabilities.gains_columns(self.tally, bins)
+        self._warned("recall", columns["recall"][0])
+        return arrow_table(columns)
 
     @overload
     def at(self, threshold: float | None) -> OperatingPoint: ...
@@ -165,19 +193,9 @@ class Curve(Result[CurveState], FromRows, Closing):
         Given a `Rule`, the point also shows what that expected. A mixture gives expected counts.
         """
         if isinstance(threshold, Rule):
-            models = ruled.matched(threshold, [self._state.description.name])
-            return ruled.under(threshold, dict.fromkeys(models, self._state))
-        if threshold is None:
-            return self._state.point(thresholds.split_at(self._state.tally, None), None)
-        value = arguments.real("threshold", threshold)
-        split = thresholds.split_at(self._state.tally, value)
-        if not isinstance(value, int | float):  # A fraction or decimal, which JSON cannot hold.
-            order = self._state.tally.order
-            if order.dtype.kind == "f":
-                order = order._replace(dtype=np.dtype("f8"))
-            key = order.last_flagged(value)
-            value = -flag_everything(order.lower) if key is None else order.exact_score(key)
-        return self._state.point(split, int(value) if isinstance(value, bool) else value)
+            return apply_rule(threshold, dict.fromkeys(threshold.matched([self.name]), self))
+        value = None if threshold is None else arguments.real("threshold", threshold)
+        return self.point(thresholds.split_at(self.tally, value), self._as_plain_number(value))
 
     def best(
         self,
@@ -200,7 +218,7 @@ class Curve(Result[CurveState], FromRows, Closing):
         """
         limits = {"max_fpr": max_fpr, "min_tpr": min_tpr, "min_precision": min_precision}
         within = Limits.of({**limits, "max_flagged": max_flagged, "level": level})
-        return choose({"": self._state.find}, matrix_metric(metric), within)
+        return choose({"": self.find}, matrix_metric(metric), within)
 
     def cheapest(
         self,
@@ -214,7 +232,7 @@ class Curve(Result[CurveState], FromRows, Closing):
 
         With `cost_fn="value"`, a miss costs its own value. The limits are those of `best`.
         """
-        return cheapest({"": self._state.find}, Costs(cost_fp, cost_fn, prevalence), limits)
+        return cheapest({"": self.find}, Costs(cost_fp, cost_fn, prevalence), limits)
 
     def compare(self, other: "Curve", level: float = 0.95) -> Comparison:
         """Test this AUC against that of other, independent rows, by DeLong's unpaired test.
@@ -223,24 +241,22 @@ class Curve(Result[CurveState], FromRows, Closing):
         """
         if not isinstance(other, Curve):
             raise InputError(f"compare takes another Curve, not {_text.quoted(other)}.")
-        result = unpaired(self._state, state_of(other), arguments.proportion("level", level))
+        result = unpaired(self, other, arguments.proportion("level", level))
         if math.isnan(result.p_value):
-            warn_undefined(f"The comparison is undefined: {why_untested(result.difference)}.")
+            warn_undefined(f"The comparison is undefined: {result.why_untested}.")
         return result
 
     def auc_interval(self, level: float = 0.95) -> Interval:
         """Return the AUC with DeLong's standard error and interval."""
-        interval = delong(self._state.tally, arguments.proportion("level", level))
-        self._state.warned(
-            "The interval of the auc", interval.std_error, "a class has only one row"
-        )
+        interval = delong(self.tally, arguments.proportion("level", level))
+        self._warned("The interval of the auc", interval.std_error, "a class has only one row")
         return interval
 
     def bootstrap(
         self, metric: str, *, replicates: int = 1000, level: float = 0.95, seed: int = 0
     ) -> Interval:
         """Return the percentile interval of a named metric, from a Poisson bootstrap."""
-        tally, record = self._state.tally, curve_metric(metric)
+        tally, record = self.tally, curve_metric(metric)
         interval = bootstrap(
             tally,
             record,
@@ -250,60 +266,108 @@ class Curve(Result[CurveState], FromRows, Closing):
         )
         reason = unresolved(tally, record, interval.level) or "too few replicates have a value"
         why = record.needs(tally) or record.not_redrawn
-        self._state.warned(f"The interval of {metric}", interval.low, reason, why)
+        self._warned(f"The interval of {metric}", interval.low, reason, why)
         return interval
 
     def write_table(self, path: PathLike) -> None:
         """Stream every threshold's counts and rates to a .parquet or .csv file."""
-        from fastroc.results.tables import write_curves
+        from fastroc.results.threshold_table import write_curves
 
-        write_curves(path, [self._state.tally], {})
+        write_curves(path, [self.tally], {})
 
     def save(self, path: PathLike) -> None:
         """Write a `.tally` file, which `fastroc.load` and `fastroc.merge` read without loss."""
-        tally = self._state.tally
-        header = {"kind": "curve"} if tally.order.lower or tally.values else {}
-        save_curves(self, path, [(self._state, {})], header)
+        save_record(Record("curve", [self.saved()], {}, self.shards), path)
 
     def to_dict(
         self, metrics: Sequence[str] | None = None, *, level: float | None = None
     ) -> dict[str, Any]:
         """Return what `fastroc eval --json` lists under "results", for these metrics if given."""
-        (summary,) = summarize([self._state], Questions.of(metrics, level))
-        return _text.strict_dict({"score": self._state.description.name, "slice": {}, **summary})
+        (answer,) = Questions(metrics=metrics, level=level).answer([(self.name, {}, self)])
+        return _text.strict_dict(answer.to_dict())
 
     def close(self) -> None:
         """Free the curve's memory, spill files and cluster memory now, not when it is collected."""
-        self._state.close()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self._state.to_plain()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._state = CurveState.from_plain(state)
-
-    def __deepcopy__(self, _: object = None) -> "Curve":
-        return Curve(copy.copy(self._state))  # A tally never changes, so copies can share it.
-
-    __copy__ = __deepcopy__
+        self._totals, self._tally = (self.positives, self.negatives), None
 
     def __repr__(self) -> str:
-        state = self._state
         parts = [
             f"{self.rows:,} rows" + (f" ({self.dropped:,} dropped)" if self.dropped else ""),
             f"{_text.mass(self.positives)} positives",
             f"{_text.mass(self.negatives)} negatives",
-            f"auc={_text.rate(areas.auc(state.tally))}" if state.is_open else "closed",
+            f"auc={_text.rate(areas.auc(self.tally))}" if self.is_open else "closed",
         ]
-        return f"Curve({state.description.name!r}{state.scope}: {', '.join(parts)})"
+        return f"Curve({self.name!r}{self.scope}: {', '.join(parts)})"
 
-    def _rows_shown(self) -> list[dict[str, Any]]:
-        return brief_rows([self._state])
+    # What the rest of fastroc asks of a curve.
 
-    def _counted_repairs(self) -> Repairs:
-        return self._state.description.repairs
+    def overview(self) -> Table:
+        """Return its counts and default metrics."""
+        return Table(overview_rows([self]))
+
+    def saved(self, key: SliceKey = ()) -> SavedCurve:
+        """Return it as a file holds it, as the curve of a slice or of all the rows."""
+        return SavedCurve(self.tally, self.name, self.positive, self.row_counts, key)
+
+    def point(self, split: thresholds.Split, threshold: float | None) -> OperatingPoint:
+        """Return one of its points."""
+        return OperatingPoint.of_split(
+            split,
+            row_counts=self.row_counts,
+            positive=self.positive,
+            threshold=threshold,
+            model=self.name,
+            lower=self.tally.order.lower,
+            curve_id=self._id,
+        )
+
+    def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
+        """Return its best point within the limits, if it has any."""
+        tally = self.tally
+        if limits.level is not None:
+            limits = on_sample(limits, effective_rows(tally), weighted=tally.weighted)
+        if tally.weighted and is_less_than_a_row(tally, most := limits.max_flagged):
+            warn(f"max_flagged={most:g} is less than an average row weighs. For a share, write %.")
+        if metric is MOST_FLAGGED and not tally.positives:
+            found = lowest_within(tally, limits)
+        else:
+            found = best_point(tally, metric, limits)
+        if found is None:
+            return None
+        (split,) = thresholds.splits(tally, [found.key], [found.tp], [found.fp])
+        return self.point(split, None if found.key is None else tally.order.exact_score(found.key))
+
+    def hull_candidates(self) -> HullCandidates:
+        """Return the vertices of its own hull."""
+        tally = self.tally
+        tp, fp, keys = hull.vertices(tally)
+        scores = tally.order.scores(keys)
+        cuts = [None, *(scores.view(np.uint8) if scores.dtype == bool else scores).tolist()]
+        splits = thresholds.splits(tally, [None, *keys], tp, fp)
+        totals = tally.positives, tally.negatives
+        return HullCandidates(splits, cuts, *totals, self.row_counts, self._id, tally.order.lower)
+
+    def _warned(
+        self, name: str, value: float, otherwise: str = "", reason: str | None = None
+    ) -> float:
+        """Return a value, with a warning if it is NaN."""
+        if math.isnan(value):
+            reason = reason or why_undefined(self.positives, self.negatives, otherwise)
+            warn_undefined(
+                f"{name} is undefined for {_text.quoted(self.name)}{self.scope}: {reason}."
+            )
+        return value
+
+    def _as_plain_number(self, threshold: Any) -> float | None:
+        """JSON has no fractions or decimals, so one becomes a number that flags the same rows."""
+        if isinstance(threshold, int | float | None):
+            return int(threshold) if isinstance(threshold, bool) else threshold
+        order = self.tally.order
+        if order.dtype.kind == "f":
+            order = order._replace(dtype=np.dtype("f8"))
+        key = order.last_flagged(threshold)
+        return -flag_everything(order.lower) if key is None else order.exact_score(key)
 
     def _listed(self, fill: arrays.Filler, lead: int, tolerance: float | None) -> list[Any]:
         distance = None if tolerance is None else float(arguments.amount("tolerance", tolerance))
-        tally = self._state.tally
-        return arrays.listed(tally, fill, [np.float64] * 3, lead=lead, tolerance=distance)
+        return arrays.listed(self.tally, fill, [np.float64] * 3, lead=lead, tolerance=distance)

@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastroc._public import public
 from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
 from fastroc.folds import arguments, calibration, hull, top
-from fastroc.folds.metrics import probabilities
+from fastroc.folds.curve_metric import probabilities
+from fastroc.readers.new_scores import checked_scores
 from fastroc.results.arrays import Columns
-from fastroc.results.new_scores import checked_scores
 from fastroc.tally.tally import Tally
 
 _MOST_BINS = 10_000
 
 
-@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Isotonic(Columns):
     """The monotone map from score to probability that fits best: a step function.

@@ -47,6 +47,9 @@ class RemoteArray:
             where = self.future, self.number, self.shape, rows
             return np.array(self.future.client.submit(_fetch, *where, pure=False).result())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self[:],)
+
 
 def home_of(things: Iterable[Bulky]) -> Hashable:
     """Return the one task result that holds all of these, or None if they are not in one."""
@@ -222,14 +225,14 @@ class _Unpacker(pickle.Unpickler):
 def _faults() -> Iterator[None]:
     from concurrent.futures import CancelledError
 
-    from distributed import KilledWorker, client
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
 
-    closed = getattr(client, "ClosedClientError", OSError)  # Older releases lack it.
     try:
         yield
     except MachineError:
         raise
-    except (KilledWorker, CancelledError, closed, OSError) as error:
+    except (KilledWorker, CancelledError, ClosedClientError, OSError) as error:
         raise MachineError(
             f"The Dask cluster failed: {str(error)[:300] or type(error).__name__}. Check that it "
             "is up and that its workers have enough memory, then run the job again."

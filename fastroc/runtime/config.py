@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastroc._platform import usable_cpus, usable_memory
-from fastroc._public import public
+from fastroc._public import stored
 from fastroc._text import quoted
 from fastroc.errors import InputError, warn
 
@@ -17,7 +17,7 @@ SMALLEST_BUDGET = 64_000_000
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", re.I)
 
 
-@public
+@stored
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Engine:
     """How much of the machine a job may use. None of these changes an answer.

@@ -92,6 +92,13 @@ class Job:
         self.spool_file: SpillFile | None = None
         self._side_file: Callable[[], SpillFile | None] = lambda: None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled result brings its arrays along, so its job can start empty."""
+        return Job, (self.engine,)
+
+    def __deepcopy__(self, _: object) -> "Job":
+        return self
+
     @property
     def allowance(self) -> Allowance:
         """What its reader may use."""

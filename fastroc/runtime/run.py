@@ -111,10 +111,10 @@ def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_
         calls.append(partial(_read, plan, own, first, job))
     with progress(job.engine, "Reading", reader.rows) as advance:
         for reducer, learnt in each_task(job, calls, leave=True):
-            before = feed.counts.read
+            before = feed.so_far.read
             feed.merge(learnt)
             feed.verify()
-            advance(feed.counts.read - before)
+            advance(feed.so_far.read - before)
             yield reducer
 
 

@@ -27,7 +27,7 @@ def each_bin(tasks: Sequence[tuple[Task[_R], Rows]], space: Workspace) -> list[_
     """Call `task(rows, workspace)` for each bin.
 
     Small bins are done side by side, each on one thread or worker. Large ones are done from here,
-    in turn: what they `pour` is then spread over all the threads or workers.
+    in turn: what they `reduce_rows` is then spread over all the threads or workers.
     """
     job = space.job
     if any(_is_remote(rows) for _, rows in tasks):
@@ -88,10 +88,10 @@ def reduced(
     plan: Plan[_R], rows: Rows, space: Workspace, convert: MakeConverter | None = None
 ) -> _R:
     """Return what a reducer makes of some rows."""
-    return pour(plan, [(convert, rows)], space).finish()
+    return reduce_rows(plan, [(convert, rows)], space).finish()
 
 
-def pour(
+def reduce_rows(
     plan: Plan[_R], streams: Sequence[tuple[MakeConverter | None, Rows]], space: Workspace
 ) -> Reducer[_R]:
     """Return one reducer that has been given the converted batches of every stream."""
@@ -102,7 +102,7 @@ def pour(
         for k, (make, rows) in enumerate(streams):
             for key, part in [moved[k]] if k in moved else _by_home(rows).items():
                 tasks.setdefault(key, []).append((make, part))
-        calls = [partial(_pour_on_worker, plan, own, job, space.rows) for own in tasks.values()]
+        calls = [partial(_reduce_on_worker, plan, own, job, space.rows) for own in tasks.values()]
         return merged(each_task(job, calls, leave=True))
     reducer, size = plan(space), job.sizes.batch_rows
     total = sum(rows.count for _, rows in streams)
@@ -142,8 +142,10 @@ def _on_worker(task: Task[_R], rows: Rows, job: Job) -> _R:
     return task(rows, job.workspace(rows.count))
 
 
-def _pour_on_worker(plan: Plan[_R], streams: list[Any], job: Job, rows: int | None) -> Reducer[_R]:
-    reducer = pour(plan, streams, job.workspace(rows))
+def _reduce_on_worker(
+    plan: Plan[_R], streams: list[Any], job: Job, rows: int | None
+) -> Reducer[_R]:
+    reducer = reduce_rows(plan, streams, job.workspace(rows))
     reducer.settle()
     return reducer
 

@@ -1,18 +1,16 @@
-"""Slabs as plain columns: for files, for pickles, and to change their type."""
+"""Slabs as plain columns: for files, and to change their type."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.numeric import first_inexact, native
+from fastroc.columns.numeric import first_inexact
 from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
-from fastroc.runtime.job import Job
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.records import Records
-from fastroc.tally.slab import Slab, totalled
-from fastroc.tally.tally import Tally, streamed
+from fastroc.tally.slab import Slab
 
 
 class ScoreRows(NamedTuple):
@@ -68,48 +66,3 @@ def converted(
             "others cannot hold, so merging would change it. Score every shard in one type."
         )
     return from_score_rows(ScoreRows(scores.astype(target.dtype), sums, target), writer)
-
-
-def to_plain(tally: Tally) -> dict[str, Any]:
-    """Return a tally as arrays that mean the same in any release, for a pickle.
-
-    Each stretch has scores in the tally's order, whether each is a positive's, and as in a tally
-    file any `rows`, `weights` and `squares`. The stretches are the slabs, so no sum changes a bit.
-    """
-    stretches = [stretch for _, stretch in streamed([tally], _stretch)]
-    kind = {
-        "score_type": tally.order.dtype.name,
-        "weighted": tally.weighted,
-        "lower": tally.order.lower,
-    }
-    values = {} if tally.values is None else {"values": to_plain(tally.values)}
-    return kind | {"stretches": stretches} | values
-
-
-def from_plain(plain: dict[str, Any], job: Job) -> Tally:
-    """Undo `to_plain`."""
-    slabs, writer = [], Writer(job, job.shelf)
-    order = ScoreOrder(np.dtype(plain["score_type"]), plain.get("lower", False))
-    for stretch in plain["stretches"]:
-        keys, rows = order.keys(native(stretch["scores"])), stretch["rows"]
-        codes = (keys << 1) | ~stretch["positive"]
-        sums = (
-            None if rows is None else rows.astype(np.int64),
-            stretch["weights"],
-            stretch["squares"],
-        )
-        half = int(keys[0]) >> (8 * keys.itemsize - 1)
-        slabs.append(writer.copy(totalled(Records(codes, *sums), half)))
-    tally = Tally(slabs, order, plain["weighted"], job)
-    return tally.valued(from_plain(plain["values"], job) if "values" in plain else None)
-
-
-def _stretch(slab: Slab, tally: Tally, _: int) -> dict[str, Array | None]:
-    codes, rows, weights, squares = slab.records()
-    return {
-        "scores": tally.order.scores(slab.keys_of(codes)),
-        "positive": (codes & 1) == 0,
-        "rows": None if rows is None else rows.astype(np.min_scalar_type(rows.max())),
-        "weights": weights,
-        "squares": squares,
-    }

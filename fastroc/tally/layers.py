@@ -42,6 +42,9 @@ class Layered(Tally):
                 vars(self).update(vars(whole) | {"layers": [whole], "_twice_area": None})
         return vars(self)[name]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tally, (self.slabs, self.order, self.weighted, self.job)
+
     @property
     def is_remote(self) -> bool:
         """Never."""

@@ -18,7 +18,7 @@ from fastroc.kernels.partition import fetch_rows, move_rows, places_by_bin
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Empty, allocate, scratch
 from fastroc.runtime.reducer import Plan
-from fastroc.runtime.shuffle import converting, pour
+from fastroc.runtime.shuffle import converting, reduce_rows
 from fastroc.runtime.spool import Rows
 from fastroc.runtime.stash import Stash
 from fastroc.tally.slab import Points, Slab
@@ -116,15 +116,15 @@ def place(
     """Reduce what `visit` makes of the rows, given ranks for their column `score`."""
     parts = space.split(ranks=1, reducer=1)
     if (ranks := ranks_within(tally, parts["ranks"].room)) is not None:
-        return pour(plan, [(converting(visit, ranks), rows)], parts["reducer"]).finish()
+        return reduce_rows(plan, [(converting(visit, ranks), rows)], parts["reducer"]).finish()
     starts = np.array([slab.first for slab in tally.slabs[1:]], tally.order.key_type)
     route = converting(_route, KeyIndex.of([starts], starts.dtype), score, tally.order)
-    routed = pour(Stash, [(route, rows)], parts["ranks"]).finish()
+    routed = reduce_rows(Stash, [(route, rows)], parts["ranks"]).finish()
     streams = [
         (partial(_expanded, slab, tp, fp, tally.order, visit), own)
         for slab, tp, fp, own in zip(tally.slabs, tally.tp, tally.fp, routed, strict=False)
     ]
-    return pour(plan, streams, parts["reducer"]).finish()
+    return reduce_rows(plan, streams, parts["reducer"]).finish()
 
 
 def _keys(order: ScoreOrder, scores: Array, empty: Empty = np.empty) -> Array:

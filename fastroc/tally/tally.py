@@ -44,6 +44,9 @@ class Tally:
             self.offsets.append(self.offsets[-1] + slab.distinct)
         self.positives, self.negatives = tp, fp
 
+    def __deepcopy__(self, _: object) -> "Tally":
+        return self  # It never changes, so copies of a result can share it.
+
     @property
     def with_positives(self) -> list[int]:
         """The numbers of the slabs that have any."""
@@ -172,15 +175,19 @@ def effective_rows(tally: Tally) -> tuple[float, float]:
     if not tally.weighted:
         return tally.positives, tally.negatives
     positives, negatives = slab_squares(tally).sum(axis=0).tolist()
-    return worth(tally.positives, positives), worth(tally.negatives, negatives)
+    return effective_sample_size(tally.positives, positives), effective_sample_size(
+        tally.negatives, negatives
+    )
 
 
-def worth(mass: float, squares: float) -> float:
+def effective_sample_size(mass: float, squares: float) -> float:
     """Return Kish's effective number of rows, (Σw)² / Σw²."""
     return mass / squares * mass if squares else 0.0
 
 
-def near(calls: Sequence[Callable[[], _R]], needs: Sequence[Sequence[Tally]]) -> list[_R]:
+def run_where_stored(
+    calls: Sequence[Callable[[], _R]], needs: Sequence[Sequence[Tally]]
+) -> list[_R]:
     """Make calls that each fold some tallies. On a cluster, many small ones make a few tasks.
 
     A call goes to the worker that has all of its tallies, if one does. It must pickle.

@@ -27,7 +27,6 @@ from tests.helpers import (
     same_counts,
     sample,
     shrunk,
-    tally_of,
 )
 from tests.oracle import Oracle
 
@@ -124,7 +123,7 @@ def test_repeated_curves_of_drifting_scores_stay_within_the_budget():
     )
     for step in range(20):
         accumulator.update(labels, scores + step)
-        slabs = tally_of(accumulator.curve()).slabs
+        slabs = accumulator.curve().tally.slabs
     assert (
         sum(slab.nbytes for slab in slabs if slab.in_memory) < 16e6 < sum(s.nbytes for s in slabs)
     )

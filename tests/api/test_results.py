@@ -6,7 +6,7 @@ import json
 import os
 import pickle
 import weakref
-from dataclasses import asdict
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,7 +24,6 @@ from tests.helpers import (
     python,
     sample,
     shrunk,
-    tally_of,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarning")
@@ -75,7 +74,7 @@ class OnlyPublic(pickle.Unpickler):
 
 
 def unpickled(thing):
-    return OnlyPublic(io.BytesIO(pickle.dumps(thing))).load()
+    return pickle.loads(pickle.dumps(thing))
 
 
 @pytest.mark.parametrize("name", RESULTS)
@@ -102,7 +101,8 @@ def test_a_result_is_plain_values_and_survives_pickles_and_copies(name):
 )
 def test_an_accumulators_pickle_names_only_public_classes(make, labels, scores):
     accumulator = accumulated(make(), labels, scores)
-    assert_close(unpickled(accumulator).result().to_dict(), accumulator.result().to_dict())
+    restored = OnlyPublic(io.BytesIO(pickle.dumps(accumulator))).load()
+    assert_close(restored.result().to_dict(), accumulator.result().to_dict())
     assert repr(unpickled(make())) == repr(make())
 
 
@@ -163,12 +163,18 @@ def test_a_copy_outlives_the_curve_and_a_closed_one_pickles():
     other = copy.copy(curve)
     curve.close()
     assert other.auc() == fr.curve(Y, S).auc() and repr(unpickled(curve)) == repr(curve)
-    assert json.dumps(asdict(fr.compare(Y, S, -S, by=K)))
+
+
+def test_replacing_a_field_of_a_point_keeps_what_its_intervals_need():
+    point = fr.curve(Y, S, weight=W).best()
+    assert replace(point).interval("recall") == point.interval("recall")
+    by_hand = fr.Confusion(**point.counts)
+    assert by_hand.interval("recall") != point.interval("recall")
 
 
 def test_the_curves_of_a_pickled_result_share_one_budget():
     result = unpickled(fr.evaluate(Y, S, by=K, engine=fr.Engine(memory="70MB", threads=3)))
-    (job,) = {tally_of(own["score"]).job for own in (result, *result.slices.values())}
+    (job,) = {own["score"].tally.job for own in (result, *result.slices.values())}
     assert (job.memory, job.engine.threads) == (70_000_000, 3)
 
 
@@ -201,7 +207,7 @@ def test_by_gives_each_slice_the_result_of_its_own_rows():
         alone = fr.compare(
             Y[own], S[own], P[own, 0], cluster=(np.arange(300) // 3)[own], weight=W[own]
         )
-        assert_close(asdict(ours[0]), asdict(alone))
+        assert_close(replace(ours[0], by=()).to_dict(), alone.to_dict())
         alone = fr.grouped_auc(Y[own], S[own], K[own] // 2, weighting="pairs")
         assert ours[1].value == pytest.approx(alone.value) and ours[1].table() == alone.table()
     shown = cli(

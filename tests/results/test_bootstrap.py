@@ -12,10 +12,10 @@ from scipy import stats
 import fastroc as fr
 from fastroc.columns.order import ScoreOrder
 from fastroc.folds import steps
-from fastroc.folds.metrics import CURVE_NAMES, curve_metric
-from tests.helpers import layouts, rows, sample, shrunk, tally_of
+from fastroc.folds.metrics import CURVE_METRICS, curve_metric
+from tests.helpers import layouts, rows, sample, shrunk
 
-NAMES = [name.replace("<rate>", "0.4") for name in CURVE_NAMES[:-2]]
+NAMES = [name.replace("<rate>", "0.4") for name in CURVE_METRICS[:-2]]
 NAMES = [name for name in NAMES if not (curve_metric(name).not_redrawn or "value" in name)]
 NAMES += ["f1@threshold=0.5", "lift@top=30%"]
 quietly = pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarning")
@@ -25,7 +25,7 @@ quietly = pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarn
 @given(rows())
 def test_metrics_of_many_curves_at_once_are_those_of_one(data):
     curve = fr.curve(data.labels, data.scores)
-    running = np.cumsum(np.pad(steps.coarse(tally_of(curve)).mass, [(0, 0), (1, 0)]), axis=1)
+    running = np.cumsum(np.pad(steps.coarse(curve.tally).mass, [(0, 0), (1, 0)]), axis=1)
     for name in NAMES:
         if replicated := curve_metric(name).replicated:
             with np.errstate(all="ignore"):
@@ -37,7 +37,7 @@ def test_metrics_of_many_curves_at_once_are_those_of_one(data):
 def test_steps_hold_the_rows_in_their_ranges(data, layout):
     weights = np.ones(len(data.labels)) if data.weights is None else data.weights
     with layout, mock.patch.multiple(steps, EVERY_SCORE=0, _GROWTH=2):
-        found = steps.coarse(tally_of(fr.curve(data.labels, data.scores, weight=data.weights)))
+        found = steps.coarse(fr.curve(data.labels, data.scores, weight=data.weights).tally)
     at = found.keys.searchsorted(ScoreOrder(data.scores.dtype).keys(data.scores)).clip(
         max=len(found.keys) - 1
     )

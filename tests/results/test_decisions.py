@@ -226,7 +226,7 @@ def test_a_saved_rule_reproduces_its_counts(tmp_path_factory, data):
 @pytest.mark.parametrize(
     ("old", "new", "word"),
     [
-        ('"format": 1', '"format": 3', "newer"),
+        ('"format": 2', '"format": 3', "newer"),
         ('">="', '">"', "damaged"),
         ("0.75", "NaN", "damaged"),
         ("0.75", '"high"', "damaged"),

@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import fastroc as fr
+from fastroc.results.decisions.rule import Step
 from tests.helpers import FRAUD, cli, cli_json, sample
 
 DATA = (FRAUD, "--label", "label")
@@ -158,7 +159,7 @@ def test_sql_flags_the_same_rows(dtype, lower):
     duck = duckdb.connect()
     duck.from_arrow(table).create("t")
     for threshold in thresholds:
-        rule = fr.Rule((fr.Step(name, threshold),), None, 0, 0, lower)
+        rule = fr.Rule((Step(name, threshold),), None, 0, 0, lower)
         expected = [(k,) for k in np.flatnonzero(rule.predict(scores))]
         for database in (lite, duck):
             query = f"select k from t where {rule.to_sql()} order by k"

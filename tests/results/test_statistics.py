@@ -12,7 +12,7 @@ from sklearn import metrics
 
 import fastroc as fr
 from fastroc.folds.intervals import precision_interval
-from tests.helpers import layouts, rows, sample, shrunk, tally_of
+from tests.helpers import layouts, rows, sample, shrunk
 from tests.oracle import Oracle, influences
 
 SEEDS = st.integers(0, 2**32)
@@ -126,7 +126,7 @@ def test_average_precisions_error_matches_numerical_derivatives():
         for w in nudged
     ]
     with shrunk(slab=2):
-        interval = precision_interval(tally_of(fr.curve(labels, scores, weight=weights)), 0.95)
+        interval = precision_interval(fr.curve(labels, scores, weight=weights).tally, 0.95)
     factor = labels.sum() / (labels.sum() - 1)
     assert interval.std_error**2 == pytest.approx(factor * np.square(slopes).sum(), rel=1e-4)
 
@@ -163,7 +163,7 @@ def precision(random):
     cuts = np.linspace(9, -8, 2000)
     tpr, fpr = (np.array([NormalDist(mean).cdf(-t) for t in cuts]) for mean in (-1, 0))
     truth = np.trapezoid(0.3 * tpr / (0.3 * tpr + 0.7 * fpr + 1e-300), tpr)
-    return precision_interval(tally_of(fr.curve(*binormal(random))), 0.95), truth
+    return precision_interval(fr.curve(*binormal(random)).tally, 0.95), truth
 
 
 def clustered(random, cluster=True):

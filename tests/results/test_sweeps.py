@@ -125,7 +125,7 @@ def test_results_are_tables_in_a_notebook_and_names_stay_text():
         *(fr.sweep({name: DEPTHS[1]}), models.hull().mixture(fpr=0.3)),
     ):
         page = ElementTree.fromstring(result._repr_html_())
-        assert len(page.findall("table/tr")) > 1 and name in "".join(page.itertext()), result
+        assert len(page.findall("table/*/tr")) > 1 and name in "".join(page.itertext()), result
     assert "probabilities" in models[name].isotonic()._repr_html_()
     models.close()
     assert models._repr_html_() is None

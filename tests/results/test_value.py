@@ -115,7 +115,7 @@ def test_commands(tmp_path):
     data = (FRAUD, "--label", "label", "--score", "new_model")
     costs = ("--cost-fn", "value", "--cost-fp", 5)
     for command in ("eval", "threshold"):
-        assert "Add --value" in cli(command, *data, *costs, code=2).output
+        assert "(--value)" in cli(command, *data, *costs, code=2).output
         plot = ("--plot", tmp_path / "p.png")
         assert "value_recall" in cli(command, *data, *costs, "--value", "amount", *plot).output
     cli("eval", *data, "--value", "amount", "--save", tmp_path / "t.tally")

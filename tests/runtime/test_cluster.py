@@ -25,7 +25,6 @@ from tests.helpers import (
     same_counts,
     sample,
     shrunk,
-    tally_of,
     write_parquet,
 )
 
@@ -159,7 +158,7 @@ def test_sliced_groups_and_saved_files(engine, folder, tmp_path):
         day = fr.evaluate("y", {"m": score}, by="side", data=files[k], engine=engine)
         day.save(tmp_path / f"{k}.tally")
     merged = fr.merge(tmp_path, engine=engine)
-    assert tally_of(merged["m"]).is_remote
+    assert merged["m"].tally.is_remote
     assert_close(merged.to_dict(), fr.merge(tmp_path).to_dict())
     assert_close(fr.load(tmp_path / "2.tally", engine=engine).to_dict(), day.to_dict())
     assert_close(
@@ -191,7 +190,7 @@ def wait_until(condition):
 def test_workers_keep_only_the_tally_and_only_until_the_curve_is_closed(client, engine, folder):
     gc.collect()  # A failed job's traceback may hold on to its tasks.
     with fr.curve("y", "s", data=folder, engine=engine) as curve:
-        slabs = tally_of(curve).slabs
+        slabs = curve.tally.slabs
         assert not any(slab.in_memory for slab in slabs)
         assert len({home_of([slab]) for slab in slabs}) >= 2  # So each worker can have a part.
         wait_until(lambda: held_tasks(client) == {"merge"})

@@ -42,6 +42,7 @@ def test_the_file_is_plain_parquet(tmp_path):
     table = pq.read_table(tmp_path / "a.tally")
     assert str(table["score"].type) == "int16"
     assert table.to_pydict() == {
+        "curve": [0, 0],
         "score": [7, 2],
         "positive_rows": [2, 0],
         "negative_rows": [1, 1],
@@ -51,7 +52,13 @@ def test_the_file_is_plain_parquet(tmp_path):
         "negative_weight_squared": [4, 16],
     }
     header = json.loads(pq.read_metadata(tmp_path / "a.tally").metadata[b"fastroc"])
-    assert (header["format"], header["positive"], header["rows"]) == (1, "a", 4)
+    (entry,) = header["curves"]
+    assert (header["format"], header["kind"], entry["positive"], entry["rows"]) == (
+        2,
+        "curve",
+        "a",
+        4,
+    )
 
 
 def test_merging_widens_types_and_weights(tmp_path):
@@ -85,7 +92,7 @@ def test_merges_that_would_be_wrong_are_refused():
 def test_newer_and_foreign_files_are_refused(tmp_path):
     path = tmp_path / "a.tally"
     fr.curve([0, 1], [0.5, 1.5]).save(path)
-    path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 3'))
+    path.write_bytes(path.read_bytes().replace(b'"format": 2', b'"format": 3'))
     with pytest.raises(fr.InputError, match="a.tally.*newer"):
         fr.load(path)
     with pytest.raises(fr.InputError, match="not a saved tally"):

@@ -14,15 +14,15 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import fastroc as fr
+from fastroc.columns.counts import RowCounts
 from fastroc.columns.order import ScoreOrder
-from fastroc.results.curve_state import CurveState, Description
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import ScoreRows, from_score_rows
 from fastroc.tally.merging import Writer
 from fastroc.tally.placements import IN_CACHE, ranks_within
 from fastroc.tally.tally import Tally
 from fastroc.tally.unsorted import Unsorted
-from tests.helpers import layouts, rows, sample, shrunk, tally_of
+from tests.helpers import layouts, rows, sample, shrunk
 from tests.oracle import Oracle, upper_hull
 
 
@@ -126,7 +126,7 @@ def test_counts_past_32_bits_stay_exact(slab):
         job = Job(None)
         scored = ScoreRows(np.array([4.0, 3, 2, 1]), [np.array(table)], ScoreOrder(np.dtype("f8")))
         tally = Tally(from_score_rows(scored, Writer(job, job.shelf)), scored.order, False, job)
-        curve = fr.Curve(CurveState(tally, Description("score", 1, sum(map(sum, table)), 0)))
+        curve = fr.Curve(tally, "score", 1, RowCounts(sum(map(sum, table))))
         doubled = fr.merge([curve, curve])
     tp, fp = (np.cumsum([0, *column]).tolist() for column in zip(*table, strict=True))
     won = sum(n * (2 * above + p) for (p, n), above in zip(table, tp, strict=False))
@@ -156,7 +156,7 @@ def test_a_spilled_curve_pickles_whole():
     data = sample(200)
     with shrunk(spill=True):
         curve = fr.curve(*data[:2], weight=data.weights)
-    assert not any(slab.in_memory for slab in tally_of(curve).slabs)
+    assert not any(slab.in_memory for slab in curve.tally.slabs)
     assert_is(pickle.loads(pickle.dumps(curve)), Oracle(*data), True)
 
 
@@ -174,7 +174,7 @@ def test_corners_are_the_points_without_the_inside_of_runs_of_negatives(form, se
     scores, labels = random.integers(0, span, count), random.random(count) < 0.08
     labels[[scores.argmin(), scores.argmax()]] = seed % 2, seed // 2 % 2
     with shrunk(batch=5000, slab=2000) if form != "packed" else contextlib.nullcontext():
-        (slab,) = tally_of(fr.curve(labels, scores.astype("i4"))).slabs[:1]
+        (slab,) = fr.curve(labels, scores.astype("i4")).tally.slabs[:1]
     assert form_of(slab) == form
     few, every = (slab.points(3, 5, np.empty, corners=corners) for corners in (True, False))
     gains = np.diff(every.tp) > 0
@@ -197,7 +197,7 @@ def test_bitmaps_match_the_definition_before_and_after_sorting(seed, prevalence)
     oracle = Oracle(labels, scores, None)
     with shrunk(batch=200, slab=150):
         curve = fr.curve(labels, scores)
-    assert "bitmap" in map(form_of, tally_of(curve).slabs)
+    assert "bitmap" in map(form_of, curve.tally.slabs)
     with mock.patch("fastroc.tally.unsorted.sort_pairs", side_effect=AssertionError):
         assert curve.auc() == float(oracle.auc())
         assert curve.average_precision() == pytest.approx(float(oracle.average_precision()))
@@ -213,7 +213,7 @@ def test_bitmaps_match_the_definition_before_and_after_sorting(seed, prevalence)
 def test_threads_that_ask_for_every_score_at_once_get_them_sorted():
     labels, scores = np.arange(600_000) % 30 == 0, 1 + sample(600_000).scores.astype("f4")
     curve = fr.curve(labels, scores)
-    assert "bitmap" in map(form_of, tally_of(curve).slabs)
+    assert "bitmap" in map(form_of, curve.tally.slabs)
     with ThreadPoolExecutor(4) as pool:
         for cuts in pool.map(lambda _: curve.counts().thresholds, range(4)):
             assert np.array_equal(cuts[::-1], np.unique(scores))
@@ -223,7 +223,7 @@ def test_threads_that_ask_for_every_score_at_once_get_them_sorted():
 def test_rows_ranked_in_rough_order_of_score_get_their_own_ranks(dtype):
     labels, scores, _ = sample(200_000)
     labels, scores = labels.astype(bool), (scores.round(6) - 0.5).astype(dtype)
-    ranks = ranks_within(tally_of(fr.curve(labels, scores)), 2**30)
+    ranks = ranks_within(fr.curve(labels, scores).tally, 2**30)
     assert min(len(scores), ranks.masses.size) >= IN_CACHE
     found = ranks.above(scores, labels.view("u1"), np.empty(len(scores)))
     for own in (labels, ~labels):

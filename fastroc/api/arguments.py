@@ -1,0 +1,178 @@
+"""The calling convention: from the arguments that every entry point takes to decoders."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastroc._text import listing
+from fastroc.columns.affixes import readings
+from fastroc.columns.categories import MOST_CLASSES, ClassLabels, ClassList
+from fastroc.columns.decoders import Decoder, Scores
+from fastroc.columns.devices import on_host
+from fastroc.columns.matrices import ListLength, OneHot, ScoreMatrix
+from fastroc.columns.numeric import common_type
+from fastroc.errors import InputError
+from fastroc.readers.feed import Feed
+from fastroc.readers.inputs import Inputs
+from fastroc.readers.outputs import list_width, matrix_columns
+
+
+def name_of(column: Any, default: str) -> str:
+    """Return a column's name: itself, or that of a series, or else `default`."""
+    name = column if isinstance(column, str) else getattr(column, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
+def named_columns(given: Any, role: str, data: Any) -> dict[Any, Any]:
+    """Read one column, a list of columns, a mapping or a data frame as a mapping by name."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif hasattr(given, "columns") and len(getattr(given, "shape", ())) == 2:
+        pairs = [(name, given[name]) for name in getattr(given, "column_names", given.columns)]
+    elif isinstance(given, list | tuple) and (data is not None or all(map(_is_column, given))):
+        pairs = [(name_of(column, f"{role}_{k}"), column) for k, column in enumerate(given)]
+    else:
+        pairs = [(name_of(given, role), given)]
+    if not pairs:
+        raise InputError(f"Give at least one {role} column.")
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(f"The {role} columns {listing(name for name, _ in pairs)} repeat a name.")
+    return dict(pairs)
+
+
+def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list[Decoder]:
+    """Return the decoder of a matrix of scores, or one for each class's column."""
+    headers = list(getattr(scores, "column_names", getattr(scores, "columns", ())))
+    columns = _separate(scores, "score", data, headers != list(range(len(headers))))
+    if columns is None:
+        return [ScoreMatrix(scores, known, least)]
+    if len(columns) < least:
+        raise InputError("Give a score column for each class, or the name of one list column.")
+    keyed = isinstance(scores, Mapping)
+    offers, numbers = readings(list(columns)), list(range(len(columns)))
+    numbered = next((offer for offer in offers if set(offer) == set(numbers)), None)
+    if known.given is None and (keyed or numbered):
+        known.default_to(columns if keyed else numbers)
+        known.is_reordered = not keyed and numbered != numbers
+    known.by_position(len(columns), offers)
+    aligned = (
+        _aligned(columns, known, "score", keyed=keyed)
+        if not known.is_by_position
+        else columns.values()
+    )
+    decoders: list[Decoder] = [Scores(column) for column in aligned]
+    decoders[0].learnt = known
+    return decoders
+
+
+def truth_decoder(label: Any, known: ClassList, data: Any) -> Decoder:
+    """Return the decoder of each row's one class, whether it is named or one-hot."""
+    if data is not None:
+        width = list_width(label, "label", data) if isinstance(label, str) else None
+        return OneHot(label, known) if width and width > 1 else ClassLabels(label, known)
+    shape = (
+        np.shape(on_host(label[:1]))
+        if isinstance(label, list | tuple)
+        else getattr(label, "shape", ())
+    )
+    if len(shape) != 2 or max(shape[1:]) < 2:
+        return ClassLabels(label, known)
+    if hasattr(label, "columns"):
+        known.default_to(getattr(label, "column_names", label.columns))
+    return OneHot(label_matrix(label, known), known)
+
+
+def label_decoders(labels: Any, known: ClassList, inputs: Inputs) -> Decoder | list[Decoder]:
+    """As `score_decoders`, for rows that can have several labels."""
+    columns = _separate(labels, "label", inputs.data, hasattr(labels, "columns"))
+    if columns is None:
+        return inputs.label_sets(labels, known)
+    known.default_to(columns)
+    return [inputs.one_of_several(column) for column in _aligned(columns, known, "label")]
+
+
+def label_matrix(labels: Any, known: ClassList) -> Any:
+    """Return labels that have a column per class as one matrix, and others as they are."""
+    columns = _separate(labels, "label", None, hasattr(labels, "columns"))
+    if columns is None:
+        return labels
+    aligned = [np.asanyarray(on_host(column)) for column in _aligned(columns, known, "label")]
+    if len(shapes := {column.shape for column in aligned}) > 1:
+        raise InputError(f"The label columns have the shapes {listing(shapes)}. Give them one.")
+    return (np.ma if any(map(np.ma.is_masked, aligned)) else np).stack(aligned, axis=1)
+
+
+def class_feed(
+    scores: list[Decoder], label: Decoder | list[Decoder], inputs: Inputs, *, copies: int
+) -> Feed:
+    """Scores are compared across columns, so they all get one type. A batch is held in `copies`."""
+    feed = Feed(inputs, score=scores, label=label)
+    dtype = common_type(decoder.dtype for decoder in scores)
+    for decoder in scores:
+        decoder.dtype = dtype
+    reader = feed.reader
+    if reader.row_bytes > MOST_CLASSES and not reader.share and isinstance(scores[0], ScoreMatrix):
+        # Too long a row is refused for that, before a budget is found too small for it.
+        for load in itertools.islice(reader.read(reader.parts[0], 1), 1):
+            if (raw := load()).rows and raw.columns[0].null is None:
+                scores[0].decode(raw.columns[0], raw.origin, (0, 0))
+    reader.row_bytes *= copies
+    return feed
+
+
+def output_columns(given: Any, role: str, data: Any) -> tuple[dict[Any, Any], list[Decoder]]:
+    """Return a column for each output, by name, and any decoder that checks their number."""
+    if isinstance(given, str) and data is not None:
+        if (width := list_width(given, role, data)) is None:
+            return {given: given}, []
+        return {k: f"{given}[{k}]" for k in range(width)}, [ListLength(given, role, width)]
+    if data is not None or isinstance(given, Mapping) or hasattr(given, "columns"):
+        return named_columns(given, role, data), []
+    return matrix_columns(given, role), []
+
+
+def _separate(given: Any, role: str, data: Any, named_frame: bool) -> dict[Any, Any] | None:
+    """Return the columns of an argument that has one per class, or None if it is a matrix."""
+    is_names = isinstance(given, list | tuple) and data is not None
+    separate = is_names or named_frame or isinstance(given, Mapping)
+    return named_columns(given, role, data) if separate else None
+
+
+def _aligned(
+    columns: dict[Any, Any], known: ClassList, role: str, *, keyed: bool = False
+) -> list[Any]:
+    """Put columns in the classes' order: by name if they are named for them, else as they are."""
+    if len(known) != len(columns):
+        raise InputError(
+            f"There are {len(known):,} classes but {len(columns):,} {role} columns. "
+            "Give one per class."
+        )
+    names = [name if keyed or isinstance(name, str) else None for name in columns]
+    is_plain = not keyed and list(columns) == list(range(len(columns)))  # A frame's default names.
+    if not is_plain and (order := _order(list(columns), known)) is not None:
+        return [list(columns.values())[k] for k in order]
+    places = known.look_up(names, textual=False).tolist()
+    for k, (name, place) in enumerate(zip(names, places, strict=True)):
+        if place not in (k, -1):
+            raise InputError(
+                f"The {role} column {name!r} stands where the class {(known.given or [])[k]!r} "
+                "belongs. Put the columns in the classes' order, or name each for its class."
+            )
+    return list(columns.values())
+
+
+def _order(names: list[Any], known: ClassList) -> list[int] | None:
+    """Return each class's column, if the names match. Labels' columns may have affixes too."""
+    for classes in [known, *map(ClassList, readings(known.given or ()))]:
+        for stems in [names, *readings(names)]:
+            places = classes.look_up(stems, textual=False)
+            if sorted(places.tolist()) == list(range(len(places))):
+                return list(np.argsort(places).tolist())
+    return None
+
+
+def _is_column(item: Any) -> bool:
+    is_sized = hasattr(item, "__len__") and getattr(item, "ndim", 1) > 0
+    return is_sized and not isinstance(item, str | bytes)

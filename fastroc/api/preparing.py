@@ -1,0 +1,65 @@
+"""Entry points for before a job: look at the data, check the outputs, compile the kernels."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fastroc._output import PathLike, address_of, check_target, exists, protect
+from fastroc.errors import InputError
+from fastroc.readers.source import as_source
+from fastroc.readers.sql import SHARE, Query
+from fastroc.runtime.config import Engine
+from fastroc.runtime.job import Job
+
+
+def columns_of(data: Any) -> tuple[str, list[tuple[str, str]]]:
+    """Return a name for some files or a query, and each column with its type.
+
+    `data` can be a `Source`, and then has the columns of its `join` too.
+    """
+    from fastroc.readers.files import describe_columns
+
+    source = as_source(data)
+    if isinstance(source.data, Query):
+        name, columns = "The query", [(field.name, str(field.type)) for field in source.data.schema]
+    else:
+        name, columns = describe_columns(source)
+    if source.on is None:
+        return name, columns
+    other, more = columns_of(source.join)
+    return f"{name} with {other}", columns + [
+        column for column in more if column[0] not in source.on
+    ]
+
+
+def query(sql: str, *, engine: Engine | None = None, joined: bool = False) -> Query:
+    """Return a DuckDB query, to pass as `data=`. DuckDB keeps to half of the engine's memory.
+
+    If the rows will be `joined`, it leaves half of that to the join. Any statements before the
+    last are run at once. `close()` frees the database.
+    """
+    job, share = Job(engine), SHARE / 2 if joined else SHARE
+    return Query(sql, job.allowance._replace(memory=int(job.memory * share)))
+
+
+def check_outputs(outputs: Iterable[PathLike], inputs: Sequence[PathLike] = ()) -> None:
+    """Refuse, before any work, outputs that cannot be written or would replace an input."""
+    if "-" in inputs:
+        protect(0)
+    outputs = list(outputs)
+    targets = {check_target(path): path for path in outputs}
+    if len(targets) < len(outputs):
+        raise InputError("Two outputs have the same path. Give each a name of its own.")
+    if inputs and any(map(exists, outputs)):
+        from fastroc.readers.listing import list_files
+
+        for file in (file for path in inputs for file in list_files([path], None)):
+            if path := targets.get(address_of(file.filesystem, file.path)):
+                raise InputError(f"The output {path} is also an input. Write it somewhere else.")
+
+
+def warmup() -> list[Path]:
+    """Compile and cache the kernels that did not come ready for this machine. Return all files."""
+    from fastroc.jit.build import warm_up
+
+    return warm_up()

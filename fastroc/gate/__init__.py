@@ -1,0 +1,1 @@
+"""The gate: requirements that must hold overall and in every slice."""

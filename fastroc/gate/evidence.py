@@ -1,0 +1,78 @@
+"""`Evidence`: the curves that a gate judges, gathered for all the rows and for each slice."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fastroc._text import listing
+from fastroc.columns.counts import RowCounts
+from fastroc.columns.slices import SliceKey
+from fastroc.errors import InputError
+from fastroc.results.comparison import Comparison, require_comparable
+from fastroc.results.curve import Curve
+from fastroc.results.decisions.rule import Rule
+from fastroc.results.evaluation import Evaluation
+from fastroc.results.ranking import possible_positives
+
+
+class Evidence(NamedTuple):
+    """What a gate has of all the rows, or of a slice."""
+
+    curve: Curve
+    baseline: Curve | None
+    paired: Comparison | None  # Without it, the baseline's rows count as independent.
+    rule: Rule | None
+    rule_curves: Mapping[str | None, Curve]
+
+    @property
+    def curves(self) -> list[Curve]:
+        """Every curve that it has."""
+        baseline = [] if self.baseline is None else [self.baseline]
+        return [self.curve, *baseline, *self.rule_curves.values()]
+
+
+class Roles(NamedTuple):
+    """Some curves, and which of their models plays each role in a gate."""
+
+    curves: Evaluation
+    score: str
+    baseline: str | None
+    rule_models: Mapping[str | None, str]  # As from `Rule.matched`.
+    paired: Comparison | None = None
+
+
+def gather(
+    roles: Roles, rule: Rule | None, earlier: Mapping[SliceKey, Curve]
+) -> dict[SliceKey, Evidence]:
+    """Return the evidence under each slice's key. `earlier` is a baseline of other rows."""
+    tests = {} if roles.paired is None else {(): roles.paired, **roles.paired.slices}
+    found = {}
+    for key, part in roles.curves.parts.items():
+        baseline = earlier.get(key) if roles.baseline is None else part[roles.baseline]
+        found[key] = Evidence(
+            part[roles.score], baseline, tests.get(key), rule, part.pick(roles.rule_models)
+        )
+    whole = found[()].curve
+    if earlier:
+        require_comparable(whole, earlier[()])
+    for key, before in earlier.items():
+        if key not in found:  # A slice that has vanished is an outage, and must not pass unseen.
+            counts = RowCounts(lost_positives=possible_positives(before))
+            gone = Curve(whole.tally.emptied(), whole.name, whole.positive, counts, before.scope)
+            found[key] = Evidence(gone, before, None, rule, dict.fromkeys(roles.rule_models, gone))
+    return found
+
+
+def baseline_by_slice(baseline: Evaluation, model: str, by: Sequence[str]) -> dict[SliceKey, Curve]:
+    """Return the curves of a baseline that has rows of its own: its only model's, or `model`'s."""
+    if len(baseline) == 1:
+        (model,) = baseline
+    if not by:
+        return {(): baseline[model]}
+    if sorted(by) != sorted(baseline.by):
+        raise InputError(
+            f"The baseline is sliced by {listing(baseline.by) or 'nothing'}, and the rows to check "
+            f"by {listing(by)}. Save both with the same slices (--save-all), or neither."
+        )
+    order = [baseline.by.index(name) for name in by]
+    slices = {tuple(key[k] for k in order): part[model] for key, part in baseline.slices.items()}
+    return slices | {(): baseline[model]}

@@ -1,0 +1,138 @@
+"""The requirements of a gate. They are parsed, never evaluated as code."""
+
+import math
+import operator
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from fastroc._text import quoted
+from fastroc.errors import InputError
+from fastroc.folds.arguments import WEIGHT_NOISE
+from fastroc.folds.curve_metric import both_classes
+from fastroc.folds.estimates import Estimate, estimate
+from fastroc.folds.matrix_metrics import is_matrix_metric, matrix_metric
+from fastroc.folds.metrics import curve_metric
+from fastroc.gate.evidence import Evidence
+from fastroc.results.applying_rules import apply_rule
+from fastroc.results.comparison import unpaired
+from fastroc.results.curve import Curve
+
+_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+COUNTS = ("rows", "dropped", "positives", "negatives")
+_FORM = re.compile(
+    r"\s*(delta\.)?([^<>\s]+?)(?:\.(low|high))?\s*(>=|<=|>|<)\s*"
+    r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*"
+)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """`[delta.]metric[.low|.high] op number`."""
+
+    text: str
+    delta: bool
+    metric: str
+    end: str | None
+    op: str
+    bound: float
+    of_rule: bool = False  # Whether its metric is a matrix metric, under the rule.
+
+    @classmethod
+    def parse(cls, text: str, *, baseline: bool, clustered: bool, ruled: bool) -> "Requirement":
+        """Read a requirement, refusing one that the other flags leave no way to measure."""
+        match = _FORM.fullmatch(text) if isinstance(text, str) else None
+        if match is None:
+            raise InputError(
+                f"Cannot read the requirement {quoted(text)}. Write a metric, one of >= <= > <, "
+                "and a number, as in 'auc >= 0.8', 'auc.low >= 0.78' or 'delta.auc >= 0'."
+            )
+        delta, metric, end, op, bound = match.groups()
+        of_rule = ruled and is_matrix_metric(metric)
+        if not of_rule and (metric not in COUNTS or delta or end):
+            curve_metric(metric)
+        problem = None
+        if of_rule and (delta or (end and not matrix_metric(metric).share)):
+            problem = f"cannot be measured under a rule. Write {metric}@threshold= with its number"
+        elif delta and not baseline:
+            problem = "compares with a baseline. Name it with baseline= (--baseline)"
+        elif delta and end and metric != "auc":
+            problem = "needs a paired interval, which only auc has. Use delta.auc.low"
+        elif end and not delta and clustered:
+            problem = (
+                "would ignore cluster= (--cluster), which applies to delta.auc intervals alone"
+            )
+        if problem:
+            raise InputError(f"The requirement {quoted(text)} {problem}.")
+        return cls(text.strip(), bool(delta), metric, end, op, float(bound), of_rule)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether it needs a test of the difference."""
+        return self.delta and self.end is not None
+
+    def measure(self, evidence: Evidence, level: float) -> tuple[float, str | None]:
+        """Return the measured value and, if that is NaN, why."""
+        found = self._estimate(evidence, level if self.end else None)
+        value = {None: found.value, "low": found.low, "high": found.high}[self.end]
+        if value is None or math.isnan(value):
+            return math.nan, found.why_undefined
+        return value, None
+
+    def holds(self, value: float) -> bool:
+        """Say whether a value passes. NaN never does."""
+        return bool(_OPERATORS[self.op](value, self.bound))
+
+    def _estimate(self, evidence: Evidence, level: float | None) -> Estimate:
+        curve, baseline = evidence.curve, evidence.baseline
+        if self.of_rule and evidence.rule:
+            return apply_rule(evidence.rule, evidence.rule_curves).estimate(self.metric, level)
+        if self.metric in COUNTS:
+            return Estimate(getattr(curve, self.metric))
+        if self.delta and baseline is None:
+            return _undefined("the baseline has no such slice")
+        if lack := self._lacking_class(curve):
+            return _undefined(lack)
+        if not self.delta or baseline is None:
+            return estimate(curve.tally, self.metric, level)
+        if lack := self._lacking_class(baseline):
+            return _undefined(f"in the baseline, {lack}")
+        if level is not None:
+            return (evidence.paired or unpaired(curve, baseline, level)).gap
+        return _change(self.metric, curve, baseline)
+
+    def _lacking_class(self, curve: Curve) -> str | None:
+        """Average precision is 1 without negatives, but shows nothing. A fixed threshold does."""
+        has_threshold = curve_metric(self.metric).threshold is not None
+        return None if has_threshold else both_classes(curve.tally)
+
+
+def _undefined(why: str) -> Estimate:
+    return Estimate(math.nan, why_undefined=why)
+
+
+def _change(metric: str, curve: Curve, baseline: Curve) -> Estimate:
+    ours, theirs = estimate(curve.tally, metric), estimate(baseline.tally, metric)
+    change = ours.value - theirs.value
+    is_summed = metric == "average_precision" or curve_metric(metric).not_redrawn
+    if abs(change) < WEIGHT_NOISE and (curve.tally.weighted or is_summed):
+        change = 0.0  # Equal models, summed in different orders.
+    return Estimate(change, why_undefined=theirs.why_undefined or ours.why_undefined)
+
+
+def parse_requirements(
+    texts: Any, *, baseline: bool, clustered: bool, ruled: bool
+) -> list[Requirement]:
+    """Read one requirement or several, before any data is read."""
+    texts = list(texts) if hasattr(texts, "__iter__") and not isinstance(texts, str) else [texts]
+    if not texts:
+        raise InputError("A gate needs at least one requirement, such as 'auc >= 0.8'.")
+    found = [
+        Requirement.parse(text, baseline=baseline, clustered=clustered, ruled=ruled)
+        for text in texts
+    ]
+    if clustered and not any(requirement.is_paired for requirement in found):
+        raise InputError(
+            "cluster= (--cluster) applies to delta.auc.low and delta.auc.high. Require one."
+        )
+    return found

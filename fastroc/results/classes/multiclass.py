@@ -1,0 +1,220 @@
+"""`Multiclass`: one true class per row, and a score per class."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastroc import _text
+from fastroc._output import PathLike
+from fastroc._types import Array
+from fastroc.columns.counts import RowCounts
+from fastroc.errors import warn_undefined
+from fastroc.folds import arguments
+from fastroc.reducers.classes import ClassScores
+from fastroc.results.classes.confusion_matrix import RATES, ConfusionMatrix
+from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
+from fastroc.results.table import Table, arrow_column, arrow_table
+from fastroc.runtime.job import Job
+from fastroc.storage.records import Record
+
+_AVERAGES = ("macro", "weighted", "micro")
+_PAIR_AVERAGES = ("macro", "weighted")
+_MOST_PAIRS = 5000
+_PAIR_BYTES = 100  # For each row of the table of pairs, while it is made.
+
+
+class Multiclass(PerClass):
+    """One true class per row, and a score per class. Make one with `fastroc.multiclass`.
+
+    Attributes:
+        normalized: Whether every row of scores sums to 1. If not, softmax may give other AUCs.
+    """
+
+    def __init__(self, classes: Sequence[Any], scores: ClassScores, row_counts: RowCounts) -> None:
+        super().__init__(classes, scores.tallies, row_counts)
+        self.ranks, self.normalized, self._wins = scores.ranks, scores.normalized, scores.wins
+        self._confusion = ConfusionMatrix(scores.matrix, classes, row_counts)
+
+    @classmethod
+    def of_record(cls, record: Record) -> "Multiclass":
+        """Undo `save`."""
+        tallies, details = [curve.tally for curve in record.curves], record.details
+        mass, cells = np.float64 if tallies[0].weighted else np.int64, details["cells"]
+        matrix = np.zeros((len(tallies), len(tallies)), mass)
+        matrix[cells["label"], cells["predicted"]] = cells["count"]
+        ranks = np.array(details["ranks"], mass)
+        scores = ClassScores(tallies, matrix, ranks, details["normalized"], None)
+        return cls([curve.positive for curve in record.curves], scores, record.curves[0].counts)
+
+    @property
+    def has_pairs(self) -> bool:
+        """Whether one-vs-one can be asked for. After loading or merging, it cannot."""
+        return self._wins is not None
+
+    @property
+    def looks_like_logits(self) -> bool:
+        """Whether softmax is worth suggesting. It never is with `lower`."""
+        return not (self.normalized or (self.first.is_open and self.first.tally.order.lower))
+
+    def auc(self, *, strategy: str = "ovr", average: str | None = "macro") -> Any:
+        """Return the one-vs-rest ("ovr") or Hand and Till's one-vs-one ("ovo") AUC.
+
+        `average` is "macro", "weighted" or, for "ovr" only, "micro" or None for one per class.
+        A class without rows is left out, with a warning.
+        """
+        arguments.choice("strategy", strategy, ("ovr", "ovo"))
+        arguments.choice(
+            "average", average, (*_AVERAGES, None) if strategy == "ovr" else _PAIR_AVERAGES
+        )
+        against_the_rest = self.average("auc", average, warn=True)
+        return against_the_rest if strategy == "ovr" else self.one_vs_one(average)
+
+    def average_precision(self, *, average: str | None = "macro") -> Any:
+        """Return the one-vs-rest average precision, averaged as in `auc`."""
+        arguments.choice("average", average, (*_AVERAGES, None))
+        return self.average("average_precision", average, warn=True)
+
+    def table(self) -> Any:
+        """Return a `pyarrow.Table` with a row per class. `undefined` explains any null."""
+        return self.class_table().to_arrow()
+
+    def pairwise(self) -> Any:
+        """Return a `pyarrow.Table` of every pair of classes, hardest first.
+
+        `auc_a` ranks the pair's rows by the column of `class_a`, and `auc_b` by that of
+        `class_b`; `auc` is their mean.
+        """
+        count = len(self) * (len(self) - 1) // 2
+        job = self.first.tally.job if self.first.is_open else Job(None)
+        job.require_room(
+            _PAIR_BYTES * count + 16 * len(self) ** 2,
+            f"The table of {count:,} pairs of classes",
+            "Raise memory=, or see the hardest pairs in to_dict().",
+        )
+        return self.hardest_pairs(count)
+
+    def top_k_accuracy(self, k: int) -> float:
+        """Return the share of rows whose class is among the `k` best. The first wins ties."""
+        within, total = self.ranks[: arguments.whole("k", k, 1)].sum(), self.ranks.sum()
+        if not total:
+            warn_undefined("top_k_accuracy is undefined: there are no rows with any weight.")
+            return math.nan
+        return float(within / total)
+
+    def confusion_matrix(self) -> ConfusionMatrix:
+        """Return the confusion matrix of predicting each row's top-scoring class."""
+        return self._confusion
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.tally` file, for `fastroc.load` and `merge`. One-vs-one is not kept."""
+        matrix = self._confusion.matrix
+        truth, guess = np.nonzero(matrix)
+        cells = {
+            "label": truth.tolist(),
+            "predicted": guess.tolist(),
+            "count": matrix[truth, guess].tolist(),
+        }
+        self._save(
+            path,
+            "multiclass",
+            {"normalized": self.normalized, "ranks": self.ranks.tolist(), "cells": cells},
+        )
+
+    def notes(self) -> list[str]:
+        """Return what `fastroc multiclass` warns of."""
+        note = "Rows of scores do not sum to 1, and are ranked as given; for logits, add --softmax."
+        return [note] if self.looks_like_logits else []
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `fastroc multiclass --json` prints."""
+        return _text.document(
+            {
+                **self.row_counts.to_dict(),
+                "classes": self.classes,
+                **self.averages(),
+                "top_k_accuracy": self.top_accuracies(),
+                "normalized": self.normalized,
+                "table": self.class_table().to_rows(),
+                "pairwise": self.hardest_pairs(_MOST_PAIRS).to_pylist() if self.has_pairs else None,
+                "confusion_matrix": self._confusion.summary(),
+                "undefined": self.absent(),
+            }
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.has_pairs:  # Or an accumulator's result would take all its rows along.
+            self._pair_aucs()
+        return self.__dict__
+
+    def __repr__(self) -> str:
+        note = "; rows do not sum to 1, so consider softmax=True" if self.looks_like_logits else ""
+        return f"Multiclass({self._in_brief()}{note})"
+
+    # The parts of its summaries.
+
+    def averages(self) -> dict[str, dict[str, float]]:
+        """Return each kind of average of each metric."""
+        pairs = {
+            how: self.one_vs_one(how) if self.has_pairs else math.nan for how in _PAIR_AVERAGES
+        }
+        return self._averages(_AVERAGES) | {"auc_ovo": pairs}
+
+    def absent(self) -> dict[str, str]:
+        """Return why each value that needs the rows is missing, if they are."""
+        return {} if self.has_pairs else dict.fromkeys(("auc_ovo", "pairwise"), NEEDS_ROWS)
+
+    def top_accuracies(self) -> dict[int, float]:
+        """Return the top-k accuracy for the usual k."""
+        return {k: self.top_k_accuracy(k) for k in (1, 2, 3, 5) if k < len(self)}
+
+    def class_table(self) -> Table:
+        """Return the rows of `table`."""
+        return self._class_table([one.rates(*RATES) for one in self._confusion.values()])
+
+    def one_vs_one(self, average: str | None) -> float:
+        """Return Hand and Till's AUC, without a warning for the classes that are left out."""
+        support = np.array([curve.positives for curve in self.values()], np.float64)
+        total = mass = 0.0
+        for a, aucs in self._pairs():
+            weights = support[a] + support[a + 1 :] if average == "weighted" else np.ones(len(aucs))
+            total, mass = total + np.nansum(aucs * weights), mass + weights[~np.isnan(aucs)].sum()
+        return float(total / mass) if mass else math.nan
+
+    def hardest_pairs(self, most: int) -> Any:
+        """Return the first rows of `pairwise`, without ever holding all the pairs."""
+        size, held = len(self), 0
+        aucs, cells = [np.empty(0)], [np.empty(0, np.int64)]
+        for a, later in self._pairs():
+            aucs.append(later)
+            cells.append(np.arange(a * size + a + 1, (a + 1) * size))
+            held += len(later)
+            if held > 8 * most or a == size - 1:
+                joined = np.concatenate(aucs)
+                hardest = np.argsort(joined, kind="stable")[:most]
+                aucs, cells, held = [joined[hardest]], [np.concatenate(cells)[hardest]], 0
+        first, second = np.divmod(cells[0], size)
+        wins, names = self._pair_aucs(), arrow_column(self.classes)
+        return arrow_table(
+            {
+                "class_a": names.take(arrow_column(first)),
+                "class_b": names.take(arrow_column(second)),
+                "auc": aucs[0],
+                "auc_a": wins[first, second],
+                "auc_b": wins[second, first],
+            }
+        )
+
+    def _pair_aucs(self) -> Array:
+        """An accumulator's result works these out on first use."""
+        if self._wins is None:
+            raise without_rows("One-vs-one")
+        if callable(self._wins):
+            self._wins = self._wins()
+        return self._wins
+
+    def _pairs(self) -> Iterator[tuple[int, Array]]:
+        """Yield each class with its AUC against every later one. All at once, they may not fit."""
+        wins = self._pair_aucs()
+        return ((a, (wins[a, a + 1 :] + wins[a + 1 :, a]) / 2) for a in range(len(wins)))

@@ -1,0 +1,197 @@
+"""`Multilabel`: any number of true labels per row, and a score per label."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastroc import _text
+from fastroc._output import PathLike
+from fastroc.columns.counts import RowCounts
+from fastroc.columns.labels import positive_label
+from fastroc.errors import InputError, warn_undefined
+from fastroc.folds import arguments
+from fastroc.folds.metrics import DEFAULT_METRICS
+from fastroc.reducers.labels import LabelScores, subset_accuracy
+from fastroc.results.base import Shown
+from fastroc.results.classes.confusion_matrix import RATES, EachClass
+from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
+from fastroc.results.decisions.confusion import OperatingPoint, added
+from fastroc.results.table import Name, Table, masses
+from fastroc.storage.records import Record, decoded, encoded
+from fastroc.tally.tally import run_where_stored
+
+_AVERAGES = ("macro", "weighted", "micro", "samples")
+
+
+class LabelDecisions(EachClass[OperatingPoint], Shown):
+    """A mapping from label to its `Confusion` at a threshold."""
+
+    _noun = "label"
+
+    def __init__(self, points: Mapping[Any, OperatingPoint], subset_accuracy: float | None) -> None:
+        self._items, self._subset_accuracy = dict(points), subset_accuracy
+
+    @property
+    def hamming_loss(self) -> float:
+        """The share of (row, label) decisions that are wrong."""
+        total = added(list(self.values()))
+        return (total.fp + total.fn) / (total.positives + total.negatives or math.nan)
+
+    @property
+    def subset_accuracy(self) -> float:
+        """The share of rows in which every label is right. Loading and merging do not keep it."""
+        if self._subset_accuracy is None:
+            raise without_rows("Subset accuracy")
+        return self._subset_accuracy
+
+    def rates(self) -> dict[str, float | None]:
+        """Return both of those by name, with None for one that is absent."""
+        return {"hamming_loss": self.hamming_loss, "subset_accuracy": self._subset_accuracy}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return both rates, and each label's counts and metrics under "table"."""
+        table = [{"class": name, **point.place, **point.summary()} for name, point in self.items()]
+        undefined = {name: NEEDS_ROWS for name, rate in self.rates().items() if rate is None}
+        return _text.strict_dict({**self.rates(), "table": table, "undefined": undefined})
+
+    def overview(self) -> Table:
+        """Return each label's counts and rates."""
+        return Table(
+            [
+                {"class": Name(name), **masses(point.counts), **point.rates(*RATES)}
+                for name, point in self.items()
+            ]
+        )
+
+    def __repr__(self) -> str:
+        rates = ", ".join(f"{name}={_text.rate(rate)}" for name, rate in self.rates().items())
+        return f"LabelDecisions({len(self):,} labels, {rates})"
+
+
+class Multilabel(PerClass):
+    """Any number of true labels per row, and a score per label. See `fastroc.multilabel`."""
+
+    _noun = "label"
+
+    def __init__(
+        self, classes: Sequence[Any], scores: LabelScores, row_counts: RowCounts, positive: Any
+    ) -> None:
+        super().__init__(classes, scores.tallies, row_counts)
+        self.positive = positive_label(positive)  # The value that marks a label as true.
+        self._samples, self._rows = scores.samples, scores.rows
+
+    @classmethod
+    def of_record(cls, record: Record) -> "Multilabel":
+        """Undo `save`."""
+        scores = LabelScores([curve.tally for curve in record.curves])
+        classes, positive = [curve.positive for curve in record.curves], record.details["positive"]
+        return cls(classes, scores, record.curves[0].counts, decoded(positive))
+
+    def auc(self, *, average: str | None = "macro") -> Any:
+        """Return the AUC: "macro", "weighted", "micro", "samples", or with None one per label.
+
+        A label, or for "samples" a row, where it is undefined is left out, with a warning.
+        """
+        return self.average("auc", average, warn=True)
+
+    def average_precision(self, *, average: str | None = "macro") -> Any:
+        """Return the average precision, averaged as in `auc`."""
+        return self.average("average_precision", average, warn=True)
+
+    def table(self) -> Any:
+        """Return a `pyarrow.Table` with a row per label. `undefined` explains any null."""
+        return self._class_table([{}] * len(self)).to_arrow()
+
+    def at(self, thresholds: Any) -> LabelDecisions:
+        """Flag `score >= threshold`, given one threshold, or a list or mapping of one per label."""
+        pairs = zip(self.values(), self._one_each(thresholds), strict=True)
+        calls = [partial(curve.at, threshold) for curve, threshold in pairs]
+        points: list[Any] = run_where_stored(calls, [[curve.tally] for curve in self.values()])
+        accuracy = None
+        if self._rows is not None:
+            accuracy = subset_accuracy(self._rows, [p.threshold for p in points], self.first.tally)
+        return LabelDecisions(dict(zip(self, points, strict=True)), accuracy)
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.tally` file, for `fastroc.load` and `merge`.
+
+        Subset accuracy and the samples average are not kept.
+        """
+        self._save(path, "multilabel", {"positive": encoded(self.positive)})
+
+    def to_dict(self, thresholds: Any = 0.5) -> dict[str, Any]:
+        """Return what `fastroc multilabel --json` prints; `thresholds` are as in `at`."""
+        decisions = self.at(thresholds)
+        cells = [{"threshold": p.threshold, **p.rates(*RATES)} for p in decisions.values()]
+        return _text.document(
+            {
+                **self.row_counts.to_dict(),
+                "classes": self.classes,
+                **self.averages(),
+                **decisions.rates(),
+                "table": self._class_table(cells).to_rows(),
+                "undefined": self.absent(),
+            }
+        )
+
+    def close(self) -> None:
+        """Close every curve, and free the rows that `at` needs."""
+        super().close()
+        self._rows = None
+
+    def __repr__(self) -> str:
+        return f"Multilabel({self._in_brief()})"
+
+    # The parts of its summaries.
+
+    def average(self, metric: str, how: str | None, *, warn: bool = False) -> Any:
+        """As for any classes, or with "samples" the mean over the rows."""
+        arguments.choice("average", how, (*_AVERAGES, None))
+        if how != "samples":
+            return super().average(metric, how, warn=warn)
+        if self._samples is None:
+            raise without_rows("The samples average")
+        total, weight, left_out = self._samples[DEFAULT_METRICS.index(metric)].tolist()
+        if left_out and warn:
+            lack = "no label or every label" if metric == "auc" else "no label"
+            warn_undefined(
+                f"{metric} is undefined for {int(left_out):,} rows with {lack}, which are left out."
+            )
+        return total / (weight or math.nan)
+
+    def averages(self) -> dict[str, dict[str, float]]:
+        """Return each kind of average of each metric."""
+        if self._samples is not None:
+            return self._averages(_AVERAGES)
+        found = self._averages(["macro", "weighted", "micro"])
+        return {metric: kinds | {"samples": math.nan} for metric, kinds in found.items()}
+
+    def absent(self) -> dict[str, str]:
+        """Return why each value that needs the rows is missing, if they are."""
+        if self._samples is not None:
+            return {}
+        return dict.fromkeys(("samples", "subset_accuracy"), NEEDS_ROWS)
+
+    def class_table(self, decisions: LabelDecisions) -> Table:
+        """Return the rows of `table`, with each label's threshold as text and its rates there."""
+        return self._class_table(
+            [{"threshold": repr(p.threshold), **p.rates(*RATES)} for p in decisions.values()]
+        )
+
+    def _one_each(self, thresholds: Any) -> Sequence[Any]:
+        # A pandas series counts as a mapping if its index has labels.
+        is_keyed = hasattr(thresholds, "keys") and not set(thresholds.keys()).isdisjoint(self)
+        if isinstance(thresholds, Mapping) or is_keyed:
+            thresholds = dict(thresholds)
+            if set(thresholds) == set(self):
+                return [thresholds[name] for name in self]
+        elif np.ndim(thresholds) == 0:
+            return [thresholds] * len(self)
+        elif len(thresholds) == len(self):
+            return list(thresholds)
+        raise InputError(
+            f"Give one threshold, or one for each of the labels {_text.listing(self)}."
+        )

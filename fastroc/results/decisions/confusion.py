@@ -1,0 +1,324 @@
+"""`Confusion` and `OperatingPoint`: four counts, and every metric of them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastroc import _text
+from fastroc.columns.counts import RowCounts
+from fastroc.columns.order import flag_everything
+from fastroc.errors import InputError, warn_undefined
+from fastroc.folds.arguments import Costs, amount, proportion
+from fastroc.folds.estimates import Estimate
+from fastroc.folds.intervals import Interval, share_interval
+from fastroc.folds.matrix_metrics import (
+    CELLS,
+    MATRIX_METRICS,
+    NO_VALUES,
+    MatrixMetric,
+    matrix_metric,
+    why_undefined,
+)
+from fastroc.folds.thresholds import Cells, Split
+from fastroc.results.base import FromRows
+from fastroc.results.decisions.rule import Rule, Step
+from fastroc.results.table import Mass, Table
+
+LONE_SWEEP = "sweep"  # The model of a sweep that has no name.
+
+_SUMMARISED = [name.replace("<beta>", "2") for name in MATRIX_METRICS]
+
+
+def _named(name: str, doc: str) -> Any:
+    return property(lambda self: self.metric(name), doc=doc)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Confusion(FromRows):
+    """A binary confusion matrix: counts, or sums of weights. Two are equal if their counts are.
+
+    A metric whose denominator is zero is NaN, with an `UndefinedMetricWarning`.
+    """
+
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+    # What is known beyond the counts, which is nothing if those were given by hand.
+    row_counts: RowCounts = field(default=RowCounts(), compare=False)
+    positive: Any = field(default=None, compare=False)
+    squares: tuple[float, ...] | None = field(default=None, compare=False)  # As in `Split`,
+    value: tuple[Cells, tuple[float, ...]] | None = field(default=None, compare=False)  # this too.
+    costs: Costs | None = field(default=None, compare=False)  # Those that it was chosen for.
+    expected_by: Rule | None = field(default=None, compare=False)  # The rule that it comes from.
+
+    def __post_init__(self) -> None:
+        for name in CELLS:
+            object.__setattr__(self, name, amount(name, getattr(self, name)))
+
+    @classmethod
+    def of_split(cls, split: Split, **more: Any) -> Self:
+        """Make one of what a fold has found."""
+        tp, fp, fn, tn = split.cells
+        return cls(tp=tp, fp=fp, fn=fn, tn=tn, squares=split.squares, value=split.value, **more)
+
+    accuracy = _named("accuracy", "(tp + tn) / all.")
+    balanced_accuracy = _named("balanced_accuracy", "The mean of recall and specificity.")
+    precision = _named("precision", "tp / (tp + fp).")
+    recall = _named("recall", "tp / (tp + fn).")
+    tpr = _named("tpr", "The same as recall.")
+    fpr = _named("fpr", "fp / (fp + tn).")
+    specificity = _named("specificity", "tn / (fp + tn).")
+    npv = _named("npv", "tn / (tn + fn).")
+    f1 = _named("f1", "The harmonic mean of precision and recall.")
+    f2 = _named("f2", "F-beta with recall counting twice as much as precision.")
+    mcc = _named("mcc", "Matthews' correlation coefficient.")
+    youden = _named("youden", "tpr - fpr.")
+    corner_distance = _named("corner_distance", "The distance to fpr 0, tpr 1; less is better.")
+    sensitivity = _named("sensitivity", "The same as recall.")
+    tnr = _named("tnr", "The same as specificity.")
+    ppv = _named("ppv", "The same as precision.")
+    fnr = _named("fnr", "fn / (tp + fn).")
+    value_recall = _named(
+        "value_recall", "With `value=`: the flagged share of the positives' value."
+    )
+
+    @property
+    def positives(self) -> float:
+        """tp + fn."""
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> float:
+        """fp + tn."""
+        return self.fp + self.tn
+
+    @property
+    def cells(self) -> Cells:
+        """(tp, fp, fn, tn)."""
+        return self.tp, self.fp, self.fn, self.tn
+
+    @property
+    def counts(self) -> dict[str, float]:
+        """The four cells by name."""
+        return dict(zip(CELLS, self.cells, strict=True))
+
+    @property
+    def split(self) -> Split:
+        """Its cells, as folds take them."""
+        return Split(self.cells, self.squares, self.value)
+
+    @property
+    def value_metrics(self) -> list[str]:
+        """The metrics that it has only with `value=`."""
+        return ["value_recall"] if self.value else []
+
+    def metric(self, name: str) -> float:
+        """Return a named metric, such as "mcc" or "f0.5"."""
+        return self._warned(matrix_metric(name), self.rate(name))
+
+    def rate(self, name: str) -> float:
+        """As `metric`, without a warning if it is NaN."""
+        metric = matrix_metric(name)
+        return math.nan if metric.by_value and not self.value else self.split.measure(metric)
+
+    def rates(self, *names: str) -> dict[str, float]:
+        """Return the `rate` of several metrics, by name."""
+        return {name: self.rate(name) for name in names}
+
+    def estimate(self, name: str, level: float | None = None) -> Estimate:
+        """Return a metric and, with a level, its `interval`, without a warning."""
+        metric, value = matrix_metric(name), self.rate(name)
+        if level is None:
+            return Estimate(value, why_undefined=self.reason(metric) if math.isnan(value) else None)
+        found = share_interval(metric, self.split, level)
+        why = self.reason(metric) if math.isnan(found.low) else None
+        return Estimate(value, found.low, found.high, why)
+
+    def interval(self, metric: str, level: float = 0.95) -> Interval:
+        """Return the exact (Clopper-Pearson) interval of a share of the rows, such as "recall".
+
+        Weighted rows count as (Σw)² / Σw² rows, and counts that were given by hand as rows.
+        """
+        found = matrix_metric(metric)
+        if found.share is None:
+            raise InputError(
+                f"{metric} is no share of rows, as recall, fpr, specificity, fnr, precision, npv "
+                f"and accuracy are. Use curve.bootstrap('{metric}@threshold=...')."
+            )
+        interval = share_interval(found, self.split, proportion("level", level))
+        if math.isnan(interval.low):
+            unknown = "a matrix of classes does not keep its rows' weights; use fastroc.confusion"
+            reason = self.reason(found) if math.isnan(interval.estimate) else unknown
+            warn_undefined(f"The interval of {metric} is undefined: {reason}.")
+        return interval
+
+    def cost(
+        self, *, cost_fp: float, cost_fn: float | str, prevalence: float | None = None
+    ) -> float:
+        """Return the expected cost per row. `prevalence` replaces the share of positives."""
+        metric = Costs(cost_fp, cost_fn, prevalence).metric
+        return self._warned(metric, self.split.measure(metric))
+
+    def cost_summary(self, costs: Costs) -> dict[str, float]:
+        """Return the expected cost per row, beside that of the two rules that need no model."""
+        return {
+            "expected": self.split.measure(costs.metric),
+            "flag_nothing": self.split.at_end(flags_all=False).measure(costs.metric),
+            "flag_everything": self.split.at_end(flags_all=True).measure(costs.metric),
+            "slope": costs.slope(self.positives, self.negatives),
+            **costs.precision(*self.cells),
+        }
+
+    def reason(self, metric: MatrixMetric | None = None) -> str:
+        """Say why a metric of it is undefined."""
+        if metric and metric.by_value and self.positives:
+            return "no positive has any value" if self.value else NO_VALUES
+        flagged = "every row is flagged" if self.tp + self.fp else "nothing is flagged"
+        return why_undefined(self.positives, self.negatives, flagged)
+
+    def named(self, model: str) -> "OperatingPoint":
+        """Return it as a model's point. Hard 0/1 predictions have threshold 1."""
+        if isinstance(self, OperatingPoint):
+            return replace(self, model=model)
+        known = {field.name: getattr(self, field.name) for field in fields(self)}
+        return OperatingPoint(**known, threshold=1, model=model)
+
+    def rule_estimates(self, level: float) -> dict[str, Estimate]:
+        """Return the metrics by which a rule is judged."""
+        names = ("precision", "tpr", "fpr", *self.value_metrics)
+        return {name: self.estimate(name, level) for name in names}
+
+    def summary(self, level: float = 0.95) -> dict[str, Any]:
+        """Return the counts, every named metric, and the reason for each that is undefined.
+
+        One that comes from a rule has what that expected, and intervals at `level`.
+        """
+        estimates = {name: self.estimate(name) for name in (*_SUMMARISED, *self.value_metrics)}
+        for name, value in self._at_prevalence().items():
+            estimates[name] = Estimate(
+                value, why_undefined=self.reason() if math.isnan(value) else None
+            )
+        summary: dict[str, Any] = {
+            **self.counts,
+            "dropped": self.dropped,
+            **self.row_counts.repairs,
+        }
+        summary |= {name: estimate.value for name, estimate in estimates.items()}
+        if rule := self.expected_by:
+            for name, estimate in self.rule_estimates(level).items():
+                summary |= estimate.flat(name)
+            summary |= {"level": level, "expected": {"tpr": rule.tpr, "fpr": rule.fpr}}
+        undefined = {name: e.why_undefined for name, e in estimates.items() if e.why_undefined}
+        return summary | {"undefined": undefined}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the counts and every metric, as `fastroc confusion --json` prints them."""
+        return _text.document(self.summary())
+
+    def overview(self) -> Table:
+        """Return the matrix."""
+        sides = ("positive", self.tp, self.fn), ("negative", self.fp, self.tn)
+        return Table(
+            [{"": side, "flagged": Mass(a), "not flagged": Mass(b)} for side, a, b in sides]
+        )
+
+    def __repr__(self) -> str:
+        return f"Confusion({self._in_brief()})"
+
+    def _warned(self, metric: MatrixMetric, value: float) -> float:
+        if math.isnan(value):
+            warn_undefined(f"{metric.name} is undefined: {self.reason(metric)}.")
+        return value
+
+    def _at_prevalence(self) -> dict[str, float]:
+        return self.costs.precision(*self.cells) if self.costs else {}
+
+    def _in_brief(self) -> str:
+        rates = self.rates("tpr", "fpr", "precision", *self.value_metrics) | self._at_prevalence()
+        if rule := self.expected_by:
+            rates |= {"expected_tpr": rule.tpr, "expected_fpr": rule.fpr}
+        parts = [f"{name}={_text.mass(n).replace(',', '_')}" for name, n in self.counts.items()]
+        parts += [f"{name}={_text.rate(rate)}" for name, rate in rates.items()]
+        if self.dropped:
+            parts.append(f"dropped={self.dropped}")
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class OperatingPoint(Confusion):
+    """The confusion matrix of flagging `score >= threshold`. A threshold of None flags nothing."""
+
+    threshold: float | None
+    model: str | None = field(default=None, compare=False)
+    setting: Any = field(default=None, compare=False)  # In a sweep.
+    lower: bool = field(default=False, compare=False)  # If so, it flags `score <= threshold`.
+    curve_id: int | None = field(default=None, compare=False)  # Tells apart models of one name.
+
+    @property
+    def rule(self) -> Rule:
+        """The rule that applies this threshold to new scores."""
+        return rule_of([self], None, self.rate("fpr"), self.rate("tpr"))
+
+    @property
+    def step(self) -> Step:
+        """Its step in a rule. Each setting of a sweep has predictions of its own, and so a name."""
+        if self.model is None:
+            return Step(None, self.threshold)
+        if self.setting is None:
+            return Step(str(self.model), self.threshold)
+        name = self.setting if self.model == LONE_SWEEP else f"{self.model}({self.setting})"
+        return Step(str(name), self.threshold)
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """Its model, any setting, and its threshold."""
+        setting = {} if self.setting is None else {"setting": self.setting}
+        return {"model": self.model, **setting, "threshold": self.threshold}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it with its rule, as `fastroc threshold --json` prints them."""
+        document = self.place | self.summary() | {"rule": self.rule.to_dict()}
+        if self.row_counts.rows:
+            document["rows"] = self.row_counts.rows
+        return _text.document(document)
+
+    def __repr__(self) -> str:
+        name = "threshold" if self.setting is None else "setting"
+        head = f"model={self.model!r}, {name}={getattr(self, name)!r}"
+        return f"{type(self).__name__}({head}, {self._in_brief()})"
+
+
+def rule_of(
+    points: Sequence[OperatingPoint], probability: float | None, fpr: float, tpr: float
+) -> Rule:
+    """Return the rule of one point, or of a mixture of two."""
+    ways = {point.lower for point in points if point.model is not None} or {points[0].lower}
+    if len(ways) > 1:
+        raise InputError(
+            "One rule cannot mix a model that flags low scores with one that flags high scores. "
+            "Apply the two points' own rules, or score both models the same way round."
+        )
+    lower, steps = ways.pop(), []
+    for point in points:
+        flags_all = point.step == Step(None, flag_everything(point.lower))
+        steps.append(Step(None, flag_everything(lower)) if flags_all else point.step)
+    return Rule(tuple(steps), probability, fpr, tpr, lower)
+
+
+def added(confusions: Sequence[Confusion]) -> Confusion:
+    """Add confusion matrices up. Beside weighted ones, an unweighted row weighs 1."""
+
+    def total(parts: Any) -> Any:
+        return tuple(map(sum, zip(*parts, strict=True)))
+
+    squares = value = None
+    if any(one.squares for one in confusions):
+        squares = total(one.squares or one.cells for one in confusions)
+    if all(one.value for one in confusions):
+        value = tuple(map(tuple, np.array([one.value for one in confusions]).sum(0).tolist()))
+    split = Split(total(one.cells for one in confusions), squares, value)  # type: ignore[arg-type]
+    return Confusion.of_split(split, row_counts=RowCounts.total(c.row_counts for c in confusions))

@@ -1,0 +1,179 @@
+"""`Rule`: a decision that can be saved and applied."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastroc import _text
+from fastroc._output import PathLike, write_text
+from fastroc.columns.order import ScoreOrder, comparator
+from fastroc.errors import InputError
+from fastroc.folds.arguments import whole
+from fastroc.readers.new_scores import checked_scores
+from fastroc.storage import rule_file
+
+_UNNAMED = "score"
+
+
+class Step(NamedTuple):
+    """Flag a model's `score >= threshold`. With no model, None flags no row and -inf every row."""
+
+    model: str | None
+    threshold: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Rule:
+    """One threshold, or a random choice per row between two.
+
+    Attributes:
+        steps: The (model, threshold) pairs.
+        probability: The chance that a row gets the second step; None if there is only one.
+        fpr: The expected false positive rate.
+        tpr: The expected true positive rate.
+        lower: Whether it flags `score <= threshold` instead.
+    """
+
+    steps: tuple[Step, ...]
+    probability: float | None
+    fpr: float
+    tpr: float
+    lower: bool = False
+
+    @property
+    def models(self) -> list[str]:
+        """The models whose scores it needs."""
+        return list(dict.fromkeys(model for model, _ in self.steps if model is not None))
+
+    def predict(self, scores: Any, *, seed: int | None = None) -> NDArray[np.bool_]:
+        """Return which scores are flagged, in their own shape.
+
+        Args:
+            scores: An array, an image or a single score. If the rule uses two models, a mapping
+                from name to those.
+            seed: Makes a mixture's random choices repeatable.
+        """
+        columns, shape = checked_scores(self._by_model(scores))
+        flags = []
+        for model, threshold in self.steps:
+            column = columns.get(model, columns[None])
+            flags.append(ScoreOrder(column.dtype, self.lower).flags(column, threshold))
+        if self.probability is not None:
+            random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
+            flags = [np.where(random.random(len(flags[0])) < self.probability, *flags[::-1])]
+        return flags[0].reshape(shape)[()]
+
+    def to_sql(self) -> str:
+        """Return a SQL condition that flags the same rows, with the model as a quoted column name.
+
+        A null is not flagged. Some databases rank NaN above every number.
+        """
+        if self.probability is not None:
+            raise InputError(
+                "A mixture chooses at random for each row, and standard SQL has no random numbers. "
+                "Use predict, or choose one threshold."
+            )
+        ((model, threshold),) = self.steps
+        if model is None or threshold is None:
+            return "1 = 0" if threshold is None else "1 = 1"
+        return _sql('"' + model.replace('"', '""') + '"', threshold, self.lower)
+
+    def save(self, path: PathLike) -> None:
+        """Write the rule as strict, versioned JSON."""
+        write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Rule":
+        """Read a rule that `save` wrote."""
+        steps, *others = rule_file.load(path)
+        return cls(tuple(Step(*step) for step in steps), *others)  # type: ignore[arg-type]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `save` writes."""
+        return rule_file.SavedRule(
+            self.steps, self.probability, self.fpr, self.tpr, self.lower
+        ).document()
+
+    def matched(self, names: Sequence[str], *, columns: bool = False) -> dict[str | None, str]:
+        """Return, for the model of each step, the name that it has among these.
+
+        A lone model of arrays has no name, so it can be any; a column cannot. The ends of a hull,
+        whose model is None, need only the labels.
+        """
+        models = self.models
+        if len(models) == 1 and list(names) == [_UNNAMED] and not columns:
+            return dict.fromkeys([None, *models], names[0])
+        if lacking := [model for model in models if model not in names]:
+            raise InputError(
+                f"The rule needs the scores of {_text.listing(lacking)}, and this data is scored "
+                f"by {_text.listing(names)}. Score the rule's own columns, or rename the model in "
+                "its file."
+            )
+        return {None: (models or names)[0], **{model: model for model in models}}
+
+    def sentence(self) -> str:
+        """Put it into words."""
+        words = []
+        for model, threshold in self.steps:
+            if threshold is None:
+                words.append("flag nothing")
+            elif model is None:
+                words.append("flag everything")
+            else:
+                words.append(f"flag {model} {comparator(self.lower)} {threshold!r}")
+        if self.probability is None:
+            return words[0]
+        return f"with probability {self.probability!r} {words[1]}, otherwise {words[0]}"
+
+    def __repr__(self) -> str:
+        return f"Rule({self.sentence()}; fpr={_text.rate(self.fpr)}, tpr={_text.rate(self.tpr)})"
+
+    def _by_model(self, scores: Any) -> dict[str | None, Any]:
+        """Return the scores of each model that it needs. A lone array has the key None."""
+        models = self.models
+        if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+            keys = getattr(scores, "column_names", getattr(scores, "columns", scores))
+            names = {str(key): key for key in keys}
+            if not names or any(model not in names for model in models):
+                raise InputError(
+                    f"The rule needs the scores of {_text.listing(models) or 'any model'}, but "
+                    f"was given {_text.listing(names) or 'none'}."
+                )
+            return {model: scores[names[model]] for model in models or list(names)[:1]}
+        if len(models) > 1:
+            raise InputError(
+                f"This rule mixes the models {_text.listing(models)}. Pass a mapping from each "
+                "name to its scores."
+            )
+        return {None: scores}
+
+
+def checked_rule(rule: Any) -> Rule:
+    """Refuse anything but a rule."""
+    if not isinstance(rule, Rule):
+        raise InputError(
+            f"rule must be a fastroc.Rule, not {_text.quoted(rule)}. Use Rule.load(path)."
+        )
+    return rule
+
+
+def _sql(column: str, threshold: float, lower: bool) -> str:
+    """A rule does not know its column's type, so this must be exact for all of them."""
+    sign = comparator(lower)
+    if abs(threshold) > sys.float_info.max:  # SQL has no infinite literal.
+        edge = -sys.float_info.max if lower else sys.float_info.max
+        is_all = (threshold > 0) == lower
+        return f"{column} IS NOT NULL" if is_all else f"{column} {sign[0]} {edge:.17e}"
+    # An exponent makes a literal a double. With fewer digits, SQLite may misread the last bit.
+    as_double, as_integer = f"{column} {sign} {threshold:.17e}", f"{column} {sign} {int(threshold)}"
+    if threshold != int(threshold) or abs(threshold) > 2**64:
+        return as_double
+    if abs(threshold) <= 2**24 or float(threshold) != threshold:
+        return as_integer
+    # Each rounds one kind of column, and would let too much by.
+    return f"({as_integer} AND {as_double})"

@@ -1,0 +1,90 @@
+"""Measure many curves at once, wherever they are stored, and warn once of what applies to them."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fastroc._text import quoted
+from fastroc.errors import InputError, warn
+from fastroc.folds.arguments import check_rows
+from fastroc.folds.curve_metric import CurveMetric, too_few
+from fastroc.folds.estimates import Estimate, estimate
+from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
+from fastroc.results.table import Mass
+from fastroc.tally.tally import Tally, class_rows, run_where_stored
+
+if TYPE_CHECKING:
+    from fastroc.results.curve import Curve
+
+Estimates = dict[str, Estimate]
+
+_REVERSED_AUC = 0.4
+
+
+def measure(
+    curves: Sequence["Curve"], names: Sequence[str], level: float | None = None
+) -> list[Estimates]:
+    """Return some metrics of each curve and, with a level, their intervals."""
+    warn_of_caveats(curves, names)
+    calls = [partial(estimates, curve.tally, names, level) for curve in curves]
+    return run_where_stored(calls, [[curve.tally] for curve in curves])
+
+
+def estimates(tally: Tally, names: Sequence[str], level: float | None) -> Estimates:
+    """Return some metrics of one tally, in this process."""
+    return {name: estimate(tally, name, level) for name in names}
+
+
+def overview_rows(curves: Sequence["Curve"]) -> list[dict[str, Any]]:
+    """Return the counts and default metrics of each curve, as a table's cells."""
+    return [
+        {
+            "rows": curve.rows,
+            "positives": Mass(curve.positives),
+            "negatives": Mass(curve.negatives),
+            **found,
+        }
+        for curve, found in zip(curves, measure(curves, DEFAULT_METRICS), strict=True)
+    ]
+
+
+def warn_of_caveats(curves: Sequence["Curve"], names: Iterable[str]) -> None:
+    """Give each metric's caveat once, and refuse a top beyond the rows, except in a slice."""
+    for metric in map(curve_metric, names):
+        if metric.top:
+            for curve in curves:
+                if not curve.scope and (curve.positives or curve.negatives):
+                    _check_top(metric, curve.tally)
+        if metric.caveat is None:
+            continue
+        defined = (curve for curve in curves if not metric.needs(curve.tally))
+        found = [(curve, why) for curve in defined if (why := metric.caveat(curve.tally))]
+        if found:
+            curve, why = found[0]
+            more = f" So it is in {len(found) - 1:,} more." if len(found) > 1 else ""
+            warn(f"{metric.name} of {quoted(curve.name)}{curve.scope} {why}.{more}")
+
+
+def _check_top(metric: CurveMetric, tally: Tally) -> None:
+    is_weight = tally.weighted and not is_less_than_a_row(tally, metric.top)
+    check_rows(f"The top in {quoted(metric.name)}", metric.top, weighted=is_weight)
+    if why := too_few(tally, metric.top):
+        raise InputError(f"{metric.name} asks for too much: {why}. Give less, or a share.")
+
+
+def is_less_than_a_row(tally: Tally, weight: Any) -> bool:
+    """Say whether a weight is a fraction below an average row's: it may be meant as a share."""
+    if not (isinstance(weight, float) and 0 < weight < 1):
+        return False
+    return weight * sum(class_rows(tally)) < tally.positives + tally.negatives
+
+
+def reversal_note(name: str, auc: float, lower: bool, std_error: float = 0.0) -> list[str]:
+    """Say that a model's scores may run the other way, if it is well under chance."""
+    if not auc < _REVERSED_AUC or 2 * std_error > 0.5 - auc:
+        return []
+    way, change = ("higher", "leave out") if lower else ("lower", "add")
+    return [
+        f"The AUC of {quoted(name)} is {auc:.3f}, well under chance. If {way} scores mean "
+        f"positive, {change} --lower; otherwise check --positive."
+    ]

@@ -1,0 +1,114 @@
+"""`Questions`: what to say of curves. `to_dict`, tables and `fastroc eval` all ask these."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fastroc.folds import arguments
+from fastroc.folds.arguments import Costs, Limits
+from fastroc.folds.curve_metric import both_classes
+from fastroc.folds.matrix_metrics import matrix_metric
+from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
+from fastroc.results.answers import Answer, Answers
+from fastroc.results.base import slice_values
+from fastroc.results.decisions.choosing import choose
+from fastroc.results.decisions.rule import Rule, checked_rule
+from fastroc.results.measuring import estimates, warn_of_caveats
+from fastroc.results.ranking import is_small, shortfall
+from fastroc.tally.tally import run_where_stored
+
+if TYPE_CHECKING:
+    from fastroc.results.curve import Curve
+    from fastroc.results.evaluation import Evaluation
+
+
+class Questions:
+    """What `fastroc eval` asks of curves. They are checked now, before any rows are read.
+
+    Args:
+        metrics: Named metrics. By default they are the AUC, average precision and the hull's area,
+            with each curve's best threshold.
+        level: Add intervals at this level.
+        cost_fp: With `cost_fn` and `prevalence`, makes the best threshold the cheapest one.
+        rule: Say how this rule does, in place of the best threshold.
+        sort: List each model's slices from the worst by this metric.
+        min_positives: List the slices with fewer positive rows last, marked as small.
+    """
+
+    def __init__(
+        self,
+        *,
+        metrics: str | Sequence[str] | None = None,
+        level: float | None = None,
+        cost_fp: float | None = None,
+        cost_fn: float | str | None = None,
+        prevalence: float | None = None,
+        rule: Rule | None = None,
+        sort: str | None = None,
+        min_positives: int = 0,
+    ) -> None:
+        self.costs = Costs.given(cost_fp, cost_fn, prevalence)
+        self.level = None if level is None else arguments.proportion("level", level)
+        self.rule = None if rule is None else checked_rule(rule)
+        self.sort, self.min_positives = sort, arguments.whole("min_positives", min_positives, 0)
+        self._wants_optimum = rule is None and (metrics is None or self.costs is not None)
+        # The hull's area has no quick interval, so it gets one only if it is asked for by name.
+        self._without_interval = ["hull_auc"] if metrics is None else []
+        metrics = DEFAULT_METRICS if metrics is None else metrics
+        names = [metrics] if isinstance(metrics, str) else list(metrics)
+        if sort is not None and sort not in self._without_interval:
+            names.append(sort)
+        self.metrics = tuple(dict.fromkeys(names))
+        for name in self.metrics:
+            curve_metric(name)
+
+    def require_no_value(self) -> None:
+        """Refuse what cannot be answered for rows that are read without `value`."""
+        needs = [name for name in self.metrics if "value_recall" in name]
+        arguments.require_value(["cost_fn value"] if self.costs and self.costs.by_value else needs)
+
+    def ask(self, evaluation: "Evaluation") -> Answers:
+        """Answer them for every model of an evaluation, overall and in each slice."""
+        curves = list(evaluation.every_curve())
+        answers = self.answer(
+            [(model, slice_values(evaluation.by, key), curve) for model, key, curve in curves]
+        )
+        under_rule = evaluation.at_each_slice(self.rule) if self.rule else {}
+        ruled_models = self.rule.matched(list(evaluation)).values() if self.rule else ()
+        for answer, (model, key, curve) in zip(answers, curves, strict=True):
+            if grouped := evaluation.grouped.get(model):
+                answer.grouped = grouped.slices[key] if key else grouped
+            if model in ruled_models:
+                answer.under_rule = point = under_rule[key]
+                answer.cost = point.cost_summary(self.costs) if self.costs else None
+            if self.min_positives:
+                answer.is_small = bool(key) and is_small(curve, self.min_positives)
+        if self.sort or self.min_positives:
+            numbers = {model: k for k, model in enumerate(evaluation)}
+            answers.sort(key=lambda answer: (numbers[answer.model], *self._rank(answer)))
+        lower = frozenset(curve.tally.order.lower for curve in evaluation.values())
+        return Answers(answers, self.level, self.costs, lower)
+
+    def answer(self, curves: Sequence[tuple[str, Mapping[str, Any], "Curve"]]) -> list[Answer]:
+        """Give the metrics and the best threshold of curves, each after its model and slice."""
+        warn_of_caveats([curve for _, _, curve in curves], self.metrics)
+        calls = [partial(self._answer, *named) for named in curves]
+        return run_where_stored(calls, [[curve.tally] for _, _, curve in curves])
+
+    def _answer(self, model: str, values: Mapping[str, Any], curve: "Curve") -> Answer:
+        tally = curve.tally
+        found = estimates(tally, self.metrics, self.level)
+        found |= estimates(tally, self._without_interval, None)
+        answer = Answer(model, values, curve.row_counts, tally.positives, tally.negatives, found)
+        if self._wants_optimum:
+            answer.why_no_optimum = both_classes(tally)
+            if not answer.why_no_optimum:
+                goal = self.costs.metric if self.costs else matrix_metric("youden")
+                answer.optimum = point = choose({"": curve.find}, goal, Limits())
+                answer.cost = point.cost_summary(self.costs) if self.costs else None
+        return answer
+
+    def _rank(self, answer: Answer) -> tuple[bool, bool, float]:
+        """All the rows come first, then the slices from the worst, then the small ones."""
+        badness = shortfall(self.sort, answer.estimates[self.sort]) if self.sort else 0
+        return bool(answer.slice), bool(answer.is_small), -badness

@@ -1,0 +1,1 @@
+"""What users store: tally files, rule files and checkpoints. docs/file-formats.md defines them."""

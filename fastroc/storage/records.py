@@ -1,0 +1,109 @@
+"""`Record`: a result as a tally file holds it, and how the file's JSON describes each curve."""
+
+import base64
+import datetime
+import math
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from fastroc._text import quoted
+from fastroc.columns.counts import RowCounts
+from fastroc.columns.slices import SliceKey
+from fastroc.columns.spellings import python_value
+from fastroc.errors import InputError
+from fastroc.tally.tally import Tally
+
+# JSON lacks these types, so a value of one is written as {"name of the type": "text"}.
+_AS_TEXT: dict[str, tuple[type, Any, Any]] = {
+    "float": (float, repr, float),
+    "decimal": (Decimal, str, Decimal),
+    "bytes": (bytes, lambda data: base64.b64encode(data).decode(), base64.b64decode),
+    "datetime": (datetime.datetime, lambda moment: moment.isoformat(), lambda text: _moment(text)),
+    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "microseconds": (
+        datetime.timedelta,
+        lambda span: str(span // datetime.timedelta(microseconds=1)),
+        lambda text: datetime.timedelta(microseconds=int(text)),
+    ),
+}
+
+
+class SavedCurve(NamedTuple):
+    """One curve of a record. In an evaluation it has a `slice`, which is () for all the rows."""
+
+    tally: Tally
+    name: str
+    positive: Any  # Among several classes, this is the curve's class.
+    counts: RowCounts
+    slice: SliceKey = ()
+
+    @classmethod
+    def described_by(cls, entry: dict[str, Any], tally: Tally) -> "SavedCurve":
+        """Undo `description`."""
+        repairs = entry.get("repairs", {})
+        lost = entry.get("lost_positives", 0)
+        counts = RowCounts(
+            entry["rows"], entry["dropped"], lost, **repairs, is_repaired=bool(repairs)
+        )
+        key = tuple(map(decoded, entry.get("slice", ())))
+        return cls(tally, entry["name"], decoded(entry["positive"]), counts, key)
+
+    def description(self, kind: str) -> dict[str, Any]:
+        """Return its entry in the JSON of a file of this kind."""
+        counts, positive = self.counts, encoded(self.positive)
+        entry = {
+            "name": self.name,
+            "positive": positive,
+            "rows": counts.rows,
+            "dropped": counts.dropped,
+        }
+        if counts.is_repaired:
+            entry["repairs"] = counts.repairs
+        if kind == "evaluation":
+            entry["slice"] = list(map(encoded, self.slice))
+        if self.slice:
+            entry["lost_positives"] = counts.lost_positives
+        if kind in ("multiclass", "multilabel"):
+            entry["class"] = positive
+        return entry
+
+
+class Record(NamedTuple):
+    """A result's kind, its curves, what else its kind has as JSON, and the ids of its shards."""
+
+    kind: str
+    curves: list[SavedCurve]
+    details: dict[str, Any]
+    shards: frozenset[str]
+
+
+def encoded(value: Any) -> Any:
+    """Return a slice's value, or a class, as JSON holds it."""
+    value = python_value(value)
+    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    for name, (kind, write, read) in _AS_TEXT.items():
+        if isinstance(value, kind) and read(text := write(value)) == value:
+            return {name: text}
+    raise InputError(
+        f"Cannot save the slice or class {quoted(value)} exactly. Convert that column to text, "
+        "numbers or times, or pickle the result."
+    )
+
+
+def decoded(value: Any) -> Any:
+    """Undo `encoded`."""
+    if not isinstance(value, dict):
+        return value
+    ((name, text),) = value.items()
+    return _AS_TEXT[name][2](text)
+
+
+def _moment(text: str) -> Any:
+    moment = datetime.datetime.fromisoformat(text)
+    if moment.isoformat() == text:
+        return moment
+    import pyarrow as pa  # It has nanoseconds, so Arrow must make it, as it did when reading.
+
+    return pa.scalar(text).cast(pa.timestamp("ns", moment.tzinfo and text[-6:])).as_py()

@@ -1,0 +1,61 @@
+"""Results as the command line prints them."""
+
+from typing import Any
+
+from fastroc._text import printable, quoted
+from fastroc.errors import InputError
+from fastroc.gate.verdict import Verdict
+from fastroc.results.answers import Answers
+from fastroc.results.classes.confusion_matrix import ConfusionMatrix, Multioutput
+from fastroc.results.classes.multiclass import Multiclass
+from fastroc.results.classes.multilabel import Multilabel
+from fastroc.results.comparison import Comparison
+from fastroc.results.decisions.confusion import Confusion
+from fastroc.results.evaluation import Evaluation
+from fastroc.results.goal import Choice
+from fastroc.results.questions import Questions
+from fastroc.results.table import Table
+from fastroc.terminal import classes, curves, decisions
+from fastroc.terminal.lines import Lines
+
+
+def summary(result: Any, *, thresholds: Any = 0.5, bold: bool = False) -> str:
+    """Return what the command line prints for a result. Users' text is never taken for escapes.
+
+    Args:
+        result: An `Evaluation`, `Comparison`, `Verdict` or `Confusion`, a result of several
+            classes, what `Questions.ask` or `Goal.choose` returns, or a list of rows as dicts.
+        thresholds: For a `Multilabel`, as in its `at`.
+        bold: Mark the tables' headings with terminal escapes.
+    """
+    return "\n".join(
+        part.to_text(bold=bold) if isinstance(part, Table) else printable(part)
+        for part in _lines(result, thresholds)
+    )
+
+
+def _lines(result: Any, thresholds: Any) -> Lines:
+    match result:
+        case Evaluation():
+            return curves.answers(Questions().ask(result))
+        case Answers():
+            return curves.answers(result)
+        case Comparison():
+            return curves.comparison(result)
+        case Verdict():
+            return curves.verdict(result)
+        case Choice():
+            return decisions.choice(result)
+        case Confusion():
+            return decisions.confusion(result)
+        case Multiclass():
+            return classes.multiclass(result)
+        case Multilabel():
+            return classes.multilabel(result, thresholds)
+        case ConfusionMatrix():
+            return classes.matrix(result)
+        case Multioutput():
+            return classes.multioutput(result)
+        case [dict(), *_]:
+            return iter([Table(result)])
+    raise InputError(f"There is no summary of {quoted(result)}. Use repr or to_dict.")

@@ -1,0 +1,130 @@
+"""What `fastroc eval`, `compare` and `check` print."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastroc import _text
+from fastroc.columns.order import comparator
+from fastroc.gate.verdict import Verdict
+from fastroc.results.answers import Answer, Answers
+from fastroc.results.comparison import Comparison
+from fastroc.results.decisions.confusion import OperatingPoint
+from fastroc.results.table import Mass, Name, Table, masses
+from fastroc.terminal.lines import Lines, lost_rows
+
+_RELATIONS = {"better": "better than", "worse": "worse than", "": "not clearly different from"}
+
+
+def answers(found: Answers) -> Lines:
+    """Lay out the metrics, and then whatever else was asked for."""
+    heads = _heads(found.answers)
+    pairs = list(zip(heads, found.answers, strict=True))
+    yield from _metrics(pairs)
+    if found.level is not None:
+        yield f"Brackets are {100 * found.level:g}% confidence intervals."
+    yield from lost_rows(found.answers[0].row_counts)
+
+    if means := [(head, one.grouped) for head, one in pairs if one.grouped]:
+        weighting = means[0][1].weighting
+        title = f"Mean AUC per group (weighting: {weighting}; one-class groups are skipped):"
+        yield Table([head | mean.cells() for head, mean in means], title)
+
+    optima = [
+        head | _optimum(one.optimum, one) for head, one in pairs if one.optimum and not one.is_small
+    ]
+    if optima:
+        signs = set(map(comparator, found.lower))
+        sign = signs.pop() if len(signs) == 1 else ">= (<= if saved with --lower)"
+        goal = f"least cost per row at {found.costs}" if found.costs else "Youden"
+        yield Table(optima, f"Best threshold ({goal}); flag score {sign} threshold:")
+    yield from _under_rule(found)
+
+
+def comparison(test: Comparison) -> Lines:
+    """Lay out both AUCs, their test, and that of each slice."""
+    gap = test.difference
+    yield Table(
+        [{"model": test.score, "auc": test.auc}, {"model": test.baseline, "auc": test.baseline_auc}]
+    )
+    yield ""
+    units = f"{test.rows:,} rows"
+    if test.clusters:
+        units += f" in {test.clusters:,} clusters"
+    estimate, low, high = map(_text.rate, (gap.estimate, gap.low, gap.high))
+    yield f"Difference: {estimate}, {100 * gap.level:g}% interval {low} to {high}, on {units}."
+    yield from lost_rows(test.row_counts)
+    if test.why_untested:
+        yield f"There is no test: {test.why_untested}."
+    else:
+        finding = f"{test.score} is {_RELATIONS[test.finding]} {test.baseline}"
+        yield f"z = {test.z:.2f}, p {test.p_text('= ')}: {finding}."
+    if test.by:
+        title = "In each slice, with no correction for the number of tests:"
+        yield Table(test.overview().rows[1:], title)
+
+
+def verdict(found: Verdict) -> Lines:
+    """Lay out each check, the slices that were skipped, and the outcome."""
+    yield found.overview()
+    if found.skipped:
+        rows = [
+            {"slice": _text.slice_of(small.slice), "positives": small.positives}
+            for small in found.skipped
+        ]
+        yield Table(rows, f"Skipped, with fewer than {found.min_positives:,} positives:")
+    yield ""
+    yield from lost_rows(found.row_counts)
+    yield f"{found.in_brief()}."
+
+
+def _heads(answers: Sequence[Answer]) -> list[dict[str, Any]]:
+    """Return the cells that start each answer's rows."""
+    if not any(one.slice for one in answers):
+        return [{"score": one.model} for one in answers]
+    return [{"score": one.model, "slice": Name(_text.slice_of(one.slice))} for one in answers]
+
+
+def _metrics(pairs: Sequence[tuple[dict[str, Any], Answer]]) -> Lines:
+    has_dropped = pairs[0][1].row_counts.dropped
+    has_notes = any(one.undefined for _, one in pairs)
+    judged: list[dict[str, Any]] = []
+    small: list[dict[str, Any]] = []
+    for head, one in pairs:
+        row = head | {"rows": one.row_counts.rows}
+        if has_dropped:
+            row["dropped"] = one.row_counts.dropped
+        row |= {"positives": Mass(one.positives), "negatives": Mass(one.negatives), **one.estimates}
+        if has_notes:
+            row["note"] = Name(one.note)
+        (small if one.is_small else judged).append(row)
+    yield Table(judged)
+    if small:
+        yield Table(small, "Under --min-positives:")
+
+
+def _optimum(point: OperatingPoint, answer: Answer) -> dict[str, Any]:
+    cost = _cost_cells(answer)
+    cells: dict[str, Any] = {"threshold": _text.threshold(point.threshold), **masses(point.counts)}
+    cells |= point.rates(*point.value_metrics, "tpr", "fpr", "precision")
+    if "precision_at_prevalence" in cost:  # It belongs beside the sample's precision.
+        cells["precision_at_prevalence"] = cost.pop("precision_at_prevalence")
+    return cells | cost
+
+
+def _cost_cells(answer: Answer) -> dict[str, float]:
+    cost = answer.cost or {}
+    return {name.replace("expected", "cost"): cost[name] for name in cost if name != "slope"}
+
+
+def _under_rule(found: Answers) -> Lines:
+    level, rows, rule = found.level or 0.95, {}, None
+    for one in found.answers:
+        if point := one.under_rule:  # Both models of a mixture have it, so a slice may come twice.
+            cells = masses(point.counts) | point.rule_estimates(level) | _cost_cells(one)
+            rows[_text.slice_of(one.slice)], rule = cells, point.expected_by
+    if rule is None:
+        return
+    expected = f"It expected tpr {_text.rate(rule.tpr)} and fpr {_text.rate(rule.fpr)}"
+    shown = [{"slice": place, **cells} if len(rows) > 1 else cells for place, cells in rows.items()]
+    yield Table(shown, f"Rule: {rule.sentence()}. {expected}.")
+    yield f"Brackets are Clopper-Pearson {100 * level:g}% intervals."
