@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench bench-quick bench-compare
+.PHONY: demo test test-release lint bench bench-quick bench-compare
 
 demo: $(VENV)/has-plot
 	$(BIN)/fastroc eval data/breast_cancer.parquet --label label --score logistic --score naive_bayes
@@ -14,6 +14,11 @@ demo: $(VENV)/has-plot
 
 test: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadgroup
+
+# Run the examples in the docs of a release against this tree.
+test-release: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
+	FASTROC_RELEASE=$(or $(RELEASE),$(error Name a commit, as in RELEASE=b3fe5f7)) \
+		$(BIN)/python -m pytest -q tests/test_docs.py::test_examples
 
 lint: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
 	$(BIN)/ruff check .

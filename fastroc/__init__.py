@@ -12,7 +12,7 @@ import lazy_loader as _lazy_loader
 
 from fastroc import _platform
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _platform.spare_addresses()
 

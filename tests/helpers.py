@@ -30,6 +30,7 @@ needs_reference = pytest.mark.skipif(
     not REFERENCE.is_dir(), reason="no outside reference data: set FASTROC_REFERENCE to its folder"
 )
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs forks, links or limits")
 
 SCORE_TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]
 

@@ -1,8 +1,14 @@
-"""The examples in the docs run, and print what the docs say."""
+"""The examples in the docs run, and print what the docs say.
+
+With FASTROC_RELEASE set to a commit, so must those in the user docs of that release.
+"""
 
 import doctest
+import os
 import re
 import shlex
+import shutil
+import subprocess
 
 import pytest
 from click.testing import CliRunner
@@ -10,24 +16,38 @@ from click.testing import CliRunner
 from fastroc.cli.main import main
 from tests.helpers import FRAUD, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(pycon|console)\n(.*?)^```", re.M | re.S)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
-)
-def test_examples(page, tmp_path, monkeypatch, store):
-    store.fs.create_dir("dumps")
-    with store.fs.open_output_stream("dumps/2026-03-01/0.parquet") as stream:
-        stream.write(FRAUD.read_bytes())
-    monkeypatch.setenv("S3_ENDPOINT", f"http://{store.endpoint}")
-    (tmp_path / "data").symlink_to(ROOT / "data")
+def git(*args):
+    return subprocess.check_output(["git", *args], cwd=ROOT, encoding="utf-8")
+
+
+def pages_with_examples():
+    if release := os.environ.get("FASTROC_RELEASE"):
+        paths = git("ls-tree", "--name-only", release, "README.md", "docs/").split()
+        for_users = [p for p in paths if p.endswith(".md") and p != "docs/architecture.md"]
+        texts = {os.path.basename(path): git("show", f"{release}:{path}") for path in for_users}
+    else:
+        texts = {page.name: page.read_text("utf-8") for page in PAGES}
+    return [pytest.param(name, text, id=name) for name, text in texts.items() if BLOCK.search(text)]
+
+
+@pytest.mark.parametrize(("name", "text"), pages_with_examples())
+def test_examples(name, text, tmp_path, monkeypatch, request):
+    if "S3_ENDPOINT" in text:
+        store = request.getfixturevalue("store")
+        store.fs.create_dir("dumps")
+        with store.fs.open_output_stream("dumps/2026-03-01/0.parquet") as stream:
+            stream.write(FRAUD.read_bytes())
+        monkeypatch.setenv("S3_ENDPOINT", f"http://{store.endpoint}")
+    shutil.copytree(ROOT / "data", tmp_path / "data", copy_function=shutil.copyfile)
     monkeypatch.chdir(tmp_path)
     names = {}
-    for language, block in BLOCK.findall(page.read_text()):
+    for language, block in BLOCK.findall(text):
         if language == "pycon":
-            test = doctest.DocTestParser().get_doctest(block, names, page.name, None, None)
+            test = doctest.DocTestParser().get_doctest(block, names, name, None, None)
             assert (
                 not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
                 .run(test, clear_globs=False)
@@ -44,5 +64,5 @@ def test_examples(page, tmp_path, monkeypatch, store):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target

@@ -9,14 +9,14 @@ import numpy as np
 
 from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.counts import RowCounts
-from fastroc.columns.ignored import Ignored
-from fastroc.columns.labels import LabelsMet, positive_label
+from fastroc.columns.labels.binary import LabelsMet, positive_label
+from fastroc.columns.labels.ignored import Ignored
 from fastroc.columns.numeric import ScoreTypes
-from fastroc.columns.spellings import python_value
+from fastroc.columns.text.spellings import python_value
 from fastroc.errors import InputError
 from fastroc.readers.inputs import Inputs
 from fastroc.runtime.config import Engine
-from fastroc.runtime.held import HeldOpen
+from fastroc.runtime.incremental import Incremental
 from fastroc.runtime.job import LARGEST, Workspace, checked_engine
 from fastroc.runtime.reducer import Reducer
 from fastroc.storage import migrations
@@ -57,7 +57,7 @@ class Accumulating(Generic[_T]):
         """Forget every batch, as at the start of an epoch. Earlier results do not change."""
         with self._lock:
             self._labels, self._types, self._updates = LabelsMet(), ScoreTypes(), 0
-            self._state = HeldOpen(self._planned(), self._engine, _will_shrink)
+            self._state = Incremental(self._planned(), self._engine, _will_shrink)
 
     def result(self) -> Any:
         """Return the result of the rows so far."""

@@ -12,8 +12,8 @@ from fastroc.api.accumulating import Accumulating
 from fastroc.api.arguments import class_feed, label_matrix, score_decoders
 from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.categories import ClassLabels, ClassList
+from fastroc.columns.clean_arrays import clean_rows
 from fastroc.columns.decoders import Decoder, Scores
-from fastroc.columns.ordinary import ordinary_rows
 from fastroc.columns.tensors import by_class, flattened, warn_of_class_axis
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
@@ -62,7 +62,7 @@ class Accumulator(Accumulating[Tallies]):
         label, score, weight = flattened(label, score, weight)
         with self._lock:
             pair = self._labels.integer_pair(self._positive)
-            if pair and (batch := ordinary_rows(label, score, weight, *pair)):
+            if pair and (batch := clean_rows(label, score, weight, *pair)):
                 self._take(batch, 0)
                 return
             labels = self._inputs.binary_labels(label)

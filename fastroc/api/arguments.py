@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from fastroc._text import listing
-from fastroc.columns.affixes import readings
 from fastroc.columns.categories import MOST_CLASSES, ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.devices import on_host
-from fastroc.columns.matrices import ListLength, OneHot, ScoreMatrix
+from fastroc.columns.labels.affixes import readings
+from fastroc.columns.labels.matrices import ListLength, OneHot, ScoreMatrix
 from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
-from fastroc.readers.outputs import list_width, matrix_columns
+from fastroc.readers.multioutput import list_width, matrix_columns
 
 
 def name_of(column: Any, default: str) -> str:

@@ -15,11 +15,11 @@ from fastroc.api.arguments import (
 )
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder
-from fastroc.columns.matrices import LabelSets
+from fastroc.columns.labels.matrices import LabelSets
 from fastroc.errors import InputError, warn
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
-from fastroc.readers.outputs import copied
+from fastroc.readers.multioutput import copied
 from fastroc.readers.source import as_source
 from fastroc.reducers.cells import Cells
 from fastroc.reducers.classes import Classes, check_softmax

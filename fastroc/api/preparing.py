@@ -17,7 +17,7 @@ def columns_of(data: Any) -> tuple[str, list[tuple[str, str]]]:
 
     `data` can be a `Source`, and then has the columns of its `join` too.
     """
-    from fastroc.readers.files import describe_columns
+    from fastroc.readers.file_reader import describe_columns
 
     source = as_source(data)
     if isinstance(source.data, Query):
@@ -51,7 +51,7 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Sequence[PathLike] = ()) 
     if len(targets) < len(outputs):
         raise InputError("Two outputs have the same path. Give each a name of its own.")
     if inputs and any(map(exists, outputs)):
-        from fastroc.readers.listing import list_files
+        from fastroc.readers.paths.listing import list_files
 
         for file in (file for path in inputs for file in list_files([path], None)):
             if path := targets.get(address_of(file.filesystem, file.path)):

@@ -9,8 +9,8 @@ from fastroc._stores import Stores
 from fastroc._text import quoted
 from fastroc.api.accumulating import Accumulating
 from fastroc.errors import InputError, warn
-from fastroc.readers.file import File
-from fastroc.readers.listing import list_files
+from fastroc.readers.paths.file import File
+from fastroc.readers.paths.listing import list_files
 from fastroc.results.curve import Curve
 from fastroc.results.loading import Savable, load_files
 from fastroc.results.merging import curves_by_name, merge_results

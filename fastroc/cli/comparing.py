@@ -52,8 +52,9 @@ class _Gate(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Remove the last run's JUnit file first of all: however this run ends, it is outdated."""
         words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
-        paths = [b for a, b in itertools.pairwise(words) if a == "--junit"]
-        for path in () if {"-h", "--help"} & set(words) else paths:
+        if "-h" in words or "--help" in words:
+            return super().parse_args(ctx, args)
+        for path in (value for flag, value in itertools.pairwise(words) if flag == "--junit"):
             with contextlib.suppress(OSError, InputError):
                 head = first_bytes(path, 4096).lstrip() if check_target(path) else b""
                 if head.startswith(b"<") and b"<testsuite" in head:  # And not a misnamed input.

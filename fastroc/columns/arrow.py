@@ -39,8 +39,10 @@ def number_type(type_: Any) -> np.dtype[Any] | None:
         return np.dtype(bool)
     if _T.is_decimal(type_):
         return np.dtype("i8" if type_.scale == 0 else "f8")
-    if _T.is_floating(type_) or _T.is_integer(type_):
-        kind = "f" if _T.is_floating(type_) else "i" if _T.is_signed_integer(type_) else "u"
+    if _T.is_floating(type_):
+        return np.dtype(f"f{type_.bit_width // 8}")
+    if _T.is_integer(type_):
+        kind = "i" if _T.is_signed_integer(type_) else "u"
         return np.dtype(f"{kind}{type_.bit_width // 8}")
     return None
 
@@ -61,7 +63,9 @@ def nulls(array: Any) -> Array | None:
 
 def either(a: Array | None, b: Array | None) -> Array | None:
     """Return the union of two optional masks."""
-    return b if a is None else a if b is None else a | b
+    if a is None:
+        return b
+    return a if b is None else a | b
 
 
 def view(array: Any) -> Array:

@@ -10,7 +10,7 @@ from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.spellings import NULL_WORDS, canonical, python_value
+from fastroc.columns.text.spellings import NULL_WORDS, canonical, python_value
 from fastroc.errors import InputError
 from fastroc.kernels.groups import number_ids, number_small
 from fastroc.kernels.partition import fetch_rows

@@ -132,8 +132,8 @@ class Values(Decoder):
         rows, masses = np.flatnonzero(batch.label.view(bool)), np.zeros(batch.rows)
         values = batch["value"][rows].astype(np.float64)
         with np.errstate(all="ignore"):
-            masses[rows] = own = values if batch.weight is None else values * batch.weight[rows]
-        if (is_bad := ~((values >= 0) & (own <= HEAVIEST_WEIGHT))).any():
+            masses[rows] = weighed = values if batch.weight is None else values * batch.weight[rows]
+        if (is_bad := ~((values >= 0) & (weighed <= HEAVIEST_WEIGHT))).any():
             value = float(values[at := is_bad.argmax()])
             raise origin.fault(
                 self.field,

@@ -10,8 +10,8 @@ from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.categories import null_words
 from fastroc.columns.fields import Field, Kind, Origin
-from fastroc.columns.spellings import parse_number, python_value
-from fastroc.columns.text_numbers import NumberStyle
+from fastroc.columns.text.numbers import NumberStyle
+from fastroc.columns.text.spellings import parse_number, python_value
 from fastroc.errors import InputError
 
 

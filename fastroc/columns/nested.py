@@ -26,8 +26,9 @@ def element_type(type_: Any) -> Any:
     type_ = arrow.value_type(type_)
     if _is_vector(type_):
         type_ = type_.field("values").type
-    is_list = _T.is_list(type_) or _T.is_large_list(type_) or _T.is_fixed_size_list(type_)
-    return type_.value_type if is_list else type_ if _T.is_null(type_) else None
+    if _T.is_list(type_) or _T.is_large_list(type_) or _T.is_fixed_size_list(type_):
+        return type_.value_type
+    return type_ if _T.is_null(type_) else None
 
 
 def type_at(type_: Any, steps: tuple[str | int, ...], field: Field, source: str) -> Any:
@@ -56,7 +57,7 @@ def checked_type(type_: Any, field: Field, source: str) -> np.dtype[Any] | None:
     leaf = element_type(type_) if many else type_
     if field.kind is Kind.MATRIX and leaf is None and (_T.is_map(type_) or _T.is_struct(type_)):
         leaves = [type_.item_type] if _T.is_map(type_) else [child.type for child in type_]
-        dtypes = [dtype for own in leaves if (dtype := arrow.number_type(own)) is not None]
+        dtypes = [dtype for dtype in map(arrow.number_type, leaves) if dtype is not None]
         if dtypes and len(dtypes) == len(leaves):
             return common_type(dtypes)
     if field.kind in (Kind.NUMBER, Kind.MATRIX):

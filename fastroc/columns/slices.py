@@ -13,7 +13,7 @@ from fastroc._types import Array
 from fastroc.columns.categories import Registry, distinct, number_rows, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.spellings import composed, typed
+from fastroc.columns.text.spellings import composed, typed
 from fastroc.errors import InputError, warn
 
 MOST_SLICES = 10_000
@@ -46,7 +46,7 @@ class SliceValues(Decoder):
         present = column if null is None else column.select(~null)
         numbers, found = distinct(present, MOST_SLICES + 1)
         if column.period:
-            from fastroc.columns.periods import period_names
+            from fastroc.columns.times.periods import period_names
 
             found = period_names(found, column.period)
         elif column.textual:

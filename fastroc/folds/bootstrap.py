@@ -88,4 +88,4 @@ def _measured(tally: Tally, metric: CurveMetric, keys: Array, masses: Array) -> 
         np.cumsum(masses.swapaxes(0, 1), axis=2, out=running[:, :, 1:])
         with np.errstate(all="ignore"):
             return metric.replicated(*running)
-    return Measured(np.array([metric.value(cutting.made_of(keys, own, tally)) for own in masses]))
+    return Measured(np.array([metric.value(cutting.made_of(keys, mass, tally)) for mass in masses]))

@@ -71,7 +71,7 @@ def binned(tally: Tally, count: int, strategy: str) -> Bins:
         # As NumPy's percentiles do, count from the first row to the last.
         mass, rows = Fraction(_mass(tally)), sum(class_rows(tally))
         below = (mass * (rows - 1) / rows * k / count for k in range(1, count))
-        keys = [cut.key for cut in top.cuts(tally, [mass - own for own in below])]
+        keys = [cut.key for cut in top.cuts(tally, [mass - under for under in below])]
         ends = [tally.slabs[-1].last, *keys, tally.slabs[0].first]
         edges = tally.order.scores(ends).astype(np.float64)
     starts, sums = np.array(keys[::-1], tally.order.key_type), np.zeros((3, count))
@@ -79,8 +79,8 @@ def binned(tally: Tally, count: int, strategy: str) -> Bins:
     for number, slab in enumerate(tally.slabs):
         first, last = starts.searchsorted(np.array([slab.first, slab.last], starts.dtype), "right")
         if first == last:
-            own = _sums(tally)[number, :, _SCORE].sum()
-            sums[:, first] += slab.positives, slab.positives + slab.negatives, own
+            scores = _sums(tally)[number, :, _SCORE].sum()
+            sums[:, first] += slab.positives, slab.positives + slab.negatives, scores
         else:
             is_cut.append((number, tally.order, starts))
     return Bins(edges, *sum(tally.map(_slab_bins, is_cut), sums)[:, ::-1])
@@ -94,7 +94,7 @@ def wrongly_clipped(tally: Tally) -> str | None:
     for (_, side), key in zip(calls, tally.map(_worst_key, calls), strict=True):
         score = tally.order.exact_score(key)
         if (1 - score if side != tally.order.lower else score) < least:
-            row = ("positive", "negative")[side]
+            row = "negative" if side else "positive"
             return f"depends on clipping scores at {least:.3g}: a {row} has {score!r}"
     return None
 
@@ -112,7 +112,8 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
         if name == "normalized_entropy":
             divisor, shares = _constant_loss(tally)
         estimate = _total(tally, term) / divisor
-        offsets, flaw = -estimate * shares, mass / divisor * (term == _ERROR or -math.log(least))
+        worst_loss = 1 if term == _ERROR else -math.log(least)
+        offsets, flaw = -estimate * shares, mass / divisor * worst_loss
     squares = slab_squares(tally).sum(0) if tally.weighted else np.array(class_rows(tally), float)
     sums = _sums(tally).sum(0)
     spread = (sums[:, 6 + term] + 2 * offsets * sums[:, 3 + term] + offsets**2 * squares).sum()
@@ -180,7 +181,7 @@ def _slab_bins(slab: Slab, _: int, order: ScoreOrder, starts: Array) -> Array:
     ends = np.array([0, *keys.searchsorted(starts), len(keys)])
     used, sums = np.diff(ends) > 0, np.zeros((3, len(starts) + 1))
     terms = mass * (codes & 1 == 0), mass, mass * order.scores(keys)
-    sums[:, used] = [np.add.reduceat(own, ends[:-1][used]) for own in terms]
+    sums[:, used] = [np.add.reduceat(term, ends[:-1][used]) for term in terms]
     return sums
 
 

@@ -36,8 +36,13 @@ def under_one_row(tally: Tally, metric: CurveMetric) -> str | None:
     return f"rests on a single extreme score: {less}. Score more rows"
 
 
+def rows_of_class(count: float, name: str, *, weighted: bool) -> str:
+    """Say how many rows a class has or, if they are weighted, is worth."""
+    return f"{int(count):,} effective {name}" if weighted else f"{int(count):,} {name}"
+
+
 def _counted(tally: Tally, side: int) -> str:
-    return f"{int(effective_rows(tally)[side]):,} {'effective ' * tally.weighted}{_CLASSES[side]}"
+    return rows_of_class(effective_rows(tally)[side], _CLASSES[side], weighted=tally.weighted)
 
 
 def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Interval:
@@ -48,8 +53,9 @@ def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Inte
     if math.isnan(interval.low):
         return interval
     tail, sign = (1 - interval.level) / 2, -1 if metric.lower_is_better else 1
-    worth = tally.values if metric.by_value and tally.values else tally
-    p, n = (binomial.unseen(effective_rows(own)[k], tail) for k, own in enumerate([worth, tally]))
+    caught = tally.values if metric.by_value and tally.values else tally
+    p = binomial.unseen(effective_rows(caught)[0], tail)
+    n = binomial.unseen(effective_rows(tally)[1], tail)
     # The shares of the positives, and then of the negatives, at four scores from high to low.
     flawed = np.array([[[0, 1 - p, 0, p], [0, 0, 1, 0]], [[0, 1, 0, 0], [n, 0, 1 - n, 0]]])
     hopeless = np.array([[[0, 0, 1, 0], [0, 1, 0, 0]]])
@@ -67,5 +73,5 @@ def _values(tally: Tally, metric: CurveMetric, shares: Array) -> Array:
     keys = np.arange(4, dtype=tally.order.key_type)
     if metric.of_cells is not None:  # The threshold flags the upper two scores.
         cells = masses.reshape(-1, 2, 2, 2).sum(3).swapaxes(1, 2).reshape(-1, 4)
-        return np.array([metric.of_cells.value(*own) for own in cells.tolist()])
-    return np.array([metric.value(made_of(keys, own, tally)) for own in masses])
+        return np.array([metric.of_cells.value(*row) for row in cells.tolist()])
+    return np.array([metric.value(made_of(keys, mass, tally)) for mass in masses])

@@ -76,13 +76,13 @@ def _mcc_squared(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
 
 
 def _share(name: str, hits: str, misses: str, *, lower_is_better: bool = False) -> MatrixMetric:
-    own, rest = ([CELLS.index(cell) for cell in side.split()] for side in (hits, misses))
+    counted, rest = ([CELLS.index(cell) for cell in side.split()] for side in (hits, misses))
 
     def formula(*cells: Any) -> Any:
-        part = sum(cells[k] for k in own)
+        part = sum(cells[k] for k in counted)
         return part / (part + sum(cells[k] for k in rest))
 
-    return MatrixMetric(name, formula, lower_is_better, share=(own, rest))
+    return MatrixMetric(name, formula, lower_is_better, share=(counted, rest))
 
 
 _RECALL, _FPR = _share("recall", "tp", "fn"), _share("fpr", "fp", "tn", lower_is_better=True)

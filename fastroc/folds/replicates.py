@@ -39,7 +39,7 @@ def at_top(tp: Array, fp: Array, metric: MatrixMetric, top: float | str) -> Meas
     """As `top.value_at`."""
     mass = (tp[:, -1:] + fp[:, -1:]) * float(mass_of(top, 1)) if isinstance(top, str) else top
     shares = _shares_below(tp + fp, mass)
-    hits, alarms = ((np.diff(own) * shares).sum(axis=1) for own in (tp, fp))
+    hits, alarms = ((np.diff(running) * shares).sum(axis=1) for running in (tp, fp))
     values = metric.formula(hits, alarms, tp[:, -1] - hits, fp[:, -1] - alarms)
     values = np.copysign(np.sqrt(abs(values)), values) if metric.squared else values
     return Measured(values, (tp + fp < mass).sum(axis=1))

@@ -157,7 +157,7 @@ def _best_by_value(tally: Tally, goal: Objective, tp: Array, fp: Array) -> Found
     for number in sorted(tally.with_positives, key=lambda k: -bounds[k]):
         if bounds[number] > -np.inf and bounds[number] >= top - 2 * slack(metric, top):
             ((keys, tps, fps),) = tally.fold(_slab_gains, [number], corners=True)
-            near = [(k, keys) for k, own in enumerate(values.slabs) if _overlaps(own, keys)]
+            near = [(k, keys) for k, slab in enumerate(values.slabs) if _overlaps(slab, keys)]
             later = sum(values.map(_value_after, near), np.zeros(len(keys)))
             worth = ends[0, number] - later, 0, ends[2, number] + later
             merit = goal.merit(tps, fps, None, worth)

@@ -40,9 +40,9 @@ def coarse(tally: Tally) -> Steps:
 def close_up(tally: Tally, first: int, end: int) -> Steps:
     """Return the coarse steps, with those from `first` to before `end` cut finely."""
     mass, levels = coarse(tally).mass, []
-    for own, outer, rows in zip(mass, _levels(tally), class_rows(tally), strict=True):
-        lo, hi = own[:first].sum(), own[:end].sum()
-        gap = max((hi - lo) / _CLOSE_UP, own.sum() / max(rows, 1))
+    for masses, outer, rows in zip(mass, _levels(tally), class_rows(tally), strict=True):
+        lo, hi = masses[:first].sum(), masses[:end].sum()
+        gap = max((hi - lo) / _CLOSE_UP, masses.sum() / max(rows, 1))
         inner = lo + gap * (np.arange(round((hi - lo) / gap) if gap else 0) + _OFF_GRID)
         levels.append(np.concatenate([outer[outer < lo], inner, outer[outer > hi]]))
     return _joined(tally, levels)
@@ -73,9 +73,8 @@ def made_of(keys: Array, mass: Array, like: Tally) -> Tally:
     """Return the tally that has this mass of each class at each key."""
     codes = (keys[:, None] << 1 | np.arange(2, dtype=keys.dtype)).ravel()
     border = 2 * int(np.count_nonzero(keys >> (8 * keys.itemsize - 1) == 0))
-    halves = enumerate([slice(border), slice(border, None)])
-    records = Records(codes, None, mass.T.flatten())
-    slabs = [totalled(records(own), half) for half, own in halves if codes[own].size]
+    halves = Records(codes, None, mass.T.flatten()).halves(border)
+    slabs = [totalled(records, half) for half, records in enumerate(halves) if len(records.codes)]
     made = functools.partial(Tally, slabs, like.order, True, like.job)
     return made().valued(like.values and made())  # Its positives are worth their mass.
 
@@ -84,7 +83,7 @@ def by_value(steps: Steps, values: Tally) -> Steps:
     """Return the same steps, with what their positives are worth in place of their mass."""
     worth = np.diff(sides(values, steps.keys)[:, 0], prepend=0).clip(0)
     pairs = zip(worth, (steps.mass, steps.squares), strict=True)
-    return Steps(steps.keys, *(np.array([own, sums[1]]) for own, sums in pairs))
+    return Steps(steps.keys, *(np.array([mass, sums[1]]) for mass, sums in pairs))
 
 
 def _levels(tally: Tally) -> list[Array]:
@@ -112,7 +111,7 @@ def _summed(tally: Tally, parts: list[tuple[Array, Array]]) -> Steps:
     keys = np.concatenate([*(cuts for cuts, _ in parts), last])
     is_cut = np.concatenate([np.arange(len(cuts) + 1) < len(cuts) for cuts, _ in parts])
     starts = np.flatnonzero(np.append(True, is_cut[:-1]))
-    sums = np.add.reduceat(np.concatenate([own for _, own in parts], 1), starts, 1)
+    sums = np.add.reduceat(np.concatenate([part for _, part in parts], 1), starts, 1)
     used = sums[:2].any(0)
     return Steps(keys[used], sums[:2, used], sums[2:, used])
 
@@ -125,10 +124,10 @@ def _slab_steps(levels: list[Array] | None, points: Points) -> tuple[Array, Arra
     if levels is None:
         return _sums(points, points.keys.copy())
     cuts = []
-    for own, running in zip(levels, (points.tp, points.fp), strict=True):
-        lo, hi = own.searchsorted(running[[0, -1]], "right")
-        at = running.searchsorted(own[lo:hi])
-        keys, gaps = points.keys[at - 1], np.diff(own, prepend=0)[lo:hi]
+    for marks, running in zip(levels, (points.tp, points.fp), strict=True):
+        lo, hi = marks.searchsorted(running[[0, -1]], "right")
+        at = running.searchsorted(marks[lo:hi])
+        keys, gaps = points.keys[at - 1], np.diff(marks, prepend=0)[lo:hi]
         # A score with much mass is a step by itself.
         is_heavy = running[at] - running[at - 1] > _OFF_GRID * gaps
         cuts += [keys, keys[is_heavy & (keys > 0)] - 1]

@@ -65,16 +65,18 @@ def counts_at(tally: Tally, thresholds: Sequence[Any]) -> Any:
 def _flagged_to(tally: Tally, keys: Sequence[Any]) -> Any:
     """Only a slab that has a key inside it is put in order."""
     counts, inside = np.zeros((2, len(keys))), dict[int, list[int]]()
-    for k, key in ((k, int(key)) for k, key in enumerate(keys) if key is not None):
-        number = bisect.bisect_right(tally.slabs, key, key=lambda slab: slab.last)
-        if number == len(tally.slabs) or key < tally.slabs[number].first:
+    for k, key in enumerate(keys):
+        if key is None:
+            continue
+        number = bisect.bisect_right(tally.slabs, int(key), key=lambda slab: slab.last)
+        if number == len(tally.slabs) or int(key) < tally.slabs[number].first:
             counts[:, k] = tally.tp[number], tally.fp[number]
         else:
             inside.setdefault(number, []).append(k)
-    sought = {number: np.array([keys[k] for k in own]) for number, own in inside.items()}
+    sought = {number: np.array([keys[k] for k in asked]) for number, asked in inside.items()}
     found = tally.fold(functools.partial(_slab_counts, sought), list(inside)) if inside else []
-    for own, more in zip(inside.values(), found, strict=True):
-        counts[:, own] = more
+    for asked, more in zip(inside.values(), found, strict=True):
+        counts[:, asked] = more
     return counts
 
 
@@ -83,11 +85,11 @@ def splits(tally: Tally, keys: Sequence[Any], tp: Sequence[Any], fp: Sequence[An
     found = [cells(tally, *point) for point in zip(tp, fp, strict=True)]
     values = [None] * len(keys) if tally.values is None else values_at(tally, keys)
     if not tally.weighted:
-        return [Split(own, None, value) for own, value in zip(found, values, strict=True)]
+        return [Split(point, None, value) for point, value in zip(found, values, strict=True)]
     done, totals = [], np.array([tally.positives, tally.negatives])
-    for own, (summed, squares), value in zip(found, _summed(tally, keys), values, strict=True):
-        fn, tn = rest_of(totals, np.array(own[2:]), np.array(summed[2:])).tolist()
-        done.append(Split((own[0], own[1], fn, tn), squares, value))
+    for point, (summed, squares), value in zip(found, _summed(tally, keys), values, strict=True):
+        fn, tn = rest_of(totals, np.array(point[2:]), np.array(summed[2:])).tolist()
+        done.append(Split((point[0], point[1], fn, tn), squares, value))
     return done
 
 
@@ -100,11 +102,12 @@ def values_at(tally: Tally, keys: Sequence[Any]) -> list[Any]:
 def _summed(tally: Tally, keys: Sequence[Any]) -> list[Any]:
     """Return Σw and Σw² in the cells of a weighted tally, at each key."""
     squares = slab_squares(tally).sum(0).tolist()
-    none = [((0.0, 0.0, tally.positives, tally.negatives), (0.0, 0.0, *squares))] * (
-        keys[0] is None
-    )
-    found = sides(tally, np.array(keys[len(none) :], tally.order.key_type)).transpose(2, 0, 1)
-    return none + [tuple(map(tuple, own)) for own in found.tolist()]
+    flagging_none = []
+    if keys[0] is None:
+        flagging_none = [((0.0, 0.0, tally.positives, tally.negatives), (0.0, 0.0, *squares))]
+    real_keys = np.array(keys[len(flagging_none) :], tally.order.key_type)
+    found = sides(tally, real_keys).transpose(2, 0, 1).tolist()
+    return flagging_none + [(tuple(sums), tuple(squared)) for sums, squared in found]
 
 
 def best_value(tally: Tally, name: str, *, swapped: bool = False, **limits: Any) -> float:

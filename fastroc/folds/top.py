@@ -33,7 +33,7 @@ def cuts(tally: Tally, masses: Sequence[Any]) -> list[Cut]:
         number = bisect.bisect_left(ends, pair[0], 1, len(ends) - 1) - 1
         wanted.setdefault(number, []).append(pair)
     found = tally.fold(functools.partial(_slab_cuts, wanted), list(wanted))
-    by_mass = {mass: cut for own in found for mass, cut in own.items()}
+    by_mass = {mass: cut for cuts_found in found for mass, cut in cuts_found.items()}
     return [by_mass[mass] for mass in masses]
 
 

@@ -48,10 +48,10 @@ def total_rows(codes: Array, rows: Array | None) -> tuple[int, int, int, int]:
 def total_each(codes: Array, bounds: Array, totals: Out) -> None:
     """Write the `total_rows` of the codes between each two bounds, then their first and last."""
     for k in range(len(totals)):
-        own = codes[bounds[k] : bounds[k + 1]]
-        if len(own):
-            totals[k, 0], totals[k, 1], totals[k, 2], totals[k, 3] = _total_rows(own, None)
-            totals[k, 4], totals[k, 5] = own[0], own[-1]
+        segment = codes[bounds[k] : bounds[k + 1]]
+        if len(segment):
+            totals[k, 0], totals[k, 1], totals[k, 2], totals[k, 3] = _total_rows(segment, None)
+            totals[k, 4], totals[k, 5] = segment[0], segment[-1]
 
 
 @kernel
@@ -242,17 +242,17 @@ def precision_sum(tp: Array, fp: Array) -> float:
 
 
 @summing_kernel
-def squared_deviations(own: Array, other: Array, total: float, mean: float) -> float:
-    """Sum (placement - mean)**2 over the mass that `own` gains at each point.
+def squared_deviations(ours: Array, other: Array, total: float, mean: float) -> float:
+    """Sum (placement - mean)**2 over the mass that `ours` gains at each point.
 
     A placement is the share of the other class's `total` that ranks higher, ties as half
     (DeLong, DeLong and Clarke-Pearson 1988).
     """
     result, scale = 0.0, 0.5 / total
-    own_after, other_after = own[1:], other[1:]
+    own_after, other_after = ours[1:], other[1:]
     for i in range(len(own_after)):
         deviation = (other[i] + other_after[i]) * scale - mean
-        result += (own_after[i] - own[i]) * (deviation * deviation)
+        result += (own_after[i] - ours[i]) * (deviation * deviation)
     return result
 
 

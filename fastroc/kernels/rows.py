@@ -9,33 +9,20 @@ import numpy as np
 from fastroc.jit import Array, Out, U, helper, kernel
 from fastroc.kernels.ties import add_compensated
 
-_FEW_POSITIVES = 32  # Up to here, a vectorised pass for each beats a search.
-
 
 @kernel
 def rank_classes(keys: Array, truth: Array, top: Out, rank: Out) -> None:
     """Write each row's best class, and how many classes beat its true one. The first wins ties."""
     for i in range(len(keys)):
-        row, own = keys[i], truth[i]
-        key, best, ahead = row[own], row[0], 0
+        row, true_class = keys[i], truth[i]
+        key, best, ahead = row[true_class], row[0], 0
         for j in range(len(row)):
             best = min(best, row[j])
-            ahead += (row[j] < key) | ((row[j] == key) & (j < own))
+            ahead += (row[j] < key) | ((row[j] == key) & (j < true_class))
         rank[i] = ahead
         for j in range(len(row) - 1, -1, -1):
             ahead = j if row[j] == best else ahead
         top[i] = ahead
-
-
-@helper
-def _count_by_passes(row: Array, truth: Array, steps: Array, counts: Out) -> None:
-    for j in range(len(steps)):
-        tp = reached = above = 0
-        for k in range(len(row)):
-            tp += (row[k] <= steps[j]) & (truth[k] == 1)
-            reached += (row[k] <= steps[j]) & (truth[k] == 0)
-            above += (row[k] < steps[j]) & (truth[k] == 0)
-        counts[j, 0], counts[j, 1], counts[j, 2] = tp, reached, above
 
 
 @helper
@@ -49,7 +36,8 @@ def _rank(steps: Array, key: Any, with_ties: bool) -> Any:
 
 
 @helper
-def _count_by_search(row: Array, truth: Array, steps: Out, counts: Out) -> None:
+def _count_around_positives(row: Array, truth: Array, steps: Out, counts: Out) -> None:
+    """Sort the positives' keys, the `steps`, and place every cell among them."""
     for j in range(1, len(steps)):  # An insertion sort moves memory, which is quick enough here.
         key, at = steps[j], _rank(steps[:j], steps[j], True)
         for k in range(j, int(at), -1):
@@ -91,10 +79,7 @@ def _score_rows(
             steps[positives] = row[j]
             positives += truth[j] == 1
             negatives += truth[j] == 0
-        if positives <= _FEW_POSITIVES:
-            _count_by_passes(row, truth, steps[:positives], counts)
-        else:
-            _count_by_search(row, truth, steps[:positives], counts)
+        _count_around_positives(row, truth, steps[:positives], counts)
         lost = total = 0.0
         for j in range(positives):
             lost += counts[j, 1] + counts[j, 2]

@@ -57,7 +57,7 @@ def roc(
     elif (hull or costs) and models and all(map(is_defined, models.values())):
         outline = hull_across(models)
     across = Scale(_least_rate(models, outline, "negatives"), 1.0, np.log10) if log_fpr else Scale()
-    x_label = "False positive rate" + " (log scale)" * log_fpr
+    x_label = "False positive rate (log scale)" if log_fpr else "False positive rate"
     ax = prepare(ax, "ROC", x_label, "True positive rate (recall)")
     plane = Plane(ax, ("fpr", across), ("tpr", Scale()))
     for one in series_of(models, ax, label, color):
@@ -70,8 +70,9 @@ def roc(
     if isinstance(result, Hull):
         _vertices(plane, result)
     guide(ax, *plane.bent([0, 1], [0, 1]), "Chance")
-    for name, own in costs.items() if outline is not None else ():
-        _iso_cost(plane, outline, own, name if len(costs) > 1 else "")  # type: ignore[arg-type]
+    if outline is not None:
+        for name, prices in costs.items():
+            _iso_cost(plane, outline, prices, name if len(costs) > 1 else "")
     plane.chosen(point)
     plane.fit()
     if log_fpr:
@@ -93,12 +94,14 @@ def pr(
     plane, shares = Plane(ax, ("recall", Scale()), ("precision", Scale())), set()
     for one in series_of(models, ax, label, color):
         is_curve = isinstance(one.model, Curve)
-        plane.model(one, "AP" * is_curve, lambda model: model.average_precision(), steps=is_curve)
-        own = _some_rows(one.model)
-        shares.add(float(f"{own.positives / (own.positives + own.negatives):.9g}"))
-    for share in sorted(shares) if len(shares) <= MOST_NAMED else ():
-        name = f"Prevalence ({share:.3g})" if len(shares) == 1 else "Prevalences"
-        guide(ax, [0, 1], [share, share], name)
+        name = "AP" if is_curve else ""
+        plane.model(one, name, lambda model: model.average_precision(), steps=is_curve)
+        rows = _some_rows(one.model)
+        shares.add(float(f"{rows.positives / (rows.positives + rows.negatives):.9g}"))
+    if len(shares) <= MOST_NAMED:
+        for share in sorted(shares):
+            name = f"Prevalence ({share:.3g})" if len(shares) == 1 else "Prevalences"
+            guide(ax, [0, 1], [share, share], name)
     plane.chosen(point)
     plane.fit()
     legend(ax, "best", most=4)
@@ -122,7 +125,7 @@ def det(
     across, up = (Scale(low, 0.99, probit) for low in lows)
     plane = Plane(ax, ("fpr", across), ("fnr", up))
     for one in series_of(models, ax, label, color):
-        name = "EER" * isinstance(one.model, Curve)
+        name = "EER" if isinstance(one.model, Curve) else ""
         plane.model(one, name, lambda model: model.metric("eer"), start=(0, 1))
     guide(ax, [0.01, 0.99], [0.99, 0.01], "Chance")
     plane.chosen(point)
@@ -155,8 +158,8 @@ def gains(
 def _each_cost(cost_fp: _Costs, cost_fn: _Costs, prevalence: _Costs) -> dict[str, Costs]:
     """Return each set of costs, named for what varies."""
     given = {"cost_fp": cost_fp, "cost_fn": cost_fn, "prevalence": prevalence}
-    fixed: dict[str, Any] = {name: own for name, own in given.items() if own is not None}
-    lists = {name: list(own) for name, own in fixed.items() if np.ndim(own)}
+    fixed: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    lists = {name: list(value) for name, value in fixed.items() if np.ndim(value)}
     if len(set(map(len, lists.values()))) > 1:
         raise InputError("Lists of costs must have one length: each line takes one from each.")
     rows = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)] or [{}]
@@ -180,9 +183,9 @@ def _iso_cost(plane: Plane, hull: Hull, costs: Costs, name: str) -> None:
 def _vertices(plane: Plane, hull: Hull) -> None:
     names = list(hull.envelope.models)
     for name, text, look in zip(names, told_apart(names, 32), unused_looks(plane.ax), strict=False):
-        own = [(v.fpr, v.tpr) for v in hull.vertices if v.model == name]
-        label = plain(text) + ("" if own else " (never wins)")
-        x, y = np.reshape(own, (-1, 2)).T
+        corners = [(v.fpr, v.tpr) for v in hull.vertices if v.model == name]
+        label = plain(text) + ("" if corners else " (never wins)")
+        x, y = np.reshape(corners, (-1, 2)).T
         plane.mark(x, y, label, color=look["color"], markersize=6)
 
 

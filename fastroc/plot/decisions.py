@@ -20,7 +20,9 @@ from fastroc.results.several_models import hull_across
 _MOST_TICKS = 34
 _MOST_NUMBERED = 12
 _MOST_CELLS = 250
+_DARK = 0.63  # From here along the colours, white text reads better than black.
 _RINGS = ("#000000", "#009E73", "#AA4499")
+_RING_MARKERS = ("o", "s", "D")
 _SIDES = ["positive", "negative"]
 
 
@@ -85,22 +87,7 @@ def confusion(
     from matplotlib.colors import PowerNorm
 
     result = result.confusion_matrix() if hasattr(result, "confusion_matrix") else result
-    if isinstance(result, Confusion):
-        positive = result.positive
-        classes = [positive, f"not {positive}"] if isinstance(positive, str) else _SIDES
-        counts = np.array([[result.tp, result.fn], [result.fp, result.tn]])
-    elif isinstance(result, ConfusionMatrix):
-        classes, counts = result.classes, result.matrix
-    else:
-        raise InputError(
-            f"Cannot draw {_text.quoted(result)} as a confusion matrix. Give a Confusion, such as "
-            "curve.at(0.5), a ConfusionMatrix or a Multiclass."
-        )
-    if names is not None and (isinstance(names, str) or len(names) != len(classes)):
-        raise InputError(f"names must list {len(classes):,} classes, not {_text.quoted(names)}.")
-    names = list(map(plain, _text.told_apart(classes if names is None else names, 16)))
-    if isinstance(result, Confusion) and names != _SIDES:
-        names = [f"{name}\n({side})" for name, side in zip(names, _SIDES, strict=True)]
+    counts, names = _counts_and_names(result, names)
     size = len(names)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     if errors:
@@ -131,16 +118,40 @@ def confusion(
     )
     ax.set_yticks(shown, labels, fontsize=points)
     if size <= _MOST_NUMBERED:
-        for (i, j), count in np.ndenumerate(counts):
-            text = _text.mass(count) if size <= 3 else _compact(count)
-            text = "" if errors and (i == j or not count) else text
-            colour = "white" if norm(shares[i, j]) > 0.63 else "black"
-            ax.text(
-                j, i, text, ha="center", va="center", color=colour, fontsize=10 if size <= 5 else 7
-            )
+        _number_cells(ax, counts, np.ma.filled(norm(shares), 0) > _DARK, errors=errors)
     else:
         _name_errors(ax, result, names)
     return ax
+
+
+def _counts_and_names(result: Any, names: Sequence[Any] | None) -> tuple[Array, list[str]]:
+    if isinstance(result, Confusion):
+        positive = result.positive
+        classes = [positive, f"not {positive}"] if isinstance(positive, str) else _SIDES
+        counts = np.array([[result.tp, result.fn], [result.fp, result.tn]])
+    elif isinstance(result, ConfusionMatrix):
+        classes, counts = result.classes, result.matrix
+    else:
+        raise InputError(
+            f"Cannot draw {_text.quoted(result)} as a confusion matrix. Give a Confusion, such as "
+            "curve.at(0.5), a ConfusionMatrix or a Multiclass."
+        )
+    if names is not None and (isinstance(names, str) or len(names) != len(classes)):
+        raise InputError(f"names must list {len(classes):,} classes, not {_text.quoted(names)}.")
+    labels = list(map(plain, _text.told_apart(classes if names is None else names, 16)))
+    if isinstance(result, Confusion) and labels != _SIDES:
+        labels = [f"{label}\n({side})" for label, side in zip(labels, _SIDES, strict=True)]
+    return counts, labels
+
+
+def _number_cells(ax: Axes, counts: Array, is_dark: Array, *, errors: bool) -> None:
+    points = 10 if len(counts) <= 5 else 7
+    for (i, j), count in np.ndenumerate(counts):
+        text = _text.mass(count) if len(counts) <= 3 else _compact(count)
+        if errors and (i == j or not count):
+            text = ""
+        colour = "white" if is_dark[i, j] else "black"
+        ax.text(j, i, text, ha="center", va="center", color=colour, fontsize=points)
 
 
 def _envelope(hull: Hull) -> tuple[Array, Array]:
@@ -160,7 +171,12 @@ def _compact(count: float) -> str:
 def _name_errors(ax: Axes, matrix: ConfusionMatrix, names: Sequence[str]) -> None:
     """Too many classes to label each: ring the commonest errors, and name them."""
     for k, (i, j, _, share) in enumerate(zip(*matrix.commonest_errors(len(_RINGS)), strict=True)):
-        look = {"marker": "osD"[k], "linestyle": "none", "markerfacecolor": "none", "markersize": 9}
+        look = {
+            "marker": _RING_MARKERS[k],
+            "linestyle": "none",
+            "markerfacecolor": "none",
+            "markersize": 9,
+        }
         draw(ax, [j], [i], f"{names[i]} → {names[j]}: {share:.0%}", color=_RINGS[k], **look)
     if ax.get_lines():
         legend(ax, "best")

@@ -42,17 +42,17 @@ def scores(result: Any, ax: Axes | None = None, *, label: str | None = None) -> 
     curves = _few(result, label)
     ax = prepare(ax, _title("Scores", curves), "Score", "Share of the class")
     ranges = [score_range(curve) for curve in curves.values()]
-    low, high = min(own.low for own in ranges), max(own.high for own in ranges)
+    low, high = min(span.low for span in ranges), max(span.high for span in ranges)
     margin = 0 if low < high else max(abs(low) / 100, 0.5)
     edges, looks, tallest = np.linspace(low - margin, high + margin, _BINS + 1), unused_looks(ax), 0
     for name, curve in curves.items():
         tally = curve.tally
         way = 1 if tally.order.lower else -1
         flagged = counts_at(tally, edges[1:-1][::way].tolist())
-        for side, own, total in zip(
+        for side, mass, total in zip(
             ("Positives", "Negatives"), flagged, (curve.positives, curve.negatives), strict=True
         ):
-            shares = np.diff([0, *own, total])[::way] / (total or math.nan)
+            shares = np.diff([0, *mass, total])[::way] / (total or math.nan)
             look, tallest = next(looks), np.fmax(tallest, shares.max())
             text = side if len(curves) == 1 and label is None else f"{name}: {side.lower()}"
             draw(ax, edges, np.r_[shares, shares[-1]], text, drawstyle="steps-post", **look)
@@ -114,7 +114,9 @@ def thresholds(
         _few(result, label),
         {"precision": "Precision", "recall": "Recall", "f1": "F1"},
     )
-    signs = " or ".join(sorted({"≥≤"[curve.tally.order.lower] for curve in curves.values()}))
+    signs = " or ".join(
+        sorted({"≤" if curve.tally.order.lower else "≥" for curve in curves.values()})
+    )
     x_label = f"Threshold (flag score {signs} threshold)"
     ax = prepare(ax, _title("By threshold", curves), x_label, "Value")
     is_alone = len(curves) == 1 and label is None and not ax.get_lines()

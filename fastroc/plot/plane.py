@@ -40,7 +40,9 @@ class Plane:
 
     def mark(self, x: Any, y: Any, label: str | None, **look: Any) -> None:
         """Draw points, at the edge if they lie beyond it, with a marker of their own."""
-        x, y = (np.clip(own, s.low, s.high) for own, s in zip((x, y), self._scales, strict=True))
+        x, y = (
+            np.clip(values, s.low, s.high) for values, s in zip((x, y), self._scales, strict=True)
+        )
         draw(self.ax, x, y, label, **_MARK | {"marker": unused_marker(self.ax)} | look)
 
     def model(
@@ -64,7 +66,7 @@ class Plane:
             self.trace(np.r_[first[0], x], np.r_[first[1], y], label, **look)
             return
         ends = np.reshape([start, (1, 1 - start[1])] if start else [], (-1, 2)).T
-        line = [np.r_[own[:1], values, own[1:]] for own, values in zip(ends, (x, y), strict=True)]
+        line = [np.r_[end[:1], values, end[1:]] for end, values in zip(ends, (x, y), strict=True)]
         self.trace(*line, **one.look)
         if one.name:
             self.mark(x, y, label, color=one.look["color"], markersize=7)
@@ -105,7 +107,7 @@ class Plane:
     def name_settings(self) -> None:
         """Label each sweep's settings, on whichever side of its point has the most room."""
         lines = (self._places(*line.get_data()) for line in self.ax.get_lines() if self._sweeps)
-        taken = [np.linspace(own[:-1], own[1:], 12).reshape(-1, 2) for own in lines]
+        taken = [np.linspace(line[:-1], line[1:], 12).reshape(-1, 2) for line in lines]
         for sweep, x, y, colour in self._sweeps:
             places = self._places(x, y)
             taken.append(places)
@@ -121,7 +123,9 @@ class Plane:
 
     def _places(self, x: Any, y: Any) -> Array:
         pairs = zip(self._scales, (x, y), strict=True)
-        places: Array = np.nan_to_num([scale.place(np.asarray(own)) for scale, own in pairs]).T
+        places: Array = np.nan_to_num(
+            [scale.place(np.asarray(values)) for scale, values in pairs]
+        ).T
         return places
 
 
@@ -146,7 +150,7 @@ def rule_of(point: Any, *, named: bool = True) -> str:
     """Say in a few words what a point flags."""
     model = getattr(point, "model", None)
     if getattr(point, "setting", None) is not None:
-        name = f"{shortened(model, 20)} at " * (named and model != LONE_SWEEP)
+        name = f"{shortened(model, 20)} at " if named and model != LONE_SWEEP else ""
         return plain(f"{name}setting {shortened(point.setting, 20)}")
     if model is not None and point.threshold is not None:
         return f"{plain(shortened(model, 20))} at ≈{point.threshold:.3g}"

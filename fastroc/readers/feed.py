@@ -1,7 +1,7 @@
 """A job's input: a reader, and the decoders that check what it reads."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,16 +11,14 @@ from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, Schema
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.decoders import Decoder, Learnt, Values, Weights
-from fastroc.columns.fields import Column, Field, Origin, RawBatch, Reader
-from fastroc.columns.ignored import Ignored, excused
-from fastroc.columns.labels import BinaryLabels, LabelError, OneOfSeveral
-from fastroc.columns.matrices import LabelSets, OneHot
+from fastroc.columns.fields import Column, Origin, RawBatch
+from fastroc.columns.labels.binary import BinaryLabels, LabelError, OneOfSeveral
+from fastroc.columns.labels.ignored import Ignored, excused
+from fastroc.columns.labels.matrices import LabelSets, OneHot
 from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError, warn
-from fastroc.readers.arrays import ArrayReader
+from fastroc.readers.choosing import open_reader
 from fastroc.readers.inputs import Inputs
-from fastroc.readers.names import resolve
-from fastroc.readers.source import as_source
 
 DROP_HINT = 'Fill those rows in (--fill), or leave them out with missing="drop" (--drop-missing).'
 JOIN_HINT = "Rows that have no match in the join get nulls. " + DROP_HINT
@@ -233,26 +231,6 @@ class Feed:
             raise raw.origin.fault(field, row, _hole(columns[name], row), hint)
         gone = [*masks.values(), *([ignored] if ignored is not None and ignored.any() else [])]
         return np.logical_or.reduce(gone) if gone else None
-
-
-def open_reader(fields: Sequence[Field], data: Any) -> Reader:
-    """Return the reader for a `data=` argument."""
-    if data is None:
-        return ArrayReader(fields)
-    for field in fields:
-        if not isinstance(field.spec, str):
-            raise InputError(
-                f"With data=, the {field.role} must be a column name, not a value of type "
-                f"{type(field.spec).__name__}. Pass names with data=, or arrays without it."
-            )
-    if isinstance(data, Mapping):
-        names = [str(name) for name in data]
-        picks = [resolve(field, names, "the data") for field in fields]
-        if not any(pick.steps or pick.period for pick in picks):
-            return ArrayReader([replace(field, spec=data[field.spec]) for field in fields])
-    from fastroc.readers.sources import reader_of
-
-    return reader_of(as_source(data), fields)
 
 
 def _hole(column: Column, row: int) -> str:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from fastroc._text import quoted
 from fastroc.columns.categories import ClassList
-from fastroc.columns.ignored import Ignored
-from fastroc.columns.labels import BinaryLabels, OneOfSeveral, PredictedLabels
-from fastroc.columns.matrices import LabelSets
+from fastroc.columns.labels.binary import BinaryLabels, OneOfSeveral, PredictedLabels
+from fastroc.columns.labels.ignored import Ignored
+from fastroc.columns.labels.matrices import LabelSets
 from fastroc.errors import InputError
 
 

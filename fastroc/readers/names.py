@@ -1,7 +1,7 @@
 """Match the column names that users give with the columns that a source has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from fastroc._text import listing, quoted, suggestion
@@ -66,7 +66,9 @@ def resolve(
             f"Its columns are {listing(columns, 30) or 'none'}.{hint}"
         )
     exact = pick.root == field.spec[: len(pick.root)]
-    fold = str if not textual else str.strip if exact else loose
+    fold: Callable[[str], str] = str
+    if textual:
+        fold = str.strip if exact else loose
     twins = [column for column in columns if fold(column) == fold(pick.root)]
     if len(twins) > 1:
         raise InputError(

@@ -8,7 +8,7 @@ from fastroc._types import Array
 from fastroc.columns.decoders import Scores
 from fastroc.columns.devices import on_host
 from fastroc.columns.tensors import flattened, is_image
-from fastroc.readers.arrays import ArrayReader
+from fastroc.readers.array_reader import ArrayReader
 
 ByModel = dict[str | None, Array]
 
@@ -19,7 +19,7 @@ def checked_scores(given: dict[str | None, Any]) -> tuple[ByModel, tuple[int, ..
     if is_image(first) or np.isscalar(first) or getattr(first, "ndim", None) == 0:
         shape = tuple(first.shape) if hasattr(first, "shape") else np.shape(on_host(first))
         given = dict(zip(given, flattened(*given.values()), strict=True))
-    decoders = [Scores(own, f"score {m!r}" if m else "score") for m, own in given.items()]
+    decoders = [Scores(column, f"score {m!r}" if m else "score") for m, column in given.items()]
     reader = ArrayReader([decoder.field for decoder in decoders])
     columns = [np.empty(0)] * len(decoders)
     for load in reader.read(None, reader.rows or 1):

@@ -13,9 +13,6 @@ from fastroc.errors import InputError
 FORMATS = ("parquet", "arrow", "csv", "tsv", "jsonl", "npz")
 OPERATORS = ("==", "!=", "<=", ">=", "<", ">", "in")
 
-_FORMAT_ALIASES = {"feather": "arrow", "ipc": "arrow", "ndjson": "jsonl", "json": "jsonl"}
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Source:
@@ -57,11 +54,11 @@ class Source:
     def __post_init__(self) -> None:
         if self.format is not None:
             name = str(self.format).lower()
-            object.__setattr__(self, "format", _FORMAT_ALIASES.get(name, name))
+            object.__setattr__(self, "format", name)
             if self.format not in FORMATS:
                 raise InputError(f"Unknown format {quoted(name)}. Use one of {listing(FORMATS)}.")
         if self.delimiter is not None:
-            mark = _DELIMITER_NAMES.get(self.delimiter, str(self.delimiter))
+            mark = "\t" if self.delimiter == "tab" else str(self.delimiter)
             if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
                 raise InputError(
                     f"The delimiter must be one ASCII character, or 'tab', not {quoted(mark)}."
@@ -100,7 +97,7 @@ class Source:
         """Whether any of the data comes through a pipe, which can be read only once."""
         if not is_paths(self.data):
             return False
-        from fastroc.readers.listing import list_files
+        from fastroc.readers.paths.listing import list_files
 
         return not all(file.stamp for file in list_files(self.data, self.filesystem))
 

@@ -71,11 +71,13 @@ class Query:
                 os.path.expanduser("".join(literal).replace("''", "'")), recursive=True
             ):
                 protect(path)
-        with self.database.faults():
+        with contextlib.ExitStack() as on_failure, self.database.faults():
+            on_failure.callback(self.close)
             self._relation = self.database.connection.sql(text)
             if self._relation is None:
                 raise InputError("--sql must end in a query that gives rows, such as a select.")
             self.schema = self._relation.limit(0).to_arrow_table().schema
+            on_failure.pop_all()
 
     def close(self) -> None:
         """Close its database, and remove what that has spilled."""

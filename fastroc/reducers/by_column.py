@@ -9,14 +9,15 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
-from fastroc.columns.ignored import UNKNOWN
+from fastroc.columns.labels.ignored import UNKNOWN
 from fastroc.kernels.rows import transpose
 from fastroc.reducers.tallies import Tallies
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.memory import Empty
 from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.shuffle import each_reduced
-from fastroc.runtime.spool import Rows, Spool
+from fastroc.runtime.spool import Spool
 from fastroc.tally.tally import Tally
 
 

@@ -14,9 +14,9 @@ from fastroc.kernels.groups import hash_bins
 from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.shuffle import converting, each_bin, reduce_rows
-from fastroc.runtime.spool import Rows
-from fastroc.runtime.stash import Stash
+from fastroc.runtime.spool import Spool
 
 _R = TypeVar("_R")
 _C = TypeVar("_C", covariant=True)
@@ -43,7 +43,7 @@ class ById(Reducer[list[_R]]):
     def __init__(self, work: PerId[_R], space: Workspace, salt: int = 0) -> None:
         parts = space.split(rows=1, groups=1)
         self._work, self._space, self._salt = work, parts["groups"], salt
-        self._stash = Stash(parts["rows"])
+        self._spool = Spool(parts["rows"])
         per_bin = min(_BIN_ROWS, space.job.sizes.slab_rows)
         bins = min(1 << (space.rows // per_bin).bit_length(), _MOST_BINS) if space.rows else 256
         self._bins = max(bins, _LEAST_FINER_BINS if salt else 1)
@@ -51,29 +51,29 @@ class ById(Reducer[list[_R]]):
 
     def add(self, batch: Batch) -> None:
         """Set the rows aside."""
-        for own in _by_own_width(batch):
-            bins, width = np.empty(own.rows, np.uint32), width_of(own)
-            hash_bins(own.ids, self._salt, self._bins, bins)
+        for part in _by_own_width(batch):
+            bins, width = np.empty(part.rows, np.uint32), width_of(part)
+            hash_bins(part.ids, self._salt, self._bins, bins)
             bins += np.uint32(width * self._bins)
             self._row_bytes[width] = max(
-                self._row_bytes[width], sum(c[:1].nbytes for c in own.values())
+                self._row_bytes[width], sum(c[:1].nbytes for c in part.values())
             )
-            self._stash.add_to(bins, own)
+            self._spool.add_to(bins, part)
 
     def settle(self) -> None:
         """Close the bins."""
-        self._stash.settle()
+        self._spool.settle()
 
     def merge(self, other: Self) -> None:
         """Join the bins."""
-        self._stash.merge(other._stash)
+        self._spool.merge(other._spool)
         self._row_bytes |= other._row_bytes
 
     def finish(self) -> list[_R]:
         """Reduce every group."""
         tasks = [
             (partial(_reduce_bin, self._work, self._salt, self._row_bytes[k // self._bins]), rows)
-            for k, rows in enumerate(self._stash.finish())
+            for k, rows in enumerate(self._spool.finish())
             if rows.count
         ]
         return [result for results in each_bin(tasks, self._space) for result in results]
@@ -87,9 +87,9 @@ def _by_own_width(batch: Batch) -> Iterator[Batch]:
         return
     words = ids.shape[1] - (ids[:, ::-1] != 0).argmax(axis=1)
     widths = np.searchsorted(ID_WIDTHS, words)
-    for own in (widths == width for width in np.unique(widths)):
-        trimmed = batch | {"ids": ids[:, : words[own].max()]}
-        yield Batch({name: np.ascontiguousarray(column[own]) for name, column in trimmed.items()})
+    for rows in (widths == width for width in np.unique(widths)):
+        trimmed = batch | {"ids": ids[:, : words[rows].max()]}
+        yield Batch({name: np.ascontiguousarray(column[rows]) for name, column in trimmed.items()})
 
 
 def _reduce_bin(work: PerId[_R], salt: int, width: int, rows: Rows, space: Workspace) -> list[_R]:
@@ -105,5 +105,5 @@ def _reduce_bin(work: PerId[_R], salt: int, width: int, rows: Rows, space: Works
 
 
 def _strangers(id_: Array, batch: Batch) -> Batch:
-    own, ids = padded([id_, batch.ids])
-    return sums(np.array([np.count_nonzero(ids != own)]))
+    first, ids = padded([id_, batch.ids])
+    return sums(np.array([np.count_nonzero(ids != first)]))

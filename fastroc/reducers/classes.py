@@ -26,8 +26,8 @@ from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.shuffle import each_bin
-from fastroc.runtime.spool import Rows
 from fastroc.tally.placements import Ranks, place
 from fastroc.tally.tally import Tally
 
@@ -105,12 +105,14 @@ class Classes(Reducer[ClassScores]):
         space = self._space.split(rows=1, tallies=1)["tallies"]
         wins: Any = None if self._held_open else np.empty((size, size))
         for band in list(self._bands):
-            own, rows = (self._bands[band] if self._held_open else self._bands.pop(band)).finish()
-            tallies += own
+            of_band, rows = (
+                self._bands[band] if self._held_open else self._bands.pop(band)
+            ).finish()
+            tallies += of_band
             if self._held_open:
-                duels.append(partial(_band_wins, own, rows, size, space))
+                duels.append(partial(_band_wins, of_band, rows, size, space))
             else:
-                wins[band.start : band.stop] = _band_wins(own, rows, size, space)
+                wins[band.start : band.stop] = _band_wins(of_band, rows, size, space)
             del rows
         matrix, ranks = self._matrix.table(), self._ranks.table()[0]
         wins = partial(_wins_later, tallies, duels) if self._held_open else _as_aucs(tallies, wins)

@@ -18,9 +18,9 @@ from fastroc.reducers.tallies import Tallies
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.shelf import Bulky, Stored
 from fastroc.runtime.shuffle import reduced
-from fastroc.runtime.spool import Rows
 from fastroc.tally.records import sort_pairs
 
 # How a group counts towards a grouped AUC, given arrays of its positives and negatives.
@@ -106,8 +106,8 @@ class _GroupAucs:
 
     def one(self, id_: Array, rows: Rows, space: Workspace) -> list[GroupMean]:
         # In a job of their own, the tallies leave nothing on this one's shelf.
-        own = Workspace(space.job.another(), space.room, rows.count)
-        tallies = reduced(partial(Tallies, self.schema), rows, own)
+        alone = Workspace(space.job.another(), space.room, rows.count)
+        tallies = reduced(partial(Tallies, self.schema), rows, alone)
         totals = ([[rows.count], [t.positives], [t.negatives], [auc(t)]] for t in tallies)
         return [self._mean(id_, np.array(column, np.float64), space.job) for column in totals]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, scored
-from fastroc.columns.ignored import UNKNOWN
+from fastroc.columns.labels.ignored import UNKNOWN
 from fastroc.columns.order import ScoreOrder
 from fastroc.kernels.rows import score_rows
 from fastroc.reducers.by_column import (
@@ -24,8 +24,8 @@ from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.shuffle import converting, reduce_rows
-from fastroc.runtime.spool import Rows
 from fastroc.tally.tally import Tally
 
 

@@ -18,9 +18,9 @@ from fastroc.reducers.tallies import Tallies
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Reducer
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.shuffle import converting, reduce_rows
-from fastroc.runtime.spool import Rows
-from fastroc.runtime.stash import Stash
+from fastroc.runtime.spool import Spool
 from fastroc.tally.placements import Ranks, place, ranks_within
 from fastroc.tally.tally import Tally, class_rows
 
@@ -46,25 +46,25 @@ class Pairs(Reducer[Paired]):
         rows_fit = 2 * row_bytes * (space.rows or math.inf) < space.room
         parts = space.split(rows=1, ranking=1 if rows_fit else 7)  # Else they spill anyway.
         self._space, self._clustered = parts["ranking"], clustered
-        self._tallies, self._stash = Tallies(schema, self._space), Stash(parts["rows"])
+        self._tallies, self._spool = Tallies(schema, self._space), Spool(parts["rows"])
         self._identical = True
 
     def add(self, batch: Batch) -> None:
         """Tally the rows, and keep them: each must find its rank in both tallies."""
         if self._identical and not np.array_equal(batch[_SCORE], batch[_BASELINE]):
             self._identical = False
-        self._stash.add(batch)
+        self._spool.add(batch)
         self._tallies.add(batch)
 
     def settle(self) -> None:
         """Settle both."""
-        self._stash.settle()
+        self._spool.settle()
         self._tallies.settle()
 
     def merge(self, other: Self) -> None:
         """Merge both."""
         self._identical &= other._identical
-        self._stash.merge(other._stash)
+        self._spool.merge(other._spool)
         self._tallies.merge(other._tallies)
 
     def finish(self) -> Paired:
@@ -72,12 +72,12 @@ class Pairs(Reducer[Paired]):
         score, baseline = tallies = self._tallies.finish()
         if math.isnan(auc(score)):
             return Paired(tallies, math.nan, None, self._identical)
-        (rows,) = self._stash.finish()
+        (rows,) = self._spool.finish()
         space = self._space.expecting(rows.count)
         # `place` leaves half of its room to the reducer. Plain sums need none, so ranks take that.
         spaces = space.split(score=1, baseline=2 if self._clustered else 1)
         if (ranks := ranks_within(score, spaces["score"].room)) is None:
-            (rows,) = place(score, rows, _SCORE, _with_mass_above, Stash, spaces["baseline"])
+            (rows,) = place(score, rows, _SCORE, _with_mass_above, Spool, spaces["baseline"])
         totals = float(score.positives), float(score.negatives), auc(score) - auc(baseline)
         visit = partial(_influences, ranks, totals, self._clustered)
         if not self._clustered:

@@ -12,10 +12,10 @@ from fastroc.readers.feed import Feed
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.reducer import Plan, Reducer
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.run import run
 from fastroc.runtime.shuffle import each_reduced
-from fastroc.runtime.spool import Rows
-from fastroc.runtime.stash import Stash
+from fastroc.runtime.spool import Spool
 
 _R = TypeVar("_R")
 
@@ -57,15 +57,15 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
         parts = space.split(rows=1, reducer=2)
         self._plan, self._slices, self._space = each, slices, parts["reducer"]
         self._whole, self._models = plan(self._space), models
-        self._stash: Stash | None = Stash(parts["rows"])
+        self._spool: Spool | None = Spool(parts["rows"])
         self._rows: dict[SliceKey, Rows] = {}
 
     def add(self, batch: Batch) -> None:
         """Reduce the rows as part of the whole, and keep them for their slices."""
-        assert self._stash is not None
+        assert self._spool is not None
         self._require_room(len(self._slices))
         rest = batch.without("slice")
-        self._stash.add_to(batch.slice, rest)
+        self._spool.add_to(batch.slice, rest)
         self._whole.add(rest)
 
     def settle(self) -> None:
@@ -96,6 +96,6 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
         )
 
     def _key_rows(self) -> None:
-        if self._stash is not None:
-            bins = itertools.chain(self._stash.finish(), itertools.repeat(Rows()))
-            self._rows, self._stash = dict(zip(self._slices.keys(), bins, strict=False)), None
+        if self._spool is not None:
+            bins = itertools.chain(self._spool.finish(), itertools.repeat(Rows()))
+            self._rows, self._spool = dict(zip(self._slices.keys(), bins, strict=False)), None

@@ -82,7 +82,7 @@ class Tallies(QuickForMany[list[Tally]]):
         """Return a tally for each model."""
         self.settle()
         if len(self._shards) > 1 or any(tally.is_remote for tally in self._shards[0]):
-            series = [[("A part", t) for t in own] for own in zip(*self._shards, strict=True)]
+            series = [[("A part", t) for t in parts] for parts in zip(*self._shards, strict=True)]
             self._shards = [pooled(series, self._job)]
         found = self._shards[0]
         return found if self._values is None else _valued(found, self._values.finish())
@@ -91,10 +91,12 @@ class Tallies(QuickForMany[list[Tally]]):
 def _by_value(batch: Batch) -> tuple[Batch, Array]:
     """Return the rows that are worth anything, weighted by that, and their numbers."""
     rows = np.flatnonzero(batch["value"] > 0)
-    own = Batch({("score", k): scores[rows] for k, scores in enumerate(batch.scores)})
-    own.update(label=batch.label[rows], weight=batch["value"][rows])
-    return own, rows
+    positives = Batch({("score", k): scores[rows] for k, scores in enumerate(batch.scores)})
+    positives.update(label=batch.label[rows], weight=batch["value"][rows])
+    return positives, rows
 
 
 def _valued(tallies: list[Tally], values: list[Tally]) -> list[Tally]:
-    return [copy.copy(tally).valued(own) for tally, own in zip(tallies, values, strict=True)]
+    return [
+        copy.copy(tally).valued(of_values) for tally, of_values in zip(tallies, values, strict=True)
+    ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fastroc import _text
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey
-from fastroc.columns.spellings import canonical
+from fastroc.columns.text.spellings import canonical
 from fastroc.errors import InputError
 from fastroc.folds.areas import auc
 from fastroc.folds.arguments import WEIGHT_NOISE

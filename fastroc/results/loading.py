@@ -5,8 +5,8 @@ from functools import partial
 from typing import TypeAlias
 
 from fastroc.errors import InputError
-from fastroc.readers.file import File
-from fastroc.readers.opening import reading
+from fastroc.readers.formats.opening import reading
+from fastroc.readers.paths.file import File
 from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.classes.multilabel import Multilabel
 from fastroc.results.curve import Curve

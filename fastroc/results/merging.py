@@ -12,7 +12,7 @@ from fastroc._types import Array
 from fastroc.columns.categories import ClassList
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey, check_count, sorted_keys
-from fastroc.columns.spellings import canonical
+from fastroc.columns.text.spellings import canonical
 from fastroc.errors import InputError, warn
 from fastroc.reducers.classes import ClassScores
 from fastroc.reducers.labels import LabelScores

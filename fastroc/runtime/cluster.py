@@ -76,10 +76,10 @@ def on_workers(
     numbers: dict[Hashable, list[int]] = {}
     for number, key in enumerate(tasks):
         numbers.setdefault(key, []).append(number)
-    grouped = [partial(_call_all, [calls[k] for k in own]) for own in numbers.values()]
+    grouped = [partial(_call_all, [calls[k] for k in group]) for group in numbers.values()]
     results: dict[int, _R] = {}
-    for own, found in zip(numbers.values(), each_task(job, grouped, leave=leave), strict=True):
-        results.update(zip(own, found, strict=True))
+    for group, found in zip(numbers.values(), each_task(job, grouped, leave=leave), strict=True):
+        results.update(zip(group, found, strict=True))
     return [results[number] for number in range(len(calls))]
 
 

@@ -14,6 +14,7 @@ from fastroc.runtime.budget import Budget, divided
 from fastroc.runtime.config import SMALLEST_BUDGET, Engine, default_budget
 from fastroc.runtime.shelf import Shelf, SpillFile
 
+_BATCH_SCALES = ((8, 4), (3, 2), (0, 1))  # From so many batches a thread, each is so much larger.
 _THREAD_FLOOR = 12 << 20
 
 
@@ -73,7 +74,7 @@ class Job:
         self.largest = largest = largest or LARGEST
         # A large job has tasks to spare, and larger ones hold the GIL for a smaller share.
         tasks = (rows or 0) // (largest.batch_rows * max(self.threads, 8))
-        scale = 4 if tasks >= 8 else 2 if tasks >= 3 else 1
+        scale = next(scale for least, scale in _BATCH_SCALES if tasks >= least)
         self.sizes = replace(
             largest,
             batch_rows=max(

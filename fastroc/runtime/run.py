@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from fastroc.columns.batch import Batch, by_width, joined
+from fastroc.columns.batch import Batch, joined
 from fastroc.columns.decoders import Learnt
 from fastroc.columns.fields import RawBatch
-from fastroc.columns.labels import LabelError
+from fastroc.columns.labels.binary import LabelError
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
 from fastroc.runtime.cluster import each_task, task_size
 from fastroc.runtime.config import Engine
+from fastroc.runtime.gathering import Gatherer
 from fastroc.runtime.job import Demands, Job
 from fastroc.runtime.progress import progress
 from fastroc.runtime.reducer import Plan, Reducer
@@ -43,8 +44,6 @@ def run(plan: Plan[_R], feed: Feed, engine: Engine | None) -> _R:
 def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0) -> None:
     """Hand every row to `add`, from several threads at once and in no fixed order."""
     reader, batch_rows = feed.reader, job.sizes.batch_rows
-    waiting: list[Batch] = []
-    waiting_rows, lock = 0, threading.Lock()
 
     def take(load: Callable[[], RawBatch], position: tuple[int, int]) -> None:
         for raw in feed.pieces(load()):
@@ -54,24 +53,21 @@ def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0
                 hand_on(batch)
 
     def hand_on(batch: Batch) -> None:
-        nonlocal waiting, waiting_rows
-        ready = [batch]
-        if batch.rows < batch_rows // 4:  # As from small files: each has a fixed cost further on.
-            # A view would keep all of a wide or mostly filtered batch alive.
-            own = Batch({name: c if c.base is None else c.copy() for name, c in batch.items()})
-            with lock:
-                waiting.append(own)
-                waiting_rows += own.rows
-                if waiting_rows < batch_rows // 2:
-                    return
-                ready, waiting, waiting_rows = waiting, [], 0
-        for alike in by_width(ready):
-            add(joined(alike))
+        if batch.rows >= batch_rows // 4:
+            add(batch)
+            return
+        # As from small files. A view would keep all of a wide or mostly filtered batch alive.
+        copied = Batch({name: c if c.base is None else c.copy() for name, c in batch.items()})
+        with lock:
+            ready = small.add(copied)
+        for group in ready:
+            add(joined(group))
 
     alone = reader.rows is not None and reader.rows <= batch_rows and len(reader.parts) == 1
     if reader.rows is not None and reader.rows > 2 * job.sizes.slab_rows:
         alone = False
         batch_rows = min(batch_rows, max(-(-reader.rows // job.threads), job.sizes.slab_rows))
+    small, lock = Gatherer(batch_rows // 2), threading.Lock()
     streams = [reader.read(part, batch_rows) for part in reader.parts]
     try:
         with reader.opened(job.allowance), progress(job.engine, "Reading", reader.rows) as advance:
@@ -79,8 +75,8 @@ def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0
     except LabelError:
         feed.verify()
         raise
-    for alike in by_width(waiting):
-        add(joined(alike))
+    for group in small.take():
+        add(joined(group))
     if reader.buffer_bytes:
         sys.modules["pyarrow"].default_memory_pool().release_unused()
 
@@ -105,10 +101,13 @@ def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_
         held += part.rows or size
     calls = []
     for first, parts in groups.items():
-        own = copy.copy(feed)
-        own.reader = copy.copy(reader)
-        own.reader.parts, own.reader.rows = parts, reader.rows and sum(part.rows for part in parts)
-        calls.append(partial(_read, plan, own, first, job))
+        piece = copy.copy(feed)
+        piece.reader = copy.copy(reader)
+        piece.reader.parts, piece.reader.rows = (
+            parts,
+            reader.rows and sum(part.rows for part in parts),
+        )
+        calls.append(partial(_read, plan, piece, first, job))
     with progress(job.engine, "Reading", reader.rows) as advance:
         for reducer, learnt in each_task(job, calls, leave=True):
             before = feed.so_far.read

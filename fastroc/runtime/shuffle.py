@@ -11,7 +11,7 @@ from fastroc.columns.batch import Batch
 from fastroc.runtime.cluster import each_task, home_of, on_workers, task_size
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.reducer import Plan, QuickForMany, Reducer
-from fastroc.runtime.spool import Chunk, Rows, end_to_end, runs_of
+from fastroc.runtime.rows import Chunk, Rows, end_to_end, runs_of
 from fastroc.runtime.threads import drain, parallel_map
 
 _R = TypeVar("_R")
@@ -100,9 +100,10 @@ def reduce_rows(
         moved = _regrouped([rows for _, rows in streams], job) if len(streams) > 1 else {}
         tasks: dict[Hashable, list[Any]] = {}
         for k, (make, rows) in enumerate(streams):
-            for key, part in [moved[k]] if k in moved else _by_home(rows).items():
+            parts = dict([moved[k]]) if k in moved else _by_home(rows)
+            for key, part in parts.items():
                 tasks.setdefault(key, []).append((make, part))
-        calls = [partial(_reduce_on_worker, plan, own, job, space.rows) for own in tasks.values()]
+        calls = [partial(_reduce_on_worker, plan, task, job, space.rows) for task in tasks.values()]
         return merged(each_task(job, calls, leave=True))
     reducer, size = plan(space), job.sizes.batch_rows
     total = sum(rows.count for _, rows in streams)

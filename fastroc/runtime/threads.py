@@ -105,22 +105,22 @@ def drain(
     unopened = iter(range(len(streams)))
     taken = [0] * len(streams)
     locks: dict[int, threading.Lock] = {}
-    own: dict[int, int] = {}
+    stream_of: dict[int, int] = {}
     failures: list[tuple[tuple[int, int], Exception]] = []
     choosing = threading.Lock()
 
     def choose() -> tuple[int, threading.Lock] | None:
         me = threading.get_ident()
         with choosing:
-            if own.get(me) not in locks:
+            if stream_of.get(me) not in locks:
                 fresh = None if failures else next(unopened, None)
                 if fresh is not None:
-                    own[me], locks[fresh] = fresh, threading.Lock()
+                    stream_of[me], locks[fresh] = fresh, threading.Lock()
                 elif locks:
-                    own[me] = min(locks, key=list(own.values()).count)
+                    stream_of[me] = min(locks, key=list(stream_of.values()).count)
                 else:
                     return None
-            return own[me], locks[own[me]]
+            return stream_of[me], locks[stream_of[me]]
 
     def step() -> bool:
         if (chosen := choose()) is None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from fastroc._text import quoted
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey
-from fastroc.columns.spellings import python_value
+from fastroc.columns.text.spellings import python_value
 from fastroc.errors import InputError
 from fastroc.tally.tally import Tally
 

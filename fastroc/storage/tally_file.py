@@ -16,9 +16,9 @@ from fastroc.columns import arrow
 from fastroc.columns.numeric import contains_nan
 from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
-from fastroc.readers.file import File
-from fastroc.readers.opening import reading
-from fastroc.readers.parquet import TALLY_KEY, Footers
+from fastroc.readers.formats.opening import reading
+from fastroc.readers.formats.parquet import TALLY_KEY, Footers
+from fastroc.readers.paths.file import File
 from fastroc.runtime.job import Job
 from fastroc.runtime.shelf import Shelf
 from fastroc.runtime.threads import parallel_map

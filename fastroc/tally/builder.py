@@ -17,6 +17,7 @@ import threading
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Schema, joined
 from fastroc.columns.order import ScoreOrder
+from fastroc.runtime.gathering import Gatherer
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Blocks, scratch
 from fastroc.tally.arena import Arena, row_bytes
@@ -35,8 +36,7 @@ class Builder:
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
         self._schema, self._space = schema, space.one_of(len(schema.score_types))
-        self._room_for_few = min(space.job.few_rows, self._space.room // 32)
-        self._few: list[Batch] = []
+        self._few = Gatherer(min(space.job.few_rows, self._space.room // 32))
         self._blocks = Blocks(min(space.room // 8, 16 << 20))
         self._models: list[_Model] = []
         self._lock = threading.Lock()
@@ -44,16 +44,15 @@ class Builder:
     def add(self, batch: Batch) -> None:
         """Take a batch of checked rows. Its arrays are not kept."""
         with self._lock:
-            self._room_for_few -= batch.rows
-            if self._room_for_few >= 0:
+            if not self._models and self._few.has_room(batch):
                 columns = batch.without("ids").items()
-                self._few.append(Batch({name: self._blocks.copy(c) for name, c in columns}))
+                self._few.add(Batch({name: self._blocks.copy(c) for name, c in columns}))
                 return
-            few, self._few, self._blocks = self._few, [], Blocks(0)
+            few, self._blocks = self._few.take(), Blocks(0)
             if not self._models:
                 orders, weighted = self._schema.orders, self._schema.weighted
                 self._models = [_Model(self._space, order, weighted) for order in orders]
-        for part in [joined(few), batch] if few else [batch]:
+        for part in [*map(joined, few), batch]:
             for model, scores in zip(self._models, part.scores, strict=True):
                 model.add(part.label, scores, part.weight)
 
@@ -61,7 +60,8 @@ class Builder:
         """Return the tallies of all the rows."""
         if self._models:
             return [model.finish() for model in self._models]
-        return tally_models(self._few, self._schema, self._space.job)
+        few = [batch for group in self._few.take() for batch in group]
+        return tally_models(few, self._schema, self._space.job)
 
 
 class _Model:

@@ -46,7 +46,7 @@ def from_score_rows(table: ScoreRows, writer: Writer) -> Run:
     records = Records(codes, *(column.reshape(-1)[cells] for column in table.sums))
     border = keys.searchsorted(keys.dtype.type(1 << (8 * keys.itemsize - 1)))
     run = []
-    for half, part in enumerate([records(slice(border)), records(slice(border, None))]):
+    for half, part in enumerate(records.halves(border)):
         assert part.rows is not None
         if part.weights is None and part.rows.sum() < 2 * len(part.rows):
             part = Records(part.codes.repeat(part.rows))

@@ -34,7 +34,8 @@ def count_if_tied(
     codes = (ordered << 1) | (cells & 1).astype(keys.dtype)
     records = Records(codes, rows[cells].astype(np.int64), *columns)
     border = ordered.searchsorted(keys.dtype.type(1 << (8 * keys.itemsize - 1)))
-    return seal(records(slice(border)), 0, None) + seal(records(slice(border, None)), 1, None)
+    upper, lower = records.halves(border)
+    return seal(upper, 0, None) + seal(lower, 1, None)
 
 
 def looks_tied(scores: Array, probe_rows: int) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fastroc.columns.clean_arrays import clean_rows
 from fastroc.columns.order import ScoreOrder
-from fastroc.columns.ordinary import ordinary_rows
 from fastroc.runtime import job as jobs
 from fastroc.tally.segments import slabs_alone
 from fastroc.tally.tally import Tally
@@ -17,7 +17,7 @@ def tally_directly(label: Any, score: Any, weight: Any) -> Tally | None:
     """Return the tally, or None to leave the input, and any error in it, to the general path."""
     if type(score) is not np.ndarray or score.size > jobs.LARGEST.slab_rows // 2:
         return None
-    batch = ordinary_rows(label, score, weight, 1, 0)
+    batch = clean_rows(label, score, weight, 1, 0)
     if batch is None:
         return None
     scores, weights = batch["score", 0], batch.get("weight")

@@ -18,9 +18,9 @@ from fastroc.kernels.partition import fetch_rows, move_rows, places_by_bin
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Empty, allocate, scratch
 from fastroc.runtime.reducer import Plan
+from fastroc.runtime.rows import Rows
 from fastroc.runtime.shuffle import converting, reduce_rows
-from fastroc.runtime.spool import Rows
-from fastroc.runtime.stash import Stash
+from fastroc.runtime.spool import Spool
 from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, class_rows
 
@@ -72,7 +72,7 @@ class Ranks(NamedTuple):
         """Join the steps of some slabs, which have `tp` above them."""
         index = KeyIndex.of([keys for keys, _ in steps], order.key_type)
         out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(2, -1)
-        masses = [np.array([[tp], [0.0]]), *(own for _, own in steps)]
+        masses = [np.array([[tp], [0.0]]), *(step_masses for _, step_masses in steps)]
         return cls(index, np.concatenate(masses, 1, out=out).reshape(-1), order)
 
     def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
@@ -119,10 +119,10 @@ def place(
         return reduce_rows(plan, [(converting(visit, ranks), rows)], parts["reducer"]).finish()
     starts = np.array([slab.first for slab in tally.slabs[1:]], tally.order.key_type)
     route = converting(_route, KeyIndex.of([starts], starts.dtype), score, tally.order)
-    routed = reduce_rows(Stash, [(route, rows)], parts["ranks"]).finish()
+    routed = reduce_rows(Spool, [(route, rows)], parts["ranks"]).finish()
     streams = [
-        (partial(_expanded, slab, tp, fp, tally.order, visit), own)
-        for slab, tp, fp, own in zip(tally.slabs, tally.tp, tally.fp, routed, strict=False)
+        (partial(_expanded, slab, tp, fp, tally.order, visit), its_rows)
+        for slab, tp, fp, its_rows in zip(tally.slabs, tally.tp, tally.fp, routed, strict=False)
     ]
     return reduce_rows(plan, streams, parts["reducer"]).finish()
 

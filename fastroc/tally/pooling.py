@@ -26,15 +26,15 @@ def pooled(series: Sequence[Shards], job: Job, shelf: Shelf | None = None) -> li
     values = {k: found for k, shards in enumerate(series) if (found := _values_of(shards))}
     types += [(types[k][0], True) for k in values]
     pools = _pooled([*series, *values.values()], types, job, shelf)
-    for k, own in zip(values, pools[len(series) :], strict=True):
-        pools[k].valued(own)
+    for k, pooled_values in zip(values, pools[len(series) :], strict=True):
+        pools[k].valued(pooled_values)
     return pools[: len(series)]
 
 
 def _values_of(shards: Shards) -> Shards:
     values = [(name, tally.values) for name, tally in shards if tally.values is not None]
-    for name, tally in shards if values else ():
-        if tally.values is None and tally.positives:
+    for name, tally in shards:
+        if values and tally.values is None and tally.positives:
             raise InputError(
                 f"{values[0][0]} was scored with value= (--value) and {name} without, so what its "
                 "positives are worth is unknown. Score every shard in the same way."

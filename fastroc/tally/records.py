@@ -20,9 +20,17 @@ class Records(NamedTuple):
     weights: Array | None = None
     squares: Array | None = None  # Given exactly when both of the above are.
 
-    def __call__(self, index: Any) -> "Records":
+    def take(self, index: Any) -> "Records":
         """Return the records that a slice, mask or index array picks."""
         return Records(self.codes[index], *(c if c is None else c[index] for c in self[1:]))
+
+    def reversed(self) -> "Records":
+        """Return them from the last to the first."""
+        return self.take(slice(None, None, -1))
+
+    def halves(self, border: int) -> tuple["Records", "Records"]:
+        """Return those before an index, and the rest."""
+        return self.take(slice(border)), self.take(slice(border, None))
 
     def counted(self, *, weighted: bool) -> "Records":
         """Return the same records with every column spelt out."""
@@ -57,7 +65,7 @@ class Records(NamedTuple):
             return
         ends = np.searchsorted(self.codes, self.codes[size:-size:size] | 1, side="right")
         bounds = sorted({0, count, *ends.tolist()})
-        yield from (self(slice(*span)) for span in itertools.pairwise(bounds))
+        yield from (self.take(slice(*span)) for span in itertools.pairwise(bounds))
 
 
 def sort_pairs(

@@ -26,7 +26,8 @@ def slabs_alone(keys: Array, labels: Array, weights: Array | None) -> Run:
     records, border = _ordered(keys, labels, weights, bounds, np.empty), bounds.item(1)
     if border in (0, count):
         return seal(records, int(border == 0), None)
-    return seal(records(slice(border)), 0, None) + seal(records(slice(border, None)), 1, None)
+    upper, lower = records.halves(border)
+    return seal(upper, 0, None) + seal(lower, 1, None)
 
 
 def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tally]:
@@ -61,7 +62,7 @@ def tally_each(
         runs = _as_views(records.codes, halves, job) if weights is None else None
         if runs is None:
             spans = enumerate(itertools.pairwise(halves.tolist()))
-            runs = [writer.seal(records(slice(*span)), k % 2) for k, span in spans]
+            runs = [writer.seal(records.take(slice(*span)), k % 2) for k, span in spans]
     return [
         Tally(first + second, order, weights is not None, job)
         for first, second in zip(runs[::2], runs[1::2], strict=True)

@@ -127,7 +127,9 @@ class Slab(Bulky):
         if (lo, hi) == (self.first, self.last):
             return found
         codes = found.codes
-        return found(slice(codes.searchsorted(bounds[0]), codes.searchsorted(bounds[1], "right")))
+        return found.take(
+            slice(codes.searchsorted(bounds[0]), codes.searchsorted(bounds[1], "right"))
+        )
 
     def in_any_order(self) -> Records:
         """Return all the records, without sorting them if they are not yet."""
@@ -204,7 +206,7 @@ def seal(records: Records, half: int, shelf: Shelf | None, fence_rows: int = 0) 
     """
     weights = records.weights
     if weights is not None and len(weights) and not weights.min():
-        records = records(weights > 0)
+        records = records.take(weights > 0)
     if not len(records.codes):
         return []
     slab = totalled(records, half)

@@ -72,7 +72,7 @@ class Tally:
         rests = [self.positives - points.tp[1:], self.negatives - points.fp[1:]]
         if self.weighted:
             slab, below = points.slab, self._below[points.number].tolist()
-            codes, _, weights, _ = slab.records()(slice(None, None, -1))
+            codes, _, weights, _ = slab.records().reversed()
             upturned = replace(slab, codes=codes.copy(), weights=np.ascontiguousarray(weights))
             _, fn, tn, _, _ = upturned.points(below[0], below[1], np.empty)
             for k, (total, summed) in enumerate([(self.positives, fn), (self.negatives, tn)]):
@@ -203,14 +203,16 @@ def run_where_stored(
         sent = dict(zip(homes, found, strict=True))
     elif needs:  # Tiny ones would only fight over the GIL, and a large one uses every thread.
         job, size = needs[0][0].job, needs[0][0].job.sizes.slab_rows
-        middling = [k for k, own in enumerate(needs) if size // 32 < own[0].offsets[-1] < 2 * size]
+        middling = [
+            k for k, tallies in enumerate(needs) if size // 32 < tallies[0].offsets[-1] < 2 * size
+        ]
         found = parallel_map(lambda k: calls[k](), middling, job.threads)
         sent = dict(zip(middling, found, strict=True))
     return [sent[k] if k in sent else call() for k, call in enumerate(calls)]
 
 
 def _slabs_of(tallies: Sequence[Tally]) -> Iterator[Slab]:
-    return (slab for t in tallies for own in (t, t.values) if own for slab in own.slabs)
+    return (slab for t in tallies for part in (t, t.values) if part for slab in part.slabs)
 
 
 def streamed(
@@ -225,14 +227,14 @@ def streamed(
     ends = itertools.accumulate(tallies[k].slabs[number].size for k, number in places)
     step = job.threads * job.sizes.slab_rows
     for _, group in itertools.groupby(zip(places, ends, strict=True), lambda p: (p[1] - 1) // step):
-        own = [place for place, _ in group]
-        slabs = [tallies[k].slabs[number] for k, number in own]
-        if all(tallies[k].is_remote for k, _ in own):
+        some = [place for place, _ in group]
+        slabs = [tallies[k].slabs[number] for k, number in some]
+        if all(tallies[k].is_remote for k, _ in some):
             fetches = [partial(_fetched, slab) for slab in slabs]
-            slabs = on_workers(tallies[own[0][0]].job, fetches, (home_of([s]) for s in slabs))
-        calls = [partial(function, s, tallies[k], n) for s, (k, n) in zip(slabs, own, strict=True)]
+            slabs = on_workers(tallies[some[0][0]].job, fetches, (home_of([s]) for s in slabs))
+        calls = [partial(function, s, tallies[k], n) for s, (k, n) in zip(slabs, some, strict=True)]
         found = parallel_map(lambda call: call(), calls, job.threads)
-        yield from zip((k for k, _ in own), found, strict=True)
+        yield from zip((k for k, _ in some), found, strict=True)
 
 
 def _fetched(slab: Slab) -> Slab:

@@ -22,6 +22,7 @@ from tests.helpers import (
     assert_close,
     classes_sample,
     needs_linux,
+    needs_posix,
     python,
     rows,
     same_counts,
@@ -91,6 +92,7 @@ for rounds in (30, 100):
     assert late - early < 20e6  # A hundred million rows later.
 
 
+@needs_posix
 def test_it_survives_a_checkpoint_a_fork_and_an_interrupted_curve():
     labels, scores, _ = sample(900)
     with shrunk(batch=50, slab=20, spill=True):

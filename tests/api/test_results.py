@@ -21,6 +21,7 @@ from tests.helpers import (
     classes_sample,
     cli,
     cli_json,
+    needs_posix,
     python,
     sample,
     shrunk,
@@ -179,6 +180,7 @@ def test_the_curves_of_a_pickled_result_share_one_budget():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@needs_posix
 def test_curves_from_other_processes_stay_other_models():
     code = "import fastroc, pickle; pickle.dump(fastroc.curve([0, 1], [0, 1]), open(1, 'wb'))"
     curves = [pickle.loads(python(code).stdout) for _ in range(2)]

@@ -1,5 +1,6 @@
 """A saved shard counts once, pooling says what it pools, and no output replaces an input."""
 
+import os
 import shutil
 import warnings
 
@@ -104,7 +105,8 @@ def test_no_output_replaces_the_rows_that_were_scored(tmp_path):
         done = python(None, "-m", "fastroc", "eval", "-", *flags, stdin=rows, check=False)
     assert done.returncode == 2 and b"also an input" in done.stderr
     curve = fr.curve("label", "score", data=tmp_path)
-    (tmp_path / "_link.csv").symlink_to(path)
+    link = os.symlink if os.name == "posix" else os.link  # Windows restricts the symbolic kind.
+    link(path, tmp_path / "_link.csv")
     for write in (curve.write_table, curve.save, curve.best().rule.save):
         for target in (path, tmp_path / "_link.csv"):
             with pytest.raises(fr.InputError, match="also an input"):

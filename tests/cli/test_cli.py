@@ -1,7 +1,6 @@
 import contextlib
 import json
 import os
-import pty
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -12,7 +11,7 @@ import pytest
 from sklearn import metrics
 
 import fastroc as fr
-from tests.helpers import DIGITS, FRAUD, cli, cli_json, python, write_parquet
+from tests.helpers import DIGITS, FRAUD, cli, cli_json, needs_posix, python, write_parquet
 
 TABLE = pq.read_table(FRAUD).to_pandas()
 NEW = [FRAUD, "--label", "label", "--score", "new_model"]
@@ -262,8 +261,9 @@ def test_standard_input(data):
     )
 
 
+@needs_posix
 def test_a_terminal_gets_a_progress_bar():
-    leader, follower = pty.openpty()
+    leader, follower = os.openpty()
     command = [sys.executable, "-m", "fastroc", "eval", *NEW, "--json"]
     env, shown = os.environ | {"TERM": "xterm"}, b""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=follower, env=env) as job:

@@ -23,7 +23,7 @@ WORDS = ["yes" if label else "no" for label in LABELS]
         list,
         tuple,
         pd.Series,
-        pl.Series,
+        pytest.param(pl.Series, id="polars"),
         lambda v: pd.Series(v).convert_dtypes(),
         lambda v: pd.Series(v, dtype="category"),
         lambda v: pd.Series(v, dtype=object),
@@ -43,7 +43,7 @@ def test_array_likes(wrap):
     [
         dict,
         pd.DataFrame,
-        pl.DataFrame,
+        pytest.param(pl.DataFrame, id="polars"),
         pa.table,
         lambda d: pa.table(d).to_reader(2),
         lambda d: duckdb.from_arrow(pa.table(d)),

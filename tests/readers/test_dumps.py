@@ -292,5 +292,5 @@ def test_the_command_for_a_workbook_works(tmp_path):
     pd.DataFrame({"label": LABELS, "score": SCORES}).to_excel(path := tmp_path / "a dump.xlsx")
     flags = "--label", "label", "--score", "score"
     offered = cli("eval", path, *flags, code=2).stderr.partition("Convert it: python")[2]
-    subprocess.run([sys.executable, *shlex.split(offered)], cwd=tmp_path, check=True)
+    subprocess.run(f'"{sys.executable}"{offered}', shell=True, cwd=tmp_path, check=True)
     assert cli_json("eval", tmp_path / "rows.csv", *flags)["results"][0]["auc"] == AUC

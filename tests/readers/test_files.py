@@ -1,6 +1,7 @@
 """Parquet and Arrow files, folders, column types and conditions."""
 
 import datetime
+import os
 from decimal import Decimal
 
 import fsspec
@@ -32,8 +33,9 @@ def test_a_folder_as_spark_leaves_it(tmp_path):
     write_parquet(tmp_path / "_temporary/0/part-0.parquet", y=Y, s=-S)
     for name in ("_SUCCESS", ".part-0.parquet.crc", "README.md"):
         (tmp_path / name).write_text("x")
-    (tmp_path / "deep/loop").symlink_to(tmp_path)
-    (tmp_path / "twin.parquet").symlink_to(tmp_path / "part-0.parquet")
+    if os.name == "posix":
+        (tmp_path / "deep/loop").symlink_to(tmp_path)
+        (tmp_path / "twin.parquet").symlink_to(tmp_path / "part-0.parquet")
     for data in (
         tmp_path,
         [tmp_path / "deep", tmp_path / "*.parquet"],

@@ -204,7 +204,7 @@ def test_a_damaged_log_or_a_missing_library_is_named(tmp_path, monkeypatch, extr
     (tmp_path / marker).parent.mkdir()
     (tmp_path / marker).write_text("{")
     assert "Cannot read the log" in cli("eval", tmp_path, *COLUMNS, code=2).output
-    monkeypatch.delitem(sys.modules, f"fastroc.readers.lakes.{extra}")
+    monkeypatch.delitem(sys.modules, f"fastroc.readers.formats.lakes.{extra}")
     for name in [name for name in sys.modules if name.partition(".")[0] == library]:
         monkeypatch.setitem(sys.modules, name, None)
     assert f'pip install ".[{extra}]"' in cli("eval", tmp_path, *COLUMNS, code=2).output

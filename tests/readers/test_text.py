@@ -73,8 +73,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_clean_answer(read, form, monkeypatch):
     same_counts(read(FORMS[form]), CLEAN)
-    monkeypatch.setattr("fastroc.readers.text.encoding.SAMPLE_BYTES", 7)
-    monkeypatch.setattr("fastroc.readers.text.blocks.TextLayout.head.__defaults__", (300,))
+    monkeypatch.setattr("fastroc.readers.formats.text.blocks.TextLayout.head.__defaults__", (300,))
     with shrunk(batch=9):  # Blocks end in every awkward place.
         same_counts(read(FORMS[form]), CLEAN)
 
@@ -249,12 +248,19 @@ def test_accents_match_however_they_are_stored(tmp_path):
     assert (result["s"].positives, list(result.slices)) == (2, [("né",), ("ok",)])
 
 
-@pytest.mark.parametrize("lead", [0, 30_000], ids=["early", "late"])
-def test_a_guess_of_windows_1252_is_never_silent_where_it_matters(tmp_path, lead, recwarn):
+def test_a_late_accent_of_windows_1252_is_refused_where_it_matters(tmp_path):
     path = tmp_path / "a.csv"
-    path.write_bytes(
-        ("y,s,city\n" + "0,1,Bern\n" * lead + "1,2,Zürich €\n0,0,x\n").encode("cp1252")
-    )
+    path.write_bytes(("y,s,city\n" + "0,1,Bern\n" * 30_000 + "1,2,Zürich €\n").encode("cp1252"))
+    assert fr.curve("y", "s", data=path).auc() == 1
+    with pytest.raises(fr.InputError, match="a.csv.*--encoding"):
+        fr.evaluate("y", "s", by="city", data=path)
+    found = fr.evaluate("y", "s", by="city", data=fr.Source(path, encoding="cp1252"))
+    assert list(found.slices) == [("Bern",), ("Zürich €",)]
+
+
+def test_a_guess_of_windows_1252_is_never_silent_where_it_matters(tmp_path, recwarn):
+    path = tmp_path / "a.csv"
+    path.write_bytes("y,s,city\n1,2,Zürich €\n0,0,x\n".encode("cp1252"))
     where = [("city", "==", "Zürich €")]
     assert fr.curve("y", "s", data=path).auc() == 1
     assert fr.curve("y", "s", data=fr.Source(path, where=where, encoding="cp1252")).rows == 1
@@ -312,11 +318,14 @@ def test_conditions_read_numbers_as_score_columns_do(read, cells, source, condit
         assert read(text, source=source | {"where": [("n", *condition)]}).rows == rows
 
 
-def test_bytes_that_windows_1252_leaves_unassigned_stay_distinct(tmp_path):
-    (tmp_path / "a.csv").write_bytes(b"y,s,k\n1,2,caf\xe9\n0,1,a\x81b\n0,1,a\x8db\n")
-    with pytest.warns(UserWarning, match="Windows-1252"):
-        found = fr.evaluate("y", "s", by="k", data=tmp_path / "a.csv")
-    assert list(found.slices) == [("a\\x81b",), ("a\\x8db",), ("café",)]
+def test_bytes_that_no_candidate_has_are_refused_where_they_matter(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_bytes(b"y,s,k\n1,2,caf\xe9\n0,1,a\x81b\n0,1,a\x8db\n")
+    assert fr.curve("y", "s", data=path).auc() == 1
+    with pytest.raises(fr.InputError, match="--encoding"):
+        fr.evaluate("y", "s", by="k", data=path)
+    found = fr.evaluate("y", "s", by="k", data=fr.Source(path, encoding="latin-1"))
+    assert list(found.slices) == [("a\x81b",), ("a\x8db",), ("café",)]
 
 
 @pytest.mark.parametrize("hole", ["", "NA", "null", '""'])

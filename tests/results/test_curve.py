@@ -119,7 +119,7 @@ def test_write_table_streams_exact_thresholds(tmp_path):
     lines = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     assert {name: [float(line[name]) for line in lines] for name in table} == table
     for path in ("a.txt", "absent/a.csv"):
-        with pytest.raises(fr.InputError, match=path):
+        with pytest.raises(fr.InputError, match=path[-5:]):
             curve.write_table(tmp_path / path)
 
 

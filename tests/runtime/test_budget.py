@@ -16,7 +16,16 @@ import pytest
 import fastroc as fr
 from fastroc import _platform
 from fastroc.columns.decoders import Scores
-from tests.helpers import FRAUD, assert_close, needs_linux, python, sample, shrunk, write_parquet
+from tests.helpers import (
+    FRAUD,
+    assert_close,
+    needs_linux,
+    needs_posix,
+    python,
+    sample,
+    shrunk,
+    write_parquet,
+)
 
 # They share one large file.
 pytestmark = [pytest.mark.xdist_group("budget"), pytest.mark.usefixtures("compiled_kernels")]
@@ -159,6 +168,7 @@ run()
 
 
 @pytest.mark.parametrize("flag", ["--spill-dir", "--save", "--curve"])
+@needs_posix
 def test_a_full_disk_exits_with_3_and_leaves_the_old_file(dumps, tmp_path, flag):
     old = tmp_path / "old.parquet"
     old.write_text("old")
@@ -192,9 +202,10 @@ run()
 
 
 @needs_linux
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 @pytest.mark.parametrize(("moment", "call"), [("spill", "pwrite"), ("out", "fsync")])
-def test_a_signal_stops_the_job_and_leaves_nothing(dumps, tmp_path, number, moment, call):
+def test_a_signal_stops_the_job_and_leaves_nothing(dumps, tmp_path, stop, moment, call):
+    number = getattr(signal, stop)
     for name in ("spill", "out"):
         (tmp_path / name).mkdir()
     flags = ["--memory", "100MB", "--spill-dir", tmp_path / "spill", "--save", tmp_path / "out/a"]
@@ -266,6 +277,7 @@ def test_many_models_share_their_spill_files(tmp_path):
 
 @needs_linux
 @pytest.mark.parametrize("first", ["pass", "import pyarrow"])
+@needs_posix
 def test_a_job_fits_under_an_address_limit(tmp_path, first):
     labels, scores, _ = sample(200_000)
     np.savetxt(

@@ -22,7 +22,7 @@ from fastroc.tally.merging import Writer
 from fastroc.tally.placements import IN_CACHE, ranks_within
 from fastroc.tally.tally import Tally
 from fastroc.tally.unsorted import Unsorted
-from tests.helpers import layouts, rows, sample, shrunk
+from tests.helpers import layouts, needs_posix, rows, sample, shrunk
 from tests.oracle import Oracle, upper_hull
 
 
@@ -144,6 +144,7 @@ def big_auc(seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@needs_posix
 def test_works_after_fork_and_from_several_threads():
     expected = [big_auc(seed) for seed in range(4)]
     with ThreadPoolExecutor(4) as pool:

@@ -10,7 +10,7 @@ import numpy as np
 from fastroc import _text
 from fastroc._output import PathLike
 from fastroc.columns.counts import RowCounts
-from fastroc.columns.labels import positive_label
+from fastroc.columns.labels.binary import positive_label
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.metrics import DEFAULT_METRICS

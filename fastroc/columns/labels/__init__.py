@@ -1,0 +1,1 @@
+"""The true classes: two, several, or several in each row."""

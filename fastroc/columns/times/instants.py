@@ -1,0 +1,92 @@
+"""Dates and times, exact to the nanosecond."""
+
+import datetime
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._types import Array
+from fastroc.columns import arrow
+
+SECOND = 10**9
+DAY = 86_400 * SECOND
+
+DATE = r"^(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01]))"
+# Its groups are the date, the clock, the fraction of a second and the zone.
+PATTERN = (
+    DATE + r"(?:([T ](?:[01]\d|2[0-3])(?::[0-5]\d(?::[0-5]\d)?)?)(?:\.(\d+))?"
+    r" ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
+)
+ZONED = DATE + r"[T ].*(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+class Instant(NamedTuple):
+    """Nanoseconds since 1970: in UTC if it `is_zoned`, and otherwise on the wall clock."""
+
+    nanoseconds: int
+    is_zoned: bool
+
+    def in_zone(self, zone: str) -> "Instant":
+        """Place a wall-clock time in a zone. One that occurs twice is the earlier."""
+        import pyarrow.compute as pc
+
+        seconds, rest = divmod(self.nanoseconds, SECOND)
+        clock = arrow.from_numpy(np.array([seconds], np.int64)).view(pa.timestamp("s"))
+        placed = pc.assume_timezone(clock, zone, ambiguous="earliest", nonexistent="latest")
+        return Instant(int(ticks(placed)[0]) * SECOND + rest, True)
+
+
+def instant_of(value: Any) -> Instant | None:
+    """Read a date, a time, or ISO text for one. Anything else gives None."""
+    if isinstance(value, datetime.date):
+        value = value.isoformat()
+    elif isinstance(value, np.datetime64):
+        value = str(value)
+    match = re.match(PATTERN, value.strip()) if isinstance(value, str) else None
+    if match is None:
+        return None
+    date, clock, fraction, zone = match.groups("")
+    try:
+        found = datetime.datetime.fromisoformat(date + clock + ("Z" if zone.isalpha() else zone))
+    except ValueError:
+        return None
+    since = found.replace(tzinfo=None) - _EPOCH - (found.utcoffset() or datetime.timedelta())
+    return Instant(
+        int(since.total_seconds()) * SECOND + int(fraction[:9].ljust(9, "0")), bool(zone)
+    )
+
+
+def tick_of(type_: Any) -> int | None:
+    """Return the nanoseconds in one unit of a type of dates or times; None for any other type."""
+    if pa.types.is_date(type_):
+        return DAY if pa.types.is_date32(type_) else _UNITS["ms"]
+    return _UNITS[type_.unit] if pa.types.is_timestamp(type_) else None
+
+
+def ticks(array: Any) -> Array:
+    """Return dates or times as the integers that they are stored as."""
+    return arrow.view(array.view(pa.int32() if array.type.bit_width == 32 else pa.int64()))
+
+
+def signs_against(cells: Any, instant: Instant) -> Array:
+    """Return -1, 0 or 1 for ISO text that is before, at or after a instant. Nulls give anything.
+
+    Against a wall-clock time, a cell is read in its own zone.
+    """
+    import pyarrow.compute as pc
+
+    whole = pc.replace_substring_regex(cells, PATTERN, r"\1\2\4" if instant.is_zoned else r"\1\2")
+    whole = pc.replace_substring_regex(whole, "UTC|GMT", "Z")
+    seconds, rest = divmod(instant.nanoseconds, SECOND)
+    signs: Array = np.sign(
+        ticks(whole.cast(pa.timestamp("s", "UTC" if instant.is_zoned else None))) - seconds
+    )
+    for row in np.flatnonzero(signs == 0).tolist():
+        if (written := instant_of(cells[row].as_py())) is not None:
+            signs[row] = np.sign(written.nanoseconds % SECOND - rest)
+    return signs

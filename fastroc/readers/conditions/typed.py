@@ -1,0 +1,104 @@
+"""Conditions on columns that have a type. Each value becomes a literal of that type, exactly."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._types import Array
+from fastroc.columns import arrow
+from fastroc.columns.times import instants
+from fastroc.readers.conditions.comparison import Comparison, exact_number, number_of
+
+_TIME_FORMS = "Give a date or a time, such as 2026-01-31 or 2026-01-31T09:30."
+
+
+def match_numbers(test: Comparison, column: Array, values: Sequence[Any]) -> Array:
+    """Floats are compared in their own precision, and integers exactly."""
+    numbers = _numbers(test, values)
+    if column.dtype.kind != "f":
+        return _match_integers(
+            test, column.astype("u1") if column.dtype == bool else column, numbers
+        )
+    with np.errstate(over="ignore"):
+        return _compared(test, column, np.array(list(map(number_of, values)), column.dtype))
+
+
+def match_decimals(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
+    """Compare the integers that decimals are stored as."""
+    type_, most = array.type, 10**array.type.precision - 1
+    scaled = [number * Fraction(10) ** type_.scale for number in _numbers(test, values)]
+    wholes = _wholes(test, scaled, -most, most)
+    if isinstance(wholes, bool):
+        return np.full(len(array), wholes)
+    stored = b"".join(whole.to_bytes(type_.byte_width, "little", signed=True) for whole in wholes)
+    literals = pa.Array.from_buffers(type_, len(wholes), [None, pa.py_buffer(stored)])
+    if type_.byte_width < 16:  # Arrow's is_in lacks the narrow ones.
+        array, literals = (
+            one.cast(pa.decimal128(type_.precision, type_.scale)) for one in (array, literals)
+        )
+    return test.compared(array, literals)
+
+
+def match_times(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
+    """Compare the integers that dates and times are stored as."""
+    zone, ticks = getattr(array.type, "tz", None), []
+    for value in values:
+        if (instant := instants.instant_of(value)) is None:
+            raise test.mismatch(value, "dates or times", _TIME_FORMS)
+        if instant.is_zoned and not zone:
+            raise test.zone_error(value)
+        if zone and not instant.is_zoned:
+            instant = instant.in_zone(zone)
+        ticks.append(Fraction(instant.nanoseconds, instants.tick_of(array.type)))
+    return _match_integers(test, instants.ticks(array), ticks)
+
+
+def match_others(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
+    """Compare text, bytes and the like. A value that is text is read as the column's type."""
+    literals = [array[:0]]
+    for value in values:
+        try:
+            if isinstance(value, str):
+                literal = arrow.from_strings([value])
+            else:
+                literal = pa.array([value])
+                test._replace(op="<").compared(array[:1], literal)  # A cast would make 1 into "1".
+            literals.append(literal.cast(array.type))
+        except (pa.ArrowException, TypeError, OverflowError):
+            raise test.mismatch(value, f"values of type {array.type}") from None
+    return test.compared(array, pa.concat_arrays(literals))
+
+
+def _numbers(test: Comparison, values: Sequence[Any]) -> list[Any]:
+    for value in values:
+        if number_of(value) is None:
+            raise test.mismatch(value, "numbers")
+    return list(map(exact_number, values))
+
+
+def _wholes(test: Comparison, numbers: Sequence[Any], least: int, most: int) -> list[int] | bool:
+    """Return integers that a range's integers compare with alike, or else their one verdict."""
+    if not test.is_order:
+        return [int(n) for n in numbers if least <= n <= most and n == math.floor(n)]
+    (number,) = numbers
+    if not least <= number <= most:
+        return bool(test.holds(least, number))
+    return [math.ceil(number) if test.op in ("<", ">=") else math.floor(number)]
+
+
+def _match_integers(test: Comparison, column: Array, numbers: Sequence[Any]) -> Array:
+    limits = np.iinfo(column.dtype)
+    wholes = _wholes(test, numbers, limits.min, limits.max)
+    if isinstance(wholes, bool):
+        return np.full(len(column), wholes)
+    return _compared(test, column, np.array(wholes, column.dtype))
+
+
+def _compared(test: Comparison, column: Array, literals: Array) -> Array:
+    if len(literals) == 1:
+        return np.asarray(test.holds(column, literals[0]))
+    return np.isin(column, literals)

@@ -1,0 +1,1 @@
+"""File formats. Each has a `Layout`: a file's columns, and how to read them."""

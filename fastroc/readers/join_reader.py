@@ -1,0 +1,350 @@
+"""Add another source's columns to each row. We read both sides, and DuckDB matches them."""
+
+import contextlib
+import functools
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastroc._text import listing, quoted, suggestion
+from fastroc.columns import arrow, nested
+from fastroc.columns.fields import Allowance, Field, Kind, Origin, RawBatch, Reader, Stream
+from fastroc.errors import InputError
+from fastroc.readers import sql
+from fastroc.readers.join_keys import as_key, key_types
+from fastroc.readers.names import Pick, find
+from fastroc.readers.request import Cell, Request
+from fastroc.readers.source import Source, as_source
+
+_SIDE_ROWS = 1 << 19  # In a batch on its way to DuckDB.
+_ALIASES = ("l", "r")
+_BY_SIDE = re.compile(r"^(left|right)\.")
+
+
+class _Side(Request):
+    """One side of a join: the keys, and then those of the job's fields that it has, as Arrow."""
+
+    is_choosing = True
+
+    def __init__(self, side: str, keys: Sequence[str], job: Request, source: Source) -> None:
+        self._side, self._job, self._source = side, job, source
+        self._keys = [Field("key", Kind.ID, key) for key in keys]
+        self.columns: Sequence[str] = ()
+        self.names: dict[int, str] = {}  # Of the job's fields that it has, by their number.
+        self.carried: list[int] = []  # The rest are conditions that it applies itself.
+        self.types: dict[int, list[Any]] = {}
+        self.cells: dict[int, Cell] = {}
+        self.notes: list[RawBatch] = []
+        super().__init__([*self._keys, *job.fields])
+
+    def choose(self, columns: Sequence[str], textual: bool) -> None:
+        """Take the fields that are among the columns."""
+        job, is_left, self.columns = self._job, self._side == "left", columns
+        for k, field in enumerate(job.fields):
+            for name in (field.spec, field.spec.removeprefix(f"{self._side}.")):
+                if find(name, columns, textual=textual):
+                    self.names.setdefault(k, name)
+        pushed = [k for k in self.names if is_left and k >= job.wanted and k not in job.fills]
+        self.carried = [k for k in self.names if k not in pushed]
+        fields = [*self._keys, *(replace(job.fields[k], spec=self.names[k]) for k in self.carried)]
+        tested = ((self.names[k], job.conditions[k - job.wanted]) for k in pushed)
+        tests = [(name, condition.op, condition.value) for name, condition in tested]
+        super().__init__(fields, tests if is_left else self._source.where or ())
+
+    def may_hold_numbers(self, k: int) -> bool:
+        """A condition that it carries is tested after the join."""
+        return super().may_hold_numbers(k) or self.fields[k].role == "where"
+
+    def is_untyped(self, k: int) -> bool:
+        """Say whether column `k` has come as text from a format that has no types."""
+        return k in self.cells and self.cells[k].style is not None
+
+    def check_type(self, k: int, type_: Any, pick: Pick, name: str) -> np.dtype[Any] | None:
+        """Note the type too."""
+        field = self.fields[k]
+        self.types.setdefault(k, []).append(_plain(nested.type_at(type_, pick.steps, field, name)))
+        if field.role == "where":
+            return nested.checked_type(self.types[k][-1], replace(field, kind=Kind.CATEGORY), name)
+        return super().check_type(k, type_, pick, name)
+
+    def convert(self, k: int, array: Any, cell: Cell, origin: Origin) -> Any:
+        """Keep it as Arrow, once any numbers in text have been read."""
+        import pyarrow.compute as pc
+
+        field, array = self.fields[k], arrow.unwrapped(array)
+        self.cells[k] = replace(cell, array=None)
+        if field.kind is Kind.NUMBER and (cell.style is not None or field.role != "where"):
+            column = super().convert(k, array, cell, origin)
+            return arrow.from_numpy(column.values, column.null)
+        array = array.cast(_plain(array.type))
+        if field.role == "key" and cell.style is not None:
+            array = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
+            return arrow.blanked(array, arrow.matches(array, r"^(\\N)?$"))
+        return array
+
+
+class JoinReader(Reader):
+    """Streams the left side past a table of the right one, which spills if it must."""
+
+    share = sql.SHARE
+
+    def __init__(
+        self, source: Source, request: Request, open_side: Callable[[Source, Request], Reader]
+    ) -> None:
+        self._keys, other = list(source.on or ()), as_source(source.join)
+        if other.join is not None:
+            raise InputError("The data to join has a join of its own. Use one join, or --sql.")
+        if other.fill:
+            raise InputError("Give fill= beside join=, where it also fills rows without a match.")
+        request.fills |= {
+            k: value
+            for k, field in enumerate(request.fields)
+            for name, value in (source.fill or {}).items()
+            if _BY_SIDE.sub("", name) == field.spec or _BY_SIDE.sub("", field.spec) == name
+        }
+        self._sides = (
+            _Side("left", self._keys, request, source),
+            _Side("right", self._keys, request, other),
+        )
+        first = open_side(source, self._sides[0])
+        try:
+            self._readers = first, open_side(other, self._sides[1])
+        except InputError as error:
+            if not re.search("--(columns|format|delimiter|sql)", str(error)):
+                raise
+            raise InputError(
+                f"{error} But this is the data to join, which those flags do not reach: write the "
+                "whole join in --sql, or in Python give join= a Source with these options."
+            ) from None
+        for side, reader in zip(self._sides, self._readers, strict=True):
+            if not side.columns:
+                raise InputError(f"{reader.name} is empty. Check the step that produced it.")
+        left, right = self._readers
+        self.name, self.rows = f"{left.name} joined to {right.name}", left.rows
+        self.filtered, self.row_bytes = bool(request.conditions), left.row_bytes + right.row_bytes
+        self.buffer_bytes = max(left.buffer_bytes, right.buffer_bytes)
+        self._place_fields(request)
+
+    def _place_fields(self, request: Request) -> None:
+        """Find each field's side, and keep the conditions that must wait until after the join."""
+        homes = [self._home_of(k, field) for k, field in enumerate(request.fields)]
+        request.check_names(self._columns(), self.name, True)
+        # Each field's side, and its column there.
+        self._places = [
+            (side, len(self._keys) + self._sides[side].carried.index(k))
+            for k, side in enumerate(homes)
+            if k in self._sides[side].carried
+        ]
+        late = [
+            c
+            for k, c in enumerate(request.conditions, request.wanted)
+            if k in self._sides[homes[k]].carried
+        ]
+        fill = {request.fields[k].spec: value for k, value in request.fills.items()}
+        self._request = Request(request.fields[: request.wanted], list(map(astuple, late)), fill)
+        self.dtypes = [
+            self._readers[side].dtypes[at] for side, at in self._places[: request.wanted]
+        ]
+
+    @contextlib.contextmanager
+    def opened(self, allowance: Allowance) -> Iterator[None]:
+        """Load the right side, and start the join."""
+        ahead = int(allowance.memory * max(reader.share for reader in self._readers))
+        self._database = sql.Database(
+            allowance._replace(memory=allowance.memory - ahead), "The join"
+        )
+        self._failure: BaseException | None = None
+        rows = min(allowance.batch_rows, _SIDE_ROWS)
+        with contextlib.ExitStack() as stack:
+            for reader in self._readers:
+                stack.enter_context(reader.opened(allowance._replace(memory=ahead // 2, threads=1)))
+            stack.callback(self._database.close)
+            self._raw = [self._raw_batches(side, rows) for side in (0, 1)]
+            self._types = [self._column_types(side) for side in (0, 1)]
+            for k, key in enumerate(self._keys):
+                pair = key_types(key, self._types[0][k], self._types[1][k])
+                self._types[0][k], self._types[1][k] = pair
+            yield
+
+    def read(self, part: Any, batch_rows: int) -> Stream:
+        """Stream the joined rows. Only names of our own go into the SQL."""
+        connection, keys = self._database.connection, [f"c{k}" for k in range(len(self._keys))]
+        chosen = [
+            f"{_ALIASES[side]}.c{at}"
+            for side, at in [*self._places, *((0, k) for k in range(len(keys)))]
+        ]
+        with self._faults():
+            # It cannot know that the stream is the larger side.
+            connection.execute("set disabled_optimizers = 'join_order,build_side_probe_side'")
+            connection.register("added", self._stream(1))
+            known = " and ".join(f"{key} is not null" for key in keys)
+            connection.execute(
+                f"create temp table r as select *, true as found from added where {known}"
+            )
+            twice = f"select {', '.join(keys)} from r group by all having count(*) > 1 limit 1"
+            if len(repeated := connection.sql(twice).to_arrow_table()):
+                key = self._key_of(repeated.columns, 0)
+                raise InputError(
+                    f"{self._readers[1].name} has several rows with {key}, so joining would "
+                    "repeat scores. Keep one row per key, add a key to on= (--on), or use --sql."
+                )
+            connection.register("l", self._stream(0))
+            matches = " and ".join(f"l.{key} = r.{key}" for key in keys)
+            query = f"select {', '.join(chosen)}, r.found from l left join r on {matches}"
+            for batch in connection.sql(query).to_arrow_reader(batch_rows):
+                yield functools.partial(self._extract, batch.columns)
+        for side in self._sides:
+            for note in side.notes:
+                yield functools.partial(replace, note)
+
+    def _columns(self) -> list[str]:
+        names = [
+            (column, f"{side}.{column}")
+            for side, s in zip(("left", "right"), self._sides, strict=True)
+            for column in s.columns
+        ]
+        return list({name.casefold(): name for pair in names for name in pair}.values())
+
+    def _home_of(self, k: int, field: Field) -> int:
+        homes = [side for side in (0, 1) if k in self._sides[side].names]
+        names = list(dict.fromkeys(name for side in self._sides for name in side.columns))
+        if not homes:
+            raise InputError(
+                f"There is no {field} in {self.name}.{suggestion(field.spec, names)} Their columns "
+                f"are {listing(names, 30)}."
+            )
+        if len(homes) > 1 and not find(field.spec, self._keys, textual=True):
+            raise InputError(
+                f"Both sides of the join have the {field}. Say which is meant: "
+                f"{quoted(f'left.{field.spec}')} or {quoted(f'right.{field.spec}')}."
+            )
+        return homes[0]
+
+    def _raw_batches(self, side: int, batch_rows: int) -> Iterator[Any]:
+        reader, notes = self._readers[side], self._sides[side].notes
+        for part in reader.parts:
+            for load in reader.read(part, batch_rows):
+                raw = load()
+                if raw.warning and not notes:
+                    notes.append(RawBatch([], Origin(None), 0, 0, raw.warning))
+                if raw.rows:
+                    yield raw
+
+    def _column_types(self, side: int) -> list[Any]:
+        """Return one type for each column. Text has none until its first rows have been read."""
+        request, first = self._sides[side], next(self._raw[side], None)
+        self._raw[side] = itertools.chain([first] if first else [], self._raw[side])
+        types = []
+        for k, (field, dtype) in enumerate(
+            zip(request.fields, self._readers[side].dtypes, strict=False)
+        ):
+            found = [*request.types.get(k, ()), *([first.columns[k].type] if first else [])]
+            try:
+                schemas = [pa.schema([("", type_)]) for type_ in {pa.null(), *found}]
+                if field.role == "where" and len(set(filter(pa.types.is_floating, found))) > 1:
+                    raise pa.ArrowInvalid  # A float is compared in its own precision.
+                type_ = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+            except pa.ArrowException:
+                raise InputError(
+                    f"The {field} of {self._readers[side].name} has the types "
+                    f"{listing(sorted(set(map(str, found))))}. Write every part with one type."
+                ) from None
+            is_number = field.kind is Kind.NUMBER and dtype is not None
+            types.append(pa.from_numpy_dtype(dtype) if is_number else type_)
+        return types
+
+    def _stream(self, side: int) -> Any:
+        types, fields = self._types[side], self._sides[side].fields
+        schema = pa.schema([(f"c{k}", _carrier(type_)) for k, type_ in enumerate(types)])
+
+        is_untyped = [any(one.is_untyped(k) for one in self._sides) for k in range(len(self._keys))]
+
+        def carried(k: int, raw: Any) -> Any:
+            if fields[k].role != "key":
+                return _as(raw.columns[k].cast(types[k]), schema.types[k])
+            keys = as_key(raw.columns[k], types[k], fields[k], raw.origin, respelt=is_untyped[k])
+            return _as(keys, schema.types[k])
+
+        def batches() -> Iterator[Any]:
+            try:
+                for raw in self._raw[side]:
+                    arrays = [carried(k, raw) for k in range(len(types))]
+                    yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+            except pa.ArrowInvalid as error:
+                self._failure = InputError(
+                    f"The parts of {self._readers[side].name} differ in type, and widening would "
+                    f"change a value ({error}). Write every part with one type."
+                )
+                raise
+            except (InputError, OSError, MemoryError, KeyboardInterrupt) as error:
+                self._failure = error  # DuckDB would keep only its text.
+                raise
+
+        return _Stream(schema, batches())
+
+    @contextlib.contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            with self._database.faults():
+                yield
+        except Exception as error:
+            raise self._failure or error from None
+
+    def _extract(self, columns: Sequence[Any]) -> RawBatch:
+        cells = []
+        for (side, at), array in zip(self._places, columns, strict=False):
+            cell = self._sides[side].cells.get(at, Cell(None, Pick("")))
+            pick = Pick("", (), cell.pick.period)
+            cells.append(Cell(_as(array, self._types[side][at]), pick, cell.style))
+        keys = columns[len(cells) : -1]
+        origin = Origin(None, name_of=lambda row: f"the row with {self._key_of(keys, row)}")
+        raw = self._request.extract(cells, origin, len(columns[-1]))
+        repairs = raw.repairs._replace(unmatched=columns[-1].null_count, is_repaired=True)
+        return replace(raw, repairs=repairs)
+
+    def _key_of(self, keys: Sequence[Any], row: int) -> str:
+        values = (
+            _as(arrow.unwrapped(column), t)[row].as_py()
+            for column, t in zip(keys, self._types[0], strict=False)
+        )
+        shown = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
+        return " and ".join(
+            f"{key} = {quoted(v)}" for key, v in zip(self._keys, shown, strict=True)
+        )
+
+
+class _Stream:
+    """Batches that DuckDB pulls itself. A PyArrow reader would be read ahead without limit."""
+
+    def __init__(self, schema: Any, batches: Iterator[Any]) -> None:
+        self._schema, self._batches = schema, batches
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return pa.RecordBatchReader.from_batches(self._schema, self._batches).__arrow_c_stream__()
+
+
+def _plain(type_: Any) -> Any:
+    type_ = arrow.value_type(type_)
+    if type_ in (pa.string(), pa.string_view()):
+        return pa.large_string()
+    return pa.large_binary() if type_ == pa.binary_view() else type_
+
+
+def _carrier(type_: Any) -> Any:
+    """Return a type that comes through DuckDB unchanged."""
+    if pa.types.is_temporal(type_) or pa.types.is_float16(type_):
+        return getattr(pa, f"int{type_.bit_width}")()
+    return pa.bool_() if pa.types.is_null(type_) else type_
+
+
+def _as(array: Any, type_: Any) -> Any:
+    """Convert to a carrier type, or back."""
+    if pa.types.is_null(type_):
+        return pa.nulls(len(array))
+    is_disguised = _carrier(type_) != type_ or _carrier(array.type) != array.type
+    return array.view(type_) if is_disguised and array.type != pa.null() else array.cast(type_)

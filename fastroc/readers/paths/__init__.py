@@ -1,0 +1,1 @@
+"""From paths, folders, globs and URIs to files, and from those to bytes."""

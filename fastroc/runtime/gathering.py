@@ -1,0 +1,41 @@
+"""Gather small batches into large ones. Each batch has a fixed cost further on."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from fastroc.columns.batch import Batch, joined, width_of
+from fastroc.runtime.threads import check_interrupt
+
+
+class Gatherer:
+    """Lets batches wait, in groups that are alike enough to be joined. It copies nothing."""
+
+    def __init__(self, most_rows: int) -> None:
+        self._most_rows = most_rows
+        self._groups: dict[Hashable, list[Batch]] = {}
+        self.rows = 0
+
+    def has_room(self, batch: Batch) -> bool:
+        """Say whether a batch would leave it within its rows."""
+        return self.rows + batch.rows <= self._most_rows
+
+    def add(self, batch: Batch) -> list[list[Batch]]:
+        """Let a batch wait. Return the groups that have had to make room for it, if any."""
+        ready = [] if self.has_room(batch) else self.take()
+        self._groups.setdefault((batch.schema, width_of(batch)), []).append(batch)
+        self.rows += batch.rows
+        return ready
+
+    def take(self) -> list[list[Batch]]:
+        """Hand over all the groups."""
+        groups, self._groups, self.rows = self._groups, {}, 0
+        return list(groups.values())
+
+
+def gathered(batches: Iterable[Batch], most_rows: int) -> Iterator[Batch]:
+    """Join small batches, up to so many rows."""
+    gatherer = Gatherer(most_rows)
+    for batch in batches:
+        for group in gatherer.add(batch):
+            check_interrupt()
+            yield joined(group)
+    yield from map(joined, gatherer.take())
