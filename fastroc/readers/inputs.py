@@ -1,5 +1,6 @@
 """`Inputs`: the keywords that entry points share."""
 
+import operator
 from typing import Any, NamedTuple
 
 from fastroc._text import quoted
@@ -24,6 +25,8 @@ class Inputs(NamedTuple):
 
     def given(self) -> set[str]:
         """Return the names of the fields that are not left at their defaults."""
+        if all(map(operator.is_, self, _DEFAULTS)):  # Small arrays would notice the loop below.
+            return set()
         defaults = self._field_defaults.items()
         return {
             name
@@ -52,3 +55,6 @@ class Inputs(NamedTuple):
     def label_sets(self, column: Any, known: ClassList) -> LabelSets:
         """Return the decoder of a matrix or list column that has all of a row's labels."""
         return LabelSets(column, known, self.positive, self.rest, Ignored(self.ignore))
+
+
+_DEFAULTS = Inputs()
