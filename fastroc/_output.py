@@ -5,7 +5,7 @@ import errno
 import os
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,11 +14,20 @@ from fastroc._stores import Stores, extension_of, is_remote, is_uri, store_fault
 from fastroc.errors import FastrocError, InputError, MachineError
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 
 _USER_FAULTS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENAMETOOLONG}
 _MOST_NOTED = 1 << 18
 _UPLOAD_BYTES = 16 << 20
 _scored: set[int | None] = set()  # The files whose rows this process has read, as they were then.
+
+
+def path_list(given: Paths) -> list[PathLike]:
+    """Return one path, or several, as a list."""
+    paths = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("Give a path, or a list of paths.")
+    return paths
 
 
 def protect(file: PathLike | int, stored: tuple[Any, int] | None = None) -> None:

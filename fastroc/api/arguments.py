@@ -51,19 +51,19 @@ def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list
     if len(columns) < least:
         raise InputError("Give a score column for each class, or the name of one list column.")
     keyed = isinstance(scores, Mapping)
-    offers, numbers = readings(list(columns)), list(range(len(columns)))
-    numbered = next((offer for offer in offers if set(offer) == set(numbers)), None)
+    name_readings, numbers = readings(list(columns)), list(range(len(columns)))
+    numbered = next((reading for reading in name_readings if set(reading) == set(numbers)), None)
     if known.given is None and (keyed or numbered):
         known.default_to(columns if keyed else numbers)
         known.is_reordered = not keyed and numbered != numbers
-    known.by_position(len(columns), offers)
+    known.by_position(len(columns), name_readings)
     aligned = (
         _aligned(columns, known, "score", keyed=keyed)
         if not known.is_by_position
         else columns.values()
     )
     decoders: list[Decoder] = [Scores(column) for column in aligned]
-    decoders[0].learnt = known
+    decoders[0].learnt = known  # The first carries the list of classes for them all.
     return decoders
 
 
@@ -107,14 +107,14 @@ def label_matrix(labels: Any, known: ClassList) -> Any:
 def class_feed(
     scores: list[Decoder], label: Decoder | list[Decoder], inputs: Inputs, *, copies: int
 ) -> Feed:
-    """Scores are compared across columns, so they all get one type. A batch is held in `copies`."""
+    """Return a feed whose score columns share one type. A batch is held `copies` times."""
     feed = Feed(inputs, score=scores, label=label)
     dtype = common_type(decoder.dtype for decoder in scores)
     for decoder in scores:
         decoder.dtype = dtype
     reader = feed.reader
     if reader.row_bytes > MOST_CLASSES and not reader.share and isinstance(scores[0], ScoreMatrix):
-        # Too long a row is refused for that, before a budget is found too small for it.
+        # Decode a row now, so that too many classes are not reported as too little memory.
         for load in itertools.islice(reader.read(reader.parts[0], 1), 1):
             if (raw := load()).rows and raw.columns[0].null is None:
                 scores[0].decode(raw.columns[0], raw.origin, (0, 0))

@@ -10,8 +10,10 @@ from fastroc.api.scoring import Scoring
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.tensors import flattened, is_image, warn_of_class_axis
 from fastroc.errors import InputError, warn_undefined
+from fastroc.folds import arguments
 from fastroc.folds.curve_metric import both_classes
 from fastroc.readers.inputs import Inputs
+from fastroc.reducers.groups import WEIGHTINGS
 from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
 from fastroc.results.evaluation import Evaluation
@@ -120,6 +122,7 @@ def evaluate(
         lower=lower,
         missing=missing,
     )
+    arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
     scoring = Scoring(label, models, by, inputs, engine)
     if paired is None:
         return scoring.curves() if group is None else scoring.curves_and_groups(group, weighting)

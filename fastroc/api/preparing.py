@@ -1,12 +1,11 @@
 """Entry points for before a job: look at the data, check the outputs, compile the kernels."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from fastroc._output import PathLike, address_of, check_target, exists, protect
+from fastroc._output import Paths, address_of, check_target, exists, path_list, protect
 from fastroc.errors import InputError
-from fastroc.readers.source import as_source
+from fastroc.readers.source import as_source, is_lake_table, is_paths
 from fastroc.readers.sql import SHARE, Query
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
@@ -22,6 +21,8 @@ def columns_of(data: Any) -> tuple[str, list[tuple[str, str]]]:
     source = as_source(data)
     if isinstance(source.data, Query):
         name, columns = "The query", [(field.name, str(field.type)) for field in source.data.schema]
+    elif not (is_paths(source.data) or is_lake_table(source.data)):
+        raise InputError("columns_of takes paths, a lake table or a query, not data in memory.")
     else:
         name, columns = describe_columns(source)
     if source.on is None:
@@ -42,11 +43,11 @@ def query(sql: str, *, engine: Engine | None = None, joined: bool = False) -> Qu
     return Query(sql, job.allowance._replace(memory=int(job.memory * share)))
 
 
-def check_outputs(outputs: Iterable[PathLike], inputs: Sequence[PathLike] = ()) -> None:
+def check_outputs(outputs: Paths, inputs: Paths = ()) -> None:
     """Refuse, before any work, outputs that cannot be written or would replace an input."""
+    outputs, inputs = path_list(outputs), path_list(inputs)
     if "-" in inputs:
         protect(0)
-    outputs = list(outputs)
     targets = {check_target(path): path for path in outputs}
     if len(targets) < len(outputs):
         raise InputError("Two outputs have the same path. Give each a name of its own.")

@@ -82,7 +82,6 @@ class Scoring:
 
     def curves_and_groups(self, group: Any, weighting: str) -> Evaluation:
         """Return every model's curves, with its grouped AUC but no table of groups."""
-        arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
         ids = Ids(group, "group")
         feed = self._feed(ids=ids)
         plans = partial(Tallies, feed.schema), partial(Groups, feed.schema, weighting, keep=False)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from fastroc._output import PathLike, address_of, check_target, exists
+from fastroc._output import PathLike, Paths, address_of, check_target, exists, path_list
 from fastroc._stores import Stores
 from fastroc._text import quoted
 from fastroc.api.accumulating import Accumulating
@@ -31,9 +31,9 @@ def load(path: PathLike, *, engine: Engine | None = None) -> Any:
     return load_files(files, job, job.shelf)[0]
 
 
-def is_tally(paths: PathLike | Sequence[PathLike]) -> bool:
+def is_tally(paths: Paths) -> bool:
     """Say whether a path, folder or glob, or a list of them, starts with a saved tally."""
-    return tally_file.is_tally(list_files(paths, None)[0])
+    return tally_file.is_tally(list_files(path_list(paths), None)[0])
 
 
 def merge(

@@ -70,33 +70,33 @@ def evaluate(
     PATH is a file, folder, glob, saved tally, or - for standard input. Leave out --label and
     --score to list the columns.
     """
-    applied = None if rule is None else fr.Rule.load(rule)
-    asked = {"level": level, "rule": applied, "min_positives": min_positives, **costs}
+    loaded_rule = None if rule is None else fr.Rule.load(rule)
+    asked = {"level": level, "rule": loaded_rule, "min_positives": min_positives, **costs}
     questions = fr.Questions(metrics=metric or None, sort=sort, **asked)
-    if applied and label:
-        score = score or applied.models
+    if loaded_rule and label:
+        score = score or loaded_rule.models
     if curve is not None:
         table_format(curve)
     _check_savable(save, score)
     flags.check_outputs(curve, save, save_all, plot=plot, report=report, inputs=[rule])
 
-    test = None
+    compare_later = None
     if not (label and score) and flags.are_tallies:
         evaluation = saved_models(flags, score, by, label=label, group=group, value=value)
     else:
         flags.require(label=label, score=score)
         if value is None:
             questions.require_no_value()
-        way: dict[str, Any] = {}
-        if applied:
-            applied.matched(score, columns=True)
-            way = {"lower": True} if applied.lower else {}
+        direction: dict[str, Any] = {}
+        if loaded_rule:
+            loaded_rule.matched(score, columns=True)
+            direction = {"lower": True} if loaded_rule.lower else {}
         # A report tests the best two models. Of just two, the first read can do that too.
         paired = (level or 0.95) if report and len(score) == 2 and not group else None
-        more = {"by": list(by) or None, "group": group, "weighting": weighting, "value": value}
-        evaluation = flags.call(fr.evaluate, label, score, paired=paired, **more, **way)
+        reading = {"by": list(by) or None, "group": group, "weighting": weighting, "value": value}
+        evaluation = flags.call(fr.evaluate, label, score, paired=paired, **reading, **direction)
         if report and not flags.source.is_piped:
-            test = partial(flags.call, fr.compare, label, level=level or 0.95, **way)
+            compare_later = partial(flags.call, fr.compare, label, level=level or 0.95, **direction)
     _check_savable(save, list(evaluation))
     answers = questions.ask(evaluation)
 
@@ -111,7 +111,9 @@ def evaluate(
             "level": level or 0.95,
             "about": flags.description(label),
         }
-        fr.write_report(evaluation, report, comparison=evaluation.comparison or test, **asked)
+        fr.write_report(
+            evaluation, report, comparison=evaluation.comparison or compare_later, **asked
+        )
     warn(answers.notes() + evaluation.notes())
     show(flags, answers)
 

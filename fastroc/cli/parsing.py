@@ -23,15 +23,15 @@ def parse_condition(text: str) -> tuple[str, str, Any]:
             "value, as in 'split == test' or 'country in DE,FR'."
         )
     name, op, value = _unquoted(match[1]), match[2].strip(), match[3]
-    bare = re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", "x", value)
-    if re.search(r"\s(or|\|\|?)\s.*(=|<|>|\sin\b)", bare, re.I):
+    unquoted_part = re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", "x", value)
+    if re.search(r"\s(or|\|\|?)\s.*(=|<|>|\sin\b)", unquoted_part, re.I):
         raise InputError(
             f"--where {quoted(text)} has an 'or', but every test must hold. For one column, list "
             "its values, as in 'country in DE,FR'. For several, filter the rows beforehand."
         )
-    if re.search(r"\s(and|&&?)\s.*(=|<|>|\sin\b)", bare, re.I):
+    if re.search(r"\s(and|&&?)\s.*(=|<|>|\sin\b)", unquoted_part, re.I):
         raise InputError(f"--where {quoted(text)} has several tests. Give each its own --where.")
-    if op != "in" and "," in bare:
+    if op != "in" and "," in unquoted_part:
         raise InputError(
             f"--where {quoted(text)} has a comma. List values with 'in', write numbers with a "
             "decimal point, or put the value in quotes."
@@ -44,7 +44,8 @@ def parse_condition(text: str) -> tuple[str, str, Any]:
 def parse_list(text: str) -> list[str]:
     """Split comma-separated values. Quotes protect a comma."""
     lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters, lexer.escape = ",", True, "", ""
+    lexer.whitespace, lexer.whitespace_split = ",", True
+    lexer.commenters = lexer.escape = ""  # A # or a backslash is part of a value.
     lexer.quotes = "".join(mark for mark in "'\"" if re.search(rf"(^|,)\s*{mark}", text))
     try:
         return [item.strip() for item in lexer]
@@ -80,9 +81,10 @@ def parse_classes(text: str | None) -> list[Any] | None:
 
 def parse_threshold(text: str) -> float:
     """Read a threshold. A whole number stays an integer, which a float could round."""
-    for number in (int, float):
-        with contextlib.suppress(ValueError):
-            return number(text)
+    if "_" not in text:  # Python would read 1_0 as 10.
+        for number in (int, float):
+            with contextlib.suppress(ValueError):
+                return number(text)
     raise InputError(f"--threshold must be a number, as in 0.5, not {quoted(text)}.")
 
 

@@ -45,7 +45,7 @@ def _ignored(texts: Sequence[str]) -> list[str | None]:
 
 
 # fmt: off
-# Keywords of the entry points: the fields of `Inputs`.
+# Keywords of the entry points: the fields of `Inputs`, but for `data` and `value`.
 _INPUTS = [
     Flag("--weight", help="Sampling weights.", **ONE_COLUMN),
     Flag("--positive", help="The positive label, unless it is 1 or true.",
@@ -104,6 +104,9 @@ class Shared:
 
     def __init__(self, paths: Sequence[str], given: dict[str, Any]) -> None:
         self.paths, self.given = list(paths), given
+        for name in ("sql", "dask"):  # As from a shell variable that is not set.
+            if given.get(name) == "":
+                del given[name]
         if bool(paths) == ("sql" in given):
             raise click.UsageError(
                 "Give PATH or --sql, not both." if paths else "Missing argument 'PATH...'."
@@ -202,9 +205,9 @@ class Shared:
         fr.check_outputs(paths, [*self.paths, *self.given.get("join", ()), *filter(None, inputs)])
         if plot is not None:
             picture_format(plot)
-            fr.plot  # noqa: B018  This fails now if its extra is not installed,
+            _require_extra("plot")
         if report is not None:
-            fr.write_report  # noqa: B018  and so does this.
+            _require_extra("write_report")
 
     def description(self, label: str | None) -> dict[str, str]:
         """Say what was scored, for a report. A query is not shown: it may hold a secret."""
@@ -227,6 +230,11 @@ class Shared:
                 typed = self.given[flag.name]
                 keywords[flag.name] = flag.parse(typed) if flag.parse else typed
         return keywords
+
+
+def _require_extra(name: str) -> None:
+    """Load a public name, which fails now, before any work, if its extra is not installed."""
+    getattr(fr, name)
 
 
 def shared(function: Command) -> Command:

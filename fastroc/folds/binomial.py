@@ -4,16 +4,26 @@ SciPy takes a fifth of a second to import, so it waits until a bound is asked fo
 """
 
 import math
+from collections.abc import Callable
 
 _WEIGHT_PRECISION = 1e-4  # Of a row, where hits need not be whole.
+_LOGITS = (-700.0, 40.0)  # Those of all the shares that a float can tell from 0 and 1.
+_LOGIT_PRECISION = 1e-12
 
 
 def bounds(hits: float, misses: float, tail: float) -> tuple[float, float]:
     """Return the least and the greatest share that leave such a sample a chance of `tail`."""
-    from scipy.special import betainccinv, betaincinv
+    # SciPy's own inverses are far off at some counts, such as 1,000 hits in a billion rows.
+    from scipy.special import betainc, betaincc, expit
 
-    low = betaincinv(hits, misses + 1, tail) if hits > 0 else 0.0
-    high = betainccinv(hits + 1, misses, tail) if misses > 0 else 1.0
+    def is_too_low(logit: float) -> bool:
+        return bool(betainc(hits, misses + 1, expit(logit)) < tail)
+
+    def is_not_too_high(logit: float) -> bool:
+        return not betaincc(hits + 1, misses, expit(logit)) < tail
+
+    low = expit(_last(is_too_low, *_LOGITS, _LOGIT_PRECISION)) if hits > 0 else 0.0
+    high = expit(_last(is_not_too_high, *_LOGITS, _LOGIT_PRECISION)) if misses > 0 else 1.0
     return float(low), float(high)
 
 
@@ -35,13 +45,18 @@ def most_hits(rows: float, share: float, tail: float, *, whole: bool) -> float:
 
     if share >= 1:
         return rows
-    few_enough, too_many = 0.0, rows
-    while too_many - few_enough > (1 if whole else _WEIGHT_PRECISION):
-        hits = (few_enough + too_many) // 2 if whole else (few_enough + too_many) / 2
-        if hits in (few_enough, too_many):  # Floats can get no closer.
-            break
-        if betaincc(hits + 1, rows - hits, share) <= tail:
-            few_enough = hits
-        else:
-            too_many = hits
-    return few_enough
+
+    def is_few(hits: float) -> bool:
+        hits = math.floor(hits) if whole else hits
+        return hits < rows and bool(betaincc(hits + 1, rows - hits, share) <= tail)
+
+    if whole:
+        return math.floor(_last(is_few, 0, rows, 0.5))
+    return _last(is_few, 0, rows, _WEIGHT_PRECISION)
+
+
+def _last(holds: Callable[[float], bool], low: float, high: float, precision: float) -> float:
+    """Bisect for the greatest number that passes a test, which fails from some point on."""
+    while high - low > precision and low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low

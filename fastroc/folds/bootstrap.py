@@ -46,7 +46,8 @@ def _values(tally: Tally, metric: CurveMetric, estimate: float, count: int, seed
     (undrawn,), point = _measured(tally, metric, steps.keys, steps.mass[None])
     if point is None:  # An area: coarse steps move it, but all its replicates alike.
         values = draw(steps, count).values
-        moved: Array = np.clip(values + (estimate - undrawn), min(np.fmin.reduce(values), 0), 1)
+        most = 1 if np.fmax.reduce(values, initial=estimate) <= 1 else np.inf  # A share stays one.
+        moved: Array = np.clip(values + (estimate - undrawn), min(np.fmin.reduce(values), 0), most)
         return moved
     # A few replicates show where the best threshold falls. That stretch is then cut finely.
     scouted, points = draw(steps, _SCOUTS)

@@ -50,7 +50,7 @@ class Requirement:
         delta, metric, end, op, bound = match.groups()
         of_rule = ruled and is_matrix_metric(metric)
         if not of_rule and (metric not in COUNTS or delta or end):
-            curve_metric(metric)
+            curve_metric(metric)  # Refuses a name that is unknown.
         problem = None
         if of_rule and (delta or (end and not matrix_metric(metric).share)):
             problem = f"cannot be measured under a rule. Write {metric}@threshold= with its number"
@@ -102,7 +102,10 @@ class Requirement:
         return _change(self.metric, curve, baseline)
 
     def _lacking_class(self, curve: Curve) -> str | None:
-        """Average precision is 1 without negatives, but shows nothing. A fixed threshold does."""
+        """Say which class is missing. That fails any metric but one at a fixed threshold.
+
+        Average precision, for one, is 1 without negatives.
+        """
         has_threshold = curve_metric(self.metric).threshold is not None
         return None if has_threshold else both_classes(curve.tally)
 

@@ -32,7 +32,7 @@ _READ_AHEAD_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class FilePart:
     """A stretch of a file. `constants` are the fields that have one value in all of it."""
 
     layout: Layout
@@ -55,14 +55,14 @@ class FileReader(Reader):
             protect(0 if file.path == STDIN else file.path, stored)
         self.filtered, self.row_bytes = bool(request.conditions), 8 * request.wanted
         self.share = _READ_AHEAD_SHARE * is_remote
-        self._plans: dict[Part, Any] = {}
-        parts: list[Part] = []
+        self._plans: dict[FilePart, Any] = {}
+        parts: list[FilePart] = []
         found: list[set[np.dtype[Any]]] = [set() for _ in range(request.wanted)]
         chosen = list(_in_matching_folders(files, self._partition_conditions(files, opener)))
         bind = functools.partial(self._bind, opener, len(files) == 1)
         for layout, constants, dtypes in filter(None, side_by_side(bind, chosen, is_remote)):
             spans = layout.spans()
-            parts += [Part(layout, span, rows, constants) for span, rows in spans]
+            parts += [FilePart(layout, span, rows, constants) for span, rows in spans]
             self.row_bytes = max(self.row_bytes, layout.row_bytes)
             self.buffer_bytes = max(self.buffer_bytes, layout.buffer_bytes)
             for k, dtype in dtypes.items():
@@ -94,7 +94,7 @@ class FileReader(Reader):
         files = list(dict.fromkeys(part.layout.file for part in stored))
         list(side_by_side(lambda file: file.check_unchanged(), files, remote=True))
 
-    def read(self, part: Part, batch_rows: int) -> Stream:
+    def read(self, part: FilePart, batch_rows: int) -> Stream:
         """Stream one part, and make sure that its file held still."""
         layout, file = part.layout, part.layout.file
         if plan := self._plans.pop(part, None):
@@ -109,7 +109,9 @@ class FileReader(Reader):
             else:
                 file.check_unchanged()
 
-    def _extract(self, part: Part, block: Callable[[], Block], deleted: Array | None) -> RawBatch:
+    def _extract(
+        self, part: FilePart, block: Callable[[], Block], deleted: Array | None
+    ) -> RawBatch:
         with reading(part.layout.file):
             found, origin, rows = block()
             cells, keep = dict(zip(part.layout.picks, found, strict=True)), None

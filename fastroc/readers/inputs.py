@@ -3,6 +3,8 @@
 import operator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastroc._text import quoted
 from fastroc.columns.categories import ClassList
 from fastroc.columns.labels.binary import BinaryLabels, OneOfSeveral, PredictedLabels
@@ -31,7 +33,7 @@ class Inputs(NamedTuple):
         return {
             name
             for value, (name, default) in zip(self, defaults, strict=True)
-            if value is not default and not (isinstance(value, str) and value == default)
+            if value is not default and not (np.isscalar(value) and value == default)
         }
 
     def drops_missing(self) -> bool:

@@ -24,17 +24,19 @@ from fastroc.tally.tally import Tally
 class ByColumn(Reducer[tuple[list[Tally], Rows]]):
     """Takes transposed matrices, and gives a tally for each of their rows, and the rows again.
 
-    The "label" is each example's class, and `first` the class of the first score; or, with None,
-    it is a matrix too. The rows wait in one workspace, and the tallies are built in the other.
+    For multiclass, "label" has class numbers, and row k of the scores is for class `first + k`.
+    For multilabel, `first` is None and "label" is a matrix too.
+
+    The rows wait in one workspace, and the tallies are built in the other.
     """
 
     def __init__(
         self, schema: Schema, rows: Workspace, tallies: Workspace, first: int | None
     ) -> None:
-        self._room, self._space = rows, tallies
+        self._row_space, self._tally_space = rows, tallies
         self._schema, self._first, self._width = schema, first, 0
-        self._spool: Spool | None = Spool(self._room)
-        self._rows, self._tallies = Rows(), Tallies.holding([], self._space)
+        self._spool: Spool | None = Spool(self._row_space)
+        self._rows, self._tallies = Rows(), Tallies.holding([], self._tally_space)
 
     def add(self, batch: Batch) -> None:
         """Set the rows aside: a builder for each of thousands of columns would not fit."""
@@ -49,8 +51,8 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
         self._rows, self._spool = self._spool.matrices(), None
         columns = [self._rows.column(k) for k in range(self._width)]
         convert = _known if self._first is None else partial(_against_the_rest, self._first)
-        found = each_reduced(partial(Tallies, self._schema), columns, self._space, convert)
-        self._tallies = Tallies.holding([tally for (tally,) in found], self._space)
+        found = each_reduced(partial(Tallies, self._schema), columns, self._tally_space, convert)
+        self._tallies = Tallies.holding([tally for (tally,) in found], self._tally_space)
 
     def merge(self, other: Self) -> None:
         """Join the tallies, and the rows."""
@@ -60,7 +62,7 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
     def compact(self, kept: int) -> None:
         """Keep both within the budget."""
         self._tallies.compact(kept)
-        self._rows = self._rows.within(self._room)
+        self._rows = self._rows.within(self._row_space)
 
     def finish(self) -> tuple[list[Tally], Rows]:
         """Return the tallies, and the rows with one score type and weighting."""

@@ -98,12 +98,13 @@ def _reduce_bin(work: PerId[_R], salt: int, width: int, rows: Rows, space: Works
         numbers, firsts = number_rows(batch.ids, batch.rows)
         return [work.many(batch.ids[firsts], numbers, batch, space.job)]
     first = next(rows.batches(1)).ids.copy()
-    if not reduce_rows(Sums, [(converting(_strangers, first), rows)], space).finish()[0]:
+    (others,) = reduce_rows(Sums, [(converting(_count_other_ids, first), rows)], space).finish()
+    if not others:  # The bin is one giant group.
         return [work.one(first, rows, space)]
     finer = partial(ById, work, salt=salt + 1)
     return reduce_rows(finer, [(None, rows)], space.expecting(4 * rows.count)).finish()
 
 
-def _strangers(id_: Array, batch: Batch) -> Batch:
+def _count_other_ids(id_: Array, batch: Batch) -> Batch:
     first, ids = padded([id_, batch.ids])
     return sums(np.array([np.count_nonzero(ids != first)]))

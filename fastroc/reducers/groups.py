@@ -93,6 +93,7 @@ class _GroupAucs:
             with scratch() as empty:
                 keys = order.keys(scores, empty)
                 sort_pairs(keys.take(positives), positives, empty)
+                # Working arrays, since a kernel cannot allocate.
                 ends = np.zeros(len(ids) + 2, np.uint32)
                 steps, down_to = (empty(len(positives) + 1, t) for t in (keys.dtype, np.float64))
                 lost = np.zeros((0 if batch.weight is None else len(ids), 3))
@@ -100,7 +101,8 @@ class _GroupAucs:
                 total_groups(keys, numbers, labels, batch.weight, positives, table, *work)
             totals = table.T.copy()
             with np.errstate(invalid="ignore", divide="ignore"):
-                totals[3] = np.minimum(totals[3] / (2 * totals[1] * totals[2]), 1.0)
+                _, positive_mass, negative_mass, twice_area = totals
+                totals[3] = np.minimum(twice_area / (2 * positive_mass * negative_mass), 1.0)
             means.append(self._mean(ids, totals, job))
         return means
 

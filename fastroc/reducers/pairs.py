@@ -97,7 +97,10 @@ def _with_mass_above(ranks: Ranks, batch: Batch) -> Batch:
 def _influences(
     score: Ranks | None, totals: tuple[float, ...], clustered: bool, baseline: Ranks, batch: Batch
 ) -> Batch:
-    """Without the score's ranks, the rows have been ranked by it already."""
+    """Return each row's influence on the difference or, without clusters, their summed squares.
+
+    If `score` is None, the column "above" has its ranks already.
+    """
     labels, weights = batch.label, batch.weight
     with scratch() as empty:
         values = (np.empty if clustered else empty)(batch.rows, np.float64)
@@ -109,6 +112,7 @@ def _influences(
         squares = influences(values, other, labels, weights, *totals)
     if not clustered:
         return sums(np.array(squares))
+    # 1 for a positive, 2 for a negative, and 0 for a row of no weight.
     kinds = (labels == 0).view(np.uint8) + np.uint8(1)
     if weights is not None:
         kinds *= weights > 0

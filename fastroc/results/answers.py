@@ -16,7 +16,7 @@ _NAMED_IN_WARNING = 5
 
 @dataclass(slots=True)
 class Answer:
-    """Of one curve. What was not asked for is None."""
+    """The metrics and best threshold of one model in one slice. What was not asked for is None."""
 
     model: str
     slice: Mapping[str, Any]
@@ -88,7 +88,7 @@ class Answers(NamedTuple):
     answers: Sequence[Answer]
     level: float | None
     costs: Costs | None
-    lower: frozenset[bool]  # The ways that the models' scores run.
+    lower: frozenset[bool]  # The models' `lower`: both values, if they differ.
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `fastroc eval --json` prints."""

@@ -65,13 +65,20 @@ class Goal:
         """Refuse a goal that cannot be met by rows that are read without `value`."""
         require_value([self.metric.name] if self.metric.by_value else [])
 
-    def choose(self, models: Mapping[str, Curve]) -> "Choice":
+    def choose(self, models: Curve | Mapping[str, Curve]) -> "Choice":
         """Return the model and threshold that meet it best.
 
         Raises:
             InfeasibleError: No point meets the limits.
         """
-        first, costs, hull = next(iter(models.values())), self.costs, None
+        if isinstance(models, Curve):
+            models = {models.name: models}
+        curves = list(models.values()) if isinstance(models, Mapping) else []
+        if not curves or not all(isinstance(curve, Curve) for curve in curves):
+            raise InputError(
+                f"choose takes a Curve, or several by name, not {_text.quoted(models)}."
+            )
+        first, costs, hull = curves[0], self.costs, None
         # Rows without positives can still give the lowest threshold within max_fpr.
         flags_most = not (first.positives or self.mix or costs) and self.limits.max_fpr is not None
         if not flags_most:

@@ -49,7 +49,7 @@ def overview_rows(curves: Sequence["Curve"]) -> list[dict[str, Any]]:
 
 
 def warn_of_caveats(curves: Sequence["Curve"], names: Iterable[str]) -> None:
-    """Give each metric's caveat once, and refuse a top beyond the rows, except in a slice."""
+    """Warn once of each metric's caveat. Refuse a `@top=` of more rows than a whole curve has."""
     for metric in map(curve_metric, names):
         if metric.top:
             for curve in curves:

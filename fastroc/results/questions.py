@@ -1,9 +1,11 @@
 """`Questions`: what to say of curves. `to_dict`, tables and `fastroc eval` all ask these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from fastroc._text import quoted
+from fastroc.errors import InputError
 from fastroc.folds import arguments
 from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.curve_metric import both_classes
@@ -55,12 +57,16 @@ class Questions:
         # The hull's area has no quick interval, so it gets one only if it is asked for by name.
         self._without_interval = ["hull_auc"] if metrics is None else []
         metrics = DEFAULT_METRICS if metrics is None else metrics
-        names = [metrics] if isinstance(metrics, str) else list(metrics)
+        names = (
+            list(metrics)
+            if isinstance(metrics, Iterable) and not isinstance(metrics, str)
+            else [metrics]
+        )
         if sort is not None and sort not in self._without_interval:
             names.append(sort)
+        for name in names:
+            curve_metric(name)  # Refuses a name that is unknown.
         self.metrics = tuple(dict.fromkeys(names))
-        for name in self.metrics:
-            curve_metric(name)
 
     def require_no_value(self) -> None:
         """Refuse what cannot be answered for rows that are read without `value`."""
@@ -69,6 +75,8 @@ class Questions:
 
     def ask(self, evaluation: "Evaluation") -> Answers:
         """Answer them for every model of an evaluation, overall and in each slice."""
+        if not hasattr(evaluation, "every_curve"):
+            raise InputError(f"ask takes the result of evaluate, not {quoted(evaluation)}.")
         curves = list(evaluation.every_curve())
         answers = self.answer(
             [(model, slice_values(evaluation.by, key), curve) for model, key, curve in curves]
@@ -90,7 +98,7 @@ class Questions:
         return Answers(answers, self.level, self.costs, lower)
 
     def answer(self, curves: Sequence[tuple[str, Mapping[str, Any], "Curve"]]) -> list[Answer]:
-        """Give the metrics and the best threshold of curves, each after its model and slice."""
+        """Give each curve's metrics and best threshold. It comes as (model, slice, curve)."""
         warn_of_caveats([curve for _, _, curve in curves], self.metrics)
         calls = [partial(self._answer, *named) for named in curves]
         return run_where_stored(calls, [[curve.tally] for _, _, curve in curves])

@@ -64,7 +64,11 @@ class Incremental(Generic[_T]):
         """Take a batch, which is copied, and the count of the rows that were dropped from it."""
         scores = 1 if batch is None else batch["score", 0].size
         self._recent_scores += scores
-        large, small = (batch, None) if scores >= self._block else (None, batch and _copied(batch))
+        large = small = None
+        if scores >= self._block:
+            large = batch
+        elif batch is not None:
+            small = _copied(batch)
         if self._recent_scores < self._block and len(self._state.recent) < _MOST_RECENT:
             self._state.recent.append((small, dropped))
             return

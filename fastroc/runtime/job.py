@@ -15,6 +15,9 @@ from fastroc.runtime.config import SMALLEST_BUDGET, Engine, default_budget
 from fastroc.runtime.shelf import Shelf, SpillFile
 
 _BATCH_SCALES = ((8, 4), (3, 2), (0, 1))  # From so many batches a thread, each is so much larger.
+_MOST_BATCH_BYTES = 128 << 20
+_SLAB_ROW_BYTES = 160  # With the working arrays of a sort and of a fold.
+_TABLE_BUCKET_BYTES = 4 << 20  # A bucket's 65,536 counts, and the records made of them.
 _THREAD_FLOOR = 12 << 20
 
 
@@ -59,7 +62,7 @@ class Job:
             int(engine.memory or default_budget()), engine.threads or 1
         )
         self.memory = memory = max(memory, SMALLEST_BUDGET)
-        self.demands = rows, row_bytes, buffers, share = demands or Demands()
+        self.demands = _, row_bytes, buffers, share = demands or Demands()
         self.budget = budget = Budget.of(int(memory * (1 - share)))
         floor = _THREAD_FLOOR + buffers + 64 * row_bytes
         if budget.working < floor:
@@ -70,20 +73,9 @@ class Job:
             )
         self.threads = min(threads, budget.working // floor)
         # While one thread orders slabs, another may be waiting with a batch in hand.
-        half = (budget.working // self.threads - buffers) // 2
+        room = (budget.working // self.threads - buffers) // 2
         self.largest = largest = largest or LARGEST
-        # A large job has tasks to spare, and larger ones hold the GIL for a smaller share.
-        tasks = (rows or 0) // (largest.batch_rows * max(self.threads, 8))
-        scale = next(scale for least, scale in _BATCH_SCALES if tasks >= least)
-        self.sizes = replace(
-            largest,
-            batch_rows=max(
-                min(scale * largest.batch_rows, min(half, scale << 27) // (2 * row_bytes + 16)), 1
-            ),
-            slab_rows=min(max(scale, 2 * (tasks > 0)) * largest.slab_rows, half // 160),
-            sort_bytes=min(largest.sort_bytes, half // 2),
-            table_buckets=max(min(scale * largest.table_buckets, half >> 22), 1),
-        )
+        self.sizes = _fitted(largest, room, self.demands, self.threads)
         # More rows than this are ordered sooner in buckets than by one sort.
         self.few_rows = 2 * min(self.sizes.slab_rows, largest.slab_rows)
         # Held while a full arena is ordered, which takes every thread's working memory.
@@ -155,3 +147,20 @@ def checked_engine(engine: Any) -> Engine:
     if engine is not None and not isinstance(engine, Engine):
         raise InputError(f"engine must be a fastroc.Engine, not {quoted(engine)}.")
     return engine or Engine()
+
+
+def _fitted(largest: Sizes, room: int, demands: Demands, threads: int) -> Sizes:
+    """Return the sizes at which a batch, or the ordering of a slab, fits in `room` bytes."""
+    # A large job has tasks to spare, and larger ones hold the GIL for a smaller share.
+    tasks = (demands.rows or 0) // (largest.batch_rows * max(threads, 8))
+    scale = next(scale for least, scale in _BATCH_SCALES if tasks >= least)
+    slab_scale = max(scale, 2) if tasks else scale
+    batch_bytes = min(room, scale * _MOST_BATCH_BYTES)
+    row_bytes = 2 * demands.row_bytes + 16  # As read and as checked, and then its key and place.
+    return replace(
+        largest,
+        batch_rows=max(min(scale * largest.batch_rows, batch_bytes // row_bytes), 1),
+        slab_rows=min(slab_scale * largest.slab_rows, room // _SLAB_ROW_BYTES),
+        sort_bytes=min(largest.sort_bytes, room // 2),
+        table_buckets=max(min(scale * largest.table_buckets, room // _TABLE_BUCKET_BYTES), 1),
+    )

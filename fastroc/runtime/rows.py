@@ -153,7 +153,9 @@ def _interleaved(chunks: Sequence[Chunk], bins: range) -> Batch:
         part.update({name: np.tile(array[:], len(bins)) for name, array in chunk.shared.items()})
     if len(chunks) == 1 or len(bins) == 1:
         return joined(parts)
-    targets = (sizes.T.cumsum().reshape(sizes.T.shape) - sizes.T).T.copy()
+    # The output is in order of bin, then chunk. Chunk c's rows of bin b start at `targets[c, b]`.
+    by_bin = sizes.T
+    targets = (by_bin.cumsum().reshape(by_bin.shape) - by_bin).T.copy()
     batch = Batch()
     for name in parts[0]:
         columns = padded([part[name] for part in parts])

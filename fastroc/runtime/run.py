@@ -1,6 +1,7 @@
 """`run`: read an input once, into a reducer, on threads or on Dask."""
 
 import copy
+import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -56,22 +57,22 @@ def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0
         if batch.rows >= batch_rows // 4:
             add(batch)
             return
-        # As from small files. A view would keep all of a wide or mostly filtered batch alive.
+        # Small batches are joined first. Copy them: a view would keep its whole source alive.
         copied = Batch({name: c if c.base is None else c.copy() for name, c in batch.items()})
         with lock:
             ready = small.add(copied)
         for group in ready:
             add(joined(group))
 
-    alone = reader.rows is not None and reader.rows <= batch_rows and len(reader.parts) == 1
+    on_one_thread = reader.rows is not None and reader.rows <= batch_rows and len(reader.parts) == 1
     if reader.rows is not None and reader.rows > 2 * job.sizes.slab_rows:
-        alone = False
-        batch_rows = min(batch_rows, max(-(-reader.rows // job.threads), job.sizes.slab_rows))
+        on_one_thread = False
+        batch_rows = min(batch_rows, max(math.ceil(reader.rows / job.threads), job.sizes.slab_rows))
     small, lock = Gatherer(batch_rows // 2), threading.Lock()
     streams = [reader.read(part, batch_rows) for part in reader.parts]
     try:
         with reader.opened(job.allowance), progress(job.engine, "Reading", reader.rows) as advance:
-            drain(streams, take, 1 if alone else job.threads)
+            drain(streams, take, 1 if on_one_thread else job.threads)
     except LabelError:
         feed.verify()
         raise

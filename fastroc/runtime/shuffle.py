@@ -80,8 +80,12 @@ def each_reduced(
 
 
 def converting(function: Callable[..., Batch], *args: Any) -> MakeConverter:
-    """Return the maker of a converter that needs no making: `function(*args, batch)`."""
-    return partial(partial, function, *args)
+    """Return a maker, which pickles, of the converter `batch -> function(*args, batch)`."""
+    return partial(_bound, function, args)
+
+
+def _bound(function: Callable[..., Batch], args: tuple[Any, ...]) -> Callable[[Batch], Batch]:
+    return partial(function, *args)
 
 
 def reduced(

@@ -94,7 +94,7 @@ class Spool(Reducer[list[Rows]]):
         return {name: self._blocks.copy(column) for name, column in batch.items()}
 
     def _keep(self, chunk: Chunk) -> None:
-        types = {name: own.dtype for name, own in (chunk.columns | chunk.shared).items()}
+        types = {name: array.dtype for name, array in (chunk.columns | chunk.shared).items()}
         with self._lock:
             self._types = self._types or types
             assert types == self._types, "Chunks are joined byte for byte."

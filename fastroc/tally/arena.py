@@ -16,6 +16,8 @@ from fastroc.tally.slab import seal_table, seal_unsorted
 
 _BUCKETS = 1 << BUCKET_BITS
 _TABLE_CELLS = 1 << 16
+_SAMPLE_BUCKET_BITS = 11
+_LEAST_ZOOM_BITS = 6  # Less than this is not worth the risk of crowded ends.
 
 
 def _code_type(key_type: np.dtype[Any]) -> np.dtype[Any]:
@@ -31,13 +33,14 @@ def _zoom(keys: Array) -> tuple[int, int]:
     """Choose a finer scale for wide keys that crowd into a few buckets, as scores near 1 do.
 
     The sample gets a few thousand buckets in the middle. Keys beyond either end share the last
-    bucket there, so a poor choice costs time but changes no answer.
+    bucket there, so a poor choice costs time but changes no answer. Return the key at which the
+    buckets start, and how many bits of a key lie within one.
     """
-    sample, plain = keys[:: len(keys) // 256 + 1], 64 - BUCKET_BITS
+    sample, unzoomed = keys[:: len(keys) // 256 + 1], 64 - BUCKET_BITS
     least, most = int(sample.min()), int(sample.max())
-    shift = max((most - least).bit_length() - 11, 0)
-    if keys.itemsize == 4 or shift > plain - 6:
-        return 0, plain
+    shift = max((most - least).bit_length() - _SAMPLE_BUCKET_BITS, 0)
+    if keys.itemsize == 4 or shift > unzoomed - _LEAST_ZOOM_BITS:
+        return 0, unzoomed
     return max(least % 2**63 - (_BUCKETS // 4 << shift), 0), shift
 
 
@@ -116,8 +119,12 @@ class Arena:
         dense = (rows >= sizes.dense_rows) & self._is_countable
         alone = ~dense & (rows >= sizes.slab_rows)
         group = np.where(dense, ids // sizes.table_buckets, ends[firsts] // sizes.slab_rows)
-        cut = (np.diff(group) != 0) | np.diff(dense) | alone[1:] | alone[:-1]
-        cut |= (np.diff(ids // (_BUCKETS // 2)) != 0) | (dense[1:] & (np.diff(ids) != 1))
+        # Between each two buckets: the reasons to start another task.
+        other_group = (np.diff(group) != 0) | np.diff(dense)
+        beside_large = alone[1:] | alone[:-1]
+        other_half = np.diff(ids // (_BUCKETS // 2)) != 0
+        gap_in_table = dense[1:] & (np.diff(ids) != 1)
+        cut = other_group | beside_large | other_half | gap_in_table
         limit = sizes.sort_bytes // (
             2 * (self._key_type.itemsize + 8 * (self._weights is not None))
         )

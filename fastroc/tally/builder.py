@@ -28,7 +28,7 @@ from fastroc.tally.tally import Tally
 
 _PIECE_BYTES = 48  # An index entry, with the copies made while it is sorted.
 _UNKNOWN_ROWS = 1 << 28
-_MOST_COUNTED = 32
+_MOST_COUNTED_RUNS = 32
 
 
 class Builder:
@@ -114,7 +114,7 @@ class _Model:
         with self._state:
             self._counted.append(run)
             held = sum(map(_nbytes, self._counted))
-            if len(self._counted) >= _MOST_COUNTED or held > min(self._room // 8, 16 << 20):
+            if len(self._counted) >= _MOST_COUNTED_RUNS or held > min(self._room // 8, 16 << 20):
                 with self._job.ordering:
                     self._push(self._side.merge(self._counted), tied=True)
                 self._counted = []

@@ -73,8 +73,8 @@ def stacked(pairs: Sequence[tuple[Tally, Tally]], job: Job, kept: int) -> list[T
         if slab.in_memory
     )
     # New files, so that the disk space of the layers that are replaced is given back.
-    rooms = max(kept - held, 0), kept
-    now, later = (Shelf(room, SpillFile(job.engine.spill_dir)) for room in rooms)
+    now = Shelf(max(kept - held, 0), SpillFile(job.engine.spill_dir))
+    later = Shelf(kept, SpillFile(job.engine.spill_dir))  # For when all the layers are merged.
     return [
         Layered([*stack[:count], _merged(stack[count:], job, now)], area, job, later)
         for stack, count, area in zip(stacks, staying, areas, strict=True)
@@ -107,7 +107,10 @@ def _merged(layers: list[Tally], job: Job, shelf: Shelf) -> Tally:
 
 
 def _area(old: Tally, layers: list[Tally]) -> float | None:
-    """Return twice the area of all the layers, given that of all but the last, if it is quick."""
+    """Return twice the area of all the layers, given that of all but the last, if it is quick.
+
+    It is the old area, plus the new layer's, plus that of the pairs with one row in each.
+    """
     *below, new = layers
     area = old.known_area() if isinstance(old, Layered) else old.twice_area()
     if (
@@ -120,7 +123,7 @@ def _area(old: Tally, layers: list[Tally]) -> float | None:
         return area
     points = [slab.points(0, 0, np.empty) for slab in new.slabs]
     keys = np.concatenate([p.keys for p in points])
-    gained = np.concatenate([np.diff([p.tp, p.fp]) for p in points], axis=1)
+    new_mass = np.concatenate([np.diff([p.tp, p.fp]) for p in points], axis=1)
     # For each new score, the old positives and negatives above it, plus those down to it.
     above = np.zeros((2, len(keys)))
     for layer in below:
@@ -138,10 +141,10 @@ def _area(old: Tally, layers: list[Tally]) -> float | None:
         above[0, done:] += 2 * layer.positives
         above[1, done:] += 2 * layer.negatives
     twice_negatives = 2 * sum(layer.negatives for layer in below)
-    pairs = (gained[0], twice_negatives - above[1]), (gained[1], above[0])
+    pairs = (new_mass[0], twice_negatives - above[1]), (new_mass[1], above[0])
     if any(layer.weighted for layer in layers):
         return area + new.twice_area() + sum(float((a * b).sum()) for a, b in pairs)
     if (new.positives + new.negatives) * 2 * (old.positives + old.negatives) >= 2**63:
         return None
-    crossed = sum(int((a.astype(np.int64) * b.astype(np.int64)).sum()) for a, b in pairs)
-    return area + new.twice_area() + crossed
+    cross_area = sum(int((a.astype(np.int64) * b.astype(np.int64)).sum()) for a, b in pairs)
+    return area + new.twice_area() + cross_area

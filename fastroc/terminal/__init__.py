@@ -56,6 +56,6 @@ def _lines(result: Any, thresholds: Any) -> Lines:
             return classes.matrix(result)
         case Multioutput():
             return classes.multioutput(result)
-        case [dict(), *_]:
+        case [dict(), *others] if all(isinstance(row, dict) for row in others):
             return iter([Table(result)])
     raise InputError(f"There is no summary of {quoted(result)}. Use repr or to_dict.")

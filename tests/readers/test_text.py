@@ -318,14 +318,11 @@ def test_conditions_read_numbers_as_score_columns_do(read, cells, source, condit
         assert read(text, source=source | {"where": [("n", *condition)]}).rows == rows
 
 
-def test_bytes_that_no_candidate_has_are_refused_where_they_matter(tmp_path):
-    path = tmp_path / "a.csv"
-    path.write_bytes(b"y,s,k\n1,2,caf\xe9\n0,1,a\x81b\n0,1,a\x8db\n")
-    assert fr.curve("y", "s", data=path).auc() == 1
-    with pytest.raises(fr.InputError, match="--encoding"):
-        fr.evaluate("y", "s", by="k", data=path)
-    found = fr.evaluate("y", "s", by="k", data=fr.Source(path, encoding="latin-1"))
-    assert list(found.slices) == [("a\x81b",), ("a\x8db",), ("café",)]
+def test_bytes_that_windows_1252_leaves_unassigned_stay_distinct(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"y,s,k\n1,2,caf\xe9\n0,1,a\x81b\n0,1,a\x8db\n")
+    with pytest.warns(UserWarning, match="Windows-1252"):
+        found = fr.evaluate("y", "s", by="k", data=tmp_path / "a.csv")
+    assert list(found.slices) == [("a\\x81b",), ("a\\x8db",), ("café",)]
 
 
 @pytest.mark.parametrize("hole", ["", "NA", "null", '""'])

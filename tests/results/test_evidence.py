@@ -42,6 +42,14 @@ def test_exact_bounds_match_scipy(level):
             assert binomial.bounds(k, n - k, (1 - level) / 2) == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.parametrize("rows", [2 * 10**8, 10**9, 10**10])
+@pytest.mark.parametrize("hits", [999, 1000])
+def test_a_thousand_hits_in_very_many_rows_have_poissons_bounds(hits, rows):
+    found = fr.Confusion(tp=1, fn=1, fp=hits, tn=rows - hits).interval("fpr")
+    expected = stats.gamma.ppf(0.025, hits), stats.gamma.ppf(0.975, hits + 1)
+    assert (found.low * rows, found.high * rows) == pytest.approx(expected, rel=1e-5)
+
+
 def test_sixty_of_sixty_is_not_certain():
     interval = fr.Confusion(tp=60, fp=0, fn=0, tn=1312).interval("recall")
     assert (interval.estimate, round(interval.low, 3), interval.high) == (1, 0.940, 1)

@@ -1,6 +1,8 @@
 """A text file's bytes as UTF-8. charset-normalizer names the encoding, and Arrow transcodes."""
 
 import codecs
+from collections.abc import Callable
+from typing import Any
 
 import pyarrow as pa
 
@@ -26,8 +28,8 @@ class Text(Bytes):
                 "(--encoding cp1252, or --encoding utf-8)."
             )
         if self._encoding not in ("utf-8", "utf-8-sig"):
-            stream = pa.transcoding_input_stream(
-                pa.PythonFile(stream, mode="r"), self._encoding, "utf-8"
+            stream = pa.TransformInputStream(
+                pa.PythonFile(stream, mode="r"), _to_utf8(self._encoding)
             )
         super().__init__(stream)
         if self.peek(3) == codecs.BOM_UTF8:
@@ -42,6 +44,14 @@ class Text(Bytes):
                 f"{self._name} is not {self._encoding} text ({error}). If it is a text file, name "
                 "its encoding with encoding= (--encoding)."
             ) from error
+
+
+def _to_utf8(encoding: str) -> Callable[[Any], bytes]:
+    # Windows-1252 leaves five bytes unassigned. Spelt out, they stay distinct.
+    decoder = codecs.getincrementaldecoder(encoding)(
+        "backslashreplace" if encoding == "cp1252" else "strict"
+    )
+    return lambda data: decoder.decode(bytes(data), final=not len(data)).encode()
 
 
 def _encoding_of(head: bytes) -> str:
@@ -60,4 +70,4 @@ def _encoding_of(head: bytes) -> str:
     names = [match.encoding for match in found]
     # Text that is valid UTF-8 is never Windows-1252, whichever of the two reads more like words.
     likely = (name for name in names if name != "cp1252" or "utf_8" not in names)
-    return codecs.lookup(next(likely, "utf_8")).name
+    return codecs.lookup(next(likely, "cp1252")).name
