@@ -162,3 +162,15 @@ def test_list_columns_come_through_a_pipe_too(tmp_path):
     flags = "--label", "y", "--predicted", "p"
     found = cli_json("multioutput", "-", *flags, input=path.read_bytes())
     assert found == cli_json("multioutput", path, *flags) and found["exact_match"] == 0.5
+
+
+def test_values_that_no_column_holds_match_nothing_or_are_refused(tmp_path):
+    def table(values):
+        return pa.table({"label": [0, 1], "score": [0, 1], "v": values})
+
+    pq.write_table(table([Decimal("1.5"), Decimal("2.5")]), path := tmp_path / "a.parquet")
+    assert kept(path, ("<", float("nan"))) == kept(path, ("==", float("nan"))) == []
+    pq.write_table(table([1.5, 2.5]), path)
+    for data, value in ((path, 10**400), (table([b"\xff", b"a"]), 1)):
+        with pytest.raises(fr.InputError, match="compares"):
+            fr.curve("label", "score", data=fr.Source(data, where=[("v", ">=", value)]))

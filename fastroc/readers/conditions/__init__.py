@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import sys
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -59,11 +60,15 @@ class Condition:
         if self.op == "!=" or None in self._values or least != least or most != most:
             return True
         for value in self._values:
+            if value != value:  # A decimal cannot be put in order with NaN.
+                return True
             readings: list[Any] = [value]
             low, high = least, most
             if isinstance(least, int | Decimal):
                 readings = [exact_number(value)]
             elif isinstance(least, float) and (number := number_of(value)) is not None:
+                if abs(number) > sys.float_info.max:
+                    return True
                 with np.errstate(over="ignore"):  # It is compared in the column's own type.
                     readings = [float(kind(number)) for kind in (np.float16, np.float32, float)]
             elif isinstance(least, datetime.date):
@@ -94,7 +99,10 @@ class Condition:
             match = typed.match_decimals if pa.types.is_decimal(type_) else typed.match_times
             return match(self._test, array, values), arrow.nulls(array)
         if arrow.is_text(type_) and self._test.is_order and number_of(values[0]) is not None:
-            array = arrow.unviewed(array).cast(pa.large_string())
+            try:
+                array = arrow.unviewed(array).cast(pa.large_string())
+            except pa.ArrowInvalid:
+                raise self._test.mismatch(values[0], "bytes that are not text") from None
             style = style or detect_style(filter(None, array[:2000].to_pylist()), (), None, ",")
         if style is not None and field.kind is Kind.NUMBER:
             column = style.parse(array, field, origin)

@@ -1,6 +1,7 @@
 """Conditions on columns that have a type. Each value becomes a literal of that type, exactly."""
 
 import math
+import sys
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -75,7 +76,8 @@ def match_others(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
 
 def _numbers(test: Comparison, values: Sequence[Any]) -> list[Any]:
     for value in values:
-        if number_of(value) is None:
+        number = number_of(value)
+        if number is None or (isinstance(number, int) and abs(number) > sys.float_info.max):
             raise test.mismatch(value, "numbers")
     return list(map(exact_number, values))
 
