@@ -46,7 +46,8 @@ def confusion(
     inputs = Inputs(
         data=data, weight=weight, positive=positive, rest=rest, ignore=ignore, missing=missing
     )
-    labels, guesses = inputs.binary_labels(label), inputs.predicted_labels(predicted)
+    labels = inputs.binary_labels(label)
+    guesses = inputs.predicted_labels(predicted)
     feed = Feed(inputs, label=[labels], predicted=[guesses])
     plan = partial(Cells, [ClassList([0, 1])], weighted=weight is not None)
     if weight is None:

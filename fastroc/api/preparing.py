@@ -20,7 +20,8 @@ def columns_of(data: Any) -> tuple[str, list[tuple[str, str]]]:
 
     source = as_source(data)
     if isinstance(source.data, Query):
-        name, columns = "The query", [(field.name, str(field.type)) for field in source.data.schema]
+        name = "The query"
+        columns = [(field.name, str(field.type)) for field in source.data.schema]
     elif not (is_paths(source.data) or is_lake_table(source.data)):
         raise InputError("columns_of takes paths, a lake table or a query, not data in memory.")
     else:
@@ -39,7 +40,8 @@ def query(sql: str, *, engine: Engine | None = None, joined: bool = False) -> Qu
     If the rows will be `joined`, it leaves half of that to the join. Any statements before the
     last are run at once. `close()` frees the database.
     """
-    job, share = Job(engine), SHARE / 2 if joined else SHARE
+    job = Job(engine)
+    share = SHARE / 2 if joined else SHARE
     return Query(sql, job.allowance._replace(memory=int(job.memory * share)))
 
 

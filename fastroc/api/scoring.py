@@ -33,7 +33,9 @@ class Scoring:
         self, label: Any, models: Mapping[str, Any], by: Any, inputs: Inputs, engine: Engine | None
     ) -> None:
         slices = {} if by is None else named_columns(by, "by", inputs.data)
-        self._models, self._by, self._engine = list(models), list(map(str, slices)), engine
+        self._models = list(models)
+        self._by = list(map(str, slices))
+        self._engine = engine
         self._labels = inputs.binary_labels(label)
         # An error names a column by itself, but arrays must be told apart by their model.
         has_arrays = len(models) > 1 and inputs.data is None

@@ -131,7 +131,8 @@ def multilabel(
     """Score a model whose rows can have several labels."""
     _check_one_kind(score, predicted)
     flags.check_outputs(save, plot=plot, report=report)
-    cuts, columns = list(map(parse_threshold, (threshold or "0.5").split(","))), score or predicted
+    cuts = list(map(parse_threshold, (threshold or "0.5").split(",")))
+    columns = score or predicted
     if not (label or columns) and flags.are_tallies:
         result = _saved(flags, fr.Multilabel, classes=classes)
     else:

@@ -45,7 +45,8 @@ def warmup(as_json: bool, quiet: bool) -> None:
     """Compile and cache the kernels that did not come ready for this machine."""
     start = time.perf_counter()
     kernels = fr.warmup()
-    folders, seconds = sorted({str(path.parent) for path in kernels}), time.perf_counter() - start
+    folders = sorted({str(path.parent) for path in kernels})
+    seconds = time.perf_counter() - start
     if as_json:
         print_json({"kernels": len(kernels), "folders": folders, "seconds": seconds})
     elif not quiet:

@@ -22,7 +22,9 @@ def parse_condition(text: str) -> tuple[str, str, Any]:
             f"Cannot read --where {quoted(text)}. Write a column, one of == != < <= > >= in, and a "
             "value, as in 'split == test' or 'country in DE,FR'."
         )
-    name, op, value = _unquoted(match[1]), match[2].strip(), match[3]
+    name = _unquoted(match[1])
+    op = match[2].strip()
+    value = match[3]
     unquoted_part = re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", "x", value)
     if re.search(r"\s(or|\|\|?)\s.*(=|<|>|\sin\b)", unquoted_part, re.I):
         raise InputError(

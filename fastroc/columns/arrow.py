@@ -167,7 +167,9 @@ def categories(array: Any, field: Field, origin: Origin, *, textual: bool = Fals
         if field.kind is Kind.ID:
             return Column(np.arange(len(array)), nulls(array), unviewed(array), textual)
         array = unviewed(array).dictionary_encode()
-    names, indices, null = unviewed(array.dictionary), view(array.indices), nulls(array.indices)
+    names = unviewed(array.dictionary)
+    indices = view(array.indices)
+    null = nulls(array.indices)
     names.validate(full=True)  # Parquet's reader does not check that text is UTF-8.
     if not len(names):
         names = from_strings([None])

@@ -113,8 +113,9 @@ class ClassList(Learnt):
         self.is_by_position = False  # Whether columns were taken for the classes 0, 1, 2...
         self.is_reordered = False  # Whether their names put them in another order.
         self.has_text_labels = False
-        self._offers: list[list[Any]] = []
-        self._is_settled = False  # Whether labels have been met that chose among the offers.
+        # The classes that the score columns' names may stand for, as p_cat for cat.
+        self._name_readings: list[list[Any]] = []
+        self._is_settled = False  # Whether labels have been met that chose among those.
         self._lock = threading.Lock()
         if classes is None:
             return
@@ -134,23 +135,23 @@ class ClassList(Learnt):
     @property
     def possible(self) -> list[Any]:
         """The names that its classes have, or may yet get."""
-        return [*(self.given or ()), *(name for offer in self._offers for name in offer)]
+        return [*(self.given or ()), *(name for reading in self._name_readings for name in reading)]
 
-    def by_position(self, count: int, offers: Sequence[list[Any]] = ()) -> None:
-        """Number so many classes, unless they are fixed. The labels may yet choose an offer."""
+    def by_position(self, count: int, name_readings: Sequence[list[Any]] = ()) -> None:
+        """Number so many classes, unless they are fixed. Labels may yet pick a reading."""
         if self.given is None:
             self.default_to(range(count))
-            self.is_by_position, self._offers = True, list(offers)
+            self.is_by_position, self._name_readings = True, list(name_readings)
 
     def settle(self, labels: list[Any], *, textual: bool) -> None:
-        """Keep the offers that have these labels. Take one if the first are no positions."""
+        """Keep the readings that have these labels. Take one, unless the labels are positions."""
         with self._lock:
-            if not (labels and self._offers):
+            if not (labels and self._name_readings):
                 return
             fitting = [
-                offer
-                for offer in self._offers
-                if (ClassList(offer).look_up(labels, textual=textual) >= 0).all()
+                reading
+                for reading in self._name_readings
+                if (ClassList(reading).look_up(labels, textual=textual) >= 0).all()
             ]
             if (
                 fitting
@@ -159,12 +160,12 @@ class ClassList(Learnt):
             ):
                 self._fix(fitting[0])
                 self.is_by_position, fitting = False, []
-            self._offers, self._is_settled = fitting, True
+            self._name_readings, self._is_settled = fitting, True
 
     @property
     def rival(self) -> list[Any] | None:
         """Other classes than its own that all the labels would fit as well."""
-        return self._offers[0] if self._is_settled and self._offers else None
+        return self._name_readings[0] if self._is_settled and self._name_readings else None
 
     def _fix(self, names: list[Any]) -> None:
         self._exact = {canonical(name): k for k, name in enumerate(names)}
@@ -207,9 +208,11 @@ class ClassList(Learnt):
             return indices
         if self.given is None or (other._is_settled and not self._is_settled):
             self._fix(other.given)
-            self.is_by_position, self._offers = other.is_by_position, other._offers
+            self.is_by_position, self._name_readings = other.is_by_position, other._name_readings
         self._is_settled |= other._is_settled
-        self._offers = [offer for offer in self._offers if offer in other._offers]
+        self._name_readings = [
+            reading for reading in self._name_readings if reading in other._name_readings
+        ]
         self.has_text_labels |= other.has_text_labels
         if len(self) != len(other):
             raise InputError(

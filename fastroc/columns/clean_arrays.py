@@ -25,7 +25,8 @@ def clean_rows(label: Any, score: Any, weight: Any, positive: int, negative: int
     label, score = native(label), native(score)
     if label.dtype.kind == "b":
         label = label.view(np.uint8)
-    marks, pair = np.empty(len(label), np.uint8), _as_type(label.dtype, positive, negative)
+    marks = np.empty(len(label), np.uint8)
+    pair = _as_type(label.dtype, positive, negative)
     if pair is None or not mark_labels(label, *pair, marks) or contains_nan(score):
         return None
     if weight is None:

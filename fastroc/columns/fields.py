@@ -62,10 +62,12 @@ class Column:
 
     def select(self, keep: Array) -> "Column":
         """Return the rows where `keep` is true."""
-        null, offsets = None if self.null is None else self.null[keep], self.offsets
+        null = None if self.null is None else self.null[keep]
+        offsets = self.offsets
         if offsets is not None:
             lengths = np.diff(offsets)
-            offsets, keep = np.concatenate([[0], np.cumsum(lengths[keep])]), keep.repeat(lengths)
+            offsets = np.concatenate([[0], np.cumsum(lengths[keep])])
+            keep = keep.repeat(lengths)
         holes = None if self.holes is None else self.holes[keep]
         return replace(self, values=self.values[keep], null=null, offsets=offsets, holes=holes)
 

@@ -188,7 +188,8 @@ def _map_entries(array: Any, field: Field, origin: Origin) -> tuple[Column, Any,
 def _under_key(array: Any, key: str | int, field: Field, origin: Origin) -> Any:
     keys, items, rows = _map_entries(array, field, origin)
     hits = np.flatnonzero(among(keys, [key]))
-    counts, places = np.bincount(rows[hits], minlength=len(array)), np.zeros(len(array), np.int64)
+    counts = np.bincount(rows[hits], minlength=len(array))
+    places = np.zeros(len(array), np.int64)
     if (counts > 1).any():
         what = f"the key {quoted(key)} twice"
         raise origin.fault(field, int(counts.argmax()), what, "Keep one of the two.")
@@ -199,7 +200,8 @@ def _under_key(array: Any, key: str | int, field: Field, origin: Origin) -> Any:
 def _keyed_matrix(array: Any, field: Field, origin: Origin) -> Column:
     """Read a struct or a map as a matrix with a column for each key."""
     if _T.is_struct(array.type):
-        keys, parts = [child.name for child in array.type], array.flatten()
+        keys = [child.name for child in array.type]
+        parts = array.flatten()
         columns = [arrow.numbers(part, field, origin) for part in parts]
         null = functools.reduce(arrow.either, (column.null for column in columns))
         return Column(np.stack([column.values for column in columns], axis=1), null, keys=keys)

@@ -80,7 +80,8 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
         )
     rows = (len(scores), *scores.shape[2:])
     is_lists = sets and scores.ndim == 2 and not hasattr(label, "shape")
-    label, weight = label if is_lists else _shaped(label), _shaped(weight)
+    label = label if is_lists else _shaped(label)
+    weight = _shaped(weight)
     is_matrix = sets and not is_lists and len(_shape(label)) > 1
     for name, column in (("labels", None if is_lists else label), ("weights", weight)):
         wanted = scores.shape if is_matrix and column is label else rows

@@ -44,7 +44,8 @@ def partial_auc(
     else:
         floor = as_written(min_tpr or 0)
         fpr, before = _crossing(tally, 1, 0, floor)
-        width, area = 1 - floor, _area(tally, len(tally.slabs), 0) - before - floor * (1 - fpr)
+        width = 1 - floor
+        area = _area(tally, len(tally.slabs), 0) - before - floor * (1 - fpr)
     if standardize:
         return min(float(standardized(area, width)), 1.0)
     return max(float(area), 0.0)

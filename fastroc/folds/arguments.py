@@ -232,7 +232,8 @@ class Costs:
 
     def _per_row(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         number: Any = as_written if isinstance(tp, Fraction) else float
-        false_alarm, miss = number(self.cost_fp), number(1 if self.by_value else self.cost_fn)
+        false_alarm = number(self.cost_fp)
+        miss = number(1 if self.by_value else self.cost_fn)
         if self.prevalence is None:
             rows = tp + fp + fn + tn
             return false_alarm * (fp / rows) + miss * (fn / rows)

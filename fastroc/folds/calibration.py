@@ -74,7 +74,8 @@ def binned(tally: Tally, count: int, strategy: str) -> Bins:
         keys = [cut.key for cut in top.cuts(tally, [mass - under for under in below])]
         ends = [tally.slabs[-1].last, *keys, tally.slabs[0].first]
         edges = tally.order.scores(ends).astype(np.float64)
-    starts, sums = np.array(keys[::-1], tally.order.key_type), np.zeros((3, count))
+    starts = np.array(keys[::-1], tally.order.key_type)
+    sums = np.zeros((3, count))
     is_cut = []
     for number, slab in enumerate(tally.slabs):
         first, last = starts.searchsorted(np.array([slab.first, slab.last], starts.dtype), "right")
@@ -104,11 +105,15 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
     mass, least = _mass(tally), _epsilon(tally.order.dtype)
     # A row's influence is w (q + offset) / divisor, with an offset for each class.
     if name == "calibration_ratio":
-        estimate, term, divisor = calibration_ratio(tally), _SCORE, tally.positives
+        estimate = calibration_ratio(tally)
+        term = _SCORE
+        divisor = tally.positives
         offsets = np.array([estimate - 1, -1] if tally.order.lower else [-estimate, 0])
         flaw = mass / divisor
     else:
-        term, divisor, shares = _ERROR if name == "brier" else _LOG_LOSS, mass, np.ones(2)
+        term = _ERROR if name == "brier" else _LOG_LOSS
+        divisor = mass
+        shares = np.ones(2)
         if name == "normalized_entropy":
             divisor, shares = _constant_loss(tally)
         estimate = _total(tally, term) / divisor
@@ -128,7 +133,8 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
     high = max(high, flaw * binomial.unseen(effective_sample_size(mass, squares.sum()), tail))
     if name == "calibration_ratio":
         seen = 1 - binomial.unseen(effective_sample_size(tally.positives, squares[0]), tail)
-        low, high = min(low, estimate * seen), max(high, estimate / (seen or 1))
+        low = min(low, estimate * seen)
+        high = max(high, estimate / (seen or 1))
     return Interval(estimate, low, float(high), math.sqrt(max(variance, 0.0)), level)
 
 
@@ -168,7 +174,8 @@ def _slab_sums(slab: Slab, _: int, order: ScoreOrder) -> Array:
     with scratch() as empty:
         scores = empty(len(codes), np.float64)
         scores[:] = order.scores(slab.keys_of(codes), empty)
-        mass, least = rows if weights is None else weights, _epsilon(order.dtype)
+        mass = rows if weights is None else weights
+        least = _epsilon(order.dtype)
         sum_losses(codes, scores, mass, squares, order.lower, least, sums, np.zeros_like(sums))
     return sums
 
@@ -176,7 +183,8 @@ def _slab_sums(slab: Slab, _: int, order: ScoreOrder) -> Array:
 @np.errstate(invalid="ignore")
 def _slab_bins(slab: Slab, _: int, order: ScoreOrder, starts: Array) -> Array:
     codes, rows, weights, _squares = slab.records()
-    mass, keys = weights if weights is not None else rows, slab.keys_of(codes)
+    mass = weights if weights is not None else rows
+    keys = slab.keys_of(codes)
     mass = np.ones(len(codes)) if mass is None else mass.astype(np.float64, copy=False)
     ends = np.array([0, *keys.searchsorted(starts), len(keys)])
     used, sums = np.diff(ends) > 0, np.zeros((3, len(starts) + 1))

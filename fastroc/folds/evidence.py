@@ -20,7 +20,8 @@ def unresolved(tally: Tally, metric: CurveMetric, level: float) -> str | None:
     if metric.resolves is None:
         return None
     side, share = metric.resolves
-    rows, needed = effective_rows(tally)[side], binomial.rows_needed(share, (1 - level) / 2)
+    rows = effective_rows(tally)[side]
+    needed = binomial.rows_needed(share, (1 - level) / 2)
     if rows >= needed or not rows:
         return None
     enough = "no number is enough" if math.isinf(needed) else f"it takes {math.ceil(needed):,}"
@@ -52,7 +53,8 @@ def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Inte
     """
     if math.isnan(interval.low):
         return interval
-    tail, sign = (1 - interval.level) / 2, -1 if metric.lower_is_better else 1
+    tail = (1 - interval.level) / 2
+    sign = -1 if metric.lower_is_better else 1
     caught = tally.values if metric.by_value and tally.values else tally
     p = binomial.unseen(effective_rows(caught)[0], tail)
     n = binomial.unseen(effective_rows(tally)[1], tail)

@@ -51,7 +51,8 @@ def polygon_area(x: list[Any], y: list[Any]) -> float:
 
 def _hull_of(tp: Array, fp: Array, keys: Array, noise: float) -> tuple[Array, Array, Array]:
     """Return the hull's vertices after the starting point."""
-    chain, rough = np.empty(len(tp), np.int64), np.empty(len(tp) // STRIDE + 2, np.int64)
+    chain = np.empty(len(tp), np.int64)
+    rough = np.empty(len(tp) // STRIDE + 2, np.int64)
     chain = chain[1 : upper_hull(tp, fp, noise, chain, rough)]
     return tp[chain], fp[chain], keys[chain - 1]
 

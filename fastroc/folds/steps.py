@@ -64,8 +64,10 @@ def sides(tally: Tally, keys: Array) -> Array:
         cut.get(k, np.array([[slab.positives, slab.negatives, *squares]]).T)
         for k, (slab, squares) in enumerate(zip(tally.slabs, slab_squares(tally), strict=True))
     ]
-    sums, ends = np.hstack(parts or [np.zeros((4, len(keys) + 1))]), owners + np.arange(len(keys))
-    above, below = sums.cumsum(1)[:, ends], sums[:, ::-1].cumsum(1)[:, ::-1][:, ends + 1]
+    sums = np.hstack(parts or [np.zeros((4, len(keys) + 1))])
+    ends = owners + np.arange(len(keys))
+    above = sums.cumsum(1)[:, ends]
+    below = sums[:, ::-1].cumsum(1)[:, ::-1][:, ends + 1]
     return np.array([[*above[:2], *below[:2]], [*above[2:], *below[2:]]])
 
 

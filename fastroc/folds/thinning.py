@@ -43,7 +43,8 @@ def thin(tally: Tally, project: Projection, tolerance: float) -> Thinned:
     wide[0] = True
     which = np.flatnonzero(wide).tolist()
     parts = [(tp[k + 1 : k + 2], fp[k + 1 : k + 2], scores[k + 1 : k + 2]) for k in ends]
-    refine, held = functools.partial(_thin_slab, project, tolerance / 2, tally.order), 0
+    refine = functools.partial(_thin_slab, project, tolerance / 2, tally.order)
+    held = 0
     step = max(tally.job.budget.waiting // (_POINT_BYTES * tally.job.sizes.slab_rows), 1)
     for start in range(0, len(which), step):
         some = which[start : start + step]

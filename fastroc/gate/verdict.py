@@ -127,7 +127,9 @@ def _junit(verdict: Verdict) -> str:
         safe = {name: _text.printable(value) for name, value in attributes.items()}
         return ElementTree.SubElement(parent, tag, safe)
 
-    root, checks, skipped = ElementTree.Element("testsuites"), verdict.checks, verdict.skipped
+    root = ElementTree.Element("testsuites")
+    checks = verdict.checks
+    skipped = verdict.skipped
     counts = {
         "tests": len(checks) + len(skipped),
         "failures": len(verdict.failures),

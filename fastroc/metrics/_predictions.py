@@ -111,7 +111,8 @@ def f1_score(
 
 
 def _pair(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
-    truth, guess = _inputs.labels_of(y_true, "y_true"), _inputs.labels_of(y_pred, "y_pred")
+    truth = _inputs.labels_of(y_true, "y_true")
+    guess = _inputs.labels_of(y_pred, "y_pred")
     _inputs.same_rows(truth, guess, "y_pred")
     if truth.shape != guess.shape:
         raise InputError(
@@ -120,17 +121,16 @@ def _pair(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, A
     if (truth.dtype.kind in "UT") != (guess.dtype.kind in "UT"):
         raise InputError("y_true and y_pred mix strings and numbers. Give both the same labels.")
     if truth.ndim == 2:
-        truth, guess = _inputs.target(truth).values, _inputs.target(guess, "y_pred").values
+        truth = _inputs.target(truth).values
+        guess = _inputs.target(guess, "y_pred").values
     return truth, guess, _inputs.weights_of(sample_weight, len(truth))
 
 
 def _encoded(truth: Array, guess: Array) -> tuple[Array, Array, Array]:
     """Return sorted values, which include all that occur, and both columns as indices to them."""
     if truth.dtype.kind in "biuf":
-        low, high = (
-            min(truth.min().item(), guess.min().item()),
-            max(truth.max().item(), guess.max().item()),
-        )
+        low = min(truth.min().item(), guess.min().item())
+        high = max(truth.max().item(), guess.max().item())
         if abs(low) < _DIRECT_CLASSES and high < _DIRECT_CLASSES:
             start = min(int(low), 0)
             classes = np.arange(start, int(high) + 1)

@@ -90,7 +90,8 @@ def pr(
     color: Any = None,
 ) -> Axes:
     """Draw precision against recall, as steps, over the prevalence. The rest is as in `roc`."""
-    models, ax = models_of(result), prepare(ax, "Precision and recall", "Recall", "Precision")
+    models = models_of(result)
+    ax = prepare(ax, "Precision and recall", "Recall", "Precision")
     plane, shares = Plane(ax, ("recall", Scale()), ("precision", Scale())), set()
     for one in series_of(models, ax, label, color):
         is_curve = isinstance(one.model, Curve)
@@ -145,7 +146,8 @@ def gains(
     result: Any, ax: Axes | None = None, *, label: str | None = None, color: Any = None
 ) -> Axes:
     """Draw the share of the positives that each share of the top rows catches."""
-    curves, ax = curves_of(result), prepare(ax, "Gains", "Share of rows flagged", "Recall")
+    curves = curves_of(result)
+    ax = prepare(ax, "Gains", "Share of rows flagged", "Recall")
     plane = Plane(ax, ("flagged_rate", Scale()), ("recall", Scale()))
     for one in series_of(curves, ax, label, color):
         plane.model(one, "top 10%:", lambda model: model.metric("recall@top=10%"), start=(0, 0))
@@ -169,8 +171,11 @@ def _each_cost(cost_fp: _Costs, cost_fn: _Costs, prevalence: _Costs) -> dict[str
 
 def _iso_cost(plane: Plane, hull: Hull, costs: Costs, name: str) -> None:
     """One line crosses the square. Several are short, so that each is seen to touch the hull."""
-    best, colour = hull.cheapest(**vars(costs)), next(unused_looks(plane.ax))["color"]
-    x, y, slope = best.fpr, best.tpr, costs.slope(best.positives, best.negatives)
+    best = hull.cheapest(**vars(costs))
+    colour = next(unused_looks(plane.ax))["color"]
+    x = best.fpr
+    y = best.tpr
+    slope = costs.slope(best.positives, best.negatives)
     run, rise = math.cos(math.atan(slope)), math.sin(math.atan(slope))
     reach = 0.14 if name else 2
     back = min(reach, x / run if run > 1e-9 else reach, y / rise if rise else reach)

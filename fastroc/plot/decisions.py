@@ -109,7 +109,8 @@ def confusion(
     )
     bar.set_label("Share of the true class")
     shown = range(0, size, math.ceil(size / _MOST_TICKS))
-    labels, points = [names[k] for k in shown], 9 if size <= _MOST_NUMBERED else 7
+    labels = [names[k] for k in shown]
+    points = 9 if size <= _MOST_NUMBERED else 7
     ax.set_xticks(
         shown,
         labels,

@@ -42,9 +42,12 @@ def scores(result: Any, ax: Axes | None = None, *, label: str | None = None) -> 
     curves = _few(result, label)
     ax = prepare(ax, _title("Scores", curves), "Score", "Share of the class")
     ranges = [score_range(curve) for curve in curves.values()]
-    low, high = min(span.low for span in ranges), max(span.high for span in ranges)
+    low = min(span.low for span in ranges)
+    high = max(span.high for span in ranges)
     margin = 0 if low < high else max(abs(low) / 100, 0.5)
-    edges, looks, tallest = np.linspace(low - margin, high + margin, _BINS + 1), unused_looks(ax), 0
+    edges = np.linspace(low - margin, high + margin, _BINS + 1)
+    looks = unused_looks(ax)
+    tallest = 0
     for name, curve in curves.items():
         tally = curve.tally
         way = 1 if tally.order.lower else -1
@@ -110,10 +113,8 @@ def thresholds(
     label: str | None = None,
 ) -> Axes:
     """Draw precision, recall and F1 against the threshold, for a curve or a few of them."""
-    curves, metrics = (
-        _few(result, label),
-        {"precision": "Precision", "recall": "Recall", "f1": "F1"},
-    )
+    curves = _few(result, label)
+    metrics = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
     signs = " or ".join(
         sorted({"≤" if curve.tally.order.lower else "≥" for curve in curves.values()})
     )

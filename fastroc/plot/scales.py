@@ -82,7 +82,8 @@ def bent(x: Array, y: Array, scales: tuple[Scale, Scale]) -> tuple[Array, Array]
     steps = np.arange(len(x), dtype=np.float64)
     for _ in range(48):
         xs, ys = (np.interp(steps, np.arange(len(x)), values) for values in (x, y))
-        across, up = abs(np.diff(scales[0].place(xs))), abs(np.diff(scales[1].place(ys)))
+        across = abs(np.diff(scales[0].place(xs)))
+        up = abs(np.diff(scales[1].place(ys)))
         long = (np.hypot(across, up) > 0.02) & (np.minimum(across, up) > TOLERANCE / 2)
         if not long.any():
             break

@@ -70,7 +70,8 @@ def _trend(result: Evaluation, ax: Axes | None, metric: str, level: float) -> Ax
 
 def _ranking(result: Evaluation, ax: Axes | None, metric: str, level: float) -> Axes:
     firsts = {key: part.first for key, part in result.slices.items()}
-    keys, title = list(worst_first(firsts, metric, level))[:MOST_RANKED], _title(result)
+    keys = list(worst_first(firsts, metric, level))[:MOST_RANKED]
+    title = _title(result)
     if len(keys) < len(firsts):
         title += f": the {len(keys)} worst of {len(firsts):,}"
     ax = prepare(ax, title, _axis_label(metric, level), "")

@@ -82,7 +82,8 @@ def prepare(ax: Axes | None, title: str, x: str, y: str, *, grid: bool = True) -
 def legend(ax: Axes, place: str, most: int = 7) -> None:
     """Add a legend: below the axes, if it has over `most` entries."""
     lines = sorted(_in_legend(ax), key=lambda line: line.get_gid() == "guide")
-    texts, options = [str(line.get_label()) for line in lines], dict[str, Any](loc=place)
+    texts = [str(line.get_label()) for line in lines]
+    options = dict[str, Any](loc=place)
     if len(lines) > most:
         widest = max(len(part) for text in texts for part in text.split("\n"))
         under = ax.transAxes + ScaledTranslation(0, -0.52, ax.figure.dpi_scale_trans)
@@ -144,7 +145,8 @@ def render(
 
 
 def _saved(figure: Figure, format: str) -> bytes:
-    out, settings = io.BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "fastroc"}
+    out = io.BytesIO()
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "fastroc"}
     with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
         if format != "svg":
             figure.savefig(out, format=format, dpi=150)

@@ -162,7 +162,9 @@ def _column(array: Any, field: Field, origin: Origin) -> Column:
         from fastroc.columns.nested import to_column
 
         return to_column(array, field, origin)
-    values, null, holes = np.asarray(array), None, None
+    values = np.asarray(array)
+    null = None
+    holes = None
     if _is_masked(array) and np.ma.is_masked(array):
         holes = np.ma.getmaskarray(array)
         null = np.asarray(holes.reshape(len(array), -1).any(axis=1))

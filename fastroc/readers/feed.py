@@ -104,7 +104,8 @@ class Feed:
         asked = (d.apart(c) for d, c in zip(self.decoders.values(), raw.columns, strict=False))
         masks = next(filter(None, asked), [])
         for k, mask in enumerate(masks):
-            columns, origin = [c.select(mask) for c in raw.columns], raw.origin.select(mask)
+            columns = [c.select(mask) for c in raw.columns]
+            origin = raw.origin.select(mask)
             piece = replace(raw, columns=columns, origin=origin, rows=int(mask.sum()))
             # The first piece has the counts of them all.
             yield replace(piece, read=0, repairs=RowCounts()) if k else piece
@@ -113,7 +114,8 @@ class Feed:
 
     def check(self, raw: RawBatch, position: tuple[int, int]) -> Batch | None:
         """Refuse or drop rows with a missing value, and decode the rest, if any are left."""
-        columns, origin = dict(zip(self.decoders, raw.columns, strict=False)), raw.origin
+        columns = dict(zip(self.decoders, raw.columns, strict=False))
+        origin = raw.origin
         gone = self._missing(columns, raw, self._ignore(columns) if columns else None)
         dropped = 0 if gone is None else int(np.count_nonzero(gone))
         if gone is not None:
@@ -137,7 +139,8 @@ class Feed:
             for name, decoder in self.decoders.items()
             if isinstance(decoder, SliceValues)
         ]
-        label, may_be_positive = self.decoders.get("label"), np.zeros(len(by[0]), bool)
+        label = self.decoders.get("label")
+        may_be_positive = np.zeros(len(by[0]), bool)
         if isinstance(label, BinaryLabels):
             may_be_positive = label.may_be_positive(columns["label"].select(gone))
         self.slices.drop(by, may_be_positive)

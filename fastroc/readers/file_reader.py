@@ -47,7 +47,8 @@ class FileReader(Reader):
     def __init__(self, source: Source, request: Request) -> None:
         self._request = request
         self.name, files = _data_files(source, request.pushed)
-        opener, is_remote = Opener(source, files, request), any(file.is_remote for file in files)
+        opener = Opener(source, files, request)
+        is_remote = any(file.is_remote for file in files)
         if request.is_choosing and (first := next(filter(None, map(opener.peek, files)), None)):
             request.choose([*first.columns, *first.file.partitions], first.textual)
         for file in files:

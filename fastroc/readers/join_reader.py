@@ -96,7 +96,8 @@ class JoinReader(Reader):
     def __init__(
         self, source: Source, request: Request, open_side: Callable[[Source, Request], Reader]
     ) -> None:
-        self._keys, other = list(source.on or ()), as_source(source.join)
+        self._keys = list(source.on or ())
+        other = as_source(source.join)
         if other.join is not None:
             raise InputError("The data to join has a join of its own. Use one join, or --sql.")
         if other.fill:
@@ -126,7 +127,8 @@ class JoinReader(Reader):
                 raise InputError(f"{reader.name} is empty. Check the step that produced it.")
         left, right = self._readers
         self.name, self.rows = f"{left.name} joined to {right.name}", left.rows
-        self.filtered, self.row_bytes = bool(request.conditions), left.row_bytes + right.row_bytes
+        self.filtered = bool(request.conditions)
+        self.row_bytes = left.row_bytes + right.row_bytes
         self.buffer_bytes = max(left.buffer_bytes, right.buffer_bytes)
         self._place_fields(request)
 
@@ -173,7 +175,8 @@ class JoinReader(Reader):
 
     def read(self, part: Any, batch_rows: int) -> Stream:
         """Stream the joined rows. Only names of our own go into the SQL."""
-        connection, keys = self._database.connection, [f"c{k}" for k in range(len(self._keys))]
+        connection = self._database.connection
+        keys = [f"c{k}" for k in range(len(self._keys))]
         chosen = [
             f"{_ALIASES[side]}.c{at}"
             for side, at in [*self._places, *((0, k) for k in range(len(keys)))]

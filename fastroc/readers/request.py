@@ -94,7 +94,8 @@ class Request:
             array = self._values(k, cells[k].array, cells[k], origin, filled)
             hits = condition.test(array, origin, cells[k].style)
             keep = hits if keep is None else keep & hits
-        rows, chosen = read if keep is None else int(np.count_nonzero(keep)), None
+        rows = read if keep is None else int(np.count_nonzero(keep))
+        chosen = None
         if keep is not None and rows < read:
             origin, chosen = origin.select(keep), arrow.from_numpy(keep)
             filled = filled[keep] if self.fills else filled

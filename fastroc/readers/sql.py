@@ -31,7 +31,8 @@ class Database:
         except ImportError:
             raise MissingExtraError(f"{needed_by} needs DuckDB", "sql") from None
         folder = tempfile.mkdtemp(prefix="fastroc-", dir=allowance.spill_dir)
-        self._memory, self._needed_by = int(allowance.memory * (1 - _UNCOUNTED)), needed_by
+        self._memory = int(allowance.memory * (1 - _UNCOUNTED))
+        self._needed_by = needed_by
         limits = {"memory_limit": f"{self._memory}B", "temp_directory": folder}
         threads = max(min(allowance.threads, self._memory // _THREAD_BYTES), 1)
         self.connection = duckdb.connect(config=_SETTINGS | limits | {"threads": threads})

@@ -63,7 +63,9 @@ class Classes(Reducer[ClassScores]):
 
     def add(self, batch: Batch) -> None:
         """Rank the classes within each row, and set the columns aside."""
-        truth, matrix, weight = batch.label, as_matrix(batch.scores), batch.weight
+        truth = batch.label
+        matrix = as_matrix(batch.scores)
+        weight = batch.weight
         size = matrix.shape[1]
         top, rank = np.empty((2, len(truth)), np.int32)
         with scratch() as empty:
@@ -101,7 +103,9 @@ class Classes(Reducer[ClassScores]):
 
     def finish(self) -> ClassScores:
         """Score each class against the rest and, unless that can wait, against each other."""
-        size, tallies, duels = self._matrix.table().shape[1], [], []
+        size = self._matrix.table().shape[1]
+        tallies = []
+        duels = []
         space = self._space.split(rows=1, tallies=1)["tallies"]
         wins: Any = None if self._held_open else np.empty((size, size))
         for band in list(self._bands):

@@ -43,21 +43,22 @@ class Labels(Reducer[LabelScores]):
 
     def __init__(self, schema: Schema, space: Workspace) -> None:
         parts = space.split(rows=1, tallies=1)
-        one_type, self._order = (
-            schema._replace(score_types=schema.score_types[:1]),
-            schema.orders[0],
-        )
+        one_type = schema._replace(score_types=schema.score_types[:1])
+        self._order = schema.orders[0]
         self._columns = ByColumn(one_type, parts["rows"], parts["tallies"], None)
         self._samples = Sums(space)
 
     def add(self, batch: Batch) -> None:
         """Score each row as a curve of its own, and set the columns aside."""
-        labels, scores, weight = batch.label, as_matrix(batch.scores), batch.weight
+        labels = batch.label
+        scores = as_matrix(batch.scores)
+        weight = batch.weight
         with scratch() as empty:
             keys = self._order.keys(scores.reshape(-1), empty)
             values = score_rows(keys.reshape(scores.shape), labels)
             self._columns.add(scored(transposed(labels, empty), transposed(scores, empty), weight))
-        nan, mass = np.isnan(values), np.ones(len(scores)) if weight is None else weight
+        nan = np.isnan(values)
+        mass = np.ones(len(scores)) if weight is None else weight
         terms = np.where(nan, 0, values) * mass, ~nan * mass, nan & (mass > 0)
         self._samples.add(sums(np.stack([term.sum(axis=1) for term in terms], axis=1).ravel()))
 

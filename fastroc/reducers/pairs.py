@@ -46,7 +46,8 @@ class Pairs(Reducer[Paired]):
         rows_fit = 2 * row_bytes * (space.rows or math.inf) < space.room
         parts = space.split(rows=1, ranking=1 if rows_fit else 7)  # Else they spill anyway.
         self._space, self._clustered = parts["ranking"], clustered
-        self._tallies, self._spool = Tallies(schema, self._space), Spool(parts["rows"])
+        self._tallies = Tallies(schema, self._space)
+        self._spool = Spool(parts["rows"])
         self._identical = True
 
     def add(self, batch: Batch) -> None:

@@ -82,7 +82,8 @@ def _paired(test: Comparison | None) -> str:
         return "There is no paired test, which needs the rows themselves."
     if test.why_untested:
         return f"There is no paired test: {test.why_untested}."
-    first, second = shortened(test.score, LONGEST_NAME), shortened(test.baseline, LONGEST_NAME)
+    first = shortened(test.score, LONGEST_NAME)
+    second = shortened(test.baseline, LONGEST_NAME)
     verdict = {
         "better": f"{first} is better than {second}",
         "worse": f"{second} is better than {first}",
@@ -97,7 +98,9 @@ def _weak_slices(survey: Survey) -> Iterator[Finding]:
     """The level is shared among the slices, or some of hundreds would always look weak."""
     if not survey.slices:
         return
-    metric, leader, judged = survey.ranker, survey.leader, len(survey.parts) - survey.unjudged
+    metric = survey.ranker
+    leader = survey.leader
+    judged = len(survey.parts) - survey.unjudged
     strict = 1 - (1 - survey.level) / len(survey.parts)
     keys = [key for key in survey.slices[: _LISTED + 1] if not survey.is_small(key)]
     curves = [survey.curve(key, leader) for key in ((), *keys)]

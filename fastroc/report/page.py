@@ -26,7 +26,9 @@ except ImportError as error:
 
 def write_page(survey: Survey, path: PathLike, test: Test, facts: Mapping[str, str]) -> None:
     """Write the report."""
-    models, rule, ruled = list(survey.usable), survey.questions.rule, {}
+    models = list(survey.usable)
+    rule = survey.questions.rule
+    ruled = {}
     hull = hull_across(survey.usable) if models and not survey.per_class else None
     if hull is not None and len(models) > 1:  # Where few fit, keep those that win somewhere.
         dominated = set(hull.dominated) - {survey.leader}
@@ -63,7 +65,8 @@ def write_page(survey: Survey, path: PathLike, test: Test, facts: Mapping[str, s
 
 
 def _about(survey: Survey, facts: Mapping[str, str]) -> dict[str, str]:
-    first, about = survey.first, {name: shortened(fact, 400) for name, fact in facts.items()}
+    first = survey.first
+    about = {name: shortened(fact, 400) for name, fact in facts.items()}
     about["Rows"] = f"{first.rows:,}"
     if first.tally.weighted:
         about["Rows"] += " (counts are sums of weights)"
@@ -77,7 +80,8 @@ def _about(survey: Survey, facts: Mapping[str, str]) -> dict[str, str]:
 
 def _cost_of_a_miss(survey: Survey) -> float:
     """The panel has one price for all misses."""
-    costs, tally = survey.questions.costs or Costs(), survey.first.tally
+    costs = survey.questions.costs or Costs()
+    tally = survey.first.tally
     if costs.by_value and tally.values is not None:
         return float(f"{tally.values.positives / (tally.positives or 1):.4g}")
     return float(costs.cost_fn) if costs.cost_fn % 1 else int(costs.cost_fn)

@@ -53,7 +53,8 @@ def _painters(
         name: survey.curves[name] for name in (models if survey.per_class else models[:MOST_NAMED])
     }
     few = {name: drawn[name] for name in models[:_FEW]}
-    some, fewer = _left_out(len(drawn), len(models)), _left_out(len(few), len(models))
+    some = _left_out(len(drawn), len(models))
+    fewer = _left_out(len(few), len(models))
     extras: dict[str, Any] = {} if survey.per_class else {"hull": True, "log_fpr": survey.is_rare}
     extras |= vars(costs) if costs and not costs.by_value else {}
     both: list[tuple[str, Painter]] = [

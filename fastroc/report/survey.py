@@ -73,7 +73,8 @@ class Survey:
         self.leader, shown = next(iter(self.curves)), list(self.curves)[:MOST_ROWS]
         self.found = self._measured({(): shown}, questions.metrics, level)
 
-        self.compared, self.ranker = shown[:_MOST_COMPARED], self._ranker(len(self.parts))
+        self.compared = shown[:_MOST_COMPARED]
+        self.ranker = self._ranker(len(self.parts))
         self.slices: list[SliceKey] = []
         self.unjudged = 0
         if self.parts:
@@ -186,7 +187,8 @@ def _distance(one: Estimate, other: Estimate) -> tuple[float, bool]:
     lesser, greater = (one, other) if one.value < other.value else (other, one)
     if not (lesser.interval and greater.interval):
         return 0, False
-    up, down = lesser.interval[1] - lesser.value, greater.value - greater.interval[0]
+    up = lesser.interval[1] - lesser.value
+    down = greater.value - greater.interval[0]
     gap = greater.value - lesser.value
     return gap / math.hypot(up, down, 1e-300), gap <= up + down
 

@@ -42,9 +42,11 @@ def headline(survey: Survey) -> list[Table]:
 def details(survey: Survey, ruled: Mapping[SliceKey, Confusion]) -> Iterator[Table]:
     """Yield the tables of slices, of the rule, and of confused classes."""
     if survey.slices and is_trend(survey.result):
-        keys, notes = [key for key in survey.parts if key in survey.found], []
+        keys = [key for key in survey.parts if key in survey.found]
+        notes = []
     else:
-        keys, whose = survey.slices, f"{survey.names[survey.leader]}'s {words(survey.ranker)}"
+        keys = survey.slices
+        whose = f"{survey.names[survey.leader]}'s {words(survey.ranker)}"
         notes = [f"The slices where {whose} is most surely weak come first."]
     if len(keys) < len(survey.parts):
         notes.append(

@@ -148,7 +148,8 @@ def unpaired(curve: "Curve", baseline: "Curve", level: float) -> Comparison:
     gap = test.difference
     down = math.hypot(ours.estimate - ours.low, theirs.high - theirs.estimate)
     up = math.hypot(ours.high - ours.estimate, theirs.estimate - theirs.low)
-    low, high = min(gap.low, max(gap.estimate - down, -1)), max(gap.high, min(gap.estimate + up, 1))
+    low = min(gap.low, max(gap.estimate - down, -1))
+    high = max(gap.high, min(gap.estimate + up, 1))
     return replace(test, difference=replace(gap, low=low, high=high))
 
 
@@ -165,9 +166,11 @@ def require_comparable(curve: "Curve", baseline: "Curve") -> None:
 def _tested(part: Part[Paired], names: Sequence[str], level: float) -> Comparison:
     tallies, variance, clusters, identical = part.state
     score, baseline = map(auc, tallies)
-    difference, noise = score - baseline, WEIGHT_NOISE if tallies[0].weighted else 1e-15
+    difference = score - baseline
+    noise = WEIGHT_NOISE if tallies[0].weighted else 1e-15
     if variance < noise * noise or (identical and not math.isnan(variance)):  # Only rounding.
-        variance, difference = 0.0, 0.0 if abs(difference) < noise else difference
+        variance = 0.0
+        difference = 0.0 if abs(difference) < noise else difference
     interval = normal_interval(difference, variance, level, -1.0)
     z = difference / interval.std_error if variance else 0.0
     if variance == 0 and not identical:

@@ -61,7 +61,9 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         by: Sequence[str] = (),
         slices: Mapping[SliceKey, "Evaluation"] | None = None,
     ) -> None:
-        self._items, self.by, self.slices = dict(curves), tuple(by), Slices(slices)
+        self._items = dict(curves)
+        self.by = tuple(by)
+        self.slices = Slices(slices)
         self.row_counts = self.first.row_counts
 
     @classmethod

@@ -39,7 +39,8 @@ class Goal:
         mix: bool = False,
         **limits: Any,
     ) -> None:
-        self.costs, self.limits = Costs.given(cost_fp, cost_fn, prevalence), Limits.of(limits)
+        self.costs = Costs.given(cost_fp, cost_fn, prevalence)
+        self.limits = Limits.of(limits)
         self.mix, given = mix, self.limits.given()
         if self.costs and best:
             raise InputError("best= (--best) and costs are different goals. Give one or the other.")

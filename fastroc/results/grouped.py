@@ -120,7 +120,8 @@ def grouped_of(
     results = {}
     for key, (mean, counts) in parts.items():
         value = mean.weighted_sum / mean.weight if mean.weight else math.nan
-        skipped, tables = mean.groups - mean.used, details._replace(tables=mean.tables)
+        skipped = mean.groups - mean.used
+        tables = details._replace(tables=mean.tables)
         results[key] = GroupedAuc(value, weighting, mean.used, skipped, counts, tables)
     return replace(results.pop(()), by=tuple(by), slices=Slices(results))
 

@@ -63,9 +63,11 @@ def calibration_columns(tally: Tally, bins: int, strategy: str) -> dict[str, Any
 
 def gains_columns(tally: Tally, bins: int) -> dict[str, Any]:
     """Return the columns of `Curve.gains`."""
-    mass, count = Fraction(_with_rows(tally).positives + tally.negatives), _count(bins)
+    mass = Fraction(_with_rows(tally).positives + tally.negatives)
+    count = _count(bins)
     cuts = top.cuts(tally, [mass * k / count for k in range(1, count + 1)])
-    shares, tp = np.arange(1, count + 1) / count, np.array([float(cut.tp) for cut in cuts])
+    shares = np.arange(1, count + 1) / count
+    tp = np.array([float(cut.tp) for cut in cuts])
     recall = tp / (tally.positives or math.nan)
     return {
         "share": shares,

@@ -52,7 +52,8 @@ class Questions:
         self.costs = Costs.given(cost_fp, cost_fn, prevalence)
         self.level = None if level is None else arguments.proportion("level", level)
         self.rule = None if rule is None else checked_rule(rule)
-        self.sort, self.min_positives = sort, arguments.whole("min_positives", min_positives, 0)
+        self.sort = sort
+        self.min_positives = arguments.whole("min_positives", min_positives, 0)
         self._wants_optimum = rule is None and (metrics is None or self.costs is not None)
         # The hull's area has no quick interval, so it gets one only if it is asked for by name.
         self._without_interval = ["hull_auc"] if metrics is None else []

@@ -109,7 +109,8 @@ def _settings(job: Job) -> _Settings:
         with _faults():
             if not client.nthreads():
                 _wake(client)
-            slots, workers = sum(client.nthreads().values()), client.scheduler_info()["workers"]
+            slots = sum(client.nthreads().values())
+            workers = client.scheduler_info()["workers"]
         if memory is None:  # Half of a worker is left for the results that it holds.
             limits = [w["memory_limit"] // (2 * w["nthreads"]) for w in workers.values()]
             memory = max(min(filter(None, limits), default=job.memory), SMALLEST_BUDGET)

@@ -101,7 +101,8 @@ class Incremental(Generic[_T]):
         blocks = list(gathered((batch for batch, _ in recent if batch), 2 * self._block))
         if large is not None:
             blocks.append(large)
-        rows, lost = sum(block.rows for block in blocks), sum(count for _, count in recent)
+        rows = sum(block.rows for block in blocks)
+        lost = sum(count for _, count in recent)
         return _State(
             state.reducer, state.rows + rows, state.dropped + lost, [*state.blocks, *blocks]
         )

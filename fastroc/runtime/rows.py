@@ -124,7 +124,9 @@ class Rows:
 
 def runs_of(counts: Sequence[int], size: int) -> list[range]:
     """Group neighbouring bins into runs of at most `size` rows. A larger bin is a run by itself."""
-    ends, runs, first = np.cumsum([0, *counts]), [], 0
+    ends = np.cumsum([0, *counts])
+    runs = []
+    first = 0
     while first < len(counts):
         end = max(int(ends.searchsorted(ends[first] + size, "right")) - 1, first + 1)
         runs.append(range(first, end))

@@ -36,7 +36,8 @@ def each_bin(tasks: Sequence[tuple[Task[_R], Rows]], space: Workspace) -> list[_
         found = on_workers(job, calls, [group for group, _ in moved.values()], leave=True)
         done = dict(zip(moved, found, strict=True))
     else:
-        part, total = space.one_of(job.threads), sum(rows.count for _, rows in tasks)
+        part = space.one_of(job.threads)
+        total = sum(rows.count for _, rows in tasks)
         limit = min(part.room / _BYTES_PER_ROW, max(total / (2 * job.threads), job.sizes.slab_rows))
         small = [k for k, (_, rows) in enumerate(tasks) if rows.count <= limit]
         found = parallel_map(lambda k: _do(*tasks[k], part), small, job.threads)
@@ -61,7 +62,8 @@ def each_reduced(
         runs = [run for run in runs if 0 < sum(bins[k].count for k in run) <= size]
 
         def reduce(run: range) -> list[_R]:
-            batch, counts = end_to_end([bins[k] for k in run]), [bins[k].count for k in run]
+            batch = end_to_end([bins[k] for k in run])
+            counts = [bins[k].count for k in run]
             bounds = np.cumsum([0, *counts])
             if convert is not None:  # It may leave rows out.
                 batch["bin"] = np.arange(run.start, run.stop).repeat(counts)

@@ -21,11 +21,9 @@ class Spool(Reducer[list[Rows]]):
 
     def __init__(self, space: Workspace) -> None:
         self._room, self._batch_rows = space.room, space.job.sizes.batch_rows
-        self._blocks, self._file, self._lock = (
-            self._new_blocks(),
-            spill_file_for(space),
-            threading.Lock(),
-        )
+        self._blocks = self._new_blocks()
+        self._file = spill_file_for(space)
+        self._lock = threading.Lock()
         self._fresh: list[Chunk] = []
         self._spilled: list[Chunk] = []
         self._types: dict[Name, np.dtype[Any]] = {}

@@ -114,7 +114,9 @@ def _stretch(slab: dict[str, Any], dtype: np.dtype[Any]) -> dict[str, Any]:
     codes, rows, key = slab["codes"], slab["rows"], slab["key_type"].type
     if codes is None:
         cells = np.flatnonzero(rows)
-        keys, codes, rows = key(slab["first"]) + (cells >> 1).astype(key), cells, rows[cells]
+        keys = key(slab["first"]) + (cells >> 1).astype(key)
+        codes = cells
+        rows = rows[cells]
     else:
         keys = (codes >> 1) | key(slab["first"] & 1 << (8 * codes.itemsize - 1))
     sums = {"rows": rows, "weights": slab["weights"], "squares": slab["squares"]}

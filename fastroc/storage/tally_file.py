@@ -125,7 +125,9 @@ def _write_rows(writer: Any, layout: _Layout, tallies: list[Tally]) -> Array:
     def spelt_out(slab: Slab, tally: Tally, _: int) -> ScoreRows:
         return to_score_rows(slab, tally.order, weighted=layout.weighted)
 
-    counts, tables, held = np.zeros((len(tallies), len(_COUNTS)), np.int64), [], 0
+    counts = np.zeros((len(tallies), len(_COUNTS)), np.int64)
+    tables = []
+    held = 0
     for curve, rows in streamed(tallies, spelt_out):
         counts[curve] += _counts(rows)
         tables.append(layout.table(curve, rows))
@@ -172,7 +174,8 @@ def _read_tallies(
     opened: Callable[[], Any], entries: list[dict[str, Any]], writer: Writer
 ) -> list[Tally]:
     orders = [ScoreOrder(np.dtype(e["score_type"]), bool(e.get("lower"))) for e in entries]
-    weighted, job = [entry["weighted"] for entry in entries], writer.job
+    weighted = [entry["weighted"] for entry in entries]
+    job = writer.job
     layout, parquet = _Layout(orders, weighted), opened()
     fields = [field for field in parquet.schema_arrow if field != layout.schema.field("curve")]
     _require(fields == layout.fields, "its columns differ")

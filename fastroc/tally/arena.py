@@ -55,7 +55,8 @@ class Arena:
     def __init__(self, capacity: int, first_keys: Array, *, weighted: bool) -> None:
         key_type, self._zoom = first_keys.dtype, _zoom(first_keys)
         self.capacity, self.used, self.pieces = capacity, 0, 0
-        self._key_type, self._is_countable = key_type, key_type.itemsize == 4 and not weighted
+        self._key_type = key_type
+        self._is_countable = key_type.itemsize == 4 and not weighted
         self._codes = allocate(capacity, _code_type(key_type))
         self._weights = allocate(capacity, np.float64) if weighted else None
         self._index: list[tuple[int, Array, Array]] = []

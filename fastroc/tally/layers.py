@@ -101,7 +101,8 @@ def _due(layers: list[Tally]) -> int:
 def _merged(layers: list[Tally], job: Job, shelf: Shelf) -> Tally:
     """Slabs that needed no merging are copied too, or they would escape the shelf's count."""
     (whole,) = pooled([[("A batch", layer) for layer in layers]], job, shelf)
-    old, writer = {id(slab) for layer in layers for slab in layer.slabs}, Writer(job, shelf)
+    old = {id(slab) for layer in layers for slab in layer.slabs}
+    writer = Writer(job, shelf)
     slabs = [writer.copy(slab) if id(slab) in old else slab for slab in whole.slabs]
     return Tally(slabs, whole.order, whole.weighted, job)
 

@@ -81,7 +81,8 @@ class Writer:
         return [slab for run in merged for slab in run]
 
     def _ranges(self, cluster: list[Slab], target: int, step: int) -> list[_Range]:
-        lo, hi = cluster[0].first, max(slab.last for slab in cluster)
+        lo = cluster[0].first
+        hi = max(slab.last for slab in cluster)
         if len(cluster) == 1 or sum(slab.size for slab in cluster) <= target:
             return [(lo, hi, cluster)]
         if any(slab.codes is None for slab in cluster):  # So that a range fits in a table.

@@ -48,7 +48,8 @@ class KeyIndex(NamedTuple):
         keys = np.concatenate([*parts, end], out=allocate(count + len(end), dtype))
         span = int(keys[max(count - 1, 0)]) - int(keys[0])
         shift = max(span.bit_length() - min(count.bit_length(), _STRETCH_BITS), 0)
-        firsts, guide = np.zeros((span >> shift) + 2, np.uint32), allocate(count + 2, np.uint32)
+        firsts = np.zeros((span >> shift) + 2, np.uint32)
+        guide = allocate(count + 2, np.uint32)
         guide.fill(0)
         kernels.build_guide(keys, shift, firsts, guide)
         return cls(keys, shift, firsts, guide)
@@ -81,7 +82,8 @@ class Ranks(NamedTuple):
         Without labels, that is the positives' mass.
         """
         with scratch() as empty:
-            keys, counts = _keys(self.order, scores, empty), empty(kernels.BLOCK, np.uint32)
+            keys = _keys(self.order, scores, empty)
+            counts = empty(kernels.BLOCK, np.uint32)
             if min(len(keys), self.masses.size) < IN_CACHE:
                 kernels.mass_above(*self.index_, self.masses, keys, labels, out, counts)
                 return out

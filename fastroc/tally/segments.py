@@ -23,7 +23,8 @@ def slabs_alone(keys: Array, labels: Array, weights: Array | None) -> Run:
     """Order the rows of one curve, into slabs that are on no shelf."""
     count = len(keys)
     bounds = np.array([0, 0, count])
-    records, border = _ordered(keys, labels, weights, bounds, np.empty), bounds.item(1)
+    records = _ordered(keys, labels, weights, bounds, np.empty)
+    border = bounds.item(1)
     if border in (0, count):
         return seal(records, int(border == 0), None)
     upper, lower = records.halves(border)
@@ -32,7 +33,8 @@ def slabs_alone(keys: Array, labels: Array, weights: Array | None) -> Run:
 
 def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tally]:
     """Return each model's tally, taking as many models at a time as make a slab's worth of rows."""
-    orders, rows = schema.orders, sum(batch.rows for batch in batches)
+    orders = schema.orders
+    rows = sum(batch.rows for batch in batches)
     if not rows:
         return [Tally([], order, schema.weighted, job) for order in orders]
     step, runs = max(job.sizes.slab_rows // rows, 1), []
@@ -44,7 +46,8 @@ def tally_models(batches: Sequence[Batch], schema: Schema, job: Job) -> list[Tal
         return np.concatenate([batch[name] for name in names for batch in batches])
 
     def tallies(run: list[int]) -> list[Tally]:
-        labels, scores = end_to_end(["label"] * len(run)), end_to_end([("score", k) for k in run])
+        labels = end_to_end(["label"] * len(run))
+        scores = end_to_end([("score", k) for k in run])
         weights = end_to_end(["weight"] * len(run)) if schema.weighted else None
         bounds = np.arange(len(run) + 1) * rows
         return tally_each(labels, scores, weights, bounds, orders[run[0]], job)

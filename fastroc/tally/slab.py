@@ -144,10 +144,12 @@ class Slab(Bulky):
         With `corners`, a run of scores that only negatives have may come as a single point.
         """
         keys = empty(self.distinct, self.key_type)
-        tp, fp = empty(self.distinct + 1, np.float64), empty(self.distinct + 1, np.float64)
+        tp = empty(self.distinct + 1, np.float64)
+        fp = empty(self.distinct + 1, np.float64)
         tp[0], fp[0] = tp_above, fp_above
         few = corners and _FEW_POSITIVES * self.positives < self.distinct
-        codes, mass = self.codes, self.rows if self.weights is None else self.weights
+        codes = self.codes
+        mass = self.rows if self.weights is None else self.weights
         if corners and isinstance(codes, Unsorted):
             codes, mass = codes.corners[:2]
         if codes is None:
@@ -226,8 +228,10 @@ def seal_unsorted(
     positives = bitmaps.count_positives(codes)
     if 2 * _FEW_POSITIVES * positives > len(codes) or 4 * codes.nbytes > shelf.room_left:
         return None
-    corners, rows = empty(3 * positives + 1, np.uint32), empty(3 * positives + 1, np.int64)
-    bitmap, ranks = empty(bitmaps.WORDS, np.uint64), empty(bitmaps.WORDS, np.uint32)
+    corners = empty(3 * positives + 1, np.uint32)
+    rows = empty(3 * positives + 1, np.int64)
+    bitmap = empty(bitmaps.WORDS, np.uint64)
+    ranks = empty(bitmaps.WORDS, np.uint32)
     repeats = empty(len(codes), np.uint16)
     count, distinct = bitmaps.find_corners(codes, bounds, corners, rows, bitmap, ranks, repeats)
     if len(codes) > most_records(distinct):

@@ -117,7 +117,9 @@ def _cost_cells(answer: Answer) -> dict[str, float]:
 
 
 def _under_rule(found: Answers) -> Lines:
-    level, rows, rule = found.level or 0.95, {}, None
+    level = found.level or 0.95
+    rows = {}
+    rule = None
     for one in found.answers:
         if point := one.under_rule:  # Both models of a mixture have it, so a slice may come twice.
             cells = masses(point.counts) | point.rule_estimates(level) | _cost_cells(one)

@@ -30,9 +30,7 @@ def _cuts(name: str, lead: int, tail: int) -> list[tuple[int, int]]:
     whole = [
         k for k in range(len(name) + 1) if not (0 < k < len(name) and name[k - 1 : k + 1].isdigit())
     ]
-    starts, ends = (
-        [k for k in whole if k <= lead],
-        [len(name) - k for k in whole if len(name) - k <= tail],
-    )
+    starts = [k for k in whole if k <= lead]
+    ends = [len(name) - k for k in whole if len(name) - k <= tail]
     # Long names, with much in common, would have thousands of readings.
     return [(a, b) for a in {0, *starts[-8:]} for b in {0, *ends[:8]}]

@@ -164,7 +164,9 @@ class BinaryLabels(Decoder):
 
     def _check_up_to(self, position: tuple[int, int]) -> None:
         """A later batch's fault must not stop this one, or an earlier fault would go unseen."""
-        seen = {k: s for k, s in self.learnt.copy().items() if s.position[:2] <= position}
+        seen = {
+            k: first for k, first in self.learnt.copy().items() if first.position[:2] <= position
+        }
         if (error := self._error_among(seen)) is not None:
             raise error
 
@@ -179,7 +181,7 @@ class BinaryLabels(Decoder):
         seen = sorted(occurrences.items(), key=lambda item: item[1].position)
         values = listing(occurrence.value for _, occurrence in seen)
         others = [occurrence for _, occurrence in seen if not occurrence.is_positive]
-        odd = [s for label, s in seen if self._given is None and label not in (1, 0, -1)]
+        odd = [first for label, first in seen if self._given is None and label not in (1, 0, -1)]
         if len(odd) == 1 and len(seen) > 2:
             third = odd[0]
         elif len(seen) > 2:
@@ -256,12 +258,12 @@ class PredictedLabels(BinaryLabels):
         both = {
             label
             for side in (self, labels)
-            for label, s in side.learnt.items()
-            if not s.is_positive
+            for label, first in side.learnt.items()
+            if not first.is_positive
         }
         flags = [
-            any(s.value is True or s.value is False for s in d.learnt.values())
-            for d in (self, labels)
+            any(first.value is True or first.value is False for first in side.learnt.values())
+            for side in (self, labels)
         ]
         if self.positive == 0 and flags == [True, False]:
             raise InputError(
@@ -269,9 +271,9 @@ class PredictedLabels(BinaryLabels):
                 "in the labels' own values."
             )
         if self._given is not None and len(both) > 1 and not self._rest:
-            third = next(s for s in self.learnt.values() if not s.is_positive)
+            third = next(first for first in self.learnt.values() if not first.is_positive)
             raise InputError(
                 f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}: the "
-                f"labels are {listing(s.value for s in labels.learnt.values())}. Predict in the "
+                f"labels are {listing(first.value for first in labels.learnt.values())}. Predict in the "
                 "labels' own values, or use confusion_matrix for more than two classes."
             )

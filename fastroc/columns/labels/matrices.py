@@ -41,7 +41,8 @@ class ScoreMatrix(Scores):
 
     def _order(self, column: Column, origin: Origin) -> Array:
         """Return each class's place among the keys of a map or struct, which name the classes."""
-        keys, numbers = typed(column.keys or []), range(column.values.shape[1])
+        keys = typed(column.keys or [])
+        numbers = range(column.values.shape[1])
         offers = [keys, *readings(column.keys or [])]
         is_numbered = any(set(offer) == set(numbers) for offer in offers)
         self._classes.default_to(numbers if is_numbered else sorted(keys))
@@ -100,7 +101,8 @@ class LabelSets(ClassLabels):
 
     def unknown(self, column: Column) -> Array | None:
         """Return the ignored cells, if the rows are indicators."""
-        cells, size = self._binary.unknown(column.items()), _lengths(column).max(initial=0)
+        cells = self._binary.unknown(column.items())
+        size = _lengths(column).max(initial=0)
         if cells is None or not size or not self._is_indicator(column, size):
             return None
         return cells.reshape(-1, size)
@@ -118,7 +120,9 @@ class LabelSets(ClassLabels):
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return the indicator matrix."""
-        size, values, lengths = len(self.classes), column.values, _lengths(column)
+        size = len(self.classes)
+        values = column.values
+        lengths = _lengths(column)
         indicator = self._is_indicator(column, size)
         if indicator not in self.learnt.forms:
             self.learnt.forms.add(indicator)

@@ -55,7 +55,8 @@ def match_text(
 
 def _match_spelt(test: Comparison, numbers: Any, value: Any) -> Array:
     """Compare numbers in text as floats and, where those cannot tell, by all their digits."""
-    floats, number = arrow.view(numbers.cast(pa.float64())), float(number_of(value) or 0)
+    floats = arrow.view(numbers.cast(pa.float64()))
+    number = float(number_of(value) or 0)
     valid = arrow.view(numbers.is_valid())
     hits: Array = test.holds(floats, number) & valid
     if not is_long(value):

@@ -172,7 +172,9 @@ class ParquetLayout(TypedLayout):
 
     def _choose_groups(self, tests: list[tuple[Condition, int]]) -> list[int]:
         """Return the row groups that may meet conditions on leaves. Neighbours share a span."""
-        footer, chosen, start = self._opened.metadata, list[int](), 0
+        footer = self._opened.metadata
+        chosen = list[int]()
+        start = 0
         span_rows = min(max(footer.num_rows // _SPANS, _SPAN_ROWS), 4 * _SPAN_ROWS)
         self._spans: list[tuple[Any, int]] = []
         for index in range(footer.num_row_groups):

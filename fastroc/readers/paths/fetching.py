@@ -114,7 +114,9 @@ class StoredFile(io.RawIOBase):
 
     def __init__(self, fetch: Fetch, size: int, plan: Plan | None, least: int) -> None:
         self._fetch, self._size, self._plan, self._least = fetch, size, plan, least
-        self._position, self._start, self._last = 0, 0, memoryview(b"")
+        self._position = 0
+        self._start = 0
+        self._last = memoryview(b"")
 
     def readable(self) -> bool:
         """Always."""

@@ -182,7 +182,8 @@ class _Lister:
 
         A disk is listed a folder at a time: Arrow would follow its links round in circles.
         """
-        deep, known = deep and not self._local, self._listed.get(folder)
+        deep = deep and not self._local
+        known = self._listed.get(folder)
         below = (info.path for info in known or () if info.type == pafs.FileType.Directory)
         if known is None or (deep and not all(map(self._listed.__contains__, below))):
             # Without its slash, "C:" would mean the working folder on that drive.

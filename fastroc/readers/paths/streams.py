@@ -44,7 +44,8 @@ class Bytes(io.RawIOBase):
 
     def peek(self, size: int) -> bytes:
         """Return the next `size` bytes, fewer only at the end, without consuming them."""
-        pieces, held = [self._ahead] if self._ahead else [], len(self._ahead)
+        pieces = [self._ahead] if self._ahead else []
+        held = len(self._ahead)
         # In bounded steps: a damaged header can ask for any size.
         while held < size and (more := self._stream.read(min(size - held, 1 << 24))):
             pieces.append(more)

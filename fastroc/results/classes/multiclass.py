@@ -40,8 +40,10 @@ class Multiclass(PerClass):
     @classmethod
     def of_record(cls, record: Record) -> "Multiclass":
         """Undo `save`."""
-        tallies, details = [curve.tally for curve in record.curves], record.details
-        mass, cells = np.float64 if tallies[0].weighted else np.int64, details["cells"]
+        tallies = [curve.tally for curve in record.curves]
+        details = record.details
+        mass = np.float64 if tallies[0].weighted else np.int64
+        cells = details["cells"]
         matrix = np.zeros((len(tallies), len(tallies)), mass)
         matrix[cells["label"], cells["predicted"]] = cells["count"]
         ranks = np.array(details["ranks"], mass)
@@ -97,7 +99,8 @@ class Multiclass(PerClass):
 
     def top_k_accuracy(self, k: int) -> float:
         """Return the share of rows whose class is among the `k` best. The first wins ties."""
-        within, total = self.ranks[: arguments.whole("k", k, 1)].sum(), self.ranks.sum()
+        within = self.ranks[: arguments.whole("k", k, 1)].sum()
+        total = self.ranks.sum()
         if not total:
             warn_undefined("top_k_accuracy is undefined: there are no rows with any weight.")
             return math.nan
@@ -179,7 +182,8 @@ class Multiclass(PerClass):
         total = mass = 0.0
         for a, aucs in self._pairs():
             weights = support[a] + support[a + 1 :] if average == "weighted" else np.ones(len(aucs))
-            total, mass = total + np.nansum(aucs * weights), mass + weights[~np.isnan(aucs)].sum()
+            total = total + np.nansum(aucs * weights)
+            mass = mass + weights[~np.isnan(aucs)].sum()
         return float(total / mass) if mass else math.nan
 
     def hardest_pairs(self, most: int) -> Any:
@@ -193,7 +197,9 @@ class Multiclass(PerClass):
             if held > 8 * most or a == size - 1:
                 joined = np.concatenate(aucs)
                 hardest = np.argsort(joined, kind="stable")[:most]
-                aucs, cells, held = [joined[hardest]], [np.concatenate(cells)[hardest]], 0
+                aucs = [joined[hardest]]
+                cells = [np.concatenate(cells)[hardest]]
+                held = 0
         first, second = np.divmod(cells[0], size)
         wins, names = self._pair_aucs(), arrow_column(self.classes)
         return arrow_table(

@@ -87,7 +87,8 @@ class Multilabel(PerClass):
     def of_record(cls, record: Record) -> "Multilabel":
         """Undo `save`."""
         scores = LabelScores([curve.tally for curve in record.curves])
-        classes, positive = [curve.positive for curve in record.curves], record.details["positive"]
+        classes = [curve.positive for curve in record.curves]
+        positive = record.details["positive"]
         return cls(classes, scores, record.curves[0].counts, decoded(positive))
 
     def auc(self, *, average: str | None = "macro") -> Any:

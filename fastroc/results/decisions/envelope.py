@@ -83,7 +83,9 @@ class Envelope:
         """Return the slope of the edge that ends at a vertex."""
         if not 0 < edge < len(self.corners):
             return 0.0 if edge else math.inf
-        start, end, top = self.corners[edge - 1], self.corners[edge], self.corners[-1]
+        start = self.corners[edge - 1]
+        end = self.corners[edge]
+        top = self.corners[-1]
         run = (end.x - start.x) * top.y
         return float((end.y - start.y) * top.x / run) if run else math.inf
 

@@ -170,7 +170,8 @@ def _sql(column: str, threshold: float, lower: bool) -> str:
         is_all = (threshold > 0) == lower
         return f"{column} IS NOT NULL" if is_all else f"{column} {sign[0]} {edge:.17e}"
     # An exponent makes a literal a double. With fewer digits, SQLite may misread the last bit.
-    as_double, as_integer = f"{column} {sign} {threshold:.17e}", f"{column} {sign} {int(threshold)}"
+    as_double = f"{column} {sign} {threshold:.17e}"
+    as_integer = f"{column} {sign} {int(threshold)}"
     if threshold != int(threshold) or abs(threshold) > 2**64:
         return as_double
     if abs(threshold) <= 2**24 or float(threshold) != threshold:

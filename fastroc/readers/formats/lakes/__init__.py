@@ -15,7 +15,8 @@ def snapshot(table: Any, conditions: Sequence[Condition]) -> list[File]:
     if is_path:
         kind, name = table.lake, table.name
     else:
-        kind, name = "Delta" if hasattr(table, "get_add_actions") else "Iceberg", "the table"
+        kind = "Delta" if hasattr(table, "get_add_actions") else "Iceberg"
+        name = "the table"
     try:
         if kind == "Delta":
             from fastroc.readers.formats.lakes.delta import table_files

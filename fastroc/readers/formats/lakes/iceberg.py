@@ -36,7 +36,8 @@ def table_files(given: Any, tested: Sequence[str]) -> list[TableFile]:
     """Return a table's files, with the bounds of the columns that are `tested`."""
     iceberg = _opened(given) if isinstance(given, File) else given
     name = given.name if isinstance(given, File) else redacted(iceberg.location())
-    columns, io = iceberg.schema().fields, PyArrowFileIO(dict(iceberg.io.properties))
+    columns = iceberg.schema().fields
+    io = PyArrowFileIO(dict(iceberg.io.properties))
     former = dict(_former_names(getattr(iceberg.name_mapping(), "root", ())))
     defaulted = frozenset(c.name for c in columns if c.initial_default is not None)
     schema = schema_to_pyarrow(iceberg.schema(), include_field_ids=True)
@@ -67,10 +68,13 @@ def table_files(given: Any, tested: Sequence[str]) -> list[TableFile]:
             return None
         return tuple(value(column, from_bytes(column.field_type, end))[0].as_py() for end in stored)
 
-    files, by_id, specs = [], {column.field_id: column for column in columns}, iceberg.specs()
+    files = []
+    by_id = {column.field_id: column for column in columns}
+    specs = iceberg.specs()
     bounded = [c for c in columns if c.name in tested and str(c.field_type) in _BOUNDED]
     for task in iceberg.scan().plan_files():
-        entry, deletes = task.file, [File(**located(delete)) for delete in task.delete_files]
+        entry = task.file
+        deletes = [File(**located(delete)) for delete in task.delete_files]
         values = {
             column.name: value(column, entry.partition[k])
             for k, part in enumerate(specs[entry.spec_id].fields)

@@ -50,11 +50,14 @@ class DelimitedLayout(TextLayout):
         super().__init__(file, stream, source)
         if b"\0" in self.head()[0][:4096] and format_by_name(file) is None:
             raise pa.ArrowInvalid("it is neither text, nor Parquet, nor Arrow")
-        given, size = source.delimiter or ("\t" if source.format == "tsv" else None), SAMPLE_BYTES
+        given = source.delimiter or ("\t" if source.format == "tsv" else None)
+        size = SAMPLE_BYTES
         while True:  # A preamble may fill the sample.
             data, is_all = self.head(size)
-            lines, is_last = data.splitlines(keepends=True), is_all or size >= LONGEST_RECORD
-            texts, size = _decoded(self.uncommented(data).splitlines(keepends=True)), 4 * size
+            lines = data.splitlines(keepends=True)
+            is_last = is_all or size >= LONGEST_RECORD
+            texts = _decoded(self.uncommented(data).splitlines(keepends=True))
+            size = 4 * size
             others = sum(bool(text.strip()) and text[0] != "#" for text in texts)
             if others > 4 or is_last:
                 header = (

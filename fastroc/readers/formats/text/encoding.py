@@ -19,7 +19,8 @@ class Text(Bytes):
     """A stream of UTF-8 bytes. `doubt` is the warning to give if its accents are used."""
 
     def __init__(self, stream: Bytes, name: str, given: str | None) -> None:
-        self._name, self._encoding = name, given or _encoding_of(stream.peek(SAMPLE_BYTES))
+        self._name = name
+        self._encoding = given or _encoding_of(stream.peek(SAMPLE_BYTES))
         self.doubt = None
         if self._encoding == "cp1252" and not given:  # One stray byte makes UTF-8 look like this.
             self.doubt = (

@@ -118,7 +118,8 @@ def _squeezed_lines(lines: list[str]) -> list[str]:
 def _naming(lines: list[str], delimiters: str, wanted: list[str]) -> tuple[int, Header | None]:
     """Return the first row that has the most of the wanted names, and how many."""
     partial: list[tuple[int, int, int, str, int, list[str]]] = []
-    words, depth = {re.split(r"\W", loose(column))[0] for column in wanted}, 0
+    words = {re.split(r"\W", loose(column))[0] for column in wanted}
+    depth = 0
     for start, line in enumerate(lines if wanted else ()):
         if (depth := depth + (bool(line.strip()) and line[0] != "#")) > DEEPEST_HEADER:
             break
@@ -177,7 +178,8 @@ def _completed(
     cells: list[str], rows: list[list[str]], lines: list[str], delimiter: str
 ) -> tuple[list[str], str | None]:
     """Add the field that a header lacks: R's row names in front, or an empty one at the end."""
-    firsts, is_quoted = [row[0] for row in rows], all(line.startswith('"') for line in lines)
+    firsts = [row[0] for row in rows]
+    is_quoted = all(line.startswith('"') for line in lines)
     # R quotes its row names even when they are numbers, and no other number.
     bare = [cell for cell in lines[-1].split(delimiter) if parse_number(cell) is not None]
     is_like_r = is_quoted and bool(bare) and all(map(str.isdigit, firsts))
