@@ -42,7 +42,7 @@ def test_examples(name, text, tmp_path, monkeypatch, request):
         with store.fs.open_output_stream("dumps/2026-03-01/0.parquet") as stream:
             stream.write(FRAUD.read_bytes())
         monkeypatch.setenv("S3_ENDPOINT", f"http://{store.endpoint}")
-    shutil.copytree(ROOT / "data", tmp_path / "data", copy_function=shutil.copyfile)
+    shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, block in BLOCK.findall(text):

@@ -43,9 +43,7 @@ class Install:
 
     def __init__(self, folder):
         ignored = shutil.ignore_patterns("__pycache__", "objects")
-        shutil.copytree(
-            ROOT / "fastroc", folder / "fastroc", ignore=ignored, copy_function=shutil.copyfile
-        )
+        shutil.copytree(ROOT / "fastroc", folder / "fastroc", ignore=ignored)
         self.folder, self.kernels, self.cache = folder, folder / "fastroc/kernels", folder / "cache"
         (self.kernels / "signatures.txt").write_text(LISTED)
         self.env = {"XDG_CACHE_HOME": str(self.cache), "NUMBA_CACHE_DIR": ""}

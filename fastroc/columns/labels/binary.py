@@ -274,6 +274,6 @@ class PredictedLabels(BinaryLabels):
             third = next(first for first in self.learnt.values() if not first.is_positive)
             raise InputError(
                 f"The {self.field} has a third value, {quoted(third.value)}, at {third.place}: the "
-                f"labels are {listing(first.value for first in labels.learnt.values())}. Predict in the "
-                "labels' own values, or use confusion_matrix for more than two classes."
+                f"labels are {listing(met.value for met in labels.learnt.values())}. Predict in "
+                "the labels' own values, or use confusion_matrix for more than two classes."
             )
