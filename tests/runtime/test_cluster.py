@@ -10,6 +10,7 @@ import time
 from functools import partial
 from unittest import mock
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
@@ -43,7 +44,10 @@ LOCAL = {
 
 @pytest.fixture(scope="module")
 def client():
-    with LocalCluster(n_workers=2, **LOCAL) as cluster, Client(cluster) as client:
+    # Some seconds after a worker dies, the cluster gives it up for good if it is then absent. That
+    # may be just when the next test has killed it again.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patience, LocalCluster(n_workers=2, **LOCAL) as cluster, Client(cluster) as client:
         yield client
 
 
