@@ -54,9 +54,16 @@ def race_first_run(race, wheel, folder):
             shutil.rmtree(home)
             return lap
 
+        def later_run():
+            # It too follows an install, so that both runs find the machine in the same state.
+            home, _ = install()
+            lap = job(**used)
+            shutil.rmtree(home)
+            return lap
+
         _, used = install()
         job(**used)
-        floors = {"a later run": lambda: job(**used)}
+        floors = {"a later run": later_run}
         race(f"First run: {case}", first_run, floors=floors, target="1.15x a later run", **options)
 
     return race_first_run
@@ -71,7 +78,7 @@ def test_first_job(race_first_run, dump, job):  # noqa: F811
         f"fastroc {line}, 100M",
         lambda **variables: run_job(job, path, **variables),
         peers={n: lambda n=n: timing.process("-m", "bench.peers", n, path) for n in names},
-        rounds=3,
+        rounds=5,
         tolerance=1e-7,
     )
 
