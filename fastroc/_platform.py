@@ -122,8 +122,8 @@ def within_addresses(memory: int, threads: int) -> tuple[int, int]:
 
 # Processes
 
-# The signals that ask a process to end, beside Ctrl-C. Windows has Ctrl-Break.
-STOP_SIGNALS = [signal.SIGTERM]
+# The signals that ask a process to end. Windows has Ctrl-Break too.
+STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
 if sys.platform == "win32":
     STOP_SIGNALS.append(signal.SIGBREAK)
 

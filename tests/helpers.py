@@ -123,11 +123,11 @@ def assert_close(ours, theirs, path=""):
 
 
 def classes_sample(count, classes=3, *, seed=0):
-    """Return true classes, logits with some ties, and an indicator matrix."""
+    """Return true classes, chances with some ties that do not sum to 1, and an indicator matrix."""
     random = np.random.default_rng(seed)
     labels = random.integers(0, classes, count)
     logits = (random.normal(size=(count, classes)) + np.eye(classes)[labels]).round(2)
-    return labels, logits, logits + random.normal(size=logits.shape) > 0.8
+    return labels, 1 / (1 + np.exp(-logits)), logits + random.normal(size=logits.shape) > 0.8
 
 
 def cli(*args, code=0, **options):
@@ -153,3 +153,13 @@ def python(code, *args, env=None, check=True, **options):
     )
     assert not check or done.returncode == 0, (done.stdout + done.stderr).decode()[-4000:]
     return done
+
+
+def local_spark():
+    """Return a Spark session that listens on 127.0.0.1 alone."""
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    from pyspark.sql import SparkSession
+
+    settings = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+    settings |= {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "2"}
+    return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()

@@ -10,16 +10,18 @@ import numpy as np
 from fastroc._public import stored
 from fastroc.api.accumulating import Accumulating
 from fastroc.api.arguments import class_feed, label_matrix, score_decoders
+from fastroc.api.class_doubts import refuse_text_past_nine
 from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.clean_arrays import clean_rows
 from fastroc.columns.decoders import Decoder, Scores
-from fastroc.columns.tensors import by_class, flattened, warn_of_class_axis
+from fastroc.columns.labels.ignored import Ignored
+from fastroc.columns.tensors import by_class, flattened, refuse_class_axis
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.reducers.by_column import as_matrix
-from fastroc.reducers.classes import Classes, check_softmax, checked_peaks
+from fastroc.reducers.classes import Classes, check_softmax, checked_peaks, refuse_logits
 from fastroc.reducers.labels import Labels
 from fastroc.reducers.tallies import Tallies
 from fastroc.results.classes.multiclass import Multiclass
@@ -58,7 +60,7 @@ class Accumulator(Accumulating[Tallies]):
         The arrays are copied, so they can be reused. A batch without weights weighs 1 a row.
         """
         if not self._updates:
-            warn_of_class_axis(label, "MulticlassAccumulator")
+            refuse_class_axis(label, "MulticlassAccumulator")
         label, score, weight = flattened(label, score, weight)
         with self._lock:
             pair = self._labels.integer_pair(self._positive)
@@ -111,14 +113,14 @@ class MulticlassAccumulator(_PerClass):
 
     Args:
         classes: How many classes there are, or their names in the order of the scores.
-        softmax: Turn logits into probabilities first, along the class axis.
+        softmax: As in `fastroc.multiclass`, along the class axis.
     """
 
     def __init__(
         self,
         classes: int | Sequence[Any],
         *,
-        softmax: bool = False,
+        softmax: bool | None = None,
         ignore: Any = None,
         lower: bool = False,
         missing: str = "raise",
@@ -126,7 +128,8 @@ class MulticlassAccumulator(_PerClass):
     ) -> None:
         check_softmax(softmax, lower)
         inputs = Inputs(ignore=ignore, lower=lower, missing=missing)
-        super().__init__(inputs, engine, classes=_names(classes, 2), softmax=bool(softmax))
+        softmax = None if softmax is None else bool(softmax)
+        super().__init__(inputs, engine, classes=_names(classes, 2), softmax=softmax)
 
     def update(self, label: Any, scores: Any, weight: Any = None) -> None:
         """Add a batch. One that is rejected changes nothing.
@@ -137,15 +140,22 @@ class MulticlassAccumulator(_PerClass):
         known = ClassList(self._settings["classes"])
         label, scores, weight = by_class(label, scores, weight, len(known), sets=False)
         feed = self._feed(score_decoders(scores, known, None, 2), ClassLabels(label, known), weight)
-        if (batch := _one_matrix(feed.whole(0))) and self._settings["softmax"]:
+        batch, softmax = _one_matrix(feed.whole(0)), self._settings["softmax"]
+        if known.given == list(range(len(known))):
+            refuse_text_past_nine(known, "Give the classes as text, in the order of the scores.")
+        if batch and softmax:
             checked_peaks(batch["score", 0])
+        elif batch and softmax is None and not self._inputs.lower:
+            refuse_logits(batch["score", 0])
         with self._lock:
             self._take(batch, feed.counts.dropped)
 
     def result(self) -> Multiclass:
         """Return the result of the rows so far. Later updates do not change it."""
         scores, counts = self._finished()
-        return Multiclass(self._settings["classes"], scores, counts)
+        return Multiclass(
+            self._settings["classes"], scores, counts, None, Ignored(self._inputs.ignore).values
+        )
 
     def _plan(self) -> Callable[[Schema, Workspace], Classes]:
         return partial(Classes, softmax=self._settings["softmax"], held_open=True)
@@ -192,7 +202,7 @@ class MultilabelAccumulator(_PerClass):
     def result(self) -> Multilabel:
         """Return the result of the rows so far. Later updates do not change it."""
         scores, counts = self._finished()
-        return Multilabel(self._settings["classes"], scores, counts, self._positive)
+        return Multilabel(self._settings["classes"], scores, counts, None, self._positive)
 
     def _plan(self) -> Callable[[Schema, Workspace], Labels]:
         return Labels

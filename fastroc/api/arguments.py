@@ -10,13 +10,14 @@ from fastroc._text import listing
 from fastroc.columns.categories import MOST_CLASSES, ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.devices import on_host
-from fastroc.columns.labels.affixes import readings
+from fastroc.columns.labels.affixes import misplaced, order_by_name, readings
 from fastroc.columns.labels.matrices import ListLength, OneHot, ScoreMatrix
 from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.readers.multioutput import list_width, matrix_columns
+from fastroc.readers.names import UNNAMED
 
 
 def name_of(column: Any, default: str) -> str:
@@ -57,12 +58,11 @@ def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list
         known.default_to(columns if keyed else numbers)
         known.is_reordered = not keyed and numbered != numbers
     known.by_position(len(columns), name_readings)
-    aligned = (
-        _aligned(columns, known, "score", keyed=keyed)
-        if not known.is_by_position
-        else columns.values()
-    )
-    decoders: list[Decoder] = [Scores(column) for column in aligned]
+    order = list(columns)
+    if not known.is_by_position:
+        order = _in_class_order(order, known, "score", keyed=keyed)
+    known.columns = [name_of(columns[key], name_of(key, UNNAMED)) for key in order]
+    decoders: list[Decoder] = [Scores(columns[key]) for key in order]
     decoders[0].learnt = known  # The first carries the list of classes for them all.
     return decoders
 
@@ -140,37 +140,35 @@ def _separate(given: Any, role: str, data: Any, named_frame: bool) -> dict[Any, 
     return named_columns(given, role, data) if separate else None
 
 
-def _aligned(
-    columns: dict[Any, Any], known: ClassList, role: str, *, keyed: bool = False
+def _aligned(columns: dict[Any, Any], known: ClassList, role: str) -> list[Any]:
+    return [columns[name] for name in _in_class_order(list(columns), known, role)]
+
+
+def _in_class_order(
+    names: list[Any], known: ClassList, role: str, *, keyed: bool = False
 ) -> list[Any]:
-    """Put columns in the classes' order: by name if they are named for them, else as they are."""
-    if len(known) != len(columns):
+    """Order columns by name if they are named for the classes. Otherwise leave them as they are."""
+    classes = known.given or []
+    if len(classes) != len(names):
         raise InputError(
-            f"There are {len(known):,} classes but {len(columns):,} {role} columns. "
+            f"There are {len(known):,} classes but {len(names):,} {role} columns. "
             "Give one per class."
         )
-    names = [name if keyed or isinstance(name, str) else None for name in columns]
-    is_plain = not keyed and list(columns) == list(range(len(columns)))  # A frame's default names.
-    if not is_plain and (order := _order(list(columns), known)) is not None:
-        return [list(columns.values())[k] for k in order]
-    places = known.look_up(names, textual=False).tolist()
-    for k, (name, place) in enumerate(zip(names, places, strict=True)):
-        if place not in (k, -1):
-            raise InputError(
-                f"The {role} column {name!r} stands where the class {(known.given or [])[k]!r} "
-                "belongs. Put the columns in the classes' order, or name each for its class."
-            )
-    return list(columns.values())
-
-
-def _order(names: list[Any], known: ClassList) -> list[int] | None:
-    """Return each class's column, if the names match. Labels' columns may have affixes too."""
-    for classes in [known, *map(ClassList, readings(known.given or ()))]:
-        for stems in [names, *readings(names)]:
-            places = classes.look_up(stems, textual=False)
-            if sorted(places.tolist()) == list(range(len(places))):
-                return list(np.argsort(places).tolist())
-    return None
+    if not keyed and names == list(range(len(names))):  # A frame's default names.
+        return names
+    if (order := order_by_name(names, known)) is not None:
+        return [names[k] for k in order]
+    places = known.look_up(
+        [n if keyed or isinstance(n, str) else None for n in names], textual=False
+    )
+    astray = [(names[k], classes[at]) for k, at in enumerate(places.tolist()) if at not in (k, -1)]
+    if found := next(iter(astray), None) or misplaced(names, classes):
+        raise InputError(
+            f"The {role} column {found[0]!r} is named for the class {found[1]!r}, but stands where "
+            f"{classes[names.index(found[0])]!r} belongs. Put the columns in the classes' order, "
+            "or name each for its class."
+        )
+    return names
 
 
 def _is_column(item: Any) -> bool:

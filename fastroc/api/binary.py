@@ -8,7 +8,7 @@ from fastroc._text import listing, slice_name
 from fastroc.api.arguments import name_of, named_columns
 from fastroc.api.scoring import Scoring
 from fastroc.columns.counts import RowCounts
-from fastroc.columns.tensors import flattened, is_image, warn_of_class_axis
+from fastroc.columns.tensors import flattened, is_image, refuse_class_axis
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.curve_metric import both_classes
@@ -77,7 +77,7 @@ def curve(
             return Curve(tally, "score", 1, RowCounts(len(score)))
     name = name_of(score, "score") if name is None else str(name)
     if is_image(label) and is_image(score):
-        warn_of_class_axis(label, "fastroc.multiclass")
+        refuse_class_axis(label, "fastroc.multiclass")
         label, score, weight, value = flattened(label, score, weight, value)
         inputs = inputs._replace(weight=weight, value=value)
     return Scoring(label, {name: score}, None, inputs, engine).curves()[name]

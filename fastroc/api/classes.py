@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from fastroc._text import listing
-from fastroc._types import Array
+from fastroc.api import class_doubts
 from fastroc.api.arguments import (
     class_feed,
     label_decoders,
@@ -13,10 +12,12 @@ from fastroc.api.arguments import (
     score_decoders,
     truth_decoder,
 )
+from fastroc.api.lineage import class_lineages
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder
+from fastroc.columns.labels.ignored import Ignored
 from fastroc.columns.labels.matrices import LabelSets
-from fastroc.errors import InputError, warn
+from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.readers.multioutput import copied
@@ -36,7 +37,7 @@ def multiclass(
     scores: Any,
     *,
     classes: Sequence[Any] | None = None,
-    softmax: bool = False,
+    softmax: bool | None = None,
     data: Any = None,
     weight: Any = None,
     ignore: Any = None,
@@ -52,20 +53,23 @@ def multiclass(
             mapping from class to column.
         classes: The class of each score column. Without it, columns that are named for the
             labels are matched by name, as p_cat is to cat; otherwise labels must be 0 to N-1.
-        softmax: Turn each row of logits into probabilities first. Otherwise columns are ranked
-            as they are.
+        softmax: True turns each row of logits into probabilities first, and False ranks the
+            columns as they are. Scores outside [0, 1] are refused until one is chosen.
     """
     check_softmax(softmax, lower)
     known = ClassList(classes)
     truth = truth_decoder(label, known, data)
     inputs = Inputs(data=data, weight=weight, ignore=ignore, lower=lower, missing=missing)
-    feed = class_feed(
-        score_decoders(scores, known, data, 2), truth, inputs, copies=4 if softmax else 2
-    )
+    columns = score_decoders(scores, known, data, 2)
+    feed = class_feed(columns, truth, inputs, copies=4 if softmax else 2)
     state = run(partial(Classes, feed.schema, softmax=softmax), feed, engine)
-    _warn_of_order(known, truth)
-    _warn_of_duels(state.matrix.sum(axis=1) > 0)
-    return Multiclass(known.ordered()[0], state, feed.counts)
+    shares = state.matrix.sum(axis=1) / (state.matrix.sum() or 1)
+    class_doubts.refuse_doubtful_order(known, truth)
+    class_doubts.refuse_ranks(columns, feed.counts.rows, shares)
+    if known.is_by_position and (softmax or not state.normalized):
+        class_doubts.refuse_duels(shares)
+    lineages = class_lineages(feed, inputs, known, columns)
+    return Multiclass(known.ordered()[0], state, feed.counts, lineages, Ignored(ignore).values)
 
 
 def multilabel(
@@ -100,10 +104,15 @@ def multilabel(
         missing=missing,
     )
     truth = label_decoders(labels, known, inputs)
-    feed = class_feed(score_decoders(scores, known, data, 1), truth, inputs, copies=4)
+    columns = score_decoders(scores, known, data, 1)
+    feed = class_feed(columns, truth, inputs, copies=4)
     state = run(partial(Labels, feed.schema), feed, engine)
-    _warn_of_order(known, truth)
-    return Multilabel(known.ordered()[0], state, feed.counts, positive)
+    class_doubts.refuse_doubtful_order(known, truth)
+    # Beside indicators, sorted rows are natural: each grade of a scale includes the next.
+    if isinstance(truth, LabelSets) and True not in truth.learnt.forms:
+        class_doubts.refuse_ranks(columns, feed.counts.rows)
+    lineages = class_lineages(feed, inputs, known, columns)
+    return Multilabel(known.ordered()[0], state, feed.counts, lineages, positive)
 
 
 def confusion_matrix(
@@ -169,36 +178,6 @@ def _multioutput(labels: Any, predicted: Any, inputs: Inputs, engine: Engine | N
     return Multioutput(dict(zip(truths, matrices, strict=True)), wrong, right)
 
 
-def _warn_of_order(known: ClassList, truth: Any) -> None:
-    if known.rival is not None:
-        warn(
-            "The score columns were taken in order, for the classes "
-            f"{listing(known.given or (), 4)}, but by their names they could be "
-            f"{listing(known.rival, 4)}. Say which with classes= (--classes)."
-        )
-    if known.is_reordered and isinstance(truth, LabelSets) and True in truth.learnt.forms:
-        warn(
-            "The score columns were put in the order of their names, 0, 1, 2..., and the labels' "
-            "columns, which have no names, were taken to be in that order too. Give the labels' "
-            "order as classes= (--classes)."
-        )
-    if known.is_by_position and known.has_text_labels and len(known) > 10:
-        warn(
-            "The labels are text, and the scores were taken in the order '0', '1', '2'... A model "
-            "that was trained on text has '0', '1', '10'... Give its order as classes= (--classes)."
-        )
-
-
-def _warn_of_duels(occurs: Array) -> None:
-    count = int(occurs.sum())
-    if count > 3 and len(occurs) == count * (count - 1) // 2:
-        warn(
-            f"There are {len(occurs):,} scores for the {count} classes that occur: one for each "
-            "pair, as a one-vs-one model gives. If so, these results mean nothing. Give one score "
-            'per class, as from decision_function_shape="ovr".'
-        )
-
-
 def _counted(
     truths: Iterable[Any],
     guesses: Iterable[Any],
@@ -217,10 +196,14 @@ def _counted(
     ]
     feed = Feed(inputs, label=label, predicted=predicted, lengths=checks)
     plan = partial(Cells, classes, weighted=feed.schema.weighted)
-    outputs, wrong, right = run(plan, feed, engine)
+    outputs, wrong, right, _ = run(plan, feed, engine)
     were_named = classes[0].given is not None
+    if not were_named:
+        for names, matrix in outputs:
+            class_doubts.refuse_strangers(names, matrix)
+    ignored = Ignored(inputs.ignore).values
     matrices = [
-        ConfusionMatrix(matrix, names, feed.counts, were_named=were_named)
+        ConfusionMatrix(matrix, names, feed.counts, ignored, were_named=were_named)
         for names, matrix in outputs
     ]
     return matrices, wrong, right

@@ -55,7 +55,10 @@ def confusion(
     else:  # Intervals need the sums of squared weights too.
         counts, squares = run(partial(Both, plan, partial(plan, squared=True)), feed, engine)
     guesses.check_against(labels)
-    split = Split(_four_cells(counts), squares and _four_cells(squares))
+    split = Split(_four_cells(counts), None)
+    if squares is not None:
+        negative, positive = squares.heaviest
+        split = Split(split.cells, _four_cells(squares), None, (positive, negative))
     return Confusion.of_split(split, row_counts=feed.counts, positive=labels.positive)
 
 
@@ -86,7 +89,7 @@ def mix(left: Confusion, right: Confusion, probability: float) -> Mixture:
     if (
         first.model is not None
         and first.model == second.model
-        and first.curve_id != second.curve_id
+        and first.parent.curve_id != second.parent.curve_id
     ):
         first, second = first.named("left"), second.named("right")  # Two models with one name.
     return Mixture(first, second, arguments.rate("probability", probability))

@@ -13,6 +13,7 @@ from fastroc.gate.judging import judge
 from fastroc.gate.requirements import parse_requirements
 from fastroc.gate.verdict import Verdict
 from fastroc.readers.inputs import Inputs
+from fastroc.results.applying_rules import models_for
 from fastroc.results.classes.per_class import PerClass
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.rule import Rule, checked_rule
@@ -49,8 +50,8 @@ def check(
             `baseline` can also be such a result of other rows, which makes the test unpaired.
         require: One or more of `[delta.]metric[.low|.high] OP number`, as in "auc.low >= 0.8".
             `delta.` is the score's metric minus the baseline's. An undefined value fails.
-        min_positives: Skip, and list, the slices with fewer positive rows. A dropped row counts
-            unless its label is negative.
+        min_positives: Spare the slices with fewer positive rows, here and in the baseline, the
+            requirements that need positives. A dropped row counts unless its label is negative.
         rule: Makes a bare matrix metric, as in "fpr.high <= 0.01", one under this rule. `score`
             can then be None, for the rule's own columns.
     """
@@ -128,7 +129,7 @@ def _roles_in_result(curves: Evaluation, score: Any, baseline: Any, rule: Rule |
         raise InputError(
             f"There are the models {listing(curves)}. Check one model: name it as score (--score)."
         )
-    rule_models = {} if rule is None else rule.matched(list(curves))
+    rule_models = {} if rule is None else models_for(rule, curves)
     name = next(iter(curves)) if score is None else rule_models.get(score, score)
     return Roles(curves, name, baseline, rule_models)
 

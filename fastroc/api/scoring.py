@@ -6,6 +6,7 @@ from operator import attrgetter, itemgetter
 from typing import Any
 
 from fastroc.api.arguments import named_columns
+from fastroc.api.lineage import model_lineage
 from fastroc.columns.decoders import Scores
 from fastroc.columns.ids import Ids
 from fastroc.columns.slices import SliceKey
@@ -35,22 +36,22 @@ class Scoring:
         slices = {} if by is None else named_columns(by, "by", inputs.data)
         self._models = list(models)
         self._by = list(map(str, slices))
-        self._engine = engine
+        self._inputs, self._engine = inputs, engine
         self._labels = inputs.binary_labels(label)
         # An error names a column by itself, but arrays must be told apart by their model.
         has_arrays = len(models) > 1 and inputs.data is None
-        scores = [
+        self._scores = [
             Scores(column, f"score {name!r}" if has_arrays else "score")
             for name, column in models.items()
         ]
         self._feed = partial(
-            Feed, inputs, by=list(slices.values()), label=self._labels, score=scores
+            Feed, inputs, by=list(slices.values()), label=self._labels, score=self._scores
         )
 
     def curves(self) -> Evaluation:
         """Return every model's curves."""
         feed = self._feed()
-        return self._evaluation(run_sliced(partial(Tallies, feed.schema), feed, self._engine))
+        return self._evaluation(feed, run_sliced(partial(Tallies, feed.schema), feed, self._engine))
 
     def paired(
         self, cluster: Any, level: float, names: Sequence[str]
@@ -61,7 +62,7 @@ class Scoring:
         parts = run_sliced(
             partial(Pairs, feed.schema, clustered=cluster is not None), feed, self._engine
         )
-        curves = self._evaluation(_picked(parts, attrgetter("tallies")))
+        curves = self._evaluation(feed, _picked(parts, attrgetter("tallies")))
         return curves, comparison_of(parts, self._by, names, level)
 
     def curves_and_test(self, level: float) -> Evaluation:
@@ -70,7 +71,7 @@ class Scoring:
         plan = partial(Pairs, feed.schema, clustered=False)
         parts = run_sliced(plan, feed, self._engine, each=partial(Tallies, feed.schema))
         whole = {(): parts[()]}
-        curves = self._evaluation(parts | _picked(whole, attrgetter("tallies")))
+        curves = self._evaluation(feed, parts | _picked(whole, attrgetter("tallies")))
         curves.comparison = comparison_of(whole, (), self._models, level)
         return curves
 
@@ -88,13 +89,17 @@ class Scoring:
         feed = self._feed(ids=ids)
         plans = partial(Tallies, feed.schema), partial(Groups, feed.schema, weighting, keep=False)
         parts = run_sliced(partial(Both, *plans), feed, self._engine)
-        curves = self._evaluation(_picked(parts, itemgetter(0)))
+        curves = self._evaluation(feed, _picked(parts, itemgetter(0)))
         curves.grouped = self._grouped(_picked(parts, itemgetter(1)), weighting, ids, feed)
         return curves
 
-    def _evaluation(self, parts: Mapping[SliceKey, Part[list[Tally]]]) -> Evaluation:
+    def _evaluation(self, feed: Feed, parts: Mapping[SliceKey, Part[list[Tally]]]) -> Evaluation:
+        lineages = {
+            name: model_lineage(feed, self._inputs, name, score)
+            for name, score in zip(self._models, self._scores, strict=True)
+        }
         curves = [
-            SavedCurve(tally, name, self._labels.positive, part.counts, key)
+            SavedCurve(tally, name, self._labels.positive, part.counts, key, lineages[name])
             for key, part in parts.items()
             for name, tally in zip(self._models, part.state, strict=True)
         ]

@@ -1,5 +1,6 @@
 """Entry points for saved results."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,15 +9,18 @@ from fastroc._output import PathLike, Paths, address_of, check_target, exists, p
 from fastroc._stores import Stores
 from fastroc._text import quoted
 from fastroc.api.accumulating import Accumulating
-from fastroc.errors import InputError, warn
+from fastroc.errors import InputError
 from fastroc.readers.paths.file import File
 from fastroc.readers.paths.listing import list_files
 from fastroc.results.curve import Curve
+from fastroc.results.evaluation import Evaluation
 from fastroc.results.loading import Savable, load_files
 from fastroc.results.merging import curves_by_name, merge_results
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
-from fastroc.storage import shards, tally_file
+from fastroc.storage import tally_file
+from fastroc.storage.claims import claimed
+from fastroc.storage.migrations import lacked_ids
 
 
 def load(path: PathLike, *, engine: Engine | None = None) -> Any:
@@ -39,7 +43,9 @@ def is_tally(paths: Paths) -> bool:
 def merge(
     curves_or_paths: Iterable[Any],
     *,
+    name: str | None = None,
     by_name: bool = False,
+    models: Sequence[str] | None = None,
     output: PathLike | None = None,
     engine: Engine | None = None,
 ) -> Any:
@@ -48,31 +54,39 @@ def merge(
     They must be of one kind. Curves pool into one `Curve`; evaluations match models by name and
     slices by value; classes match by name; confusions (whatever their thresholds) and their
     matrices add up. Score types are widened without loss, or the merge is refused. Paths can be
-    folders or globs. A saved shard counts once, however many of the files hold it.
+    folders or globs. A shard counts once, however many of the parts hold it.
 
     Args:
+        name: Pool curves of different names under this one.
         by_name: Pool only the curves that have one name, and return an `Evaluation`.
+        models: Take only these models of each evaluation.
         output: Save the result to this file, which may be one of the inputs: a running total.
+            Merges into one total then wait for each other.
     """
     is_one = isinstance(curves_or_paths, str | Mapping) or not isinstance(curves_or_paths, Iterable)
     items: list[Any] = [curves_or_paths] if is_one else list(curves_or_paths)
     if not items:
         raise InputError("merge takes one or more results, accumulators or paths, and got none.")
     job, paths = Job(engine), list(filter(_is_path, items))
-    results = _in_memory(items)
-    if paths:
-        loaded = _each_shard_once(paths, job, output)
-        results = (
-            loaded | results if _is_path(items[0]) else results | loaded
-        )  # The first sets the order.
-    if by_name and all(isinstance(result, Curve) for result in results.values()):
-        merged = curves_by_name(results, job)
-    else:
-        merged = merge_results(results, job)
-    if output is not None:
-        if not isinstance(merged, Savable):
-            raise InputError(f"A {type(merged).__name__} has no tally file. Leave output= out.")
-        merged.save(output)
+    total = _running_total(paths, output)
+    with contextlib.nullcontext() if total is None else claimed(total):
+        results, dropped = _in_memory(items)
+        loaded = _loaded(paths, job)
+        if total is not None:
+            _refuse_unknown_overlap(total, loaded, paths)
+        # The first sets the order of any models and classes.
+        results = loaded | results if _is_path(items[0]) else results | loaded
+        results = {source: _chosen(result, name, models) for source, result in results.items()}
+        if by_name and all(isinstance(result, Curve) for result in results.values()):
+            merged = curves_by_name(results, job)
+        else:
+            merged = merge_results(results, job)
+        if dropped:
+            _count_dropped(merged, dropped)
+        if output is not None:
+            if not isinstance(merged, Savable):
+                raise InputError(f"A {type(merged).__name__} has no tally file. Leave output= out.")
+            merged.save(output)
     return merged
 
 
@@ -80,46 +94,74 @@ def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
 
 
-def _in_memory(items: Sequence[Any]) -> dict[str, Any]:
-    """Return the results that are not files, by what an error should call them."""
+def _in_memory(items: Sequence[Any]) -> tuple[dict[str, Any], int]:
+    """Return the results that are not files, by what an error should call them.
+
+    An accumulator may have no rows, as on a rank that was given no batch. The rows that such ones
+    dropped are returned too.
+    """
     results = {f"item {k}": item for k, item in enumerate(items) if not _is_path(item)}
-    others = len(items) - 1
+    others, dropped = len(items) - 1, 0
     for name, item in list(results.items()):
         if not isinstance(item, Accumulating):
             continue
         if item.row_counts.rows or not others:
             results[name] = item.result()
-            continue
-        del results[name]  # As from a rank that was given no batch.
-        others -= 1
-        if dropped := item.row_counts.dropped:
-            warn(f"All {dropped:,} rows of {name} were dropped, so it is not counted.")
-    return results
+        else:
+            del results[name]
+            others -= 1
+            dropped += item.row_counts.dropped
+    return results, dropped
 
 
-def _each_shard_once(
-    paths: list[PathLike], job: Job, output: PathLike | None
-) -> dict[str, Savable]:
-    files = list_files(paths, None)
+def _count_dropped(merged: Any, dropped: int) -> None:
+    curves = merged.values() if isinstance(merged, Mapping) else ()
+    for result in (merged, *curves):
+        result.row_counts = result.row_counts._replace(dropped=result.dropped + dropped)
+
+
+def _loaded(paths: list[PathLike], job: Job) -> dict[str, Savable]:
+    files = list_files(paths, None) if paths else []
     found = load_files(files, job, job.side_shelf(job.budget.waiting // 2))
-    loaded = {file.name: result for file, result in zip(files, found, strict=True)}
-    spare = shards.repeated({name: result.shards for name, result in loaded.items()})
-    for name in spare:
-        del loaded[name]
-    if output is not None and len(loaded) > 1 and exists(output):
-        # Duplicates are found by shard id, so an input without one may be in the output already.
-        lacks_ids = not all(result.shards for result in loaded.values())
-        if lacks_ids if spare else _is_found_unasked(output, paths, files):
-            warn(
-                f"{output} is itself among the tallies found. If it came from the others, their "
-                "rows now count twice. Keep the output elsewhere, or name it as an input if it is "
-                "a total."
+    return {file.name: result for file, result in zip(files, found, strict=True)}
+
+
+def _chosen(result: Any, name: str | None, models: Sequence[str] | None) -> Any:
+    """Rename a curve, or choose the models of an evaluation."""
+    if name is not None:
+        if not isinstance(result, Curve):
+            raise InputError(
+                "name= (--name) is for single curves, and these are not. Leave it out."
             )
-    return loaded
+        _, _, positive, counts, _, lineage = result.saved()
+        if name != result.name:
+            lineage = lineage._replace(column=None, path=None)
+        return Curve(result.tally, str(name), positive, counts, lineage=lineage)
+    return result.select(models) if models and isinstance(result, Evaluation) else result
 
 
-def _is_found_unasked(output: PathLike, paths: list[PathLike], files: list[File]) -> bool:
-    """Say whether the output is an input only through a folder or a glob."""
-    named = {address_of(*Stores().locate(path)) for path in paths}
-    found = {address_of(file.filesystem, file.path) for file in files}
-    return check_target(output) in found - named
+def _running_total(paths: list[PathLike], output: PathLike | None) -> File | None:
+    """Return the output, if it is among the inputs."""
+    if output is None or not paths or not exists(output):
+        return None
+    address, files = check_target(output), list_files(paths, None)
+    return next((f for f in files if address_of(f.filesystem, f.path) == address), None)
+
+
+def _refuse_unknown_overlap(
+    total: File, loaded: Mapping[str, Savable], paths: list[PathLike]
+) -> None:
+    """A total that was swept up with its own parts may hold one that had no id at the time."""
+    held = loaded[total.name].shards
+    is_named = address_of(total.filesystem, total.path) in (
+        address_of(*Stores().locate(path)) for path in paths
+    )
+    has_own_parts = sum(result.shards <= held for result in loaded.values()) > 1
+    if lacked_ids(held) or (is_named and not has_own_parts):
+        return
+    for name, result in loaded.items():
+        if lacked_ids(result.shards):
+            raise InputError(
+                f"{name} was made by fastroc 0.1.0, so whether {total.name} holds its rows cannot "
+                "be told. If it does, remove one of them. If not, merge just those two."
+            )

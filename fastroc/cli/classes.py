@@ -9,7 +9,7 @@ import fastroc as fr
 from fastroc.cli import options
 from fastroc.cli.loading import saved_result
 from fastroc.cli.parsing import parse_classes, parse_threshold
-from fastroc.cli.printing import print_json, show, warn
+from fastroc.cli.printing import print_json, show
 from fastroc.cli.shared import Shared, shared
 from fastroc.errors import InputError
 
@@ -63,7 +63,11 @@ def confusion(
 @_scores
 @_predicted
 @_classes
-@click.option("--softmax", is_flag=True, help="Turn each row of logits into probabilities.")
+@click.option(
+    "--softmax/--no-softmax",
+    default=None,
+    help="Turn each row of logits into probabilities, or rank scores outside [0, 1] as they are.",
+)
 @_save
 @options.plot
 @options.report
@@ -74,7 +78,7 @@ def multiclass(
     score: Sequence[str],
     predicted: str | None,
     classes: str | None,
-    softmax: bool,
+    softmax: bool | None,
     save: str | None,
     plot: str | None,
     report: str | None,
@@ -100,7 +104,6 @@ def multiclass(
         result = flags.call(
             fr.multiclass, label, _one_or_many(score), classes=names, softmax=softmax
         )
-    warn(result.notes())
     _write(flags, result, label, save, plot, report)
     show(flags, result)
 

@@ -102,7 +102,10 @@ def check(
     gate: dict[str, Any] = {"baseline": baseline, "level": level, "min_positives": min_positives}
     gate["rule"] = None if rule is None else fr.Rule.load(rule)
     if not label and flags.are_tallies:
-        models = saved_models(flags, (), by, cluster=cluster, value=value)
+        wanted = [score] if score and not rule else []  # Other models need not be in every shard.
+        if wanted and baseline not in (None, score) and not _is_saved(baseline):
+            wanted.append(str(baseline))
+        models = saved_models(flags, wanted, by, cluster=cluster, value=value)
         if baseline is not None and baseline not in models:
             gate["baseline"] = _saved_baseline(Shared([baseline], flags.given), models, junit)
         verdict = fr.check(models, score, require, **gate)
@@ -120,13 +123,16 @@ def check(
     click.get_current_context().exit(0 if verdict else 1)
 
 
+def _is_saved(name: str | None) -> bool:
+    try:
+        return name is not None and fr.is_tally(name)
+    except InputError:
+        return False
+
+
 def _saved_baseline(flags: Shared, models: "fr.Evaluation", junit: str | None) -> "fr.Evaluation":
     """Open the tallies to compare with, which is what --baseline names if it is not a model."""
-    try:
-        is_saved = flags.are_tallies
-    except InputError:
-        is_saved = False
-    if not is_saved:
+    if not _is_saved(flags.paths[0]):
         raise InputError(
             f"--baseline {quoted(flags.paths[0])} is no saved tally, and no model of this one, "
             f"which has {listing(models)}. Check it."

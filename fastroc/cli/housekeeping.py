@@ -1,32 +1,32 @@
 """`fastroc merge` and `fastroc warmup`."""
 
 import time
+from collections.abc import Sequence
 
 import click
 
 import fastroc as fr
 from fastroc import _text
 from fastroc._secrets import redacted
+from fastroc.cli import options
 from fastroc.cli.printing import print_json
 from fastroc.cli.shared import Shared, shared
 
 
 @click.command()
 @click.option("--output", metavar="FILE", required=True, help="The .tally file to write.")
+@click.option("--name", metavar="MODEL", help="Pool curves of different names under this one.")
+@options.columns("--score", "Merge only this model. Can be repeated.")
 @shared
-def merge(flags: Shared, output: str) -> None:
+def merge(flags: Shared, output: str, name: str | None, score: Sequence[str]) -> None:
     """Merge saved tallies into the tally of all their rows. Each shard counts once."""
     flags.refuse_for_tallies()
     fr.check_outputs([output])  # It may be an input: a running total is merged into itself.
-    result = fr.merge(flags.paths, output=output, engine=flags.engine)
-    largest = (
-        result
-        if isinstance(result, fr.Curve)
-        else max(result.values(), key=lambda curve: curve.rows)
-    )
-    row = {"output": redacted(output), **largest.row_counts.to_dict()}
+    result = fr.merge(flags.paths, name=name, models=score, output=output, engine=flags.engine)
+    first = result if isinstance(result, fr.Curve) else result.first
+    row = {"output": redacted(output), **first.row_counts.to_dict()}
     if isinstance(result, fr.Curve | fr.Evaluation):
-        row |= {"positives": largest.positives, "negatives": largest.negatives}
+        row |= {"positives": first.positives, "negatives": first.negatives}
     else:
         row["classes"] = len(result)
     if "json" in flags.given:

@@ -9,10 +9,10 @@ from fastroc.cli.shared import Shared
 from fastroc.errors import InputError
 
 
-def saved_result(flags: Shared, **refused: Any) -> Any:
+def saved_result(flags: Shared, models: Sequence[str] = (), **refused: Any) -> Any:
     """Merge the tallies. Single curves are shards only of the model that has their name."""
     flags.refuse_for_tallies(**refused)
-    return fr.merge(flags.paths, by_name=True, engine=flags.engine)
+    return fr.merge(flags.paths, by_name=True, models=models, engine=flags.engine)
 
 
 def saved_models(
@@ -24,7 +24,7 @@ def saved_models(
     **refused: Any,
 ) -> "fr.Evaluation":
     """Return the saved models that are named, or all. A class is a model, against the rest."""
-    result = saved_result(flags, **refused)
+    result = saved_result(flags, models, **refused)
     if one_class and len(models) != 1 and not isinstance(result, fr.Evaluation):
         raise InputError(f"This tally has the classes {listing(result)}. Name one with --score.")
     evaluation: fr.Evaluation = result if isinstance(result, fr.Evaluation) else result.as_models()

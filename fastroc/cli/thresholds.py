@@ -30,7 +30,7 @@ from fastroc.cli.shared import Shared, shared
     metavar="AMOUNT",
     help="The most rows or weight that may be flagged, or a share, as in 1%.",
 )
-@click.option("--level", type=float, help="Make --max-fpr and --min-tpr hold on new rows too.")
+@click.option("--level", type=float, help="Make the limits on rates hold on new rows too.")
 @click.option("--mix", is_flag=True, help="Meet one limit exactly, by mixing two thresholds.")
 @click.option("--output", metavar="FILE", help="Save the rule as JSON.")
 @options.plot
@@ -62,11 +62,11 @@ def threshold(
     warn(models.notes())
     choice = goal.choose(models)
 
+    if output is not None:
+        choice.rule.save(output)
     if plot is not None:
         marked: dict[str, Any] = {"point": choice.point}
         if goal.costs and not (goal.limits.given() or goal.costs.by_value):
             marked = vars(goal.costs)  # That draws the iso-cost line too.
         fr.plot.save(plot, fr.plot.roc, models, hull=True, **marked)
-    if output is not None:
-        choice.rule.save(output)
     show(flags, choice)

@@ -217,10 +217,38 @@ def _decimals(array: Any, null: Array | None, field: Field, origin: Origin) -> A
         return np.asarray(digits / 10.0**scale)  # Both are exact: one rounding.
     values = view(array.cast(pa.string()).cast(pa.float64()))
     values = values if null is None else np.where(null, 0.0, values)
-    order = np.argsort(values)
-    merged = (np.diff(values[order]) == 0) & np.diff(words[order], axis=0).any(axis=1)
-    if merged.any():
-        what = "a decimal that float64 cannot tell from another one"
-        way_out = "Round the column to 15 digits, or scale it to 64-bit integers."
-        raise origin.fault(field, int(order[merged.argmax() + 1]), what, way_out)
+    if (
+        field.role not in ("weight", "value")
+        and (is_long := ~_came_from_floats(array, values, words)).any()
+    ):
+        what = (
+            "a decimal with more digits than float64 holds, so that it cannot tell it from others,"
+        )
+        way_out = "Cast it to double, as with --sql, or scale it to 64-bit integers."
+        raise origin.fault(field, int(is_long.argmax()), what, way_out)
     return values
+
+
+def _came_from_floats(decimals: Any, floats: Array, words: Array) -> Array:
+    """Say which decimals are what a writer makes of their floats. Those tie only if the floats do.
+
+    A writer takes a float's shortest text, or its exact value, or multiplies it by the scale.
+    """
+    import pyarrow.compute as pc
+
+    with np.errstate(over="ignore"):
+        scaled = np.rint(floats * 10.0**decimals.type.scale)
+    ways = [
+        (from_numpy(floats).cast(pa.string()), decimals),
+        (from_numpy(floats), decimals),
+        (from_numpy(scaled), decimals.view(_whole_type(decimals.type))),
+    ]
+    is_made = np.asarray(~words.any(axis=1))  # Zeros, and nulls.
+    for made, wanted in ways:
+        if not is_made.all():
+            is_made |= view(pc.equal(made.cast(wanted.type, safe=False), wanted))
+    return is_made
+
+
+def _whole_type(type_: Any) -> Any:
+    return (pa.decimal128 if type_.byte_width == 16 else pa.decimal256)(type_.precision, 0)

@@ -10,7 +10,7 @@ from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.text.spellings import NULL_WORDS, canonical, python_value
+from fastroc.columns.text.spellings import NULL_WORDS, canonical, parse_number, python_value
 from fastroc.errors import InputError
 from fastroc.kernels.groups import number_ids, number_small
 from fastroc.kernels.partition import fetch_rows
@@ -58,7 +58,8 @@ def among(column: Column, labels: Sequence[Any]) -> Array:
     wanted = {canonical(label, textual=column.textual) for label in labels}
     found = np.zeros(len(column.values), bool)
     if column.names is None:
-        for number in (label for label in wanted if isinstance(label, int | float)):
+        numbers = (parse_number(label) if isinstance(label, str) else label for label in wanted)
+        for number in (label for label in numbers if isinstance(label, int | float)):
             with np.errstate(over="ignore"):
                 found |= column.values == number
     elif wanted:
@@ -113,6 +114,8 @@ class ClassList(Learnt):
         self.is_by_position = False  # Whether columns were taken for the classes 0, 1, 2...
         self.is_reordered = False  # Whether their names put them in another order.
         self.has_text_labels = False
+        self.columns: list[str] | None = None  # Each class's column of scores, if it has its own,
+        self.keys: list[str] | None = None  # or else its key in a map or struct of them.
         # The classes that the score columns' names may stand for, as p_cat for cat.
         self._name_readings: list[list[Any]] = []
         self._is_settled = False  # Whether labels have been met that chose among those.
@@ -191,6 +194,9 @@ class ClassList(Learnt):
             self._exact.get(canonical(value), loose.get(canonical(value, textual=textual), -1))
             for value in values
         ]
+        for k, value in enumerate(values):  # 01 is the class 1, where there is no class 01.
+            if found[k] < 0 and isinstance(value, str):
+                found[k] = self._exact.get(parse_number(value), -1)
         return np.array(found, np.int32)
 
     def merge(self, other: Self) -> None:
@@ -214,6 +220,7 @@ class ClassList(Learnt):
             reading for reading in self._name_readings if reading in other._name_readings
         ]
         self.has_text_labels |= other.has_text_labels
+        self.keys = self.keys or other.keys
         if len(self) != len(other):
             raise InputError(
                 f"Some rows have {len(self):,} scores and others {len(other):,}. Every row needs "
@@ -266,7 +273,8 @@ class ClassLabels(Decoder):
         """Return each row's class."""
         numbers, found = distinct(column, MOST_CLASSES + 1)
         for k, value in enumerate(found if self.classes.given is None else ()):
-            if isinstance(canonical(value), float) and (column.textual or column.names is None):
+            number = parse_number(value) if isinstance(value, str) else value
+            if isinstance(canonical(number), float) and (column.textual or column.names is None):
                 way_out = "Is it a column of scores? If these are classes, list them in classes=."
                 what = f"the fraction {quoted(value)}"
                 raise origin.fault(self.field, int((numbers == k).argmax()), what, way_out)

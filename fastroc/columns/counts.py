@@ -11,8 +11,9 @@ class RowCounts(NamedTuple):
     dropped: int = 0  # For a missing or ignored value.
     lost_positives: int = 0  # Of a slice's dropped rows, those that were not negatives.
     unmatched: int = 0  # By a join.
+    unused: int = 0  # Rows of the joined side that matched none.
     filled: int = 0
-    is_repaired: bool = False  # Whether there was a join or a fill. Outputs then show both counts.
+    is_repaired: bool = False  # Whether there was a join or a fill. Outputs then show all three.
 
     @classmethod
     def total(cls, parts: Iterable["RowCounts"]) -> "RowCounts":
@@ -22,8 +23,10 @@ class RowCounts(NamedTuple):
 
     @property
     def repairs(self) -> dict[str, int]:
-        """`unmatched` and `filled` by name, or nothing if there was neither a join nor a fill."""
-        return {"unmatched": self.unmatched, "filled": self.filled} if self.is_repaired else {}
+        """Those three counts by name, or nothing if there was neither a join nor a fill."""
+        if not self.is_repaired:
+            return {}
+        return {"unmatched": self.unmatched, "unused": self.unused, "filled": self.filled}
 
     def to_dict(self) -> dict[str, int]:
         """Return the counts that outputs show."""

@@ -1,7 +1,7 @@
 """What a job asks of its input, and what a reader hands back."""
 
 import enum
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -79,16 +79,13 @@ class Column:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a batch came from, for error messages. `line_of` maps a row to a line of text.
-
-    `doubt` is the warning to give if its text has accents, because their encoding was a guess.
-    """
+    """Where a batch came from, for error messages. `line_of` maps a row to a line of text."""
 
     file: str | None
     start: int = 0
     line_of: Callable[[int], int] | None = None
     kept: Array | None = None
-    doubt: str | None = None
+    has_guessed_encoding: bool = False
     name_of: Callable[[int], str] | None = None  # For rows that have no order, as after a join.
 
     def select(self, keep: Array) -> "Origin":
@@ -124,7 +121,6 @@ class RawBatch:
     origin: Origin
     rows: int
     read: int
-    warning: str | None = None
     repairs: RowCounts = RowCounts()  # noqa: RUF009  It is a tuple.
 
 
@@ -153,6 +149,8 @@ class Reader:
     share = 0.0  # Of the budget, for its `Allowance`.
     is_shared = False  # Whether another process could read it too.
     filtered = False
+    paths: Mapping[str, tuple[str | int, ...]] = {}  # How the column of each name is reached.
+    sources: Sequence[str] = ()  # What tells each of its files from any other, if it reads files.
 
     def opened(self, allowance: Allowance) -> AbstractContextManager[None]:
         """Return the context in which all its parts are read."""

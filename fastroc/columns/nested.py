@@ -51,6 +51,14 @@ def type_at(type_: Any, steps: tuple[str | int, ...], field: Field, source: str)
     return type_
 
 
+def typed_steps(type_: Any, steps: tuple[str | int, ...], field: Field) -> list[str | int]:
+    """Return sound steps with numbers only for positions: the 1 of name[1] may be a map's key."""
+    return [
+        str(step) if element_type(type_at(type_, steps[:k], field, "")) is None else step
+        for k, step in enumerate(steps)
+    ]
+
+
 def checked_type(type_: Any, field: Field, source: str) -> np.dtype[Any] | None:
     """Refuse a type that cannot serve the field. Return its NumPy type if it must be numeric."""
     many = field.kind in (Kind.MATRIX, Kind.SETS)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -57,7 +58,7 @@ class ScoreOrder(NamedTuple):
     def last_flagged(self, threshold: Any) -> Any:
         """Return the greatest key that a threshold flags, or None if it flags no score.
 
-        `threshold` is a Python number, since those compare without rounding. None flags nothing.
+        Floats are compared in their own type, and integers exactly. None flags nothing.
         """
         last = None if threshold is None else self._last_score(threshold)
         return None if last is None else self.keys(np.array([last]))[0]
@@ -69,13 +70,20 @@ class ScoreOrder(NamedTuple):
             return np.zeros(len(scores), bool)
         return np.asarray(scores <= last if self.lower else scores >= last)
 
+    def nearest(self, threshold: Any) -> Any:
+        """Round a threshold to its float type, as NumPy does to compare with one."""
+        if abs(threshold) > sys.float_info.max:  # An integer can be too large for `float`.
+            threshold = math.inf if threshold > 0 else -math.inf
+        with np.errstate(over="ignore"):
+            return self.dtype.type(float(threshold))
+
     def _last_score(self, threshold: Any) -> Any:
-        if not self.lower:
-            return _least_from(threshold, self.dtype)
         if self.dtype.kind == "f":
-            return -_least_from(-threshold, self.dtype)
+            return self.nearest(threshold)
         low, high = _range_of(self.dtype)
-        return None if threshold < low else self.dtype.type(math.floor(min(threshold, high)))
+        if self.lower:
+            return None if threshold < low else self.dtype.type(math.floor(min(threshold, high)))
+        return None if threshold > high else self.dtype.type(math.ceil(max(threshold, low)))
 
 
 def comparator(lower: bool) -> str:
@@ -86,18 +94,6 @@ def comparator(lower: bool) -> str:
 def flag_everything(lower: bool) -> float:
     """Return the threshold that flags every score."""
     return math.inf if lower else -math.inf
-
-
-def _least_from(threshold: Any, dtype: np.dtype[Any]) -> Any:
-    """Return the least value of a type that is at least `threshold`, or None if it has none."""
-    if dtype.kind != "f":
-        low, high = _range_of(dtype)
-        return None if threshold > high else dtype.type(math.ceil(max(threshold, low)))
-    largest = float(np.finfo(dtype).max)
-    if threshold == -math.inf or threshold > largest:
-        return dtype.type(math.inf if threshold > 0 else -math.inf)
-    nearest = dtype.type(float(max(threshold, -largest)))
-    return nearest if float(nearest) >= threshold else np.nextafter(nearest, dtype.type(math.inf))
 
 
 def _range_of(dtype: np.dtype[Any]) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from fastroc.columns.categories import Registry, distinct, number_rows, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.text.spellings import composed, typed
-from fastroc.errors import InputError, warn
+from fastroc.errors import InputError
 
 MOST_SLICES = 10_000
 
@@ -139,7 +139,7 @@ def sorted_keys(keys: Iterable[SliceKey], columns: Sequence[str]) -> list[SliceK
                 f"The {column} has values of several types ({listing(sorted(kinds))}), which "
                 "cannot be matched. Write every part with one type."
             )
-        _warn_of_rounded({key[k] for key in keys if isinstance(key[k], float)}, column)
+        _refuse_rounded({key[k] for key in keys if isinstance(key[k], float)}, column)
     return sorted(keys, key=lambda key: [(v is None, 0 if v is None else v) for v in key])
 
 
@@ -149,12 +149,12 @@ def check_count(count: int) -> None:
         raise _too_many("by column")
 
 
-def _warn_of_rounded(values: set[float], column: str) -> None:
+def _refuse_rounded(values: set[float], column: str) -> None:
     with np.errstate(over="ignore"):
         twins = [v for v in values if v != (short := float(np.float32(v))) and short in values]
     if twins:
-        warn(
-            f"The {column} has {min(twins)} both as float64 and as float32, which makes two "
+        raise InputError(
+            f"The {column} has {min(twins)} both as float64 and as float32, which would make two "
             "slices. Write every part with one type."
         )
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastroc._types import Array
 from fastroc.columns.devices import is_tensor, on_host
-from fastroc.errors import InputError, warn
+from fastroc.errors import InputError
 
 
 def flattened(*given: Any) -> list[Any]:
@@ -33,12 +34,12 @@ def is_image(column: Any) -> bool:
     return len(shape) > 1 and shape[1:] != (1,) and not hasattr(column, "columns")
 
 
-def warn_of_class_axis(label: Any, instead: str) -> None:
-    """Warn before labels that look one-hot are flattened."""
+def refuse_class_axis(label: Any, instead: str) -> None:
+    """Refuse labels that look one-hot, since flattening them would pool every class's scores."""
     if _has_class_axis(label):
-        warn(
-            "The labels look one-hot, and flattening them pools every class's scores. Give one "
-            f"class, as in label[:, 1] and score[:, 1], or use {instead}."
+        raise InputError(
+            f"The labels look one-hot. Give one class, as in label[:, 1] and score[:, 1], or use "
+            f"{instead}. To pool all the elements after all, flatten both first."
         )
 
 
@@ -52,9 +53,13 @@ def _has_class_axis(label: Any) -> bool:
         return False
     for axis in {1, label.ndim - 1}:
         rows = np.moveaxis(np.asarray(label), axis, -1)
-        if rows.size > rows.shape[-1] > 1 and all(
-            (np.count_nonzero(some, axis=-1) == 1).all()
-            for some in (rows[(0,) * (rows.ndim - 2)][:8], rows)
+        if (
+            rows.size
+            and rows.shape[-1] > 1
+            and all(
+                (np.count_nonzero(some, axis=-1) == 1).all()
+                for some in (rows[(0,) * (rows.ndim - 2)][:8], rows)
+            )
         ):
             return True
     return False
@@ -78,6 +83,11 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
             f"The scores have shape {scores.shape}. Put the {classes:,} classes on axis 1, as in "
             f"(N, {classes}) or (B, {classes}, H, W)."
         )
+    if not sets and scores.ndim > 2 and _sums_to_one(scores, -1) and not _sums_to_one(scores, 1):
+        raise InputError(
+            f"The scores have shape {scores.shape} and sum to 1 along their last axis, so the "
+            "classes are there. Move them to axis 1, as with movedim(-1, 1) or numpy.moveaxis."
+        )
     rows = (len(scores), *scores.shape[2:])
     is_lists = sets and scores.ndim == 2 and not hasattr(label, "shape")
     label = label if is_lists else _shaped(label)
@@ -92,6 +102,13 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
             )
     label = _rows(label.reshape(scores.shape)) if is_matrix else _flat(label)
     return [label, _rows(scores), _flat(weight)]
+
+
+def _sums_to_one(scores: Array, axis: int) -> bool:
+    """Judge by the first example."""
+    if scores.dtype.kind != "f" or not scores.size or scores.shape[axis] != scores.shape[1]:
+        return False
+    return bool((abs(scores[:1].sum(axis, np.float64) - 1) < 0.01).all())
 
 
 def _as_array(column: Any) -> Any:

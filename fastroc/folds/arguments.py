@@ -88,12 +88,13 @@ def require_value(needs: Iterable[str]) -> None:
         raise InputError(f"{need} needs what each positive is worth. Add value= (--value).")
 
 
-def check_rows(name: str, given: Any, *, weighted: bool) -> None:
-    """Refuse a `capacity` in rows that must have been meant as a share."""
-    if not weighted and isinstance(given, float) and 0 < given < 1:
+def check_rows(name: str, given: Any, row_weight: float) -> None:
+    """Refuse a `capacity` that must have been meant as a share: it is less than an average row."""
+    if isinstance(given, float) and 0 < given < min(row_weight, 1):
+        unit = "rows" if row_weight == 1 else "weight"
         raise InputError(
-            f"{name} counts rows, so {given:g} would flag none. For a share of the rows, write "
-            f"'{float(100 * as_written(given)):g}%'."
+            f"{name} counts {unit}, so {given:g} is less than one row. For a share of the rows, "
+            f"write '{float(100 * as_written(given)):g}%'."
         )
 
 
@@ -118,10 +119,10 @@ class Limits:
             object.__setattr__(
                 self, "level", float(real("level", self.level, span, lambda v: 0.5 <= v < 1))
             )
-            if given.keys() - {"max_fpr", "min_tpr"}:
+            if "max_flagged" in given:
                 raise InputError(
-                    "level= (--level) guarantees max_fpr and min_tpr, and no other limit. Leave "
-                    "one or the other out."
+                    "level= (--level) guarantees max_fpr, min_tpr and min_precision, but not "
+                    "max_flagged. Leave one or the other out."
                 )
 
     @classmethod
@@ -132,16 +133,16 @@ class Limits:
             raise InputError(f"Unknown limit {quoted(name)}. The limits are {listing(known)}.")
         limits = cls(**given)
         if limits.level is not None and not limits.given():
-            raise InputError("level= (--level) guarantees a limit. Give max_fpr or min_tpr too.")
+            raise InputError("level= (--level) guarantees a limit. Give one, such as max_fpr.")
         return limits
 
     def among(self, models: int) -> "Limits":
         """Return the limits for a choice among so many models."""
         return replace(self, claims=models * len(self.given()))
 
-    def check(self, *, weighted: bool) -> None:
+    def check(self, row_weight: float) -> None:
         """Refuse a number of rows that must have been meant as a share."""
-        check_rows("max_flagged (--max-flagged)", self.max_flagged, weighted=weighted)
+        check_rows("max_flagged (--max-flagged)", self.max_flagged, row_weight)
 
     def given(self) -> dict[str, Any]:
         """Return the limits that are set."""

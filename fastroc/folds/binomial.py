@@ -1,30 +1,66 @@
-"""Exact bounds on a share of rows (Clopper and Pearson 1934). Counts need not be whole.
+"""Bounds on a share of rows (Clopper and Pearson 1934), which may be weighted.
 
 SciPy takes a fifth of a second to import, so it waits until a bound is asked for.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
-_WEIGHT_PRECISION = 1e-4  # Of a row, where hits need not be whole.
-_LOGITS = (-700.0, 40.0)  # Those of all the shares that a float can tell from 0 and 1.
+import numpy as np
+
+_WIDEST_LOGIT = 700.0  # Beyond it, a float cannot tell a share from 0.
 _LOGIT_PRECISION = 1e-12
 
 
-def bounds(hits: float, misses: float, tail: float) -> tuple[float, float]:
-    """Return the least and the greatest share that leave such a sample a chance of `tail`."""
-    # SciPy's own inverses are far off at some counts, such as 1,000 hits in a billion rows.
+class Side(NamedTuple):
+    """The rows that count towards a share, or against it: Σw and Σw², as numbers or arrays.
+
+    `heaviest` is the greatest weight that a row of their class has.
+    """
+
+    mass: Any
+    squares: Any
+    heaviest: float = 1.0
+
+    def clustered(self, design_effect: float) -> "Side":
+        """Return it as if its rows came in lumps of this many."""
+        return Side(self.mass, self.squares * design_effect, self.heaviest * design_effect)
+
+
+def chance_of_so_few(hits: Side, misses: Side, logit: float) -> Any:
+    """Return the chance of at most these hits, if the true share has this logit.
+
+    As Fay and Feuer (1997) do, one more hit of the greatest weight is allowed for, and each side is
+    taken for a gamma variable with its own mean and variance. With unit weights that is exact.
+    """
     from scipy.special import betainc, betaincc, expit
 
-    def is_too_low(logit: float) -> bool:
-        return bool(betainc(hits, misses + 1, expit(logit)) < tail)
+    hit_mass = hits.mass + hits.heaviest
+    with np.errstate(all="ignore"):
+        hit_scale = np.divide(hits.squares + hits.heaviest**2, hit_mass)
+        miss_scale = np.divide(misses.squares, misses.mass)
+        a, b = hit_mass / hit_scale, misses.mass / miss_scale
+        scaled = logit + np.log(miss_scale / hit_scale)
+    # A share near 1 keeps its digits only as a complement.
+    chance = np.where(scaled < 0, betaincc(a, b, expit(scaled)), betainc(b, a, expit(-scaled)))
+    return np.nan_to_num(chance, nan=1.0)  # Without misses, any share is possible.
 
-    def is_not_too_high(logit: float) -> bool:
-        return not betaincc(hits + 1, misses, expit(logit)) < tail
 
-    low = expit(_last(is_too_low, *_LOGITS, _LOGIT_PRECISION)) if hits > 0 else 0.0
-    high = expit(_last(is_not_too_high, *_LOGITS, _LOGIT_PRECISION)) if misses > 0 else 1.0
-    return float(low), float(high)
+def bounds(hits: Side, misses: Side, tail: float) -> tuple[float, float]:
+    """Return the least and the greatest share that leave such a sample a chance of `tail`."""
+    # SciPy's own inverses are far off at some counts, such as 1,000 hits in a billion rows.
+    from scipy.special import expit
+
+    def greatest_logit(counted: Side, rest: Side) -> float:
+        def is_possible(logit: float) -> bool:
+            return bool(chance_of_so_few(counted, rest, logit) >= tail)
+
+        if not rest.mass:
+            return math.inf
+        return _last(is_possible, -_WIDEST_LOGIT, _WIDEST_LOGIT, _LOGIT_PRECISION)
+
+    return float(expit(-greatest_logit(misses, hits))), float(expit(greatest_logit(hits, misses)))
 
 
 def unseen(rows: float, tail: float) -> float:
@@ -39,20 +75,18 @@ def rows_needed(share: float, tail: float) -> float:
     return math.log(tail) / math.log1p(-share) if share < 1 else 0.0
 
 
-def most_hits(rows: float, share: float, tail: float, *, whole: bool) -> float:
+def most_hits(rows: float, share: float, tail: float) -> int:
     """Return the most hits whose upper bound is at most `share`. None at all must be few enough."""
     from scipy.special import betaincc
 
     if share >= 1:
-        return rows
+        return int(rows)
 
-    def is_few(hits: float) -> bool:
-        hits = math.floor(hits) if whole else hits
+    def is_few(number: float) -> bool:
+        hits = math.floor(number)
         return hits < rows and bool(betaincc(hits + 1, rows - hits, share) <= tail)
 
-    if whole:
-        return math.floor(_last(is_few, 0, rows, 0.5))
-    return _last(is_few, 0, rows, _WEIGHT_PRECISION)
+    return math.floor(_last(is_few, 0, rows, 0.5))
 
 
 def _last(holds: Callable[[float], bool], low: float, high: float, precision: float) -> float:

@@ -10,7 +10,7 @@ from fastroc.folds import evidence
 from fastroc.folds import steps as cutting
 from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.intervals import Interval
-from fastroc.folds.replicates import Measured
+from fastroc.folds.replicates import Curves, Measured
 from fastroc.folds.steps import Steps
 from fastroc.runtime.threads import check_interrupt, parallel_map
 from fastroc.tally.tally import Tally
@@ -22,43 +22,49 @@ _SCOUTS = 64
 def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed: int) -> Interval:
     """Return a metric's percentile interval."""
     estimate = metric.value(tally)
-    is_futile = (
-        math.isnan(estimate) or metric.not_redrawn or evidence.unresolved(tally, metric, level)
-    )
-    values = np.empty(0) if is_futile else _values(tally, metric, estimate, count, seed)
-    defined = values[~np.isnan(values)]
+    if math.isnan(estimate) or metric.not_redrawn or evidence.unresolved(tally, metric, level):
+        return Interval(estimate, math.nan, math.nan, math.nan, level, 0, count)
+    values, _, lows = _replicates(tally, metric, estimate, count, seed)
+    defined, tail = values[~np.isnan(values)], (1 - level) / 2
     low = high = error = math.nan
     if len(defined) > 1:
-        low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2]).tolist()
+        low, high = np.quantile(defined, [tail, 1 - tail]).tolist()
         error = float(defined.std(ddof=1))
+        if lows is not None:
+            low = min(low, float(np.quantile(np.fmax(lows, 0), tail)))
+        if metric.never_below and metric.never_below.interval:
+            low = metric.never_below.interval(tally, level).low
     interval = Interval(estimate, low, high, error, level, len(defined), count - len(defined))
     return evidence.never_certain(tally, metric, interval)
 
 
-def _values(tally: Tally, metric: CurveMetric, estimate: float, count: int, seed: int) -> Array:
-    draw = functools.partial(_replicated, tally, metric, seed)
+def _replicates(
+    tally: Tally, metric: CurveMetric, estimate: float, count: int, seed: int
+) -> Measured:
+    draw = functools.partial(_redrawn, tally, metric, seed)
     if metric.threshold is not None:
-        key = tally.order.last_flagged(metric.threshold)
-        return draw(cutting.either_side(tally, key), count).values
-    steps = cutting.coarse(tally)
+        return draw(cutting.either_side(tally, tally.order.last_flagged(metric.threshold)), count)
+    steps = cutting.with_runs_joined(cutting.coarse(tally))
     if tally.offsets[-1] <= cutting.EVERY_SCORE:
-        return draw(steps, count).values
-    (undrawn,), point = _measured(tally, metric, steps.keys, steps.mass[None])
+        return draw(steps, count)
+    (undrawn,), point, _ = measured(tally, metric, steps.keys, Curves.of(steps.mass[None]))
     if point is None:  # An area: coarse steps move it, but all its replicates alike.
         values = draw(steps, count).values
         most = 1 if np.fmax.reduce(values, initial=estimate) <= 1 else np.inf  # A share stays one.
-        moved: Array = np.clip(values + (estimate - undrawn), min(np.fmin.reduce(values), 0), most)
-        return moved
+        return Measured(
+            np.clip(values + (estimate - undrawn), min(np.fmin.reduce(values), 0), most)
+        )
+
     # A few replicates show where the best threshold falls. That stretch is then cut finely.
-    scouted, points = draw(steps, _SCOUTS)
+    scouted, points, _ = draw(steps, _SCOUTS)
     assert points is not None
     points = np.append(points[~np.isnan(scouted)], point)
     margin = 2 + int(np.ptp(points)) // 2
-    steps = cutting.close_up(tally, max(points.min() - margin, 0), points.max() + margin)
-    return draw(steps, count).values
+    steps = cutting.close_up(tally, steps, max(points.min() - margin, 0), points.max() + margin)
+    return draw(cutting.with_runs_joined(steps), count)
 
 
-def _replicated(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: int) -> Measured:
+def _redrawn(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: int) -> Measured:
     """Redraw a mass W with squares Q as (Q / W) · Poisson(W² / Q)."""
     worth = tally.values if metric.by_value else None
     keys, mass, squares = steps if worth is None else cutting.by_value(steps, worth)
@@ -68,25 +74,25 @@ def _replicated(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, coun
     if tally.weighted or worth:  # The order of summing weights must not choose the sampler.
         means = means.astype(np.float32)
         scales = np.divide(mass, means, out=scales, where=means > 0)
-    size = max(_DRAWS_AT_ONCE // len(keys), 1)
+    size, sample = max(_DRAWS_AT_ONCE // len(keys), 1), Curves.of(mass[None])
 
     def some(start: int) -> Measured:
         check_interrupt()
         # Unlike a Generator, a RandomState draws the same in every version of NumPy.
         random = np.random.RandomState(np.random.PCG64([seed, start]))
         drawn = random.poisson(means, (min(size, count - start), *means.shape)) * scales
-        return _measured(tally, metric, keys, drawn)
+        return measured(tally, metric, keys, Curves.of(drawn, sample))
 
     threads = tally.job.threads if metric.replicated or len(keys) > 1000 else 1
-    values, points = zip(*parallel_map(some, range(0, count, size), threads), strict=True)
-    return Measured(np.concatenate(values), None if points[0] is None else np.concatenate(points))
+    values, *others = zip(*parallel_map(some, range(0, count, size), threads), strict=True)
+    joined = (None if parts[0] is None else np.concatenate(parts) for parts in others)
+    return Measured(np.concatenate(values), *joined)
 
 
-def _measured(tally: Tally, metric: CurveMetric, keys: Array, masses: Array) -> Measured:
-    """Measure curves that have these masses, by curve, class and step."""
+def measured(tally: Tally, metric: CurveMetric, keys: Array, curves: Curves) -> Measured:
+    """Measure curves like a tally's, whose steps end at these keys."""
     if metric.replicated is not None:
-        running = np.zeros((2, len(masses), len(keys) + 1))
-        np.cumsum(masses.swapaxes(0, 1), axis=2, out=running[:, :, 1:])
         with np.errstate(all="ignore"):
-            return metric.replicated(*running)
+            return metric.replicated(curves)
+    masses = (np.diff(pair) for pair in zip(curves.tp, curves.fp, strict=True))
     return Measured(np.array([metric.value(cutting.made_of(keys, mass, tally)) for mass in masses]))

@@ -69,10 +69,13 @@ class CurveMetric:
     is_ratio: bool = False  # Whether 1 is best, and both sides of it are worse.
     by_value: bool = False  # Whether the positives count by what they are worth.
     caveat: Need | None = None  # What a user should know of its value, after "metric of model".
+    # Why a high value may pass a gate that it should not.
+    flatters: Need = nothing
 
     # Its interval comes from this formula, or else from a bootstrap.
     interval: Callable[[Tally, float], Interval] | None = None
     replicated: Callable[..., Measured] | None = None  # The fold of many curves, for speed.
+    never_below: "CurveMetric | None" = None  # A metric whose lower end serves as its own.
     not_redrawn: str | None = None  # Why it has no bootstrap, if it has none.
 
     # A metric at a rate needs enough rows of one class (0 for positives) to show a share of it.

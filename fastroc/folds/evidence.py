@@ -10,7 +10,7 @@ from fastroc.folds import binomial
 from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.intervals import Interval
 from fastroc.folds.steps import made_of
-from fastroc.tally.tally import Tally, effective_rows
+from fastroc.tally.tally import Tally, effective_rows, heaviest_rows
 
 _CLASSES = ("positives", "negatives")
 
@@ -63,6 +63,8 @@ def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Inte
     hopeless = np.array([[[0, 0, 1, 0], [0, 1, 0, 0]]])
     values = sign * _values(tally, metric, np.concatenate([flawed, flawed[..., ::-1], hopeless]))
     worse, better = sorted([sign * interval.low, sign * interval.high])
+    if caught is not tally:  # Amounts are skewed: one more, as large as any, may have been missed.
+        worse *= caught.positives / (caught.positives + heaviest_rows(caught)[0])
     worse = np.fmin.reduce([worse, *values[:2]])
     if sign * interval.estimate >= values[4]:  # Else this metric has its worst value elsewhere.
         better = np.fmax.reduce([better, *values[2:4]])

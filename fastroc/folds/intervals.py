@@ -11,11 +11,12 @@ import numpy as np
 from fastroc import _text
 from fastroc._types import Array
 from fastroc.folds import areas, binomial
+from fastroc.folds.binomial import Side
 from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.folds.thresholds import Split
 from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations
 from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally, class_rows, effective_rows, effective_sample_size
+from fastroc.tally.tally import Tally, class_rows, effective_rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +53,16 @@ def normal_interval(estimate: float, variance: float, level: float, least: float
     )
 
 
+def logit_interval(estimate: float, variance: float, level: float) -> Interval:
+    """Return the interval of a share, which is symmetric on the logit scale."""
+    plain = normal_interval(estimate, variance, level, 0.0)
+    if not (0 < estimate < 1 and plain.std_error > 0):
+        return plain
+    stretch = math.exp(min(_quantile(level) * plain.std_error / (estimate * (1 - estimate)), 700))
+    low, high = (estimate / (estimate + (1 - estimate) * s) for s in (stretch, 1 / stretch))
+    return replace(plain, low=low, high=high)
+
+
 def small_sample_factor(units: float) -> float:
     """Return n / (n - 1), which is undefined for a single unit."""
     return units / (units - 1) if units > 1 else math.nan
@@ -68,31 +79,37 @@ def delong(tally: Tally, level: float) -> Interval:
         small_sample_factor(rows) * (math.fsum(part[k] for part in parts) / total / total)
         for k, (rows, total) in enumerate(zip(class_rows(tally), totals, strict=True))
     )
-    interval = normal_interval(auc, variance, level, 0.0)
-    if math.isnan(variance):
-        return interval
-    # Rows that were never drawn may rank the other way, even if the classes do not overlap here.
-    unseen = binomial.unseen(min(effective_rows(tally)), (1 - level) / 2)
-    return replace(interval, low=min(interval.low, 1 - unseen), high=max(interval.high, unseen))
+    return never_separated(logit_interval(auc, variance, level), min(effective_rows(tally)))
 
 
-def share_interval(metric: MatrixMetric, split: Split, level: float) -> Interval:
-    """Return Clopper and Pearson's interval."""
+def never_separated(auc: Interval, units: float) -> Interval:
+    """Widen an AUC's interval, since rows that were never drawn may rank the other way."""
+    if math.isnan(auc.low):
+        return auc
+    unseen = binomial.unseen(units, (1 - auc.level) / 2)
+    return replace(auc, low=min(auc.low, 1 - unseen), high=max(auc.high, unseen))
+
+
+def share_interval(
+    metric: MatrixMetric, split: Split, level: float, design_effect: float = 1.0
+) -> Interval:
+    """Return Clopper and Pearson's interval. Clusters multiply the variance by a design effect."""
     assert metric.share is not None
-    cells, squares = split.value if metric.by_value and split.value else split[:2]
-    if metric.by_value and not split.value:
+    if (counted := split.value if metric.by_value else split) is None:
         return Interval(math.nan, math.nan, math.nan, math.nan, level)
-    estimate, (hits, misses) = (
-        metric.value(*cells),
-        (sum(cells[k] for k in s) for s in metric.share),
-    )
-    rows = mass = hits + misses
-    if squares is not None:
-        rows = effective_sample_size(mass, sum(squares[k] for side in metric.share for k in side))
-    if not rows > 0:
+    estimate = metric.value(*counted.cells)
+    hits, misses = (counted.side(cells).clustered(design_effect) for cells in metric.share)
+    if not hits.squares + misses.squares > 0:
         return Interval(estimate, math.nan, math.nan, math.nan, level)
-    low, high = binomial.bounds(hits * (rows / mass), misses * (rows / mass), (1 - level) / 2)
-    return Interval(estimate, low, high, math.sqrt(estimate * (1 - estimate) / rows), level)
+    low, high = binomial.bounds(hits, misses, (1 - level) / 2)
+    return Interval(estimate, low, high, math.sqrt(share_variance(hits, misses)), level)
+
+
+def share_variance(hits: Side, misses: Side) -> float:
+    """Return the variance of a share, by the delta method."""
+    mass = hits.mass + misses.mass
+    spread = (misses.mass / mass) ** 2 * hits.squares + (hits.mass / mass) ** 2 * misses.squares
+    return float(spread / mass / mass)
 
 
 def gini_interval(tally: Tally, level: float) -> Interval:
@@ -113,12 +130,7 @@ def precision_interval(tally: Tally, level: float) -> Interval:
     variance = (
         small_sample_factor(class_rows(tally)[0]) * spread / tally.positives / tally.positives
     )
-    plain = normal_interval(estimate, variance, level, 0.0)
-    if not (0 < estimate < 1 and plain.std_error > 0):
-        return plain
-    stretch = math.exp(min(_quantile(level) * plain.std_error / (estimate * (1 - estimate)), 700))
-    low, high = (estimate / (estimate + (1 - estimate) * s) for s in (stretch, 1 / stretch))
-    return replace(plain, low=low, high=high)
+    return logit_interval(estimate, variance, level)
 
 
 def _quantile(level: float) -> float:

@@ -40,14 +40,14 @@ def _best(name: str, metric: str, limit: str | None = None, **more: Any) -> Curv
     def limits(*rate: float) -> dict[str, Any]:
         return {limit: rate[0]} if limit else {}
 
-    return CurveMetric(
+    record = CurveMetric(
         name,
         lambda tally, *rate: thresholds.best_value(tally, metric, **limits(*rate)),
-        replicated=lambda tp, fp, *rate: replicates.best_value(tp, fp, metric, **limits(*rate)),
+        replicated=lambda curves, *rate: replicates.best_value(curves, metric, **limits(*rate)),
         lower_is_better=goal.lower_is_better,
         by_value=bool(goal.by_value),
-        **more,
     )
+    return replace(record, **more)
 
 
 def _of_probabilities(
@@ -83,16 +83,23 @@ def _of_positives(rate: float) -> tuple[int, float]:
     return 0, min(rate, 1 - rate)
 
 
+def _is_reversed(tally: Tally) -> str | None:
+    if thresholds.best_value(tally, "youden") < thresholds.ks(tally):
+        return "the classes are furthest apart the wrong way round; check --positive and --lower"
+    return None
+
+
+_AUC = CurveMetric("auc", areas.auc, interval=intervals.delong, replicated=replicates.auc)
 _METRICS = (
-    CurveMetric("auc", areas.auc, interval=intervals.delong, replicated=replicates.auc),
+    _AUC,
     CurveMetric(
         "average_precision", areas.average_precision, positives, interval=_precision_interval
     ),
-    CurveMetric("hull_auc", hull.hull_auc),
+    CurveMetric("hull_auc", hull.hull_auc, never_below=_AUC),
     CurveMetric("gini", lambda tally: 2 * areas.auc(tally) - 1, interval=intervals.gini_interval),
-    CurveMetric("ks", thresholds.ks, replicated=replicates.ks),
+    CurveMetric("ks", thresholds.ks, replicated=replicates.ks, flatters=_is_reversed),
     CurveMetric("eer", areas.eer, lower_is_better=True, replicated=replicates.eer),
-    _best("max_f1", "f1", needs=positives),
+    _best("max_f1", "f1", needs=positives, replicated=replicates.max_f1),
     CurveMetric(
         "partial_auc@fpr",
         partial(areas.partial_auc, min_tpr=None),
@@ -111,9 +118,17 @@ _METRICS = (
         "recall",
         "min_precision",
         needs=positives,
+        replicated=replicates.recall_at_precision,
         at_rate=lambda rate: (0, 1 - rate),
     ),
-    _best("precision@recall", "precision", "min_tpr", needs=positives, at_rate=_of_positives),
+    _best(
+        "precision@recall",
+        "precision",
+        "min_tpr",
+        needs=positives,
+        replicated=replicates.precision_at_recall,
+        at_rate=_of_positives,
+    ),
     _best("fpr@recall", "fpr", "min_tpr", at_rate=_of_positives),
     _best("specificity@recall", "specificity", "min_tpr", at_rate=_of_positives),
     _best("fnr@fpr", "fnr", "max_fpr", at_rate=_of_negatives),
@@ -189,7 +204,7 @@ def _at_rate(name: str, found: CurveMetric, rate: float) -> CurveMetric:
         found,
         name=name,
         fold=lambda tally: found.fold(tally, rate),
-        replicated=many and (lambda tp, fp: many(tp, fp, rate)),
+        replicated=many and (lambda curves: many(curves, rate)),
         resolves=found.at_rate and found.at_rate(rate),
         caveat=lambda tally: evidence.under_one_row(tally, record),
     )
@@ -216,7 +231,7 @@ def _at_threshold(name: str, metric: MatrixMetric, threshold: float) -> CurveMet
 
 def _at_top(name: str, metric: MatrixMetric, flagged: float | str) -> CurveMetric:
     def needs(tally: Tally) -> str | None:
-        check_rows(f"The top in {quoted(name)}", flagged, weighted=tally.weighted)
+        check_rows(f"The top in {quoted(name)}", flagged, 0 if tally.weighted else 1)
         return too_few(tally, flagged) or (values(tally) if metric.by_value else None)
 
     jointly = "rows and their value cannot be redrawn together; use @fpr= or @threshold="
@@ -224,7 +239,7 @@ def _at_top(name: str, metric: MatrixMetric, flagged: float | str) -> CurveMetri
         name,
         lambda tally: top.value_at(tally, metric, flagged),
         needs=needs,
-        replicated=lambda tp, fp: replicates.at_top(tp, fp, metric, flagged),
+        replicated=lambda curves: replicates.at_top(curves, metric, flagged),
         lower_is_better=metric.lower_is_better,
         otherwise="that top is every row",
         not_redrawn=jointly if metric.by_value else None,

@@ -43,9 +43,6 @@ class Objective:
     weighted: bool
     swapped: bool = False
 
-    def __post_init__(self) -> None:
-        self.limits.check(weighted=self.weighted)
-
     def merit(self, tp: Array, fp: Array, flagged: Array | None = None, value: Any = None) -> Array:
         """Return the metric, higher being better: -inf outside the limits, NaN if undefined."""
         positives, negatives = self.totals

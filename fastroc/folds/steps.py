@@ -32,20 +32,18 @@ class Steps(NamedTuple):
 @remembered
 def coarse(tally: Tally) -> Steps:
     """Return steps that each have at most 1/64 of a class's mass beyond them, on either side."""
-    if tally.offsets[-1] <= EVERY_SCORE:
-        return _joined(tally, None)
-    return _joined(tally, _levels(tally))
+    return _cut_at(tally, None if tally.offsets[-1] <= EVERY_SCORE else _levels(tally))
 
 
-def close_up(tally: Tally, first: int, end: int) -> Steps:
-    """Return the coarse steps, with those from `first` to before `end` cut finely."""
-    mass, levels = coarse(tally).mass, []
+def close_up(tally: Tally, steps: Steps, first: int, end: int) -> Steps:
+    """Return the coarse steps, but cut finely where `steps` go from `first` to before `end`."""
+    mass, levels = steps.mass, []
     for masses, outer, rows in zip(mass, _levels(tally), class_rows(tally), strict=True):
         lo, hi = masses[:first].sum(), masses[:end].sum()
         gap = max((hi - lo) / _CLOSE_UP, masses.sum() / max(rows, 1))
         inner = lo + gap * (np.arange(round((hi - lo) / gap) if gap else 0) + _OFF_GRID)
         levels.append(np.concatenate([outer[outer < lo], inner, outer[outer > hi]]))
-    return _joined(tally, levels)
+    return _cut_at(tally, levels)
 
 
 def either_side(tally: Tally, key: int | None) -> Steps:
@@ -98,9 +96,13 @@ def _levels(tally: Tally) -> list[Array]:
     return levels
 
 
-def _joined(tally: Tally, levels: list[Array] | None) -> Steps:
-    """No metric tells one run of negatives from another, so they are drawn as one."""
-    keys, mass, squares = _summed(tally, tally.fold(functools.partial(_slab_steps, levels)))
+def _cut_at(tally: Tally, levels: list[Array] | None) -> Steps:
+    return _summed(tally, tally.fold(functools.partial(_slab_steps, levels)))
+
+
+def with_runs_joined(steps: Steps) -> Steps:
+    """Make one step of each run of negatives, which a ranking cannot tell apart."""
+    keys, mass, squares = steps
     has_positives = mass[0] > 0
     starts = np.flatnonzero(np.append(True, has_positives[1:] | has_positives[:-1]))
     ends = np.append(starts[1:], len(keys)) - 1

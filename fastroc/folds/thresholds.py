@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc.folds.arguments import Limits
+from fastroc.folds.binomial import Side
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.search import best_point
 from fastroc.folds.steps import sides
 from fastroc.tally.slab import Points
-from fastroc.tally.tally import Tally, rest_of, slab_squares
+from fastroc.tally.tally import Tally, heaviest_rows, rest_of, slab_squares
 
 Cells = tuple[Any, Any, Any, Any]
 
@@ -21,16 +22,26 @@ Cells = tuple[Any, Any, Any, Any]
 class Split(NamedTuple):
     """A point's (tp, fp, fn, tn), and Σw² in each of them unless they count rows.
 
-    With `value=`, it has those two for the positives' value as well.
+    With `value=`, it has a split of the positives' value as well.
     """
 
     cells: Cells
     squares: tuple[float, ...] | None
-    value: tuple[Cells, tuple[float, ...]] | None = None
+    value: "Split | None" = None
+    heaviest: tuple[float, float] = (1.0, 1.0)  # The greatest weight of a row of each class.
 
     def measure(self, metric: MatrixMetric) -> float:
         """Return a metric of it."""
-        return metric.value(*metric.cells(self.cells, self.value and self.value[0]))
+        return metric.value(*metric.cells(self.cells, self.value and self.value.cells))
+
+    def side(self, cells: Sequence[int]) -> Side:
+        """Return the rows in some of its cells, which are given by number."""
+        squares = self.squares or self.cells
+        return Side(
+            sum(self.cells[k] for k in cells),
+            sum(squares[k] for k in cells),
+            max(self.heaviest[k % 2] for k in cells),
+        )
 
     def at_end(self, *, flags_all: bool) -> "Split":
         """Return the split of the same rows that flags all of them, or none."""
@@ -40,8 +51,24 @@ class Split(NamedTuple):
             totals, zeros = (tp + fn, fp + tn), (0 * tp, 0 * fp)  # Zeros of the same type.
             return totals + zeros if flags_all else zeros + totals
 
-        value = self.value and (moved(self.value[0]), moved(self.value[1]))
-        return Split(moved(self.cells), self.squares and moved(self.squares), value)
+        value = self.value and self.value.at_end(flags_all=flags_all)
+        return Split(moved(self.cells), self.squares and moved(self.squares), value, self.heaviest)
+
+
+def summed_splits(parts: Sequence[Split], shares: Sequence[float] | None = None) -> Split:
+    """Add splits up, or these shares of them."""
+
+    def total(sums: Sequence[Any]) -> Any:
+        pairs = list(zip(shares or [1] * len(parts), sums, strict=True))
+        return tuple(sum(share * cells[k] for share, cells in pairs) for k in range(4))
+
+    squares = value = None
+    if any(part.squares for part in parts):
+        squares = total([part.squares or part.cells for part in parts])
+    if len(values := [part.value for part in parts if part.value]) == len(parts):
+        value = summed_splits(values, shares)
+    heaviest = max(part.heaviest[0] for part in parts), max(part.heaviest[1] for part in parts)
+    return Split(total([part.cells for part in parts]), squares, value, heaviest)
 
 
 def cells(tally: Tally, tp: float, fp: float) -> Cells:
@@ -87,19 +114,19 @@ def splits(tally: Tally, keys: Sequence[Any], tp: Sequence[Any], fp: Sequence[An
     if not tally.weighted:
         return [Split(point, None, value) for point, value in zip(found, values, strict=True)]
     done, totals = [], np.array([tally.positives, tally.negatives])
-    for point, (summed, squares), value in zip(found, _summed(tally, keys), values, strict=True):
-        fn, tn = rest_of(totals, np.array(point[2:]), np.array(summed[2:])).tolist()
-        done.append(Split((point[0], point[1], fn, tn), squares, value))
+    for point, summed, value in zip(found, _summed(tally, keys), values, strict=True):
+        fn, tn = rest_of(totals, np.array(point[2:]), np.array(summed.cells[2:])).tolist()
+        done.append(summed._replace(cells=(point[0], point[1], fn, tn), value=value))
     return done
 
 
-def values_at(tally: Tally, keys: Sequence[Any]) -> list[Any]:
+def values_at(tally: Tally, keys: Sequence[Any]) -> list[Split]:
     """Return the `value` of the splits at some keys, which are as in `splits`."""
     assert tally.values is not None
     return _summed(tally.values, keys)
 
 
-def _summed(tally: Tally, keys: Sequence[Any]) -> list[Any]:
+def _summed(tally: Tally, keys: Sequence[Any]) -> list[Split]:
     """Return Σw and Σw² in the cells of a weighted tally, at each key."""
     squares = slab_squares(tally).sum(0).tolist()
     flagging_none = []
@@ -107,7 +134,11 @@ def _summed(tally: Tally, keys: Sequence[Any]) -> list[Any]:
         flagging_none = [((0.0, 0.0, tally.positives, tally.negatives), (0.0, 0.0, *squares))]
     real_keys = np.array(keys[len(flagging_none) :], tally.order.key_type)
     found = sides(tally, real_keys).transpose(2, 0, 1).tolist()
-    return flagging_none + [(tuple(sums), tuple(squared)) for sums, squared in found]
+    heaviest = heaviest_rows(tally)
+    return [
+        Split(tuple(sums), tuple(squared), None, heaviest)
+        for sums, squared in flagging_none + found
+    ]
 
 
 def best_value(tally: Tally, name: str, *, swapped: bool = False, **limits: Any) -> float:

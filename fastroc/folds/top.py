@@ -44,7 +44,9 @@ def value_at(tally: Tally, metric: MatrixMetric, top: Any) -> float:
     value = None
     if metric.by_value and tally.values is not None:
         above, through = thresholds.values_at(tally, [key - 1 if key else None, key])
-        value = [a + float(share) * (b - a) for a, b in zip(above[0], through[0], strict=True)]
+        value = [
+            a + float(share) * (b - a) for a, b in zip(above.cells, through.cells, strict=True)
+        ]
     return metric.value(*metric.cells((tp, fp, positives - tp, negatives - fp), value))
 
 

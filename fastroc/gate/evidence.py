@@ -29,6 +29,11 @@ class Evidence(NamedTuple):
         baseline = [] if self.baseline is None else [self.baseline]
         return [self.curve, *baseline, *self.rule_curves.values()]
 
+    @property
+    def positives(self) -> int:
+        """The most positive rows that it has had: a slice that has shrunk is not a small one."""
+        return max(map(possible_positives, self.curves))
+
 
 class Roles(NamedTuple):
     """Some curves, and which of their models plays each role in a gate."""
@@ -56,8 +61,8 @@ def gather(
         require_comparable(whole, earlier[()])
     for key, before in earlier.items():
         if key not in found:  # A slice that has vanished is an outage, and must not pass unseen.
-            counts = RowCounts(lost_positives=possible_positives(before))
-            gone = Curve(whole.tally.emptied(), whole.name, whole.positive, counts, before.scope)
+            empty = whole.tally.emptied()
+            gone = Curve(empty, whole.name, whole.positive, RowCounts(), before.scope)
             found[key] = Evidence(gone, before, None, rule, dict.fromkeys(roles.rule_models, gone))
     return found
 

@@ -10,7 +10,6 @@ from fastroc.gate.requirements import COUNTS, Requirement
 from fastroc.gate.verdict import Check, Skipped, Verdict
 from fastroc.results.base import slice_values
 from fastroc.results.measuring import warn_of_caveats
-from fastroc.results.ranking import is_small, possible_positives
 from fastroc.tally.tally import run_where_stored
 
 
@@ -21,22 +20,32 @@ def judge(
     level: float,
     min_positives: int,
 ) -> Verdict:
-    """Judge all the rows, whose key is (), and each slice that has enough positives."""
-    judged, skipped = {}, []
-    for key, evidence in parts.items():
-        if key and is_small(evidence.curve, min_positives):
-            skipped.append(Skipped(slice_values(by, key), possible_positives(evidence.curve)))
-        else:
-            judged[key] = evidence
+    """Judge all the rows, whose key is (), and each slice.
+
+    A slice with too few positives is spared the requirements that need them.
+    """
+    positives = {key: evidence.positives for key, evidence in parts.items() if key}
+    small = [key for key, count in positives.items() if count < min_positives]
+    for_slices = [one for one in requirements if one.is_for_slices]
+    for_small = [one for one in for_slices if not one.needs_positives]
+    asked = dict.fromkeys(parts, for_slices) | dict.fromkeys(small, for_small)
+    asked[()] = list(requirements)
     calls = [
-        partial(_checks, slice_values(by, key), evidence, requirements, level)
-        for key, evidence in judged.items()
+        partial(_checks, slice_values(by, key), evidence, asked[key], level)
+        for key, evidence in parts.items()
     ]
-    needs = [[curve.tally for curve in evidence.curves] for evidence in judged.values()]
+    needs = [[curve.tally for curve in evidence.curves] for evidence in parts.values()]
     checks = [check for found in run_where_stored(calls, needs) for check in found]
 
+    skipped = []
+    if len(for_small) < len(for_slices):
+        skipped = [Skipped(slice_values(by, key), positives[key]) for key in small]
+    if skipped and len(skipped) == len(positives):
+        text = f"some slice has {min_positives:,} positives"
+        checks.append(Check(text, {}, max(positives.values()), passed=False, undefined=None))
+
     of_curves = [one for one in requirements if one.metric not in COUNTS and not one.of_rule]
-    curves = [evidence.curve for evidence in judged.values()]
+    curves = [evidence.curve for key, evidence in parts.items() if asked[key] is not for_small]
     warn_of_caveats(curves, dict.fromkeys(one.metric for one in of_curves))
     if (baseline := parts[()].baseline) is not None:
         warn_of_caveats([baseline], dict.fromkeys(one.metric for one in of_curves if one.delta))

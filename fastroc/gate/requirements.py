@@ -11,7 +11,8 @@ from fastroc.errors import InputError
 from fastroc.folds.arguments import WEIGHT_NOISE
 from fastroc.folds.curve_metric import both_classes
 from fastroc.folds.estimates import Estimate, estimate
-from fastroc.folds.matrix_metrics import is_matrix_metric, matrix_metric
+from fastroc.folds.evidence import under_one_row
+from fastroc.folds.matrix_metrics import CELLS, is_matrix_metric, matrix_metric
 from fastroc.folds.metrics import curve_metric
 from fastroc.gate.evidence import Evidence
 from fastroc.results.applying_rules import apply_rule
@@ -19,7 +20,8 @@ from fastroc.results.comparison import unpaired
 from fastroc.results.curve import Curve
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-COUNTS = ("rows", "dropped", "positives", "negatives")
+_JOIN_COUNTS = ("unmatched", "unused", "filled")  # A slice does not count its own.
+COUNTS = ("rows", "dropped", "positives", "negatives", *_JOIN_COUNTS)
 _FORM = re.compile(
     r"\s*(delta\.)?([^<>\s]+?)(?:\.(low|high))?\s*(>=|<=|>|<)\s*"
     r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*"
@@ -71,6 +73,22 @@ class Requirement:
         """Whether it needs a test of the difference."""
         return self.delta and self.end is not None
 
+    @property
+    def is_for_slices(self) -> bool:
+        """Whether it can be measured in a slice."""
+        return self.metric not in _JOIN_COUNTS
+
+    @property
+    def needs_positives(self) -> bool:
+        """Whether few positives make it noisy. They do not touch a count, or a rate such as fpr."""
+        if self.metric in COUNTS:
+            return False
+        metric = matrix_metric(self.metric) if self.of_rule else curve_metric(self.metric).of_cells
+        if metric is None or metric.share is None:
+            return True
+        hits, misses = metric.share
+        return CELLS.index("tn") not in (*hits, *misses)
+
     def measure(self, evidence: Evidence, level: float) -> tuple[float, str | None]:
         """Return the measured value and, if that is NaN, why."""
         found = self._estimate(evidence, level if self.end else None)
@@ -91,23 +109,29 @@ class Requirement:
             return Estimate(getattr(curve, self.metric))
         if self.delta and baseline is None:
             return _undefined("the baseline has no such slice")
-        if lack := self._lacking_class(curve):
+        if lack := self._lack(curve):
             return _undefined(lack)
+        if self.op in (">", ">=") and (why := curve_metric(self.metric).flatters(curve.tally)):
+            return _undefined(why)
         if not self.delta or baseline is None:
             return estimate(curve.tally, self.metric, level)
-        if lack := self._lacking_class(baseline):
+        if lack := self._lack(baseline):
             return _undefined(f"in the baseline, {lack}")
         if level is not None:
             return (evidence.paired or unpaired(curve, baseline, level)).gap
         return _change(self.metric, curve, baseline)
 
-    def _lacking_class(self, curve: Curve) -> str | None:
-        """Say which class is missing. That fails any metric but one at a fixed threshold.
+    def _lack(self, curve: Curve) -> str | None:
+        """Say why a value proves nothing: its rate is under one row, or a class is missing.
 
-        Average precision, for one, is 1 without negatives.
+        Average precision, for one, is 1 without negatives. A fixed threshold needs only one class.
         """
-        has_threshold = curve_metric(self.metric).threshold is not None
-        return None if has_threshold else both_classes(curve.tally)
+        metric = curve_metric(self.metric)
+        if metric.threshold is not None:
+            return None
+        if unresolved := under_one_row(curve.tally, metric):
+            return f"it {unresolved}"
+        return both_classes(curve.tally)
 
 
 def _undefined(why: str) -> Estimate:

@@ -116,8 +116,8 @@ class Verdict(Scored):
         return self.passed
 
     def __repr__(self) -> str:
-        failed = [f"\n  {check.name}: {check.measured}" for check in self.failures[:_MOST_IN_REPR]]
-        return f"Verdict({self.in_brief()}){''.join(failed)}"
+        failed = [f"  {check.name}: {check.measured}" for check in self.failures[:_MOST_IN_REPR]]
+        return "\n".join([f"Verdict({self.in_brief()})", *map(_text.printable, failed)])
 
 
 def _junit(verdict: Verdict) -> str:

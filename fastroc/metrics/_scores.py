@@ -206,5 +206,7 @@ def _multiclass_auc(
         raise InputError("sample_weight is not supported for 'ovo'. fastroc.multiclass takes it.")
     from fastroc.api.classes import multiclass
 
-    result = multiclass(np.searchsorted(classes, truth.values), scores)
+    result = multiclass(
+        np.searchsorted(classes, truth.values), dict(enumerate(scores.T)), softmax=False
+    )
     return result.one_vs_one(average) if len(truth.classes) > 1 else math.nan

@@ -8,6 +8,7 @@ import numpy as np
 from fastroc._text import told_apart
 from fastroc.errors import InputError
 from fastroc.folds import binomial
+from fastroc.folds.binomial import Side
 from fastroc.folds.curve_metric import probabilities
 from fastroc.folds.thresholds import counts_at
 from fastroc.plot.plane import checked_point
@@ -95,7 +96,8 @@ def calibration(
         look = one.look | ({"marker": unused_marker(ax), "markersize": 5} if one.name else {})
         draw(ax, x, y, one.label("ECE", one.model.metric("ece")), **look)
         rows = table["mass"] * (sum(effective_rows(tally)) / table["mass"].sum())
-        ends = [binomial.bounds(n * p, n * (1 - p), 0.025) for n, p in zip(rows, y, strict=True)]
+        sides = zip(rows * y, rows * (1 - y), strict=True)
+        ends = [binomial.bounds(Side(a, a), Side(b, b), 0.025) for a, b in sides]
         if one.name:
             ax.vlines(x, *np.transpose(ends), color=look["color"], linewidth=1, alpha=0.6)
         top = min(max(top, 1.1 * x.max(), 1.1 * y.max()), 1)

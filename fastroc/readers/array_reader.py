@@ -72,6 +72,8 @@ def as_array(field: Field) -> Any:
 
             if hasattr(getattr(given.dtype, "categories", None), "left"):  # Bins, from pandas.cut.
                 given = given.cat.rename_categories(str)
+            elif hasattr(given.dtype, "freq"):  # Periods.
+                given = given.astype("string")
             return pa.chunked_array(given)
         values = (
             _from_list(given, field) if isinstance(given, list | tuple) else np.asanyarray(given)

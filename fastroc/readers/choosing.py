@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fastroc.columns.fields import Field, Reader
 from fastroc.errors import InputError
 from fastroc.readers.array_reader import ArrayReader
-from fastroc.readers.names import resolve
+from fastroc.readers.names import refuse_truth_as_guess, resolve
 from fastroc.readers.source import Source, as_source, is_lake_table, is_paths
 
 if TYPE_CHECKING:
@@ -24,11 +24,14 @@ def open_reader(fields: Sequence[Field], data: Any) -> Reader:
                 f"With data=, the {field.role} must be a column name, not a value of type "
                 f"{type(field.spec).__name__}. Pass names with data=, or arrays without it."
             )
+    refuse_truth_as_guess(fields, {k: field.spec for k, field in enumerate(fields)})
     if isinstance(data, Mapping):
         names = [str(name) for name in data]
         picks = [resolve(field, names, "the data") for field in fields]
         if not any(pick.steps or pick.period for pick in picks):
-            return ArrayReader([replace(field, spec=data[field.spec]) for field in fields])
+            reader = ArrayReader([replace(field, spec=data[field.spec]) for field in fields])
+            reader.paths = {field.spec: (field.spec,) for field in fields}
+            return reader
     return _source_reader(as_source(data), fields)
 
 

@@ -16,7 +16,7 @@ from fastroc.columns.labels.binary import BinaryLabels, LabelError, OneOfSeveral
 from fastroc.columns.labels.ignored import Ignored, excused
 from fastroc.columns.labels.matrices import LabelSets, OneHot
 from fastroc.columns.slices import SliceNumbers, SliceValues
-from fastroc.errors import InputError, warn
+from fastroc.errors import InputError
 from fastroc.readers.choosing import open_reader
 from fastroc.readers.inputs import Inputs
 
@@ -26,17 +26,15 @@ JOIN_HINT = "Rows that have no match in the join get nulls. " + DROP_HINT
 
 @dataclass
 class ReadSoFar(Learnt):
-    """What became of the rows, how many were `read` before any filter, and what to warn of."""
+    """What became of the rows, and how many were `read` before any filter."""
 
     counts: RowCounts = RowCounts()  # noqa: RUF009  It is a tuple.
     read: int = 0
-    warnings: frozenset[str | None] = frozenset()
 
     def merge(self, other: Self) -> None:
         """Add the other's counts."""
         self.counts = RowCounts.total([self.counts, other.counts])
         self.read += other.read
-        self.warnings |= other.warnings
 
 
 class Feed:
@@ -125,7 +123,7 @@ class Feed:
             origin = origin.select(keep)
         counts = raw.repairs._replace(rows=raw.rows - dropped, dropped=dropped)
         with self._lock:
-            self.so_far.merge(ReadSoFar(counts, raw.read, frozenset([raw.warning])))
+            self.so_far.merge(ReadSoFar(counts, raw.read))
         return self._decoded(columns, origin, position) if counts.rows else None
 
     def _drop_from_slices(
@@ -171,16 +169,18 @@ class Feed:
             decoder.verify()
 
     def conclude(self) -> None:
-        """Once everything has been read: verify it, give its warnings, and insist on some rows."""
+        """Once everything has been read: verify it, and insist on some rows."""
         self.verify()
-        for warning in sorted(filter(None, self.so_far.warnings)):
-            warn(warning)
+        if self.counts.unmatched == self.so_far.read > 0:
+            raise InputError(
+                f"No row has a match in {self.reader.name}: {self.counts.unmatched:,} rows are "
+                f"unmatched, and {self.counts.unused:,} unused. Check that both sides write their "
+                "keys alike, and cover the same period."
+            )
         if not self.counts.rows:
             raise InputError(
                 f"There are no rows to score in {self.reader.name}: {self._why_empty()}."
             )
-        if self.counts.unmatched == self.so_far.read:
-            warn("No row has a match in the join. Check that both sides write their keys alike.")
 
     def _why_empty(self) -> str:
         counts = self.counts

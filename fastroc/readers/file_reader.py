@@ -21,7 +21,7 @@ from fastroc.readers.conditions import Condition
 from fastroc.readers.formats.lakes import snapshot
 from fastroc.readers.formats.layout import Block, Layout
 from fastroc.readers.formats.opening import Opener, reading
-from fastroc.readers.names import Pick
+from fastroc.readers.names import Pick, refuse_truth_as_guess
 from fastroc.readers.paths.file import STDIN, File
 from fastroc.readers.paths.listing import list_files
 from fastroc.readers.paths.streams import format_by_name
@@ -45,7 +45,7 @@ class FileReader(Reader):
     """Streams files of one format. Types that differ between files are widened, never narrowed."""
 
     def __init__(self, source: Source, request: Request) -> None:
-        self._request = request
+        self._request, self.paths = request, request.paths
         self.name, files = _data_files(source, request.pushed)
         opener = Opener(source, files, request)
         is_remote = any(file.is_remote for file in files)
@@ -73,6 +73,9 @@ class FileReader(Reader):
             for part in parts:
                 part.layout.doubt_points()
         self.parts: Sequence[Any] = parts
+        used = list(dict.fromkeys(part.layout.file for part in parts))
+        if all(file.stamp for file in used):
+            self.sources = [file.identity() for file in used]
         self.is_shared = all(part.layout.is_shared for part in parts)
         self.dtypes = [common_type(dtypes) if dtypes else None for dtypes in found]
         counts = [part.rows for part in parts if part.rows is not None]
@@ -153,7 +156,10 @@ class FileReader(Reader):
                 raise InputError(
                     f"Every column asked for is a partition key of {file.name}. Name a real one."
                 )
+            refuse_truth_as_guess(request.fields, picks)  # Names in text match loosely.
             dtypes = layout.bind(request, picks)
+            for k, pick in layout.picks.items():
+                request.paths.setdefault(request.fields[k].spec, (pick.root, *pick.steps))
             for k, cell in constants.items():
                 if cell.style is None:
                     dtypes[k] = request.check_type(k, cell.array.type, cell.pick, file.name)

@@ -1,6 +1,7 @@
 """`Inputs`: the keywords that entry points share."""
 
 import operator
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastroc.columns.labels.binary import BinaryLabels, OneOfSeveral, PredictedL
 from fastroc.columns.labels.ignored import Ignored
 from fastroc.columns.labels.matrices import LabelSets
 from fastroc.errors import InputError
+from fastroc.readers.source import Source
 
 
 class Inputs(NamedTuple):
@@ -36,6 +38,11 @@ class Inputs(NamedTuple):
             if value is not default and not (np.isscalar(value) and value == default)
         }
 
+    def description(self) -> str:
+        """Spell out all that it says of how rows are read, but not where they are."""
+        given = {name: getattr(self, name) for name in self.given() - {"data"}}
+        return _spelt({**given, **_source_options(self.data)})
+
     def drops_missing(self) -> bool:
         """Say whether a row with a missing value is dropped, rather than refused."""
         if self.missing not in ("raise", "drop"):
@@ -60,3 +67,19 @@ class Inputs(NamedTuple):
 
 
 _DEFAULTS = Inputs()
+
+
+def _source_options(data: Any) -> dict[str, Any]:
+    if not isinstance(data, Source):
+        return {}
+    options = vars(data) | {"data": None, "filesystem": None, "join": _source_options(data.join)}
+    return {name: value for name, value in options.items() if value}
+
+
+def _spelt(value: Any) -> str:
+    """Neither order nor type may matter: the command line gives as text what Python gives typed."""
+    if isinstance(value, Mapping):
+        return _spelt([f"{key}={_spelt(item)}" for key, item in value.items()])
+    if isinstance(value, list | tuple | set | frozenset):
+        return str(sorted(map(_spelt, value)))
+    return str(value)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -39,7 +40,6 @@ class _Side(Request):
         self.carried: list[int] = []  # The rest are conditions that it applies itself.
         self.types: dict[int, list[Any]] = {}
         self.cells: dict[int, Cell] = {}
-        self.notes: list[RawBatch] = []
         super().__init__([*self._keys, *job.fields])
 
     def choose(self, columns: Sequence[str], textual: bool) -> None:
@@ -131,6 +131,9 @@ class JoinReader(Reader):
         self.row_bytes = left.row_bytes + right.row_bytes
         self.buffer_bytes = max(left.buffer_bytes, right.buffer_bytes)
         self._place_fields(request)
+        if left.sources and right.sources:  # Which rows match depends on both.
+            joined = hashlib.blake2b(ascii(sorted(right.sources)).encode()).hexdigest()
+            self.sources = [f"{source} {joined}" for source in left.sources]
 
     def _place_fields(self, request: Request) -> None:
         """Find each field's side, and keep the conditions that must wait until after the join."""
@@ -186,24 +189,25 @@ class JoinReader(Reader):
             connection.execute("set disabled_optimizers = 'join_order,build_side_probe_side'")
             connection.register("added", self._stream(1))
             known = " and ".join(f"{key} is not null" for key in keys)
-            connection.execute(
-                f"create temp table r as select *, true as found from added where {known}"
+            connection.execute("create temp table r as select *, true as found from added")
+            twice = (
+                f"select {', '.join(keys)} from r where {known} "
+                "group by all having count(*) > 1 limit 1"
             )
-            twice = f"select {', '.join(keys)} from r group by all having count(*) > 1 limit 1"
             if len(repeated := connection.sql(twice).to_arrow_table()):
                 key = self._key_of(repeated.columns, 0)
                 raise InputError(
                     f"{self._readers[1].name} has several rows with {key}, so joining would "
                     "repeat scores. Keep one row per key, add a key to on= (--on), or use --sql."
                 )
-            connection.register("l", self._stream(0))
+            connection.register("scored", self._stream(0))
             matches = " and ".join(f"l.{key} = r.{key}" for key in keys)
-            query = f"select {', '.join(chosen)}, r.found from l left join r on {matches}"
+            query = (  # A full join ends with the rows of the right side that matched none.
+                f"select {', '.join(chosen)}, r.found, l.found "
+                f"from (select *, true as found from scored) l full join r on {matches}"
+            )
             for batch in connection.sql(query).to_arrow_reader(batch_rows):
                 yield functools.partial(self._extract, batch.columns)
-        for side in self._sides:
-            for note in side.notes:
-                yield functools.partial(replace, note)
 
     def _columns(self) -> list[str]:
         names = [
@@ -229,13 +233,10 @@ class JoinReader(Reader):
         return homes[0]
 
     def _raw_batches(self, side: int, batch_rows: int) -> Iterator[Any]:
-        reader, notes = self._readers[side], self._sides[side].notes
+        reader = self._readers[side]
         for part in reader.parts:
             for load in reader.read(part, batch_rows):
-                raw = load()
-                if raw.warning and not notes:
-                    notes.append(RawBatch([], Origin(None), 0, 0, raw.warning))
-                if raw.rows:
+                if (raw := load()).rows:
                     yield raw
 
     def _column_types(self, side: int) -> list[Any]:
@@ -284,7 +285,7 @@ class JoinReader(Reader):
                     f"change a value ({error}). Write every part with one type."
                 )
                 raise
-            except (InputError, OSError, MemoryError, KeyboardInterrupt) as error:
+            except (InputError, OSError, MemoryError, KeyboardInterrupt, SystemExit) as error:
                 self._failure = error  # DuckDB would keep only its text.
                 raise
 
@@ -299,6 +300,9 @@ class JoinReader(Reader):
             raise self._failure or error from None
 
     def _extract(self, columns: Sequence[Any]) -> RawBatch:
+        *columns, is_scored = columns
+        if unused := is_scored.null_count:
+            columns = [column.filter(is_scored) for column in columns]
         cells = []
         for (side, at), array in zip(self._places, columns, strict=False):
             cell = self._sides[side].cells.get(at, Cell(None, Pick("")))
@@ -307,7 +311,9 @@ class JoinReader(Reader):
         keys = columns[len(cells) : -1]
         origin = Origin(None, name_of=lambda row: f"the row with {self._key_of(keys, row)}")
         raw = self._request.extract(cells, origin, len(columns[-1]))
-        repairs = raw.repairs._replace(unmatched=columns[-1].null_count, is_repaired=True)
+        repairs = raw.repairs._replace(
+            unmatched=columns[-1].null_count, unused=unused, is_repaired=True
+        )
         return replace(raw, repairs=repairs)
 
     def _key_of(self, keys: Sequence[Any], row: int) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastroc._output import replacing
+from fastroc._private_folder import PrivateFolder
 from fastroc.columns.devices import on_host
 from fastroc.columns.fields import Allowance, Field, Kind, ShapeError
 from fastroc.errors import InputError
@@ -44,9 +44,11 @@ def matrix_columns(given: Any, role: str) -> dict[int, Any]:
 def copied(data: Any) -> Iterator[Source]:
     """Give the same data with each pipe copied to a temporary file."""
     source, paths = as_source(data), []
-    with tempfile.TemporaryDirectory(prefix="fastroc-") as folder:
+    with contextlib.closing(PrivateFolder()) as folder:
         for k, file in enumerate(list_files(source.data, source.filesystem)):
-            paths.append(file.path if file.stamp else os.path.join(folder, f"copy {k} of a pipe"))
+            paths.append(
+                file.path if file.stamp else os.path.join(folder.path, f"copy {k} of a pipe")
+            )
             if not file.stamp:
                 with reading(file), replacing(paths[-1]) as copy:
                     shutil.copyfileobj(open_bytes(file)[0], copy, 1 << 20)

@@ -1,12 +1,17 @@
 """Match the column names that users give with the columns that a source has."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 from fastroc._text import listing, quoted, suggestion
 from fastroc.columns.fields import Field
 from fastroc.errors import InputError
+
+UNNAMED = "score"  # What scores are called that came as an array.
+# A column, and then the way to a value inside it: positions in lists, and keys or fields as text.
+Path: TypeAlias = tuple[str | int, ...]
 
 PERIODS = ("hour", "day", "week", "month")
 
@@ -76,6 +81,26 @@ def resolve(
             f"{field.role} is ambiguous. Rename or remove all but one."
         )
     return pick
+
+
+def path_in(name: str) -> Path:
+    """Return the path that a name most likely stands for, where no source is at hand."""
+    root = re.split(r"[.\[]", name)[0]
+    pick = find(name, [root]) if root.isidentifier() else None
+    if pick is None or pick.period or re.search(r"\.(?![^\W\d])", name):  # As in "v1.2".
+        return (name,)
+    return root, *pick.steps
+
+
+def refuse_truth_as_guess(fields: Sequence[Field], places: Mapping[int, Any]) -> None:
+    """Refuse to score labels against themselves. `places` has where some of the fields lie."""
+    truths = {place for k, place in places.items() if fields[k].role.startswith("label")}
+    for k, place in places.items():
+        if place in truths and fields[k].role.startswith(("score", "predicted")):
+            raise InputError(
+                f"The {fields[k]} is the label column too, so the truth would be scored against "
+                "itself. Name the model's own column, here or in the rule's file."
+            )
 
 
 def is_period(name: str, values: Sequence[object]) -> bool:

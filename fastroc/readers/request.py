@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns import arrow, nested
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.fields import Field, Kind, Origin, RawBatch
 from fastroc.columns.filling import with_fill
+from fastroc.columns.text.accents import check_accents, unknown_encoding
 from fastroc.columns.text.numbers import NumberStyle
 from fastroc.columns.text.printed_lists import parsed_lists
 from fastroc.columns.times.periods import check_times, periods
 from fastroc.readers.conditions import Condition
-from fastroc.readers.names import Pick, find, resolve
+from fastroc.readers.names import Path, Pick, find, resolve
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Request:
         self.wanted = len(fields)
         self.conditions = [Condition(*condition) for condition in where]
         self.fields = [*fields, *(condition.field for condition in self.conditions)]
+        self.paths: dict[str, Path] = {}  # Of each name, once it has been found.
         self.also = list(fill or ())  # Names that must exist, even if they are not read.
         self.fills = {
             k: fill[name]
@@ -74,7 +77,8 @@ class Request:
     def check_type(self, k: int, type_: Any, pick: Pick, name: str) -> np.dtype[Any] | None:
         """Refuse a column whose Arrow type cannot serve field `k`; return its numeric type."""
         field = self.fields[k]
-        type_ = nested.type_at(type_, pick.steps, field, name)
+        whole, type_ = type_, nested.type_at(type_, pick.steps, field, name)
+        self.paths[field.spec] = (pick.root, *nested.typed_steps(whole, pick.steps, field))
         if pick.period:
             check_times(type_, field, name)
         if k >= self.wanted:  # A typed column is compared as it is.
@@ -87,9 +91,9 @@ class Request:
         self, cells: Sequence[Cell], origin: Origin, read: int, keep: Array | None = None
     ) -> RawBatch:
         """Convert the rows to `keep` that meet the conditions. The others may hold anything."""
-        warning, filled = origin.doubt, np.zeros(read * bool(self.fills), bool)
-        if warning and not any(map(_uses_accents, self.fields, cells)):
-            warning = None
+        filled = np.zeros(read * bool(self.fills), bool)
+        if origin.has_guessed_encoding:
+            self._check_encoding(cells, origin)
         for k, condition in enumerate(self.conditions, self.wanted):
             array = self._values(k, cells[k].array, cells[k], origin, filled)
             hits = condition.test(array, origin, cells[k].style)
@@ -106,7 +110,7 @@ class Request:
                 self.convert(k, self._values(k, array, cell, origin, filled), cell, origin)
             )
         repairs = RowCounts(filled=int(filled.sum()), is_repaired=bool(self.also or self.fills))
-        return RawBatch(columns, origin, rows, read, warning, repairs)
+        return RawBatch(columns, origin, rows, read, repairs)
 
     def convert(self, k: int, array: Any, cell: Cell, origin: Origin) -> Any:
         """Return the values of field `k` as a `Column`."""
@@ -116,6 +120,13 @@ class Request:
         if cell.style is not None and field.kind is Kind.NUMBER:
             return cell.style.parse(array, field, origin)
         return nested.to_column(array, field, origin, textual=cell.style is not None)
+
+    def _check_encoding(self, cells: Sequence[Cell], origin: Origin) -> None:
+        for field, cell in zip(self.fields, cells, strict=True):
+            check_accents(cell.array, field, origin)
+        for condition in self.conditions:
+            if (stranger := condition.beyond_cp1252) is not None:
+                raise unknown_encoding(f"it cannot hold {quoted(stranger)}", origin)
 
     def _values(self, k: int, array: Any, cell: Cell, origin: Origin, filled: Array) -> Any:
         """Follow a cell's pick, and fill its nulls, marking those rows in `filled`."""
@@ -137,13 +148,3 @@ def _picked(array: Any, cell: Cell, field: Field, origin: Origin) -> Any:
     if is_list and cell.style is not None and arrow.is_text(array.type):
         array = parsed_lists(array, field, origin)
     return nested.follow(array, cell.pick.steps, field, origin)
-
-
-def _uses_accents(field: Field, cell: Cell) -> bool:
-    """Ids do not count: any encoding keeps them apart."""
-    import pyarrow.compute as pc
-
-    texts = cell.array.flatten() if pa.types.is_list(cell.array.type) else cell.array
-    if field.kind not in (Kind.CATEGORY, Kind.SETS) or not arrow.is_text(texts.type):
-        return False
-    return pc.all(pc.string_is_ascii(getattr(texts, "dictionary", texts))).as_py() is False

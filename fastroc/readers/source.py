@@ -119,8 +119,9 @@ def is_paths(data: Any) -> bool:
 
 
 def is_lake_table(data: Any) -> bool:
-    """Say whether `data` is a table of deltalake or PyIceberg."""
-    return hasattr(type(data), "get_add_actions") or hasattr(type(data), "current_snapshot")
+    """Say whether `data` is a table of deltalake or PyIceberg, or a scan of the latter."""
+    marks = "get_add_actions", "current_snapshot", "plan_files"
+    return any(hasattr(type(data), mark) for mark in marks)
 
 
 def _checked_fill(fill: Any) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """DuckDB, under our budget and in our spill folder."""
 
 import contextlib
+import functools
 import glob
 import os
 import re
 import shutil
-import tempfile
+import stat
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from fastroc._output import protect
+from fastroc._output import protect, replacing
+from fastroc._private_folder import PrivateFolder
 from fastroc._text import size
 from fastroc.columns.fields import Allowance
 from fastroc.errors import InputError, MachineError, MissingExtraError
@@ -30,10 +32,10 @@ class Database:
             import duckdb
         except ImportError:
             raise MissingExtraError(f"{needed_by} needs DuckDB", "sql") from None
-        folder = tempfile.mkdtemp(prefix="fastroc-", dir=allowance.spill_dir)
+        self.folder = folder = PrivateFolder(allowance.spill_dir)
         self._memory = int(allowance.memory * (1 - _UNCOUNTED))
         self._needed_by = needed_by
-        limits = {"memory_limit": f"{self._memory}B", "temp_directory": folder}
+        limits = {"memory_limit": f"{self._memory}B", "temp_directory": folder.path}
         threads = max(min(allowance.threads, self._memory // _THREAD_BYTES), 1)
         self.connection = duckdb.connect(config=_SETTINGS | limits | {"threads": threads})
         self.close = weakref.finalize(self, _close, self.connection, folder)
@@ -47,11 +49,13 @@ class Database:
 
         try:
             yield
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
+        except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
             cause = re.split(r"\n\s*(LINE \d|Possible solutions)", str(error))[0]
             said = " ".join(cause.split())[:400]
-            if re.match("INTERRUPT Error|Query interrupted", said, re.I):
+            if re.search("INTERRUPT Error|Query interrupted|KeyboardInterrupt|SystemExit", said):
                 raise KeyboardInterrupt from None
+            if type(error) is RuntimeError:
+                raise
             if re.search("could not allocate|failed to (pin|allocate)", said, re.I):
                 raise InputError(
                     f"{self._needed_by} does not fit in the {size(self._memory)} that the budget "
@@ -74,7 +78,7 @@ class Query:
                 protect(path)
         with contextlib.ExitStack() as on_failure, self.database.faults():
             on_failure.callback(self.close)
-            self._relation = self.database.connection.sql(text)
+            self._relation = self.database.connection.sql(self._with_pipes_copied(text))
             if self._relation is None:
                 raise InputError("--sql must end in a query that gives rows, such as a select.")
             self.schema = self._relation.limit(0).to_arrow_table().schema
@@ -84,6 +88,26 @@ class Query:
         """Close its database, and remove what that has spilled."""
         self.database.close()
 
+    def _with_pipes_copied(self, text: str) -> str:
+        """DuckDB opens a file more than once, and each time would take some of a pipe's rows."""
+
+        @functools.cache
+        def copy_of(path: str) -> str:
+            name = f"{os.urandom(4).hex()}-{os.path.basename(path)}"  # Its ending tells the format.
+            copy = os.path.join(self.database.folder.path, name)
+            with open(path, "rb") as pipe, replacing(copy) as file:
+                shutil.copyfileobj(pipe, file)
+            return copy
+
+        def replaced(literal: re.Match[str]) -> str:
+            mark = literal[0][0]
+            path = os.path.expanduser(literal[0][1:-1].replace(2 * mark, mark))
+            if not _is_pipe(path):
+                return literal[0]
+            return mark + copy_of(path).replace(mark, 2 * mark) + mark
+
+        return re.sub(r"""'(?:[^']|'')*'|"(?:[^"]|"")*\"""", replaced, text)
+
     def batches(self, columns: list[str], batch_rows: int) -> Iterator[Any]:
         """Run it, for some of its columns."""
         with self.database.faults():
@@ -91,6 +115,18 @@ class Query:
             yield from self._relation.select(chosen).to_arrow_reader(batch_rows)
 
 
-def _close(connection: Any, folder: str) -> None:
-    connection.close()
-    shutil.rmtree(folder, ignore_errors=True)
+def _is_pipe(path: str) -> bool:
+    try:
+        mode = os.stat(path).st_mode
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
+def _close(connection: Any, folder: PrivateFolder) -> None:
+    import duckdb
+
+    with contextlib.suppress(duckdb.Error):  # After Ctrl-C, another thread may still be in a query.
+        connection.interrupt()
+        connection.close()
+    folder.close()

@@ -1,7 +1,6 @@
 """Data that is already open: data frames, Arrow tables and streams, and Arrow datasets."""
 
 import functools
-import itertools
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from fastroc._output import protect
-from fastroc.columns.fields import Origin, RawBatch, Reader, Stream
+from fastroc.columns.fields import Kind, Origin, RawBatch, Reader, Stream
 from fastroc.columns.numeric import common_type
+from fastroc.columns.times.pandas_periods import column_of, type_of
 from fastroc.errors import FastrocError, InputError
-from fastroc.readers import sql
+from fastroc.readers import hugging_face, sql
 from fastroc.readers.names import resolve
 from fastroc.readers.request import Cell, Request
 from fastroc.readers.source import Source
@@ -30,7 +30,7 @@ class TableReader(Reader):
         for option in _FILE_OPTIONS:
             if getattr(source, option) is not None:
                 raise InputError(f"{option}= is for files, and this data is a table. Leave it out.")
-        self._request, data = request, source.data
+        self._request, self.paths, data = request, request.paths, source.data
         datasets = sys.modules.get("pyarrow.dataset")
         self._dataset = data if datasets and isinstance(data, datasets.Dataset) else None
         try:
@@ -38,11 +38,11 @@ class TableReader(Reader):
                 data = pa.table({name: _matrix_as_lists(column) for name, column in data.items()})
             is_frame = hasattr(data, "__arrow_c_stream__") and hasattr(data, "iloc")
             is_frame |= hasattr(data, "__arrow_c_stream__") and hasattr(data, "get_column")
-            is_hugging_face = hasattr(data, "with_format") and hasattr(data, "select_columns")
+            is_hugging_face = hugging_face.is_dataset(data)
             if is_frame:
                 names = [str(name) for name in data.columns]
             elif is_hugging_face:
-                names = data.column_names or list(next(iter(data), ()))
+                names = hugging_face.column_names(data)
             else:
                 self._stream = data if self._dataset is not None else self._stream_of(data)
                 names = self._stream.schema.names
@@ -57,14 +57,16 @@ class TableReader(Reader):
                     chosen.reset_index(drop=True) if hasattr(data, "iloc") else chosen
                 )
             elif is_hugging_face:
-                self._stream = _hugging_face_stream(data, self._roots)
+                pairs = zip(self._picks, request.fields, strict=True)
+                numeric = {p.root for p, f in pairs if f.kind in (Kind.NUMBER, Kind.MATRIX)}
+                self._stream = hugging_face.stream_of(data, self._roots, numeric)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise InputError(
                 f"The data cannot be read as an Arrow table: {error}. Give each column one type."
             ) from error
         schema = self._stream.schema
         self.dtypes = [
-            request.check_type(k, schema.field(pick.root).type, pick, self.name)
+            request.check_type(k, type_of(schema.field(pick.root)), pick, self.name)
             for k, pick in enumerate(self._picks)
         ][: request.wanted]
         self.rows: int | None = len(data) if is_frame or isinstance(data, pa.Table) else None
@@ -101,7 +103,7 @@ class TableReader(Reader):
             raise InputError(f"Reading the data failed: {error}. Check its source.") from error
 
     def _extract(self, batch: Any, start: int) -> RawBatch:
-        cells = [Cell(batch.column(pick.root), pick) for pick in self._picks]
+        cells = [Cell(column_of(batch, pick.root), pick) for pick in self._picks]
         return self._request.extract(cells, Origin(None, start), len(batch))
 
     def _check_files(self, dataset: Any) -> None:
@@ -162,19 +164,6 @@ def _matrix_as_lists(values: Any) -> Any:
     if not isinstance(values, np.ndarray) or values.ndim != 2 or not values.shape[1]:
         return values
     return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
-
-
-def _hugging_face_stream(dataset: Any, columns: list[str]) -> Any:
-    """Its table holds all the rows that it was made from; iterating gives those selected."""
-    tables = iter(
-        dataset.with_format(None).select_columns(columns).with_format("arrow").iter(1 << 16)
-    )
-    if (first := next(tables, None)) is None:
-        raise InputError("There are no rows to score in the data: it is empty. Check its filters.")
-    batches = (
-        batch for t in itertools.chain([first], tables) for batch in t.combine_chunks().to_batches()
-    )
-    return pa.RecordBatchReader.from_batches(first.schema, batches)
 
 
 def _stream_of(data: Any) -> Any:

@@ -84,6 +84,7 @@ class Counted(NamedTuple):
     outputs: list[tuple[list[Any], Array]]
     wrong: float
     right: float
+    heaviest: tuple[float, float] = (1.0, 1.0)  # If `squared`: among the rows of class 0, and of 1.
 
 
 class Cells(Reducer[Counted]):
@@ -100,11 +101,16 @@ class Cells(Reducer[Counted]):
         self._classes, self._squared = classes, squared
         self._tables = [CellTable(space.job, weighted=weighted) for _ in classes]
         self._matches = CellTable(space.job, weighted=weighted)
+        self._heaviest = [[0.0, 0.0]]
 
     def add(self, batch: Batch) -> None:
         """Count the rows."""
         pairs = list(zip(batch.every("label"), batch.every("predicted"), strict=True))
         weight = np.square(batch["weight"]) if self._squared else batch.weight
+        if self._squared:
+            self._heaviest.append(
+                [batch["weight"][pairs[0][0] == k].max(initial=0) for k in (0, 1)]
+            )
         for table, classes, (truth, guess) in zip(self._tables, self._classes, pairs, strict=True):
             table.add(truth, guess, weight, len(classes))
         if len(pairs) > 1:
@@ -118,6 +124,7 @@ class Cells(Reducer[Counted]):
                 other._tables[k].table(), classes.indices_of(other._classes[k])
             )
         self._matches.add_table(other._matches.table())
+        self._heaviest += other._heaviest
 
     def finish(self) -> Counted:
         """Put the classes in order."""
@@ -128,4 +135,5 @@ class Cells(Reducer[Counted]):
         if len(outputs) > 1:
             return Counted(outputs, *self._matches.table((1, 2))[0].tolist())
         matrix = outputs[0][1]
-        return Counted(outputs, matrix.sum(where=~np.eye(len(matrix), dtype=bool)), matrix.trace())
+        wrong = matrix.sum(where=~np.eye(len(matrix), dtype=bool))
+        return Counted(outputs, wrong, matrix.trace(), tuple(np.max(self._heaviest, 0).tolist()))

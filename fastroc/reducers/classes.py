@@ -34,6 +34,7 @@ from fastroc.tally.tally import Tally
 # The columns are kept in bands, so that each band's rows are freed as soon as it is done. Each
 # repeats the label and weight, and so is not made narrow.
 _BANDS, _NARROWEST_BAND = 8, 16
+_ROUNDING = 1e-6
 _SUM_TOLERANCE = {2: 1e-2, 4: 1e-4, 8: 1e-4}  # By the bytes in a score.
 
 
@@ -44,6 +45,7 @@ class ClassScores(NamedTuple):
     matrix: Array  # Of predicting the top-scoring class.
     ranks: Array  # The mass of the rows whose true class is beaten by 0, 1, 2... others.
     normalized: bool
+    softmax: bool | None  # Whether it was taken. The first tally files do not say.
     # [i, j] is the AUC of column i on classes i and j; or a function that works those out.
     wins: Array | Callable[[], Array] | None
 
@@ -52,7 +54,7 @@ class Classes(Reducer[ClassScores]):
     """Reads `label`, `scores` and `weight`. If `held_open`, finishing keeps the rows."""
 
     def __init__(
-        self, schema: Schema, space: Workspace, *, softmax: bool, held_open: bool = False
+        self, schema: Schema, space: Workspace, *, softmax: bool | None, held_open: bool = False
     ) -> None:
         dtype = np.dtype("f8") if softmax else schema.score_types[0]
         self._schema, self._space = schema._replace(score_types=(dtype,)), space
@@ -67,6 +69,8 @@ class Classes(Reducer[ClassScores]):
         matrix = as_matrix(batch.scores)
         weight = batch.weight
         size = matrix.shape[1]
+        if self._softmax is None and not self._schema.lower:
+            refuse_logits(matrix)
         top, rank = np.empty((2, len(truth)), np.int32)
         with scratch() as empty:
             keys = ScoreOrder(matrix.dtype, self._schema.lower).keys(matrix.reshape(-1), empty)
@@ -120,7 +124,7 @@ class Classes(Reducer[ClassScores]):
             del rows
         matrix, ranks = self._matrix.table(), self._ranks.table()[0]
         wins = partial(_wins_later, tallies, duels) if self._held_open else _as_aucs(tallies, wins)
-        return ClassScores(tallies, matrix, ranks, self._normalized, wins)
+        return ClassScores(tallies, matrix, ranks, self._normalized, bool(self._softmax), wins)
 
     def saved(self) -> dict[str, Any]:
         """Return what a reducer that is held open needs to go on, as plain values."""
@@ -190,10 +194,21 @@ def _softmax(logits: Array) -> Array:
     return values
 
 
-def check_softmax(softmax: bool, lower: bool) -> None:
+def check_softmax(softmax: bool | None, lower: bool) -> None:
     """Refuse both at once."""
     if softmax and lower:
         raise InputError("softmax takes logits, where higher is likelier. Leave it or lower out.")
+
+
+def refuse_logits(scores: Array) -> None:
+    """Refuse scores that are no probabilities: how they rank within a class depends on softmax."""
+    least, most = float(scores.min()), float(scores.max())
+    if least < 0 or most > 1 + _ROUNDING:
+        raise InputError(
+            f"The scores include {least if least < 0 else most:g}, so they are not probabilities. "
+            "If they are logits, give softmax=True (--softmax). To rank each column as it is, give "
+            "softmax=False (--no-softmax)."
+        )
 
 
 def checked_peaks(logits: Array) -> Array:

@@ -199,6 +199,3 @@ def _of_classes(survey: Survey) -> Iterator[Finding]:
                 "Commonest error:",
                 f"{error['share']:.1%} of class {truth} is taken for class {guess}.",
             )
-        if result.looks_like_logits:
-            text = "They were ranked as given; for logits, use softmax."
-            yield Finding("Rows of scores do not sum to 1.", text, True)

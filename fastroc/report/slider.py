@@ -73,7 +73,9 @@ def _stops(curve: Curve, start: OperatingPoint, most: int) -> tuple[list[Any], A
     chosen = [*spread[:: math.ceil(len(spread) / (most * 0.4))], *corners[::hull_step], corners[-1]]
     exact = [start, *(curve.best("recall", max_fpr=rate) for rate in _ROUND_RATES)]
     chosen += [(p.threshold, p.tp, p.fp) for p in exact if p.threshold is not None]
-    stops = sorted({stop[0]: stop for stop in chosen}.values(), reverse=not outline.lower)
+    stops = sorted(
+        {stop[0]: stop for stop in chosen}.values(), reverse=not outline.parent.order.lower
+    )
     cuts, *counts = zip((None, 0, 0), *stops, strict=True)
     return list(cuts), np.array(counts, np.float64), hull_step == 1
 

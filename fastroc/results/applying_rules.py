@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fastroc.columns.order import flag_everything
 from fastroc.errors import InputError
-from fastroc.folds.thresholds import Split, split_at
+from fastroc.folds.thresholds import split_at, summed_splits
 from fastroc.results.decisions.confusion import Confusion
-from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule import Rule, checked_rule
 
 if TYPE_CHECKING:
     from fastroc.results.curve import Curve
@@ -36,14 +36,14 @@ def apply_rule(rule: Rule, curves: Mapping[str | None, "Curve"]) -> Confusion:
         return replace(first.point(splits[0], threshold), expected_by=rule)
     if len({curve.rows for curve in curves.values()}) > 1:
         raise InputError("The rule mixes models that were scored on different rows here.")
-    blend = Split(*_blend(splits[0], splits[1], rule.probability))
+    blend = summed_splits(splits, [1 - rule.probability, rule.probability])
     return Confusion.of_split(
         blend, row_counts=first.row_counts, positive=first.positive, expected_by=rule
     )
 
 
-def _blend(left: Any, right: Any, chance: float) -> Any:
-    """Return the expected value of numbers, or of nested tuples of them."""
-    if isinstance(left, tuple):
-        return tuple(_blend(a, b, chance) for a, b in zip(left, right, strict=True))
-    return None if left is None else (1 - chance) * left + chance * right
+def models_for(rule: Rule, curves: Mapping[str, "Curve"]) -> dict[str | None, str]:
+    """As `Rule.matched`, among named curves. That of a class goes by its column of scores."""
+    columns = [curve.lineage.column or name for name, curve in curves.items()]
+    names = dict(zip(columns, curves, strict=True))
+    return {model: names[column] for model, column in checked_rule(rule).matched(columns).items()}

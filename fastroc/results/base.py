@@ -59,6 +59,11 @@ class FromRows(Shown):
         return self.row_counts.unmatched
 
     @property
+    def unused(self) -> int:
+        """The rows of `join=` that matched none. A slice does not count its own."""
+        return self.row_counts.unused
+
+    @property
     def filled(self) -> int:
         """The rows in which `fill=` replaced a null. A slice does not count its own."""
         return self.row_counts.filled
@@ -154,4 +159,4 @@ def slice_cell(by: Sequence[str], key: SliceKey) -> Name:
 
 def sliced_by(by: Sequence[str], count: int) -> str:
     """Return what a repr says of its slices, if it has any."""
-    return f", {count:,} slices by {', '.join(by)}" if by else ""
+    return f", {count:,} slices by {_text.printable(', '.join(by))}" if by else ""

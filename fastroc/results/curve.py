@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
@@ -15,7 +16,7 @@ from fastroc.columns.counts import RowCounts
 from fastroc.columns.decoders import require_weight
 from fastroc.columns.order import flag_everything
 from fastroc.columns.slices import SliceKey
-from fastroc.errors import InputError, warn, warn_undefined
+from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import areas, arguments, arrays, hull, thresholds
 from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.bootstrap import bootstrap
@@ -34,13 +35,14 @@ from fastroc.results.decisions.choosing import MOST_FLAGGED, cheapest, choose
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint
 from fastroc.results.decisions.envelope import Envelope, HullCandidates
 from fastroc.results.decisions.hull import Hull
+from fastroc.results.decisions.parent import Parent
 from fastroc.results.decisions.rule import Rule
-from fastroc.results.measuring import is_less_than_a_row, overview_rows, warn_of_caveats
+from fastroc.results.measuring import overview_rows, warn_of_caveats
 from fastroc.results.questions import Questions
 from fastroc.results.table import Table, arrow_table
-from fastroc.storage.records import Record, SavedCurve
-from fastroc.storage.shards import Shards
-from fastroc.tally.tally import Tally, effective_rows
+from fastroc.storage.records import Lineage, Record, SavedCurve
+from fastroc.storage.shards import Shards, derived
+from fastroc.tally.tally import Tally, row_weight
 
 
 def _restart_ids() -> None:
@@ -52,6 +54,7 @@ def _restart_ids() -> None:
 _ids: "itertools.count[int]"
 _restart_ids()
 around_fork(in_child=_restart_ids)
+_UNKNOWN = Lineage()
 
 
 class Curve(Scored, Closing):
@@ -61,15 +64,20 @@ class Curve(Scored, Closing):
     is undefined, such as the AUC of one class, is NaN and comes with an `UndefinedMetricWarning`.
     """
 
-    shards: Shards = frozenset()
-
     def __init__(
-        self, tally: Tally, name: str, positive: Any, row_counts: RowCounts, scope: str = ""
+        self,
+        tally: Tally,
+        name: str,
+        positive: Any,
+        row_counts: RowCounts,
+        scope: str = "",
+        lineage: Lineage = _UNKNOWN,
     ) -> None:
         self._tally: Tally | None = tally
         self._totals = tally.positives, tally.negatives
         self.name, self.positive, self.row_counts = name, positive, row_counts
         self.scope = scope  # Names its slice or class in messages, after its name.
+        self.lineage = lineage
         self._id = next(_ids)  # Tells apart models of one name.
         if tally.weighted:
             require_weight(np.array(self._totals), "one class")
@@ -188,12 +196,16 @@ class Curve(Scored, Closing):
     def at(self, threshold: Rule) -> Confusion: ...
 
     def at(self, threshold: float | Rule | None) -> Confusion:
-        """Return the point that flags `score >= threshold`, compared exactly. None flags none.
+        """Return the point that flags `score >= threshold`. None flags none.
 
-        Given a `Rule`, the point also shows what that expected. A mixture gives expected counts.
+        Floats are compared in their own type, as NumPy does. Given a `Rule`, the point also shows
+        what that expected. A mixture gives expected counts.
         """
         if isinstance(threshold, Rule):
-            return apply_rule(threshold, dict.fromkeys(threshold.matched([self.name]), self))
+            return apply_rule(
+                threshold,
+                dict.fromkeys(threshold.matched([self.lineage.column or self.name]), self),
+            )
         value = None if threshold is None else arguments.real("threshold", threshold)
         return self.point(thresholds.split_at(self.tally, value), self._as_plain_number(value))
 
@@ -210,8 +222,8 @@ class Curve(Scored, Closing):
         """Return the point with the best matrix `metric` among those within the limits.
 
         `max_flagged` is a number of rows, a weight, or a share such as "1%". Rows that have no
-        positives give the lowest threshold that meets `max_fpr`. With `level`, `max_fpr` and
-        `min_tpr` hold for new rows from the same source, with that confidence.
+        positives give the lowest threshold that meets `max_fpr`. With `level`, the other three
+        limits hold for new rows from the same source, with that confidence.
 
         Raises:
             InfeasibleError: No point meets the limits, or the rows are too few for the level.
@@ -277,7 +289,7 @@ class Curve(Scored, Closing):
 
     def save(self, path: PathLike) -> None:
         """Write a `.tally` file, which `fastroc.load` and `fastroc.merge` read without loss."""
-        save_record(Record("curve", [self.saved()], {}, self.shards), path)
+        save_record(Record("curve", [self.saved()], {}), path)
 
     def to_dict(
         self, metrics: Sequence[str] | None = None, *, level: float | None = None
@@ -297,7 +309,7 @@ class Curve(Scored, Closing):
             f"{_text.mass(self.negatives)} negatives",
             f"auc={_text.rate(areas.auc(self.tally))}" if self.is_open else "closed",
         ]
-        return f"Curve({self.name!r}{self.scope}: {', '.join(parts)})"
+        return f"Curve({self.name!r}{_text.printable(self.scope)}: {', '.join(parts)})"
 
     # What the rest of fastroc asks of a curve.
 
@@ -307,7 +319,22 @@ class Curve(Scored, Closing):
 
     def saved(self, key: SliceKey = ()) -> SavedCurve:
         """Return it as a file holds it, as the curve of a slice or of all the rows."""
-        return SavedCurve(self.tally, self.name, self.positive, self.row_counts, key)
+        lineage = self.lineage if key else self.lineage._replace(shards=self.shards)
+        return SavedCurve(self.tally, self.name, self.positive, self.row_counts, key, lineage)
+
+    @property
+    def shards(self) -> Shards:
+        """The ids of the rows that it holds."""
+        if not self.lineage.shards:
+            return frozenset([f"{self._id:x}"])
+        return derived(self.lineage.shards, self.scope) if self.scope else self.lineage.shards
+
+    @property
+    def parent(self) -> Parent:
+        """What its points must know of it."""
+        column = self.lineage.column
+        paths = {column or self.name: self.lineage.path} if self.lineage.path else {}
+        return Parent(self._id, self.tally.order, column, paths)
 
     def point(self, split: thresholds.Split, threshold: float | None) -> OperatingPoint:
         """Return one of its points."""
@@ -317,25 +344,25 @@ class Curve(Scored, Closing):
             positive=self.positive,
             threshold=threshold,
             model=self.name,
-            lower=self.tally.order.lower,
-            curve_id=self._id,
+            parent=self.parent,
         )
 
     def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
         """Return its best point within the limits, if it has any."""
         tally = self.tally
-        if limits.level is not None:
-            limits = on_sample(limits, effective_rows(tally), weighted=tally.weighted)
-        if tally.weighted and is_less_than_a_row(tally, most := limits.max_flagged):
-            warn(f"max_flagged={most:g} is less than an average row weighs. For a share, write %.")
+        if limits.max_flagged is not None:
+            limits.check(row_weight(tally))
+        if (within := on_sample(limits, tally, {})) is None:
+            return None
         if metric is MOST_FLAGGED and not tally.positives:
-            found = lowest_within(tally, limits)
+            found = lowest_within(tally, within)
         else:
-            found = best_point(tally, metric, limits)
+            found = best_point(tally, metric, within)
         if found is None:
             return None
         (split,) = thresholds.splits(tally, [found.key], [found.tp], [found.fp])
-        return self.point(split, None if found.key is None else tally.order.exact_score(found.key))
+        point = self.point(split, None if found.key is None else tally.order.exact_score(found.key))
+        return replace(point, parent=point.parent._replace(auc=areas.auc(tally)))
 
     def hull_candidates(self) -> HullCandidates:
         """Return the vertices of its own hull."""
@@ -345,7 +372,9 @@ class Curve(Scored, Closing):
         cuts = [None, *(scores.view(np.uint8) if scores.dtype == bool else scores).tolist()]
         splits = thresholds.splits(tally, [None, *keys], tp, fp)
         totals = tally.positives, tally.negatives
-        return HullCandidates(splits, cuts, *totals, self.row_counts, self._id, tally.order.lower)
+        return HullCandidates(
+            splits, cuts, *totals, self.row_counts, self.parent._replace(auc=areas.auc(tally))
+        )
 
     def _warned(
         self, name: str, value: float, otherwise: str = "", reason: str | None = None
@@ -364,7 +393,7 @@ class Curve(Scored, Closing):
             return int(threshold) if isinstance(threshold, bool) else threshold
         order = self.tally.order
         if order.dtype.kind == "f":
-            order = order._replace(dtype=np.dtype("f8"))
+            return float(order._replace(dtype=np.dtype("f8")).nearest(threshold))
         key = order.last_flagged(threshold)
         return -flag_everything(order.lower) if key is None else order.exact_score(key)
 

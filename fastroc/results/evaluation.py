@@ -12,7 +12,7 @@ from fastroc.errors import warn_undefined
 from fastroc.folds import areas
 from fastroc.folds.intervals import delong
 from fastroc.folds.metrics import DEFAULT_METRICS
-from fastroc.results.applying_rules import apply_rule
+from fastroc.results.applying_rules import apply_rule, models_for
 from fastroc.results.base import (
     MOST_SHOWN,
     Closing,
@@ -27,7 +27,7 @@ from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.hull import Hull
-from fastroc.results.decisions.rule import Rule, checked_rule
+from fastroc.results.decisions.rule import Rule
 from fastroc.results.grouped import GroupedAuc
 from fastroc.results.measuring import overview_rows, reversal_note
 from fastroc.results.questions import Questions
@@ -51,7 +51,6 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
     """
 
     _noun = "model"
-    shards: Shards = frozenset()
     grouped: Mapping[str, GroupedAuc] = {}
     comparison: Comparison | None = None
 
@@ -70,9 +69,12 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
     def of_curves(cls, curves: Sequence[SavedCurve], by: Sequence[str]) -> "Evaluation":
         """Gather the curve of each model in each slice, and in all the rows."""
         parts: dict[SliceKey, dict[str, Curve]] = {}
-        for tally, name, positive, counts, key in curves:
+        lineages = {curve.name: curve.lineage for curve in curves if not curve.slice}
+        for tally, name, positive, counts, key, _ in curves:
             scope = f" in {_text.slice_name(by, key)}" if key else ""
-            parts.setdefault(key, {})[name] = Curve(tally, name, positive, counts, scope)
+            parts.setdefault(key, {})[name] = Curve(
+                tally, name, positive, counts, scope, lineages[name]
+            )
         whole = parts.pop(())
         return cls(whole, by, {key: cls(models) for key, models in parts.items()})
 
@@ -117,7 +119,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
 
     def at(self, rule: Rule) -> Confusion:
         """As `Curve.at`, for a rule of any of the models, or one that mixes two."""
-        return apply_rule(rule, self.pick(checked_rule(rule).matched(list(self))))
+        return apply_rule(rule, self.pick(models_for(rule, self)))
 
     def select(self, models: Sequence[str]) -> "Evaluation":
         """Return only these models, in this order."""
@@ -141,7 +143,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
     def save(self, path: PathLike) -> None:
         """Write every model and slice to one `.tally` file, for `fastroc.load` and `merge`."""
         curves = [curve.saved(key)._replace(name=name) for name, key, curve in self.every_curve()]
-        save_record(Record("evaluation", curves, {"by": self.by}, self.shards), path)
+        save_record(Record("evaluation", curves, {"by": self.by}), path)
 
     def notes(self) -> list[str]:
         """Return a warning for each model whose scores may run the other way."""
@@ -169,6 +171,11 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         """All the rows, under the key (), and then each slice."""
         return {(): self, **self.slices}
 
+    @property
+    def shards(self) -> Shards:
+        """The ids of the rows that its models hold."""
+        return frozenset().union(*(curve.shards for curve in self.values()))
+
     def every_curve(self) -> Iterator[tuple[str, SliceKey, Curve]]:
         """Yield each model's name with each of the `parts`, and its curve there."""
         parts = self.parts
@@ -182,7 +189,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
 
     def at_each_slice(self, rule: Rule) -> dict[SliceKey, Confusion]:
         """Say how a rule does in each of the `parts`."""
-        names, parts = checked_rule(rule).matched(list(self)), self.parts
+        names, parts = models_for(rule, self), self.parts
         picked = [part.pick(names) for part in parts.values()]
         calls = [partial(apply_rule, rule, curves) for curves in picked]
         needs = [[curve.tally for curve in curves.values()] for curves in picked]

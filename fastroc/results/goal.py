@@ -97,7 +97,7 @@ class Goal:
             point = replace(best_across(models, self.metric, self.limits), costs=costs)
         if len(models) == 1 or (costs and costs.by_value):  # A hull counts rows, not their value.
             hull = None
-        return Choice(point, hull, self, first.row_counts, first.tally.weighted, flags_most)
+        return Choice(point, hull, self, first.row_counts, flags_most)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +108,6 @@ class Choice(Scored):
     hull: Hull | None
     goal: Goal
     row_counts: RowCounts
-    weighted: bool
     flags_most: bool  # Whether, for want of positives, it just flags all that the limits allow.
 
     @property

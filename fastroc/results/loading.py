@@ -29,9 +29,7 @@ def load_files(files: Sequence[File], job: Job, shelf: Shelf) -> list[Savable]:
     results = []
     for file, record in zip(files, records, strict=True):
         with reading(file):
-            result = _result(record, file.name)
-        result.shards = record.shards
-        results.append(result)
+            results.append(_result(record, file.name))
     return results
 
 
@@ -39,7 +37,9 @@ def _result(record: Record, name: str) -> Savable:
     match record.kind:
         case "curve":
             (curve,) = record.curves
-            return Curve(curve.tally, curve.name, curve.positive, curve.counts)
+            return Curve(
+                curve.tally, curve.name, curve.positive, curve.counts, lineage=curve.lineage
+            )
         case "evaluation":
             return Evaluation.of_curves(record.curves, record.details["by"])
         case "multiclass":

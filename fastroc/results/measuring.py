@@ -11,14 +11,14 @@ from fastroc.folds.curve_metric import CurveMetric, too_few
 from fastroc.folds.estimates import Estimate, estimate
 from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
 from fastroc.results.table import Mass
-from fastroc.tally.tally import Tally, class_rows, run_where_stored
+from fastroc.tally.tally import Tally, row_weight, run_where_stored
 
 if TYPE_CHECKING:
     from fastroc.results.curve import Curve
 
 Estimates = dict[str, Estimate]
 
-_REVERSED_AUC = 0.4
+REVERSED_AUC = 0.4
 
 
 def measure(
@@ -66,22 +66,14 @@ def warn_of_caveats(curves: Sequence["Curve"], names: Iterable[str]) -> None:
 
 
 def _check_top(metric: CurveMetric, tally: Tally) -> None:
-    is_weight = tally.weighted and not is_less_than_a_row(tally, metric.top)
-    check_rows(f"The top in {quoted(metric.name)}", metric.top, weighted=is_weight)
+    check_rows(f"The top in {quoted(metric.name)}", metric.top, row_weight(tally))
     if why := too_few(tally, metric.top):
         raise InputError(f"{metric.name} asks for too much: {why}. Give less, or a share.")
 
 
-def is_less_than_a_row(tally: Tally, weight: Any) -> bool:
-    """Say whether a weight is a fraction below an average row's: it may be meant as a share."""
-    if not (isinstance(weight, float) and 0 < weight < 1):
-        return False
-    return weight * sum(class_rows(tally)) < tally.positives + tally.negatives
-
-
 def reversal_note(name: str, auc: float, lower: bool, std_error: float = 0.0) -> list[str]:
     """Say that a model's scores may run the other way, if it is well under chance."""
-    if not auc < _REVERSED_AUC or 2 * std_error > 0.5 - auc:
+    if not auc < REVERSED_AUC or 2 * std_error > 0.5 - auc:
         return []
     way, change = ("higher", "leave out") if lower else ("lower", "add")
     return [

@@ -1,7 +1,7 @@
 """Merge results of one kind into the result of all their rows."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -13,7 +13,8 @@ from fastroc.columns.categories import ClassList
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey, check_count, sorted_keys
 from fastroc.columns.text.spellings import canonical
-from fastroc.errors import InputError, warn
+from fastroc.errors import InputError
+from fastroc.readers.names import UNNAMED
 from fastroc.reducers.classes import ClassScores
 from fastroc.reducers.labels import LabelScores
 from fastroc.results.base import Scored, Shown
@@ -26,7 +27,8 @@ from fastroc.results.decisions.confusion import Confusion, added
 from fastroc.results.evaluation import Evaluation
 from fastroc.runtime.job import Job
 from fastroc.storage import shards
-from fastroc.storage.records import SavedCurve
+from fastroc.storage.records import Lineage, SavedCurve
+from fastroc.storage.shards import Shards
 from fastroc.tally.pooling import pooled
 from fastroc.tally.tally import Tally
 
@@ -40,11 +42,19 @@ def merge_results(results: Named[Any], job: Job) -> Any:
     """Merge results, which must be of one kind."""
     kinds = {name: _kind_of(result) for name, result in results.items()}
     _require_same(kinds, "kind", "Merge results of one kind at a time.", lambda kind: kind.__name__)
-    _warn_of_weights(results)
-    merged = _MERGERS[next(iter(kinds.values()))](results, job)
-    if isinstance(merged, Curve | Evaluation | PerClass):
-        merged.shards = shards.combined([result.shards for result in results.values()])
-    return merged
+    kind = next(iter(kinds.values()))
+    _require_one_weighting(results)
+    if kind is Curve:
+        way_out = "To pool them as one model, give it a name with name= (--name)."
+        _require_same({source: c.name for source, c in results.items()}, "model", way_out)
+    if kind is Evaluation:
+        way_out = "Choose the models that all have, with models= (--score)."
+        _require_same(
+            {k: list(e) for k, e in results.items()}, "list of models", way_out, listing, set
+        )
+    if issubclass(kind, Curve | Evaluation | PerClass):
+        results = _each_shard_once(results)
+    return _MERGERS[kind](results, job)
 
 
 def curves_by_name(curves: Named[Curve], job: Job) -> Evaluation:
@@ -52,12 +62,32 @@ def curves_by_name(curves: Named[Curve], job: Job) -> Evaluation:
     models: dict[str, dict[str, Curve]] = {}
     for source, curve in curves.items():
         models.setdefault(curve.name, {})[source] = curve
-    evaluation = Evaluation.of_curves(_pooled(list(models.values()), job), ())
-    for name, parts in models.items():
-        _warn_of_weights(parts)
-        evaluation[name].shards = shards.combined([curve.shards for curve in parts.values()])
-    evaluation.shards = shards.combined([curve.shards for curve in curves.values()])
-    return evaluation
+    for parts in models.values():
+        _require_one_weighting(parts)
+    series = list(map(_each_shard_once, models.values()))
+    pairs = zip(_pooled(series, job), series, strict=True)
+    return Evaluation.of_curves([one._replace(lineage=_lineage(parts)) for one, parts in pairs], ())
+
+
+def _each_shard_once(results: Named[Any]) -> dict[str, Any]:
+    """Leave out the results whose rows are in others."""
+    ids = {name: result.shards for name, result in results.items()}
+    first_with = {ids[name]: name for name in reversed(ids)}
+    for name, result in results.items():
+        twin = first_with[ids[name]]
+        if twin != name and not np.allclose(_gist(result), _gist(results[twin]), 1e-9, 0, True):
+            raise InputError(
+                f"{twin} and {name} were scored from the same files in the same way, and yet they "
+                "differ. Merge only the one that is right."
+            )
+    spare = shards.repeated(ids)
+    return {name: result for name, result in results.items() if name not in spare}
+
+
+def _gist(result: Any) -> Array:
+    curves = [result] if isinstance(result, Curve) else result.values()
+    totals = ((c.rows, c.positives, c.negatives, c.tally.twice_area()) for c in curves)
+    return np.array(sorted(totals), np.float64)
 
 
 def _kind_of(result: Any) -> type:
@@ -74,12 +104,12 @@ def _kind_of(result: Any) -> type:
     )
 
 
-def _warn_of_weights(results: Named[Any]) -> None:
+def _require_one_weighting(results: Named[Any]) -> None:
     names = {_is_weighted(result): name for name, result in results.items()}
     if len(names) > 1:
-        warn(
-            f"{names[True]} is weighted but {names[False]} is not, so each of its rows weighs 1. "
-            "If that is not meant, score every shard with the same weight= (--weight)."
+        raise InputError(
+            f"{names[True]} is weighted but {names[False]} is not. Score every shard with weight= "
+            "(--weight), giving 1 to the rows that were not sampled."
         )
 
 
@@ -132,19 +162,27 @@ def _pooled(series: Sequence[Named[Curve]], job: Job) -> list[SavedCurve]:
     found = []
     for curves, tally in zip(series, tallies, strict=True):
         first = next(iter(curves.values()))
-        name = first.name if all(curve.name == first.name for curve in curves.values()) else "score"
-        found.append(SavedCurve(tally, name, first.positive, _total_rows(curves)))
+        found.append(SavedCurve(tally, first.name, first.positive, _total_rows(curves)))
     return found
+
+
+def _lineage(curves: Named[Curve]) -> Lineage:
+    return _joined_lineage(curves.values(), (curve.shards for curve in curves.values()))
+
+
+def _joined_lineage(curves: Iterable[Curve], ids: Iterable[Shards]) -> Lineage:
+    """If the parts had their scores in different columns, the whole does not know its own."""
+    first, *others = (curve.lineage._replace(shards=frozenset()) for curve in curves)
+    if any(other != first for other in others):
+        first = Lineage(column=first.column and UNNAMED)
+    return first._replace(shards=frozenset().union(*ids))
 
 
 def _curves(curves: Named[Curve], job: Job) -> Curve:
     (merged,) = _pooled([curves], job)
-    if len(names := dict.fromkeys(curve.name for curve in curves.values())) > 1:
-        warn(
-            f"The models {listing(names, 4)} were pooled into one curve, as if they were shards "
-            "of one. To keep them apart, give their files to fastroc eval, or merge evaluations."
-        )
-    return Curve(merged.tally, merged.name, merged.positive, merged.counts)
+    return Curve(
+        merged.tally, merged.name, merged.positive, merged.counts, lineage=_lineage(curves)
+    )
 
 
 def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
@@ -156,11 +194,6 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
     _require_one_positive({name: result.first.positive for name, result in results.items()})
     by = next(iter(columns.values()))
     found = _by_slice_and_model(results, by)
-    for model, curves in found[()].items():
-        if lacking := [name for name in results if name not in curves]:
-            warn(
-                f"The model {quoted(model)} is not in {listing(lacking, 3)}, so it has fewer rows."
-            )
     check_count(len(found) - 1)
     keys = [(), *sorted_keys(list(found)[1:], [f"by column {quoted(name)}" for name in by])]
     series = {(key, model): curves for key in keys for model, curves in found[key].items()}
@@ -171,7 +204,8 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
         curve = merged.get((key, model)) or whole._replace(
             tally=whole.tally.emptied(), counts=RowCounts()
         )
-        every_curve.append(curve._replace(name=model, slice=key))
+        lineage = Lineage() if key else _lineage(found[()][model])
+        every_curve.append(curve._replace(name=model, slice=key, lineage=lineage))
     return Evaluation.of_curves(every_curve, by)
 
 
@@ -190,7 +224,7 @@ def _by_slice_and_model(
 
 def _common_classes(results: Named[Any]) -> tuple[list[Any], list[Array]]:
     """Return the first result's classes, and where each result has them."""
-    classes = {name: list(result) for name, result in results.items()}
+    classes = {name: result.classes for name, result in results.items()}
     way_out = "Give every shard the same classes=."
     _require_same(
         classes, "list of classes", way_out, listing, lambda names: set(map(canonical, names))
@@ -199,38 +233,42 @@ def _common_classes(results: Named[Any]) -> tuple[list[Any], list[Array]]:
     return first, [ClassList(names).look_up(first, textual=False) for names in classes.values()]
 
 
-def _class_tallies(results: Named[PerClass], job: Job) -> tuple[list[Any], list[Tally]]:
+def _class_tallies(
+    results: Named[PerClass], job: Job
+) -> tuple[list[Any], list[Tally], list[Lineage]]:
     classes, places = _common_classes(results)
     _require_one_way({name: result.first for name, result in results.items()})
-    series: list[list[tuple[str, Tally]]] = [[] for _ in classes]
+    series: list[dict[str, Curve]] = [{} for _ in classes]
     for (name, result), at in zip(results.items(), places, strict=True):
         curves = list(result.values())
         for parts, k in zip(series, at, strict=True):
-            parts.append((name, curves[k].tally))
-    return classes, pooled(series, job)
+            parts[name] = curves[k]
+    ids = frozenset().union(*(result.shards for result in results.values()))
+    lineages = [_joined_lineage(parts.values(), [])._replace(shards=ids) for parts in series]
+    tallies = pooled([[(name, c.tally) for name, c in parts.items()] for parts in series], job)
+    return classes, tallies, lineages
 
 
 def _multiclass(results: Named[Multiclass], job: Job) -> Multiclass:
-    classes, tallies = _class_tallies(results, job)
-    raw = [name for name, result in results.items() if not result.normalized]
-    if 0 < len(raw) < len(results):
-        warn(
-            f"Scores sum to 1 in some shards but not in {listing(raw, 3)}. "
-            "Was softmax used for all?"
-        )
+    way_out = "Score every shard with the same softmax= (--softmax)."
+    known = {name: r.softmax for name, r in results.items() if r.softmax is not None}
+    _require_same(known, "use of softmax", way_out)
+    sums = {name: "1" if r.normalized else "not 1" for name, r in results.items()}
+    _require_same(sums, "sum of a row's scores", way_out, str)
+    classes, tallies, lineages = _class_tallies(results, job)
     confusion = _matrices({name: r.confusion_matrix() for name, r in results.items()}, job)
     ranks = np.sum([result.ranks for result in results.values()], axis=0)
-    scores = ClassScores(tallies, confusion.matrix, ranks, not raw, None)
-    return Multiclass(classes, scores, _total_rows(results))
+    normalized, softmax = "1" in sums.values(), next(iter(known.values()), None)
+    scores = ClassScores(tallies, confusion.matrix, ranks, normalized, softmax, None)
+    return Multiclass(classes, scores, _total_rows(results), lineages, confusion.ignored)
 
 
 def _multilabel(results: Named[Multilabel], job: Job) -> Multilabel:
     marks = {name: result.positive for name, result in results.items()}
     _require_one_positive(marks)
-    classes, tallies = _class_tallies(results, job)
-    return Multilabel(
-        classes, LabelScores(tallies), _total_rows(results), next(iter(marks.values()))
-    )
+    classes, tallies, lineages = _class_tallies(results, job)
+    positive = next(iter(marks.values()))
+    return Multilabel(classes, LabelScores(tallies), _total_rows(results), lineages, positive)
 
 
 def _confusions(results: Named[Confusion], _: Job) -> Confusion:
@@ -254,8 +292,9 @@ def _matrices(results: Named[ConfusionMatrix], _: Job) -> ConfusionMatrix:
     for result, at in zip(results.values(), places, strict=True):
         total[np.ix_(at, at)] += result.matrix
     classes, order = known.ordered()
+    ignored = list({name for result in results.values() for name in result.ignored})
     return ConfusionMatrix(
-        total[np.ix_(order, order)], classes, _total_rows(results), were_named=bool(named)
+        total[np.ix_(order, order)], classes, _total_rows(results), ignored, were_named=bool(named)
     )
 
 

@@ -12,6 +12,7 @@ from fastroc.folds.curve_metric import both_classes
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
 from fastroc.results.answers import Answer, Answers
+from fastroc.results.applying_rules import models_for
 from fastroc.results.base import slice_values
 from fastroc.results.decisions.choosing import choose
 from fastroc.results.decisions.rule import Rule, checked_rule
@@ -83,7 +84,7 @@ class Questions:
             [(model, slice_values(evaluation.by, key), curve) for model, key, curve in curves]
         )
         under_rule = evaluation.at_each_slice(self.rule) if self.rule else {}
-        ruled_models = self.rule.matched(list(evaluation)).values() if self.rule else ()
+        ruled_models = models_for(self.rule, evaluation).values() if self.rule else ()
         for answer, (model, key, curve) in zip(answers, curves, strict=True):
             if grouped := evaluation.grouped.get(model):
                 answer.grouped = grouped.slices[key] if key else grouped

@@ -46,6 +46,4 @@ def _candidates(name: str, model: Curve | Confusion | Sweep) -> HullCandidates:
         return model.hull_candidates()
     point = model.named(name)
     totals = point.positives, point.negatives
-    return HullCandidates(
-        [point.split], [point.threshold], *totals, point.row_counts, point.curve_id, point.lower
-    )
+    return HullCandidates([point.split], [point.threshold], *totals, point.row_counts, point.parent)

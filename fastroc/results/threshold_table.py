@@ -18,6 +18,7 @@ from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, streamed
 
 CURVE_COLUMNS = ("threshold", "tp", "fp", "fn", "tn", "tpr", "fpr", "precision")
+_ROW_BYTES = 8 * len(CURVE_COLUMNS)
 
 
 def write_curves(path: PathLike, tallies: Sequence[Tally], keys: Mapping[str, list[Any]]) -> None:
@@ -43,7 +44,10 @@ def write_curves(path: PathLike, tallies: Sequence[Tally], keys: Mapping[str, li
 
     def batches() -> Iterator[Any]:
         for k, points in streamed(tallies, _expanded):
-            for columns in _threshold_rows(tallies[k], points, score_type, mass):
+            # Every row repeats the leading values, which may be long.
+            width = _ROW_BYTES + sum(values[k : k + 1].nbytes for values in leading.values())
+            step = max(tallies[k].job.sizes.slab_rows * _ROW_BYTES // width, 1)
+            for columns in _threshold_rows(tallies[k], points, score_type, mass, step):
                 constants = [pa.repeat(values[k], len(columns[0])) for values in leading.values()]
                 yield pa.Table.from_arrays([*constants, *map(arrow_column, columns)], schema=schema)
 
@@ -60,10 +64,9 @@ def _expanded(slab: Slab, tally: Tally, number: int) -> Points:
 
 
 def _threshold_rows(
-    tally: Tally, points: Points, score_type: np.dtype[Any], mass: type
+    tally: Tally, points: Points, score_type: np.dtype[Any], mass: type, step: int
 ) -> Iterator[list[Array]]:
     positives, negatives = float(tally.positives), float(tally.negatives)
-    step = tally.job.sizes.slab_rows
     cells = points.tp[1:], points.fp[1:], *tally.unflagged(points)
     for lo in range(0, len(points.keys), step):
         tp, fp, fn, tn = (cell[lo : lo + step] for cell in cells)

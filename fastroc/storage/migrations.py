@@ -8,10 +8,13 @@ import numpy as np
 
 from fastroc.columns.order import ScoreOrder
 from fastroc.errors import InputError
+from fastroc.readers.names import UNNAMED
 from fastroc.runtime.config import Engine
+from fastroc.storage.shards import Shards, derived
 
 # The versions that are written.
 TALLY_FORMAT = RULE_FORMAT = CHECKPOINT_FORMAT = 2
+_LATE_ID = "v1-"
 
 
 def refuse_newer(name: object, version: int, newest: int) -> None:
@@ -27,7 +30,22 @@ def tally_header(header: dict[str, Any]) -> dict[str, Any]:
     """Version 1 held one curve, which the header itself described."""
     if header["format"] == 1:
         return {"kind": "curve", "curves": [header], "shards": header.get("shards", [])}
+    if header["kind"] in ("multiclass", "multilabel"):
+        for curve in header["curves"]:  # At first, a class did not know its column of scores.
+            curve.setdefault("column", UNNAMED)
     return header
+
+
+def shards_of(header: dict[str, Any], curves: list[dict[str, Any]], address: str) -> Shards:
+    """The first tallies had no ids, so each gets one from where it lies and what it holds."""
+    if header["shards"]:
+        return frozenset(header["shards"])
+    return frozenset(_LATE_ID + id_ for id_ in derived([address], repr(curves)))
+
+
+def lacked_ids(shards: Shards) -> bool:
+    """Say whether any of some ids was given as one of the first tallies was opened."""
+    return any(id_.startswith(_LATE_ID) for id_ in shards)
 
 
 def rule_document(document: dict[str, Any]) -> dict[str, Any]:

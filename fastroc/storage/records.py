@@ -11,6 +11,8 @@ from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey
 from fastroc.columns.text.spellings import python_value
 from fastroc.errors import InputError
+from fastroc.readers.names import Path
+from fastroc.storage.shards import Shards
 from fastroc.tally.tally import Tally
 
 # JSON lacks these types, so a value of one is written as {"name of the type": "text"}.
@@ -29,6 +31,14 @@ _AS_TEXT: dict[str, tuple[type, Any, Any]] = {
 }
 
 
+class Lineage(NamedTuple):
+    """Where a curve's rows came from."""
+
+    shards: Shards = frozenset()  # For a slice or a class, those of all the rows.
+    column: str | None = None  # That of its scores, if it is not named for it. A class is not.
+    path: Path | None = None  # How that column was reached, if it was read by name.
+
+
 class SavedCurve(NamedTuple):
     """One curve of a record. In an evaluation it has a `slice`, which is () for all the rows."""
 
@@ -37,20 +47,26 @@ class SavedCurve(NamedTuple):
     positive: Any  # Among several classes, this is the curve's class.
     counts: RowCounts
     slice: SliceKey = ()
+    lineage: Lineage = Lineage()
 
     @classmethod
-    def described_by(cls, entry: dict[str, Any], tally: Tally) -> "SavedCurve":
-        """Undo `description`."""
+    def described_by(cls, entry: dict[str, Any], tally: Tally, shards: Shards) -> "SavedCurve":
+        """Undo `description`. Unless it lists its own, it has the `shards` of its file."""
         repairs = entry.get("repairs", {})
         lost = entry.get("lost_positives", 0)
         counts = RowCounts(
             entry["rows"], entry["dropped"], lost, **repairs, is_repaired=bool(repairs)
         )
         key = tuple(map(decoded, entry.get("slice", ())))
-        return cls(tally, entry["name"], decoded(entry["positive"]), counts, key)
+        lineage = Lineage(
+            frozenset(entry["shards"]) if "shards" in entry else shards,
+            entry.get("column"),
+            tuple(entry["path"]) if "path" in entry else None,
+        )
+        return cls(tally, entry["name"], decoded(entry["positive"]), counts, key, lineage)
 
-    def description(self, kind: str) -> dict[str, Any]:
-        """Return its entry in the JSON of a file of this kind."""
+    def description(self, kind: str, shards: Shards) -> dict[str, Any]:
+        """Return its entry in the JSON of a file of this kind, which holds these shards."""
         counts, positive = self.counts, encoded(self.positive)
         entry = {
             "name": self.name,
@@ -66,16 +82,19 @@ class SavedCurve(NamedTuple):
             entry["lost_positives"] = counts.lost_positives
         if kind in ("multiclass", "multilabel"):
             entry["class"] = positive
+        if not self.slice:  # A slice has the lineage of its model.
+            facts = self.lineage._asdict()
+            facts["shards"] = None if self.lineage.shards == shards else sorted(self.lineage.shards)
+            entry |= {key: fact for key, fact in facts.items() if fact is not None}
         return entry
 
 
 class Record(NamedTuple):
-    """A result's kind, its curves, what else its kind has as JSON, and the ids of its shards."""
+    """A result's kind, its curves, and what else its kind has as JSON."""
 
     kind: str
     curves: list[SavedCurve]
     details: dict[str, Any]
-    shards: frozenset[str]
 
 
 def encoded(value: Any) -> Any:

@@ -2,12 +2,14 @@
 
 import json
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fastroc._output import PathLike, first_bytes
 from fastroc._text import strict_dict
 from fastroc.columns.order import comparator, flag_everything
 from fastroc.errors import FastrocError, InputError
+from fastroc.readers.names import Path, path_in
 from fastroc.storage import migrations
 
 _LARGEST_FILE = 1 << 20
@@ -21,14 +23,20 @@ class SavedRule(NamedTuple):
     fpr: float
     tpr: float
     lower: bool
+    paths: Mapping[str, Path]
 
     def document(self) -> dict[str, Any]:
         """Return what the file holds."""
+        steps: list[dict[str, Any]] = []
+        for model, threshold in self.steps:
+            steps.append({"model": model, "threshold": threshold})
+            if model and model in self.paths and self.paths[model] != path_in(model):
+                steps[-1]["path"] = self.paths[model]
         return strict_dict(
             {
                 "format": migrations.RULE_FORMAT,
                 "comparator": comparator(self.lower),
-                "steps": [{"model": model, "threshold": cut} for model, cut in self.steps],
+                "steps": steps,
                 "probability": self.probability,
                 "expected": {"fpr": self.fpr, "tpr": self.tpr},
             }
@@ -69,7 +77,14 @@ def _parsed(document: dict[str, Any]) -> SavedRule:
         probability = _rate(probability, "probability")
     expected = document["expected"]
     fpr, tpr = (math.nan if expected[n] is None else _rate(expected[n], n) for n in ("fpr", "tpr"))
-    return SavedRule(steps, probability, fpr, tpr, lower)
+    paths = {step["model"]: _path(step["path"]) for step in document["steps"] if "path" in step}
+    return SavedRule(steps, probability, fpr, tpr, lower, paths)
+
+
+def _path(path: Any) -> Path:
+    if type(path) is not list or not path or not set(map(type, path)) <= {str, int}:
+        raise ValueError("a path is not a list of names and positions")
+    return tuple(path)
 
 
 def _step(model: Any, threshold: Any, lower: bool) -> tuple[str | None, float | None]:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastroc._output import PathLike, replacing
+from fastroc._output import PathLike, address_of, replacing
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.numeric import contains_nan
@@ -24,7 +24,7 @@ from fastroc.runtime.shelf import Shelf
 from fastroc.runtime.threads import parallel_map
 from fastroc.storage import migrations
 from fastroc.storage.records import Record, SavedCurve
-from fastroc.storage.shards import new_shard
+from fastroc.storage.shards import Shards
 from fastroc.tally.convert import ScoreRows, from_score_rows, to_score_rows
 from fastroc.tally.merging import Run, Writer
 from fastroc.tally.slab import Slab
@@ -89,9 +89,10 @@ class _Layout:
 
 
 def save(record: Record, path: PathLike) -> None:
-    """Write a record, a slab at a time. One that holds no shard yet becomes a new one."""
+    """Write a record, a slab at a time."""
+    shards = frozenset().union(*(c.lineage.shards for c in record.curves if not c.slice))
     tallies = [curve.tally for curve in record.curves]
-    entries = [curve.description(record.kind) for curve in record.curves]
+    entries = [curve.description(record.kind, shards) for curve in record.curves]
     for number, curve in enumerate(record.curves):
         if curve.tally.values is not None:
             tallies.append(curve.tally.values)
@@ -116,7 +117,7 @@ def save(record: Record, path: PathLike) -> None:
             if tally.order.lower:
                 entry["lower"] = True
             entry.update(zip(_COUNTS, written, strict=True))
-        writer.add_key_value_metadata({TALLY_KEY: _header_text(record, entries, path)})
+        writer.add_key_value_metadata({TALLY_KEY: _header_text(record, entries, shards, path)})
 
 
 def _write_rows(writer: Any, layout: _Layout, tallies: list[Tally]) -> Array:
@@ -140,9 +141,11 @@ def _write_rows(writer: Any, layout: _Layout, tallies: list[Tally]) -> Array:
     return counts
 
 
-def _header_text(record: Record, entries: list[dict[str, Any]], path: PathLike) -> str:
+def _header_text(
+    record: Record, entries: list[dict[str, Any]], shards: Shards, path: PathLike
+) -> str:
     header = {"format": migrations.TALLY_FORMAT, "kind": record.kind, **record.details}
-    header |= {"curves": entries, "shards": sorted(record.shards or new_shard())}
+    header |= {"curves": entries, "shards": sorted(shards)}
     text = json.dumps(header | {"crc32": _crc(header)})
     if len(text) > _LONGEST_HEADER:
         raise InputError(
@@ -166,8 +169,11 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Record:
         file.check_unchanged()
         while "values_of" in entries[-1]:
             tallies[entries.pop()["values_of"]].values = tallies.pop()
-        curves = list(map(SavedCurve.described_by, entries, tallies))
-        return Record(header["kind"], curves, header, frozenset(header["shards"]))
+        shards = migrations.shards_of(header, entries, address_of(file.filesystem, file.path))
+        pairs = zip(entries, tallies, strict=True)
+        return Record(
+            header["kind"], [SavedCurve.described_by(*pair, shards) for pair in pairs], header
+        )
 
 
 def _read_tallies(

@@ -158,6 +158,11 @@ def _slab_rows(slab: Slab, _: int) -> tuple[int, int]:
     return total_rows(records.codes, records.rows)[:2]
 
 
+def row_weight(tally: Tally) -> float:
+    """Return what an average row weighs."""
+    return (tally.positives + tally.negatives) / max(sum(class_rows(tally)), 1)
+
+
 @remembered
 def slab_squares(tally: Tally) -> Array:
     """Return Σw² of each weighted slab's positives and negatives."""
@@ -168,6 +173,26 @@ def _slab_squares(slab: Slab, _: int) -> tuple[float, float]:
     records = slab.records()
     squares = np.square(records.weights) if records.squares is None else records.squares  # type: ignore[arg-type]
     return total_weights(records.codes, squares)[:2]
+
+
+@remembered
+def heaviest_rows(tally: Tally) -> tuple[float, float]:
+    """Return the greatest weight of a positive, and of a negative.
+
+    Tied rows are known only by their sums, so they count as Σw² / Σw.
+    """
+    if not tally.weighted:
+        return 1.0, 1.0
+    found = tally.map(_slab_heaviest, [(k,) for k in range(len(tally.slabs))])
+    positive, negative = np.max([(0.0, 0.0), *found], axis=0).tolist()
+    return positive, negative
+
+
+def _slab_heaviest(slab: Slab, _: int) -> tuple[float, float]:
+    codes, _rows, weights, squares = slab.records().collapsed()
+    assert weights is not None and squares is not None
+    typical, is_negative = squares / np.where(weights, weights, 1), (codes & 1).astype(bool)
+    return typical[~is_negative].max(initial=0), typical[is_negative].max(initial=0)
 
 
 def effective_rows(tally: Tally) -> tuple[float, float]:

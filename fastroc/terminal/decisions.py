@@ -55,8 +55,7 @@ def _goal(chosen: Choice) -> Lines:
         aim += f" with {', '.join(limits)}"
     yield f"Goal: {aim}, on {chosen.rows:,} rows."
     if goal.limits.level is not None:
-        about = "roughly " if chosen.weighted else ""
-        confidence = f"{about}{100 * goal.limits.level:g}% confidence"
+        confidence = f"{100 * goal.limits.level:g}% confidence"
         yield f"On new rows of the same kind, that holds with {confidence}."
 
 

@@ -13,6 +13,9 @@ Lines: TypeAlias = Iterator[str | Table]
 def lost_rows(counts: RowCounts) -> Lines:
     """Say how many rows had no match, were filled or were dropped, if any did."""
     if counts.is_repaired:
-        yield f"Rows without a match: {counts.unmatched:,}. Rows filled: {counts.filled:,}."
+        yield (
+            f"Rows without a match: {counts.unmatched:,}. Joined rows unused: {counts.unused:,}. "
+            f"Rows filled: {counts.filled:,}."
+        )
     if counts.dropped:
         yield f"Dropped {plural(counts.dropped, 'row')} with a missing or ignored value."

@@ -6,6 +6,7 @@ import pickle
 import sys
 import tracemalloc
 import warnings
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -30,6 +31,8 @@ from tests.helpers import (
     shrunk,
 )
 from tests.oracle import Oracle
+
+MULTICLASS = partial(fr.multiclass, softmax=False)
 
 
 def test_batches_of_any_shape_and_type():
@@ -78,7 +81,8 @@ def test_named_labels_and_dropped_rows():
 @pytest.mark.usefixtures("compiled_kernels")
 @pytest.mark.parametrize("weight", ["None", "scores + 1"])
 def test_memory_stays_flat_with_few_distinct_scores(weight):
-    code = f"""
+    code = f"""from functools import partial
+
 import numpy as np, fastroc as fr
 random = np.random.default_rng(0)
 labels, scores = random.random(10**6) < 0.5, random.random(10**6).astype("f2")
@@ -134,8 +138,8 @@ def test_repeated_curves_of_drifting_scores_stay_within_the_budget():
 KINDS = {
     "binary": (fr.Accumulator, fr.curve, lambda count: sample(count)[:2]),
     "multiclass": (
-        lambda **options: fr.MulticlassAccumulator(3, **options),
-        fr.multiclass,
+        lambda **options: fr.MulticlassAccumulator(3, softmax=False, **options),
+        MULTICLASS,
         lambda count: classes_sample(count)[:2],
     ),
     "multilabel": (
@@ -219,10 +223,10 @@ def test_a_pickle_keeps_the_digits_that_only_some_labels_have():
 @quietly
 def test_class_pairs_ignore_a_batch_of_no_weight_whatever_its_type():
     labels, scores, _ = classes_sample(60)
-    accumulator, scores = fr.MulticlassAccumulator(3), (9 * scores).astype("i1")
+    accumulator, scores = fr.MulticlassAccumulator(3, softmax=False), (9 * scores).astype("i1")
     accumulator.update(labels, scores)
     accumulator.update([0], [[np.inf, 1e300, 0.5]], [0])
-    expected = fr.multiclass(labels, scores).auc(strategy="ovo")
+    expected = MULTICLASS(labels, scores).auc(strategy="ovo")
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert accumulator.result().auc(strategy="ovo") == pytest.approx(expected, rel=1e-12)
@@ -230,26 +234,26 @@ def test_class_pairs_ignore_a_batch_of_no_weight_whatever_its_type():
 
 @quietly
 def test_classes_lie_on_axis_1():
-    labels, logits, tags = classes_sample(2 * 4 * 5)
+    labels, chances, tags = classes_sample(2 * 4 * 5)
     names, weights = np.array(["sky", "road", "car"]), sample(40).weights
 
     def images(rows):
         return np.moveaxis(rows.reshape(2, 4, 5, 3), -1, 1)
 
     pixels, sets = fr.MulticlassAccumulator(names, softmax=True), fr.MultilabelAccumulator(names)
-    pixels.update(names[labels].reshape(2, 1, 4, 5), images(logits), weights.reshape(2, 4, 5))
-    expected = fr.multiclass(names[labels], logits, classes=names, softmax=True, weight=weights)
+    pixels.update(names[labels].reshape(2, 1, 4, 5), images(chances), weights.reshape(2, 4, 5))
+    expected = fr.multiclass(names[labels], chances, classes=names, softmax=True, weight=weights)
     assert_close(pixels.result().to_dict(), expected.to_dict())
-    sets.update(images(tags), images(logits))
-    sets.update([names[row].tolist() for row in tags], logits.tolist())
-    assert sets.result().auc() == pytest.approx(metrics.roc_auc_score(tags, logits))
+    sets.update(images(tags), images(chances))
+    sets.update([names[row].tolist() for row in tags], chances.tolist())
+    assert sets.result().auc() == pytest.approx(metrics.roc_auc_score(tags, chances))
     for accumulator, batch, message in (
-        (pixels, (labels, logits.T), r"axis 1, as in \(N, 3\)"),
-        (pixels, (labels.reshape(2, 5, 4), images(logits)), r"need \(2, 4, 5\)"),
+        (pixels, (labels, chances.T), r"axis 1, as in \(N, 3\)"),
+        (pixels, (labels.reshape(2, 5, 4), images(chances)), r"need \(2, 4, 5\)"),
         (pixels, (["sea"], [[1, 2, 3]]), "'sea'"),
         (pixels, (["sky"], [[1, 2, np.inf]]), "softmax"),
-        (sets, (tags[:, :2], logits), "shape"),
-        (sets, (2 * tags.astype(int) - 1, logits), "third value"),
+        (sets, (tags[:, :2], chances), "shape"),
+        (sets, (2 * tags.astype(int) - 1, chances), "third value"),
     ):
         before = repr(accumulator)
         with pytest.raises(fr.InputError, match=message):
@@ -345,7 +349,7 @@ def test_a_result_after_every_update_ends_as_one_call(make, at_once, draw):
         result = accumulator.result()
     expected = at_once(labels, scores, weight=np.arange(1, 211))
     assert_close(result.to_dict(), expected.to_dict())
-    if at_once is fr.multiclass:
+    if at_once is MULTICLASS:
         assert result.auc(strategy="ovo") == pytest.approx(expected.auc(strategy="ovo"))
 
 

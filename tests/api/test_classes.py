@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn import metrics
 
 import fastroc as fr
@@ -34,7 +34,7 @@ def problem(classes=4, count=300, seed=0):
 def test_multiclass_agrees_with_scikit_learn(layout, classes, weighted):
     labels, logits, weights = problem(classes)
     weights, hot = weights if weighted else None, np.eye(classes)[labels]
-    result = fr.multiclass(labels, logits, weight=weights)
+    result = fr.multiclass(labels, logits, weight=weights, softmax=False)
     for average in ("macro", "weighted", "micro", None):
         options = {"average": average, "sample_weight": weights}
         assert result.auc(average=average) == pytest.approx(
@@ -73,14 +73,15 @@ def test_multiclass_agrees_with_scikit_learn(layout, classes, weighted):
 def test_softmax_is_offered_but_never_assumed():
     labels, logits, _ = problem()
     logits += np.random.default_rng(0).normal(size=logits.shape) + np.arange(300)[:, None] % 5
-    raw, soft = fr.multiclass(labels, logits), fr.multiclass(labels, logits, softmax=True)
-    assert "do not sum to 1" in repr(raw) and "sum to 1" not in repr(soft)
+    raw, soft = (fr.multiclass(labels, logits, softmax=way) for way in (False, True))
+    assert soft.normalized and not raw.normalized
     expected = metrics.roc_auc_score(labels, softmax(logits, axis=1), multi_class="ovo")
     assert soft.auc(strategy="ovo") == pytest.approx(expected) and raw.auc() < soft.auc()
 
 
 def test_every_form_of_scores_gives_one_answer(tmp_path):
     labels, logits, _ = problem(3)
+    logits = expit(logits)
     names = ["cat", "ant", "bee"]
     words, columns = np.array(names)[labels], dict(zip(names, logits.T, strict=True))
     path = write_parquet(tmp_path / "a.parquet", 70, y=words, p=logits.tolist(), **columns)
@@ -97,6 +98,7 @@ def test_every_form_of_scores_gives_one_answer(tmp_path):
 
 def test_a_class_without_rows_is_named_and_left_out():
     labels, logits, _ = problem(3)
+    logits = expit(logits)
     result = fr.multiclass(labels, np.c_[logits, logits[:, 0]])
     for strategy in ("ovr", "ovo"):
         with pytest.warns(fr.UndefinedMetricWarning, match="class 3, and left out"):

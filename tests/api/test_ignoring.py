@@ -65,14 +65,14 @@ def test_the_flags_match_labels_in_any_spelling(tmp_path):
 
 
 def test_segmentation_masks():
-    truth, logits, _ = classes_sample(2 * 6 * 5)
+    truth, chances, _ = classes_sample(2 * 6 * 5)
     kept = np.arange(60) % 7 > 0
-    labels, want = np.where(kept, truth, 255), fr.multiclass(truth[kept], logits[kept])
+    labels, want = np.where(kept, truth, 255), fr.multiclass(truth[kept], chances[kept])
     accumulator = fr.MulticlassAccumulator(3, ignore=255)
-    accumulator.update(labels.reshape(2, 6, 5), np.moveaxis(logits.reshape(2, 6, 5, 3), 3, 1))
-    for result in (fr.multiclass(labels, logits, ignore=255), accumulator.result()):
+    accumulator.update(labels.reshape(2, 6, 5), np.moveaxis(chances.reshape(2, 6, 5, 3), 3, 1))
+    for result in (fr.multiclass(labels, chances, ignore=255), accumulator.result()):
         assert (result.auc(), result.dropped) == (want.auc(), 9)
-    matrix = fr.confusion_matrix(labels, logits.argmax(axis=1), ignore=255)
+    matrix = fr.confusion_matrix(labels, chances.argmax(axis=1), ignore=255)
     assert matrix == want.confusion_matrix()
     both = np.stack([truth, labels], axis=1)
     assert fr.multioutput(both, both, ignore=255).dropped == 9
@@ -80,15 +80,15 @@ def test_segmentation_masks():
 
 @pytest.mark.parametrize("names", [np.arange(3), np.array(["ant", "bee", "cat"])])
 def test_one_label_against_the_rest(names):
-    truth, logits, _ = classes_sample(200)
+    truth, chances, _ = classes_sample(200)
     labels, options = names[truth], {"positive": names[0], "rest": True}
     accumulator = fr.Accumulator(**options)
     for start in range(0, 200, 2):
-        accumulator.update(labels[start : start + 2], logits[start : start + 2, 0])
-    want = pytest.approx(metrics.roc_auc_score(truth == 0, logits[:, 0]))
-    assert fr.curve(labels, logits[:, 0], **options).auc() == want == accumulator.curve().auc()
-    hard = fr.confusion(labels, names[logits.argmax(axis=1)], **options)
-    cells = metrics.confusion_matrix(truth == 0, logits.argmax(axis=1) == 0).ravel().tolist()
+        accumulator.update(labels[start : start + 2], chances[start : start + 2, 0])
+    want = pytest.approx(metrics.roc_auc_score(truth == 0, chances[:, 0]))
+    assert fr.curve(labels, chances[:, 0], **options).auc() == want == accumulator.curve().auc()
+    hard = fr.confusion(labels, names[chances.argmax(axis=1)], **options)
+    cells = metrics.confusion_matrix(truth == 0, chances.argmax(axis=1) == 0).ravel().tolist()
     assert [hard.tn, hard.fp, hard.fn, hard.tp] == cells
 
 
@@ -114,12 +114,12 @@ def in_form(form, marks, unknown, scores, folder):
     [("coded", 4), ("coded", 150), ("nan", 4), ("masked", 4), ("lists", 4), ("columns", 4)],
 )
 def test_multilabel_leaves_out_only_the_cell(form, width, layout, tmp_path):
-    _, logits, marks = classes_sample(60, width)
+    _, chances, marks = classes_sample(60, width)
     marks |= np.random.default_rng(0).random(marks.shape) < 0.2
     unknown = np.random.default_rng(1).random(marks.shape) < 0.3
     unknown[7] = True
     labels, scores, options = in_form(
-        form, marks, unknown, np.where(unknown, np.nan, logits), tmp_path
+        form, marks, unknown, np.where(unknown, np.nan, chances), tmp_path
     )
     with layout():
         result = fr.multilabel(labels, scores, **options)
@@ -129,12 +129,12 @@ def test_multilabel_leaves_out_only_the_cell(form, width, layout, tmp_path):
         return [metrics.roc_auc_score(y, s) for y, s in pairs if 0 < y.sum() < len(y)]
 
     found, used = result.to_dict(), ~unknown.all(axis=1)
-    assert result.auc(average=None) == pytest.approx(aucs(marks.T, logits.T, unknown.T))
-    assert found["auc"]["samples"] == pytest.approx(np.mean(aucs(marks, logits, unknown)))
+    assert result.auc(average=None) == pytest.approx(aucs(marks.T, chances.T, unknown.T))
+    assert found["auc"]["samples"] == pytest.approx(np.mean(aucs(marks, chances, unknown)))
     assert found["auc"]["micro"] == pytest.approx(
-        metrics.roc_auc_score(marks[~unknown], logits[~unknown])
+        metrics.roc_auc_score(marks[~unknown], chances[~unknown])
     )
-    right = (logits >= 0.5) == marks
+    right = (chances >= 0.5) == marks
     assert found["hamming_loss"] == pytest.approx(1 - right[~unknown].mean())
     assert found["subset_accuracy"] == pytest.approx((right | unknown).all(axis=1)[used].mean())
     assert (result.rows, result.dropped) == (used.sum(), (~used).sum())

@@ -48,10 +48,13 @@ def test_a_curve_is_that_of_the_mirrored_scores(folder, data, layout, threshold)
     points = curve.at(threshold), curve.at(Fraction(1, 3)), curve.best(), curve.hull().vertices[-1]
     for point in points:
         cut = point.threshold
+        if cut is not None and scores.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                cut = float(scores.dtype.type(cut))
         flags = np.array([cut is not None and score <= cut for score in scores.tolist()])
         mass = flags * (1 if weights is None else weights)
         assert (point.tp, point.fp) == pytest.approx((mass[labels].sum(), mass[~labels].sum()))
-        point.rule.save(folder / "rule.json")
+        (folder / "rule.json").write_text(json.dumps(point.rule.to_dict()))  # It may be useless.
         assert fr.Rule.load(folder / "rule.json").predict(scores).tolist() == flags.tolist()
 
 
@@ -109,11 +112,14 @@ def test_the_terminal_suggests_it_and_files_remember_it(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*rows with no label")
 @pytest.mark.parametrize("dtype", ["u1", "u8", "i8", "f4"])
 def test_classes_and_labels_can_have_distances(dtype, tmp_path):
-    truth, logits, marks = classes_sample(300, 4)
-    ranks = np.unique(logits.round(1), return_inverse=True)[1].reshape(logits.shape)
+    truth, chances, marks = classes_sample(300, 4)
+    ranks = np.unique(chances.round(1), return_inverse=True)[1].reshape(chances.shape)
     least = {"i8": -(2**63), "u8": 2**64 - 200}.get(dtype, 0)
     distances = (ranks.max() - ranks).astype(dtype) + np.dtype(dtype).type(least)
-    ours, theirs = fr.multiclass(truth, distances, lower=True), fr.multiclass(truth, ranks)
+    ours, theirs = (
+        fr.multiclass(truth, distances, lower=True),
+        fr.multiclass(truth, ranks, softmax=False),
+    )
     assert ours.to_dict() == theirs.to_dict()
     accumulator = fr.MulticlassAccumulator(4, lower=True)
     accumulator.update(truth, distances)
@@ -128,4 +134,4 @@ def test_classes_and_labels_can_have_distances(dtype, tmp_path):
     with pytest.raises(fr.InputError, match="same lower="):
         fr.merge([ours, theirs])
     with pytest.raises(fr.InputError, match="softmax takes logits"):
-        fr.multiclass(truth, logits, softmax=True, lower=True)
+        fr.multiclass(truth, chances, softmax=True, lower=True)

@@ -10,13 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
 import fastroc as fr
-from fastroc.cli.main import main
 from tests.helpers import (
     DIGITS,
     FRAUD,
@@ -108,15 +106,18 @@ def test_slices_keep_their_values_and_types(tmp_path, values):
     ]
 
 
-def test_models_match_by_name_and_one_that_is_missing_is_warned_of():
+def test_models_match_by_name_and_one_that_is_missing_is_refused():
     first = fr.evaluate(Y[:100], {"a": S[:100], "b": -S[:100]}, by=BY[:100])
     second = fr.evaluate(Y[100:], {"b": -S[100:], "a": S[100:]}, by=BY[100:])
     assert_close(
         fr.merge([first, second]).to_dict(), fr.evaluate(Y, {"a": S, "b": -S}, by=BY).to_dict()
     )
-    with pytest.warns(UserWarning, match="model 'b' is not in 'item 1'"):
-        merged = fr.merge([first, fr.evaluate(Y[100:], {"a": S[100:]}, by=BY[100:])])
-    assert [merged["a"].rows, merged["b"].rows, merged.slices["a",]["b"].rows] == [300, 100, 0]
+    third = fr.evaluate(Y[100:], {"a": S[100:]}, by=BY[100:])
+    with pytest.raises(fr.InputError, match="models of item 0 is 'a', 'b'.*item 1 is 'a'.*models="):
+        fr.merge([first, third])
+    assert_close(
+        fr.merge([first, third], models=["a"]).to_dict(), fr.evaluate(Y, {"a": S}, by=BY).to_dict()
+    )
 
 
 @pytest.mark.parametrize("weight", [None, W])
@@ -172,6 +173,7 @@ def test_multilabel_merges_and_says_what_it_has_lost(tmp_path):
 
 def test_confusions_and_their_matrices_add_up():
     truth, guess = np.where(BY == "early", "early", K.astype(str)), P.argmax(1).astype(str)
+    truth[0] = guess[0]  # A shard must share some class with its predictions.
     for call in (
         lambda own: fr.confusion(Y[own], S[own] > 0.5, weight=W[own]),
         lambda own: fr.confusion_matrix(truth[own], guess[own]),
@@ -197,14 +199,14 @@ def test_accumulators_merge_with_results_and_may_be_empty():
         fr.merge([fr.Accumulator(), fr.Accumulator()])
     lost = fr.Accumulator(missing="drop")
     lost.update([0], [np.nan])
-    with pytest.warns(UserWarning, match="item 1 were dropped"):
-        assert fr.merge([ranks[0], lost]).rows == 100
+    merged = fr.merge([ranks[0], lost])
+    assert (merged.rows, merged.dropped) == (100, 1)
 
 
-def test_slices_of_two_float_widths_are_warned_of():
+def test_slices_of_two_float_widths_are_refused():
     shards = [fr.evaluate(Y, S, by={"k": np.full(len(Y), 0.1, t)}) for t in ("f4", "f8")]
-    with pytest.warns(UserWarning, match="0.1 both as float64 and as float32"):
-        assert len(fr.merge(shards).slices) == 2
+    with pytest.raises(fr.InputError, match="0.1 both as float64 and as float32"):
+        fr.merge(shards)
 
 
 @pytest.mark.parametrize(
@@ -230,7 +232,7 @@ def test_slices_of_two_float_widths_are_warned_of():
         ),
         (lambda: fr.evaluate(Y, S, by=K), lambda: fr.evaluate(Y, S), "slice columns.*nothing"),
         (lambda: fr.evaluate(Y, S, by=K), lambda: fr.evaluate(Y, S, by=BY), "several types"),
-        (lambda: fr.evaluate(Y, S), lambda: fr.evaluate(Y, {"m": S}, positive=0), "positive label"),
+        (lambda: fr.evaluate(Y, S), lambda: fr.evaluate(Y, S, positive=0), "positive label"),
         (
             lambda: fr.confusion(K % 2, Y * 1),
             lambda: fr.confusion(K % 2, Y * 1, positive=0),
@@ -353,14 +355,12 @@ def test_closing_a_copy_leaves_the_result_open():
         assert result.to_dict() == before
 
 
-def test_an_output_that_a_folder_gives_back_is_warned_of(tmp_path):
+def test_a_total_that_may_hold_a_file_without_an_id_is_refused(tmp_path):
     shutil.copy(ROOT / "tests" / "data" / "v1.tally", tmp_path / "day.tally")  # It has no id.
-    runs = [[tmp_path], [tmp_path], [tmp_path / "all.tally", tmp_path / "day.tally"]]
-    said = [
-        CliRunner().invoke(main, ["merge", *map(str, paths), "--output", f"{tmp_path}/all.tally"])
-        for paths in runs
-    ]
-    assert ["count twice" in own.output for own in said] == [False, True, False]
+    total = tmp_path / "all.tally"
+    fr.curve(Y, S, name=fr.load(tmp_path / "day.tally").name).save(total)
+    with pytest.raises(fr.InputError, match="made by fastroc 0.1.0"):
+        fr.merge(tmp_path, output=total)
 
 
 def test_the_first_item_sets_the_order_of_the_models(tmp_path):

@@ -126,7 +126,10 @@ def test_to_dict_is_what_the_command_prints():
         (fr.compare("label", "new_model", "old_model", by="country", **fraud), ["compare", *both]),
         (gate, ["check", *both, "--require", "delta.auc.low > 0"]),
         (curve.best(), ["threshold", *new]),
-        (fr.confusion("label", "label", **fraud), ["confusion", *new[:3], "--predicted", "label"]),
+        (
+            fr.confusion("label", "predicted", positive=3, rest=True, **digits),
+            ["confusion", *ten, "--positive", 3, "--rest"],
+        ),
         (
             fr.multiclass("label", "probability", **digits),
             ["multiclass", *ten[:3], "--score", "probability"],
@@ -143,12 +146,12 @@ def test_to_dict_is_what_the_command_prints():
 
 def test_a_result_holds_no_more_of_its_input_than_it_needs():
     labels, scores, _ = sample(200_000, digits=1)
-    ids, (truth, logits, _) = np.arange(200_000) % 2, classes_sample(200_000)
+    ids, (truth, chances, _) = np.arange(200_000) % 2, classes_sample(200_000)
     for result in (
         fr.grouped_auc(labels, scores, ids),
         fr.compare(labels, scores, -scores, cluster=ids, by=ids),
         fr.check(labels, scores, "auc > 0", by=ids),
-        fr.multiclass(truth, logits.round()),
+        fr.multiclass(truth, chances.round()),
         fr.confusion_matrix(truth, truth),
     ):
         assert len(pickle.dumps(result)) < 5000
@@ -250,7 +253,7 @@ def test_the_gate_in_python(tmp_path):
     ]
     assert [small.slice for small in verdict.skipped] == [{"k": "lone"}]
     verdict.write_junit(tmp_path / "a.xml")
-    assert ElementTree.parse(tmp_path / "a.xml").find("testsuite").get("tests") == "7"
+    assert ElementTree.parse(tmp_path / "a.xml").find("testsuite").get("tests") == "8"
     assert fr.check(Y, S, "delta.auc.low > 0", baseline=-S, cluster=K, level=0.5)
     assert fr.check(fr.curve(Y, S), None, "auc > 0.5") and not fr.check(Y, S, "auc > 0", by=BY)
 

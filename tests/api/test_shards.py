@@ -1,22 +1,25 @@
-"""A saved shard counts once, pooling says what it pools, and no output replaces an input."""
+"""A saved shard counts once, unlike results are not pooled, and no output replaces an input."""
 
 import os
+import pickle
 import shutil
+import subprocess
+import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import fastroc as fr
-from tests.helpers import FRAUD, ROOT, classes_sample, cli, cli_json, python, sample
+from tests.helpers import FRAUD, ROOT, classes_sample, cli, cli_json, python, sample, write_parquet
 
 
 @pytest.fixture
 def shards(tmp_path):
     """Three shards with the same contents."""
-    curve = fr.curve(*sample(100)[:2])
     for name in "abc":
-        curve.save(tmp_path / f"{name}.tally")
+        fr.curve(*sample(100)[:2]).save(tmp_path / f"{name}.tally")
     return {name: tmp_path / f"{name}.tally" for name in ("a", "b", "c", "ab", "bc", "all")}
 
 
@@ -42,17 +45,18 @@ def test_an_overlap_is_undone_or_refused(shards):
 
 def test_copies_are_the_same_shard(shards, tmp_path):
     shutil.copy(shards["a"], tmp_path / "copy.tally")
+    pickled = pickle.loads(pickle.dumps(fr.load(shards["a"])))
+    pickled.save(tmp_path / "pickled.tally")
     fr.load(shards["a"]).save(tmp_path / "again.tally")
     cli("eval", shards["a"], "--save", tmp_path / "saved.tally")
-    copies = [tmp_path / f"{name}.tally" for name in ("a", "copy", "again", "saved")]
+    copies = [tmp_path / f"{name}.tally" for name in ("a", "copy", "again", "saved", "pickled")]
     with pytest.warns(UserWarning, match="Counted once"):
-        assert fr.merge(copies).rows == 100
+        assert fr.merge([*copies, pickled]).rows == 100
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_running_totals_curves_in_memory_and_old_files_add_up(shards, tmp_path):
+def test_running_totals_and_old_files_add_up(shards, tmp_path):
     curve = fr.load(shards["a"])
-    assert fr.merge([curve, curve, shards["a"]]).rows == 300
     curve.save(shards["all"])
     for day in range(3):
         fr.curve(*sample(100)[:2]).save(tmp_path / "today.tally")
@@ -74,27 +78,34 @@ def test_the_parts_of_a_file_are_shards_of_their_own(tmp_path):
         assert fr.merge([tmp_path / "m?.tally"]).rows == 90
 
 
-def test_pooling_unlike_results_warns():
+def test_unlike_results_are_not_pooled():
     models = fr.evaluate("label", ["new_model", "old_model"], data=FRAUD)
-    with pytest.warns(UserWarning, match="'new_model', 'old_model' were pooled"):
+    with pytest.raises(fr.InputError, match="'new_model'.*'old_model'.*name="):
         fr.merge(list(models.values()))
+    pooled = fr.merge(list(models.values()), name="both")
+    assert (pooled.name, pooled.rows) == ("both", 2 * models.rows)
+    truth, chances, _ = classes_sample(60)
+    chances /= chances.sum(axis=1, keepdims=True)
+    with pytest.raises(fr.InputError, match="softmax"):
+        fr.merge([fr.multiclass(truth, chances), fr.multiclass(truth, chances, softmax=True)])
     labels, scores, weights = sample(60)
     for make in (fr.curve, fr.evaluate, fr.confusion, fr.confusion_matrix):
         column = scores if make in (fr.curve, fr.evaluate) else scores > 0.5
-        with pytest.warns(UserWarning, match="item 1 is weighted but item 0 is not"):
+        with pytest.raises(fr.InputError, match="item 1 is weighted but item 0 is not"):
             fr.merge([make(labels, column), make(labels, column, weight=weights)])
 
 
-def test_an_accumulator_warns_of_a_class_axis():
-    labels, logits, _ = classes_sample(48, 2)
+def test_one_hot_labels_are_not_flattened():
+    labels, chances, _ = classes_sample(48, 2)
     one_hot = np.eye(2)[labels]
     images = np.moveaxis(one_hot.reshape(3, 4, 4, 2), -1, 1)
     for label in (one_hot, one_hot.tolist(), images):
-        with pytest.warns(UserWarning, match="one-hot"):
-            fr.Accumulator().update(label, logits.reshape(np.shape(label)))
+        for score in (fr.Accumulator().update, fr.curve):
+            with pytest.raises(fr.InputError, match="one-hot"):
+                score(label, chances.reshape(np.shape(label)))
     with warnings.catch_warnings(action="error"):
         for shape in ((48, 1), (6, 8), (3, 4, 4), (1, 48)):
-            fr.Accumulator().update(labels.reshape(shape), logits[:, 0].reshape(shape))
+            fr.Accumulator().update(labels.reshape(shape), chances[:, 0].reshape(shape))
 
 
 def test_no_output_replaces_the_rows_that_were_scored(tmp_path):
@@ -114,8 +125,68 @@ def test_no_output_replaces_the_rows_that_were_scored(tmp_path):
     assert path.read_text() == text
 
 
-def test_a_rerun_warns_of_a_file_that_has_no_id(tmp_path):
-    fr.load(shutil.copy(ROOT / "tests" / "data" / "v1.tally", tmp_path)).save(tmp_path / "a.tally")
-    for again in range(2):
-        done = cli("merge", *tmp_path.glob("*.tally"), "--output", tmp_path / "all.tally")
-        assert ("count twice" in done.stderr) == bool(again)
+def test_a_file_that_has_no_id_counts_once_too(tmp_path):
+    old = fr.load(shutil.copy(ROOT / "tests" / "data" / "v1.tally", tmp_path))
+    old.save(tmp_path / "a.tally")
+    for _ in range(2):
+        found = cli_json("merge", *tmp_path.glob("*.tally"), "--output", tmp_path / "all.tally")
+        assert found["rows"] == old.rows
+
+
+def day(folder, seed):
+    labels, scores, _ = sample(100, seed=seed)
+    return write_parquet(folder / "rows" / f"{seed}.parquet", y=labels, a=scores, b=1 - scores)
+
+
+def test_a_shard_that_is_scored_again_counts_once(tmp_path):
+    def scored(path, name, *flags):
+        cli("eval", path, "--label", "y", "--score", "a", *flags, "--save", tmp_path / name)
+        return tmp_path / name
+
+    first = scored(day(tmp_path, 0), "0.tally")
+    retried = scored(day(tmp_path, 0), "retried.tally")  # Its rows were copied anew, too.
+    other = scored(day(tmp_path, 1), "1.tally")
+    both = scored(tmp_path / "rows", "both.tally")
+    halves = [scored(tmp_path / "rows", f"h{k}.tally", "--where", f"y == {k}") for k in (0, 1)]
+    assert fr.merge(halves).rows == 200
+    in_python = fr.curve("y", "a", data=tmp_path / "rows" / "1.parquet")
+    for parts in ([first, retried, other], [first, both], [first, other, in_python]):
+        with pytest.warns(UserWarning, match="Counted once"):
+            assert fr.merge(parts).rows == 200
+    os.replace(day(tmp_path, 2), tmp_path / "rows" / "0.parquet")  # New rows under an old name.
+    assert fr.merge([first, scored(tmp_path / "rows" / "0.parquet", "2.tally")]).rows == 200
+
+
+def test_ids_survive_a_choice_of_models(tmp_path):
+    (days := tmp_path / "days").mkdir()
+    for seed in range(2):
+        fr.evaluate("y", ["a", "b"], data=day(tmp_path, seed)).save(days / f"{seed}.tally")
+    cli("eval", days, "--score", "b", "--score", "a", "--save-all", days / "total.tally")
+    assert [one["rows"] for one in cli_json("eval", days)["results"]] == [200, 200]
+    for model in "ab":
+        cli("eval", days, "--score", model, "--save", tmp_path / f"{model}.tally")
+    found = cli_json("eval", tmp_path / "a.tally", tmp_path / "b.tally")["results"]
+    assert [(one["score"], one["rows"]) for one in found] == [("a", 200), ("b", 200)]
+
+
+def test_merges_into_one_total_all_land(tmp_path):
+    total, parts = tmp_path / "total.tally", [tmp_path / f"{k}.tally" for k in range(4)]
+    for path in (total, *parts):
+        fr.curve(*sample(100)[:2]).save(path)
+    command = [sys.executable, "-m", "fastroc", "merge", "--output", total, total]
+    merges = [subprocess.Popen([*command, part], stdout=subprocess.DEVNULL) for part in parts]
+    assert [merge.wait() for merge in merges] == [0] * 4
+    assert fr.load(total).rows == 500
+    assert len(list(tmp_path.iterdir())) == 5
+
+
+def test_totals_in_a_store_and_claims_that_have_run_out(store, tmp_path):
+    total = store.uri(f"{store.bucket}/total.tally")
+    fr.curve(*sample(100)[:2]).save(total)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: fr.merge([total, fr.curve(*sample(100)[:2])], output=total), "abc"))
+    fr.merge([total], output=(local := tmp_path / "total.tally"))
+    (stale := tmp_path / ".total.tally.claim-0").touch()
+    os.utime(stale, (0, 0))
+    assert fr.merge([local], output=local).rows == 400
+    assert not stale.exists()

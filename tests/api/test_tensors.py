@@ -39,14 +39,14 @@ def accumulated(accumulator, *batch):
 
 
 def test_every_entry_point_gives_what_arrays_give(tensor):
-    truth, logits, marks = classes_sample(240)
+    truth, chances, marks = classes_sample(240)
     # Beyond the range of float16, so that only a true widening keeps them apart.
-    logits, weights = rounded(logits * 1e30), rounded(np.arange(240) % 4 / 2)
+    chances, weights = rounded(chances * 1e30), rounded(np.arange(240) % 4 / 2)
 
     def results(make):
-        y, s, other, w, ids = map(make, (marks[:, 0], logits[:, 0], logits[:, 1], weights, truth))
-        matrix, sets = make(logits), make(marks)
-        images = make(np.moveaxis(logits.reshape(4, 6, 10, 3), 3, 1))
+        y, s, other, w, ids = map(make, (marks[:, 0], chances[:, 0], chances[:, 1], weights, truth))
+        matrix, sets = make(chances), make(marks)
+        images = make(np.moveaxis(chances.reshape(4, 6, 10, 3), 3, 1))
         found = [
             fr.curve(y, s, weight=w, positive=make(1)),
             fr.curve(y, s).at(s[3]),
@@ -59,12 +59,12 @@ def test_every_entry_point_gives_what_arrays_give(tensor):
             fr.check(y, s, "auc > 0.5"),
             fr.confusion(y, s > 0, weight=w),
             fr.confusion_matrix(ids, ids, classes=make([2, 1, 0])),
-            fr.multiclass(ids, matrix),
-            fr.multiclass(make(np.eye(3)[truth]), matrix),
+            fr.multiclass(ids, matrix, softmax=False),
+            fr.multiclass(make(np.eye(3)[truth]), matrix, softmax=True),
             fr.multilabel(sets, matrix).at(matrix[0]),
             fr.multioutput(sets, matrix > 0),
             accumulated(fr.Accumulator(), y.reshape(4, -1), s.reshape(4, -1)),
-            accumulated(fr.MulticlassAccumulator(3), ids.reshape(4, 6, 10), images),
+            accumulated(fr.MulticlassAccumulator(3, softmax=False), ids.reshape(4, 6, 10), images),
             accumulated(fr.MultilabelAccumulator(3), sets, matrix, w),
         ]
         return [
@@ -127,7 +127,7 @@ def test_images_of_one_shape():
     assert (rule.predict(0.5), rule.predict(np.float32(0.49))) == (True, False)
     with pytest.raises(fr.InputError, match="one shape"):
         fr.curve(masks, maps.reshape(2, 20, 15))
-    with pytest.warns(UserWarning, match="one-hot"):
+    with pytest.raises(fr.InputError, match="one-hot"):
         fr.curve(np.eye(2)[labels * 1], np.stack([1 - scores, scores], axis=1))
 
 

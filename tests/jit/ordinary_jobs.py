@@ -66,7 +66,7 @@ def class_jobs(matrix, weight):
     for softmax in (False, True):
         fr.multiclass(truth, matrix, softmax=softmax, weight=weight).to_dict()
     fr.multilabel(marks, matrix, weight=weight).to_dict()
-    fr.MulticlassAccumulator(3).update(truth, matrix, weight)
+    fr.MulticlassAccumulator(3, softmax=False).update(truth, matrix, weight)
     fr.MultilabelAccumulator(3).update(marks, matrix, weight)
     fr.vote(matrix.astype("f4") if matrix.dtype == bool else matrix)
     metrics.roc_auc_score(marks, matrix, average="samples", sample_weight=weight)

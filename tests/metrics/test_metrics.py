@@ -201,7 +201,7 @@ def test_scikit_learn_is_not_imported():
 
 def native(case, labels, scores):
     if case["kwargs"].get("multi_class"):
-        return fr.multiclass(labels, scores).auc()
+        return fr.multiclass(labels, scores, softmax=False).auc()
     curve = fr.curve(labels, scores)
     if case["function"] == "delong_variance":
         return curve.auc(), curve.auc_interval().std_error ** 2

@@ -1,3 +1,4 @@
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -87,7 +88,7 @@ def test_threshold_and_cost_curves_hold_true_values():
 
 def test_many_classes_stay_readable():
     labels = np.arange(3000) % 100
-    result = fr.multiclass(
+    result = partial(fr.multiclass, softmax=False)(
         labels, np.random.default_rng(0).normal(size=(3000, 100)) + 3 * np.eye(100)[labels]
     )
     ax = plot.confusion(result, axes())

@@ -140,9 +140,9 @@ COMMANDS = [
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_pipe_csv_and_parquet_agree(command, tmp_path):
     count = 9000  # More than is read ahead to find the header.
-    labels, logits, tags = classes_sample(count)
-    columns = {"c": labels, "guess": logits.argmax(1), "id": np.arange(count) % 70}
-    columns |= {f"p{k}": logits[:, k] for k in range(3)} | {
+    labels, chances, tags = classes_sample(count)
+    columns = {"c": labels, "guess": chances.argmax(1), "id": np.arange(count) % 70}
+    columns |= {f"p{k}": chances[:, k] for k in range(3)} | {
         f"y{k}": 1 * tags[:, k] for k in range(2)
     }
     table = pa.table(columns | {"g": np.array(["a", "b", "c"])[np.arange(count) % 3]})

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -46,7 +47,10 @@ def auc_of(folder, text, score="score", **source):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["command"][8:50])
 def test_the_reference_reports(case, monkeypatch):
     monkeypatch.chdir(REPORTS)
-    found = cli_json(*shlex.split(case["command"])[1:])
+    words = shlex.split(case["command"])[1:]
+    if case.get("or_refuse"):  # Ambiguous, so the error gives a flag that settles it.
+        words += shlex.split(re.search("--columns '.*?'", cli(*words, code=2).stderr)[0])
+    found = cli_json(*words)
     found = found.get("results", [found])[0]
     found = {
         k: found[k]["macro"] if isinstance(found[k], dict) else found[k] for k in case["expected"]
@@ -83,7 +87,7 @@ def test_spaces_and_preambles(tmp_path, text):
 def test_a_missing_field_between_spaces_and_the_limit_on_titles_are_named(tmp_path):
     with pytest.raises(fr.InputError, match="Line 62 .* 2 fields"):
         auc_of(tmp_path, "id label score\n" + lines("{k} {y} {s}") + "61  0.5\n")
-    with pytest.raises(fr.InputError, match="first 1,000 lines.*--comment"):
+    with pytest.raises(fr.InputError, match="at most 1,000 lines.*--comment"):
         auc_of(tmp_path, "% title\n" * 1001 + "label,score\n" + lines("{y},{s}"))
 
 
@@ -144,20 +148,20 @@ def test_a_lone_point_is_missing_and_proves_no_decimal_mark(tmp_path):
     ],
 )
 def test_lists_printed_into_cells(tmp_path, show):
-    truth, logits, marks = classes_sample(300, 20)
+    truth, chances, marks = classes_sample(300, 20)
     names = [f"class {k}" for k in range(20)]
     sets = [[name for name, mark in zip(names, row, strict=True) if mark] for row in marks]
-    columns = {"p": map(show, logits), "marks": map(show, marks * 1), "sets": sets}
+    columns = {"p": map(show, chances), "marks": map(show, marks * 1), "sets": sets}
     pd.DataFrame({"y": truth, **{k: list(v) for k, v in columns.items()}}).to_csv(
         path := tmp_path / "d.csv"
     )
-    assert fr.multiclass("y", "p", data=path).to_dict() == fr.multiclass(truth, logits).to_dict()
-    want = pytest.approx(metrics.roc_auc_score(marks, logits))
+    assert fr.multiclass("y", "p", data=path).to_dict() == fr.multiclass(truth, chances).to_dict()
+    want = pytest.approx(metrics.roc_auc_score(marks, chances))
     assert fr.multilabel("marks", "p", data=path).auc() == want
     assert fr.multilabel("sets", "p", data=path, classes=names).auc() == want
     source = fr.Source(path, where=[("p[0]", ">", 0)])
-    kept = logits[:, 0] > 0
-    want = pytest.approx(metrics.roc_auc_score(marks[kept, 19], logits[kept, 19]))
+    kept = chances[:, 0] > 0
+    want = pytest.approx(metrics.roc_auc_score(marks[kept, 19], chances[kept, 19]))
     assert fr.curve("marks[19]", "p[19]", data=source).auc() == want
 
 
@@ -179,10 +183,10 @@ def test_broken_lists_are_refused(tmp_path, cell, score, message):
 @pytest.mark.parametrize("names", [[0, 1, 2], ["0", "1", "2"], ["cat", "sea lion", "ant"]])
 @pytest.mark.parametrize("form", ["map", "struct", "jsonl", "odd jsonl", "dicts"])
 def test_probabilities_by_class_name(tmp_path, names, form):
-    truth, logits, _ = classes_sample(90)
+    truth, chances, _ = classes_sample(90)
     labels, random = [names[k] for k in truth], np.random.default_rng(0)
-    rows = [{names[k]: float(row[k]) for k in random.permutation(3)} for row in logits]
-    want = {names[k]: metrics.roc_auc_score(truth == k, logits[:, k]) for k in range(3)}
+    rows = [{names[k]: float(row[k]) for k in random.permutation(3)} for row in chances]
+    want = {names[k]: metrics.roc_auc_score(truth == k, chances[:, k]) for k in range(3)}
     if form == "dicts":
         result = fr.multiclass(labels, rows)
     else:
@@ -218,14 +222,14 @@ def test_a_map_that_lacks_a_key_is_not_filled_in():
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_npz(tmp_path, save):
-    truth, logits, _ = classes_sample(60)
+    truth, chances, _ = classes_sample(60)
     arrays = {
         "y": LABELS,
         "s": SCORES.astype(">f8")[:, None],
         "t": truth,
         "k": np.array(["a", "é"] * 30),
     }
-    arrays |= {"p": logits, "f": np.asfortranarray(logits), "step": 7, "o": np.array([{}] * 60)}
+    arrays |= {"p": chances, "f": np.asfortranarray(chances), "step": 7, "o": np.array([{}] * 60)}
     save(
         path := tmp_path / "d.npz",
         **arrays,
@@ -239,7 +243,7 @@ def test_npz(tmp_path, save):
         for name in "pf":
             assert (
                 fr.multiclass("t", name, data=path).to_dict()
-                == fr.multiclass(truth, logits).to_dict()
+                == fr.multiclass(truth, chances).to_dict()
             )
     piped = cli_json("eval", "-", "--label", "y", "--score", "s", input=path.read_bytes())
     assert piped["results"][0]["auc"] == AUC

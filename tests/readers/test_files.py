@@ -138,7 +138,7 @@ def test_sparse_vectors_fill_in_zeros():
     )
     table = pa.table({"y": [1, 0, 0], "k": [2, 0, 1], "p": vectors})
     assert read(table, "p[2]").counts().thresholds.tolist() == [2, 0]
-    assert fr.multiclass("k", "p", data=table).top_k_accuracy(1) == 1
+    assert fr.multiclass("k", "p", data=table, softmax=False).top_k_accuracy(1) == 1
 
 
 def test_an_exact_name_wins_and_bad_picks_are_explained(tmp_path):

@@ -69,7 +69,7 @@ def test_every_command_joins_and_says_what_it_repaired(files, tmp_path, command)
     found, expected = cli_json(*join), cli_json(name, tmp_path / "whole.parquet", *flags)
     counts = found["results"][0] if name == "eval" else found
     assert (counts["unmatched"], counts["filled"]) == (UNMATCHED, UNMATCHED)
-    assert_close(without(found, "unmatched", "filled"), expected)
+    assert_close(without(found, "unmatched", "unused", "filled"), expected)
     assert f"without a match: {UNMATCHED:,}. Rows filled: {UNMATCHED:,}" in cli(*join).output
     query = (
         f"select s.*, coalesce(label, 0) as label from '{scores}' s left join '{late}' using (id)"
@@ -182,14 +182,14 @@ def test_conditions_slices_and_periods_come_from_either_side(tmp_path, suffix):
         found = fr.evaluate("label", "score", data=data, by=by)
     whole = fr.Source(pa.table(left | right), where=where)
     expected = fr.evaluate("label", "score", data=whole, by=by)
-    assert_close(without(found.to_dict(), "unmatched", "filled"), expected.to_dict())
+    assert_close(without(found.to_dict(), "unmatched", "unused", "filled"), expected.to_dict())
 
 
 def test_class_scores_in_a_list_come_through_a_join():
-    labels, logits, _ = classes_sample(500)
-    left = pa.table({"id": np.arange(500), "p": list(logits)})
+    labels, chances, _ = classes_sample(500)
+    left = pa.table({"id": np.arange(500), "p": list(chances)})
     data = fr.Source(left, join=pa.table({"id": np.arange(500), "y": labels}), on="id")
-    assert fr.multiclass("y", "p", data=data).auc() == fr.multiclass(labels, logits).auc()
+    assert fr.multiclass("y", "p", data=data).auc() == fr.multiclass(labels, chances).auc()
 
 
 def test_fill_needs_no_join(tmp_path):
@@ -250,8 +250,8 @@ def test_keys_in_text_on_both_sides(tmp_path, left, right, matches):
     assert fr.curve("label", "score", data=data).positives == 1 + matches
 
 
-def test_a_join_that_matches_nothing_draws_a_warning():
-    with pytest.warns(UserWarning, match="No row has a match"):
+def test_a_join_that_matches_nothing_is_refused():
+    with pytest.raises(fr.InputError, match="No row has a match"):
         joined({"id": ["1"], "score": [1]}, {"id": ["01"], "label": [1]}, fill={"label": 0})
 
 

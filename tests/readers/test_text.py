@@ -258,23 +258,20 @@ def test_a_late_accent_of_windows_1252_is_refused_where_it_matters(tmp_path):
     assert list(found.slices) == [("Bern",), ("Zürich €",)]
 
 
-def test_a_guess_of_windows_1252_is_never_silent_where_it_matters(tmp_path, recwarn):
+def test_windows_1252_needs_no_flag(tmp_path):
     path = tmp_path / "a.csv"
     path.write_bytes("y,s,city\n1,2,Zürich €\n0,0,x\n".encode("cp1252"))
     where = [("city", "==", "Zürich €")]
     assert fr.curve("y", "s", data=path).auc() == 1
     assert fr.curve("y", "s", data=fr.Source(path, where=where, encoding="cp1252")).rows == 1
-    assert not recwarn.list
-    with pytest.warns(UserWarning, match="a.csv.*Windows-1252.*--encoding"):
-        assert ("Zürich €",) in fr.evaluate("y", "s", by="city", data=path).slices
-    with pytest.warns(UserWarning, match="a.csv.*--encoding"):
-        assert fr.curve("y", "s", data=fr.Source(path, where=where)).rows == 1
+    assert ("Zürich €",) in fr.evaluate("y", "s", by="city", data=path).slices
+    assert fr.curve("y", "s", data=fr.Source(path, where=where)).rows == 1
 
 
-def test_a_stray_byte_in_utf_8_is_warned_of_and_the_advice_works(tmp_path):
+def test_a_stray_byte_in_utf_8_is_refused_and_the_advice_works(tmp_path):
     path, where = tmp_path / "a.csv", [("city", "!=", "Zürich")]
     path.write_bytes("y,s,city,note\n1,2,Zürich,a\n0,1,Bern,".encode() + b"\xff\n")
-    with pytest.warns(UserWarning, match="--encoding utf-8"):
+    with pytest.raises(fr.InputError, match="--encoding utf-8"):
         fr.curve("y", "s", data=fr.Source(path, where=where))
     assert fr.curve("y", "s", data=fr.Source(path, where=where, encoding="utf-8")).rows == 1
     with pytest.raises(fr.InputError, match="--encoding"):
@@ -320,8 +317,7 @@ def test_conditions_read_numbers_as_score_columns_do(read, cells, source, condit
 
 def test_bytes_that_windows_1252_leaves_unassigned_stay_distinct(tmp_path):
     (tmp_path / "a.csv").write_bytes(b"y,s,k\n1,2,caf\xe9\n0,1,a\x81b\n0,1,a\x8db\n")
-    with pytest.warns(UserWarning, match="Windows-1252"):
-        found = fr.evaluate("y", "s", by="k", data=tmp_path / "a.csv")
+    found = fr.evaluate("y", "s", by="k", data=tmp_path / "a.csv")
     assert list(found.slices) == [("a\\x81b",), ("a\\x8db",), ("café",)]
 
 

@@ -213,21 +213,23 @@ def test_quotes_as_spark_escapes_them(tmp_path, written, meant, late):
 
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(
-    ("header", "row", "warning"),
+    ("header", "row", "is_open"),
     [
-        ('"label","score"', '"{k}",{y},{s}', None),
-        ('"label","score"', '"row {k}",{y},{s}', "Row names were assumed"),
-        ('"label","score","note"', '"{k}",{y},{s},', "Row names were assumed"),
-        ("id,label,score", "{k},{y},{s},", "Row names were not assumed"),
-        ("label,score", "{y},{s},", None),
-        ("score,label", "{s},{y},", None),
+        ('"label","score"', '"{k}",{y},{s}', False),
+        ('"label","score"', '"row {k}",{y},{s}', True),
+        ('"label","score","note"', '"{k}",{y},{s},', True),
+        ("id,label,score", "{k},{y},{s},", True),
+        ("label,score", "{y},{s},", False),
+        ("score,label", "{s},{y},", False),
     ],
 )
-def test_a_header_that_lacks_a_field_says_what_was_assumed(tmp_path, header, row, warning):
+def test_a_header_that_lacks_a_field_is_read_only_if_the_bytes_say_which(
+    tmp_path, header, row, is_open
+):
     rows = [row.format(k=k + 1, y=k // 3, s=k / 10 + 0.05) for k in range(6)]
     (path := tmp_path / "d.csv").write_text("\n".join([header, *rows]))
-    if warning is None:
+    if not is_open:
         assert fr.curve("label", "score", data=path).auc() == 1
     else:
-        with pytest.warns(UserWarning, match=warning):
-            assert fr.curve("label", "score", data=path).auc() == 1
+        with pytest.raises(fr.InputError, match="one field more.*--columns"):
+            fr.curve("label", "score", data=path)

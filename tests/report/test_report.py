@@ -142,7 +142,7 @@ def test_size_is_bounded_whatever_was_scored(tmp_path):
     truth = np.arange(20_000) % 400
     for result in (
         fr.evaluate(labels, models, weight=weights / 7, by=np.arange(len(scores)) % 40),
-        fr.multiclass(truth, random.normal(size=(20_000, 400)) + np.eye(400)[truth]),
+        fr.multiclass(truth, random.normal(size=(20_000, 400)) + np.eye(400)[truth], softmax=False),
     ):
         fr.write_report(result, tmp_path / "a.html")
         assert (tmp_path / "a.html").stat().st_size < 2e6

@@ -13,6 +13,7 @@ import fastroc as fr
 from fastroc.columns.order import ScoreOrder
 from fastroc.folds import steps
 from fastroc.folds.metrics import CURVE_METRICS, curve_metric
+from fastroc.folds.replicates import Curves
 from tests.helpers import layouts, rows, sample, shrunk
 
 NAMES = [name.replace("<rate>", "0.4") for name in CURVE_METRICS[:-2]]
@@ -25,11 +26,11 @@ quietly = pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarn
 @given(rows())
 def test_metrics_of_many_curves_at_once_are_those_of_one(data):
     curve = fr.curve(data.labels, data.scores)
-    running = np.cumsum(np.pad(steps.coarse(curve.tally).mass, [(0, 0), (1, 0)]), axis=1)
+    curves = Curves.of(steps.coarse(curve.tally).mass[None])
     for name in NAMES:
         if replicated := curve_metric(name).replicated:
             with np.errstate(all="ignore"):
-                (value,) = replicated(*running[:, None]).values
+                (value,) = replicated(curves).values
             assert value == pytest.approx(curve.metric(name), abs=1e-12, nan_ok=True), name
 
 
@@ -61,7 +62,11 @@ def test_intervals_are_those_of_redrawing_every_row(count, weighted):
         interval, error = curve.bootstrap(name), own.std()
         # The ends of 400 and of 1,000 replicates differ by about 0.16 standard errors.
         ends = np.quantile(own, [0.025, 0.975])
-        assert [interval.low, interval.high] == pytest.approx(ends, abs=0.6 * error), name
+        assert interval.high == pytest.approx(ends[1], abs=0.6 * error), name
+        if name.startswith(("ks", "hull_auc", "max_f1", "recall@precision", "precision@recall")):
+            assert interval.low < ends[0] + 0.6 * error, name  # A maximum's is made lower.
+        else:
+            assert interval.low == pytest.approx(ends[0], abs=0.6 * error), name
         assert interval.std_error == pytest.approx(error, rel=0.15), name
 
 

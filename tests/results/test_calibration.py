@@ -219,7 +219,7 @@ def test_a_small_weight_that_was_meant_as_a_share_is_noticed():
     y, s, w = sample(2000)
     with pytest.raises(fr.InputError, match="write '1%'"):
         fr.curve(y, s, weight=w).metric("precision@top=0.01")
-    with pytest.warns(UserWarning, match="average row"):
+    with pytest.raises(fr.InputError, match="write '1%'"):
         fr.curve(y, s, weight=w).best("recall", max_flagged=0.01)
     shares = fr.curve(y, s, weight=w / w.sum())
     assert shares.metric("recall@top=0.01") == pytest.approx(shares.metric("recall@top=1%"))

@@ -61,9 +61,9 @@ def test_at_compares_exactly_and_its_rule_agrees(data, layout, threshold):
         assert point.rule.predict(data.scores).tolist() == [s >= cut for s in data.scores.tolist()]
 
 
-def test_a_threshold_is_never_rounded_to_the_scores_type():
+def test_a_threshold_is_rounded_to_the_scores_type():
     curve = fr.curve([1, 0], np.array([0.7, 0.1], "f4"))
-    assert curve.at(0.7).tp == 0  # float32(0.7) is a little less than 0.7.
+    assert curve.at(0.7).tp == 1  # Though float32(0.7) is a little less than 0.7.
     assert curve.best().threshold == float(np.float32(0.7))
 
 

@@ -39,7 +39,9 @@ def test_exact_bounds_match_scipy(level):
     for n in (1, 2, 7.5, 60, 1312, 10**6, 10**9):
         for k in {0, 0.3, 1, min(3, n), n / 3, n - 1, n}:
             expected = clopper_pearson(k, n, level)
-            assert binomial.bounds(k, n - k, (1 - level) / 2) == pytest.approx(expected, rel=1e-6)
+            assert binomial.bounds(
+                binomial.Side(k, k), binomial.Side(n - k, n - k), (1 - level) / 2
+            ) == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("rows", [2 * 10**8, 10**9, 10**10])
@@ -63,8 +65,18 @@ def test_sixty_of_sixty_is_not_certain():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_every_kind_of_point_has_the_interval_of_its_effective_rows(weighted):
+def test_every_kind_of_point_has_the_interval_of_its_weights(weighted):
     labels, scores, weights = sample(400, digits=2)
+    scores[:2], labels[:2], weights[:2] = (0.505, 0.515), (True, False), 2  # The heaviest, untied.
+
+    def fay_feuer(hits, misses):
+        hits = np.append(hits, 2 if weighted else 1)
+        (a, of_hits), (b, of_misses) = (
+            (w.sum() ** 2 / (w @ w), (w @ w) / w.sum()) for w in (hits, misses)
+        )
+        share = stats.beta.ppf(0.975, a, b)
+        return share * of_hits / (share * of_hits + (1 - share) * of_misses)
+
     own = weights if weighted else np.ones(400)
     given = {"weight": weights if weighted else None}
     with shrunk(batch=50, slab=20):
@@ -80,9 +92,8 @@ def test_every_kind_of_point_has_the_interval_of_its_effective_rows(weighted):
         ]
         for name, sides in SHARES.items():
             hits, misses = (sum(cells[cell] for cell in side.split()) for side in sides)
-            w = own * (hits + misses)
-            n = w.sum() ** 2 / (w**2).sum()
-            expected = pytest.approx(clopper_pearson(n * ((w * hits).sum() / w.sum()), n))
+            ends = 1 - fay_feuer(own * misses, own * hits), fay_feuer(own * hits, own * misses)
+            expected = pytest.approx(ends)
             for one in (point, pickle.loads(pickle.dumps(point)), fr.merge(halves)):
                 assert (one.interval(name).low, one.interval(name).high) == expected
             found = curve.to_dict([key := f"{name}@threshold={point.threshold}"], level=0.95)

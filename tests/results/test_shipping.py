@@ -63,7 +63,7 @@ def test_what_cannot_be_promised_is_refused():
         curve.best(max_fpr=0.01, level=0.95)
     with pytest.raises(fr.InfeasibleError, match="at level 0.95"):
         curve.best(max_fpr=0.5, min_tpr=0.5, level=0.95)
-    for limits in ({}, {"min_precision": 0.5}, {"max_fpr": 0.1, "max_flagged": "5%"}):
+    for limits in ({}, {"max_fpr": 0.1, "max_flagged": "5%"}):
         with pytest.raises(fr.InputError, match="level="):
             curve.best(**limits, level=0.95)
     flags = ("--score", "new_model", "--max-fpr", 0.01, "--level", 0.95)
@@ -91,12 +91,16 @@ def test_cheapest_takes_limits():
 )
 def test_a_rule_on_the_next_period(tmp_path, more):
     path, is_mixed = tmp_path / "rule.json", "--mix" in more
+    frame = pq.read_table(FRAUD).to_pandas()
+    frame["new_model"] *= -1 if "--lower" in more else 1
+    frame.to_parquet(tmp_path / "rows.parquet")
+    data = tmp_path / "rows.parquet", *DATA[1:]
     limit = ("--max-fpr", 0.004 if is_mixed else 0.01)
-    cli("threshold", *DATA, "--score", "new_model", *EARLY, *limit, "--output", path, *more)
+    cli("threshold", *data, "--score", "new_model", *EARLY, *limit, "--output", path, *more)
     rule, reading = fr.Rule.load(path), more if "--weight" in more else ()
     assert len({step.model for step in rule.steps}) == 1 + is_mixed
-    results = cli_json("eval", *DATA, *LATE, "--rule", path, "--by", "country", *reading)["results"]
-    rows = pq.read_table(FRAUD).to_pandas().query("time >= '2026-02-02'")
+    results = cli_json("eval", *data, *LATE, "--rule", path, "--by", "country", *reading)["results"]
+    rows = frame.query("time >= '2026-02-02'")
     chances = [1 - rule.probability, rule.probability] if is_mixed else [1]
     flags = sum(
         chance * fr.Rule((step,), None, 0, 0, rule.lower).predict(rows)
@@ -113,9 +117,9 @@ def test_a_rule_on_the_next_period(tmp_path, more):
             exact = stats.binomtest(found["fp"], negatives.sum()).proportion_ci()
             assert (found["fpr_low"], found["fpr_high"]) == pytest.approx(exact)
     gate = ("--rule", path, "--require", "fpr.high <= 0.02", "--require", "f1 > 2", *reading)
-    checks = cli_json("check", *DATA, *LATE, *gate, code=1)["checks"]
+    checks = cli_json("check", *data, *LATE, *gate, code=1)["checks"]
     assert [own["value"] for own in checks] == [results[0]["rule"][k] for k in ("fpr_high", "f1")]
-    cli("eval", *DATA, *LATE, "--rule", path, "--save-all", tmp_path / "t.tally", *reading)
+    cli("eval", *data, *LATE, "--rule", path, "--save-all", tmp_path / "t.tally", *reading)
     assert cli_json("check", tmp_path / "t.tally", *gate[:6], code=1)["checks"] == checks
     assert "It expected" in cli("eval", tmp_path / "t.tally", "--rule", path).output
     assert fr.load(tmp_path / "t.tally").at(rule).to_dict()["fp"] == results[0]["rule"]["fp"]
@@ -160,10 +164,11 @@ def test_sql_flags_the_same_rows(dtype, lower):
     duck.from_arrow(table).create("t")
     for threshold in thresholds:
         rule = fr.Rule((Step(name, threshold),), None, 0, 0, lower)
-        expected = [(k,) for k in np.flatnonzero(rule.predict(scores))]
-        for database in (lite, duck):
-            query = f"select k from t where {rule.to_sql()} order by k"
-            assert database.execute(query).fetchall() == expected, (database, query)
+        for dialect, database in {"sqlite": lite, "duckdb": duck}.items():
+            stored = scores.astype("f8") if (dialect, dtype) == ("sqlite", "f4") else scores
+            expected = [(k,) for k in np.flatnonzero(rule.predict(stored))]
+            query = f"select k from t where {rule.to_sql(dialect)} order by k"
+            assert database.execute(query).fetchall() == expected, query
     lite.close()
 
 
@@ -182,7 +187,11 @@ def test_the_unpaired_test_adds_delongs_variances():
     result = fr.curve(*rows[0]).compare(fr.curve(*rows[1]), level=0.9)
     z = (a - b) / math.sqrt(va + vb)
     assert (result.z, result.p_value) == pytest.approx((z, 2 * stats.norm.sf(abs(z))))
-    assert result.difference.low == pytest.approx(a - b - stats.norm.ppf(0.95) * math.sqrt(va + vb))
+    ours, theirs = (fr.curve(*some).auc_interval(0.9) for some in rows)
+    reach = max(
+        stats.norm.ppf(0.95) * math.sqrt(va + vb), math.hypot(a - ours.low, theirs.high - b)
+    )
+    assert result.difference.low == pytest.approx(a - b - reach)
 
 
 def test_today_against_last_week(tmp_path):

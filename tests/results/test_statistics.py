@@ -202,9 +202,9 @@ def few_positives(random, count=5):
     return fr.curve(labels, labels + random.normal(size=500)).auc_interval(), TRUE_AUC
 
 
-def test_where_the_docs_say_that_intervals_do_not_cover():
+def test_ignored_clusters_break_an_interval_and_few_positives_do_not():
     assert coverage(lambda random: clustered(random, cluster=False), 200) < 0.75
-    assert 0.9 < coverage(lambda random: few_positives(random, 20)) < 0.94
+    assert 0.93 < coverage(lambda random: few_positives(random, 20)) < 0.98
 
 
 def test_a_few_positives_are_covered_since_no_interval_is_certain():

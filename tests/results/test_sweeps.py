@@ -86,9 +86,9 @@ def test_ties_and_bad_duels():
 
 @pytest.mark.parametrize("average", ["macro", "weighted", "micro", None])
 def test_label_decisions_have_averaged_metrics(average):
-    _, logits, marks = classes_sample(400)
-    found = fr.multilabel(marks, logits).at(0.5).metric("f1", average=average)
-    assert found == pytest.approx(f1_score(marks, logits >= 0.5, average=average))
+    _, chances, marks = classes_sample(400)
+    found = fr.multilabel(marks, chances).at(0.5).metric("f1", average=average)
+    assert found == pytest.approx(f1_score(marks, chances >= 0.5, average=average))
 
 
 def test_a_model_can_be_named():
@@ -113,13 +113,13 @@ def test_slices_can_be_sorted_and_small_ones_set_apart():
 
 
 def test_results_are_tables_in_a_notebook_and_names_stay_text():
-    name, (y, s, _), (k, logits, marks) = "<b>&$x$", sample(200), classes_sample(200)
+    name, (y, s, _), (k, chances, marks) = "<b>&$x$", sample(200), classes_sample(200)
     by, classes = {name: y * 0}, [name, "b", "c"]
     named, models = np.array(classes)[k], fr.evaluate(y, {name: s}, by=by)
-    labels = fr.multilabel(marks, logits, classes=classes)
+    labels = fr.multilabel(marks, chances, classes=classes)
     for result in (
         *(models, models[name], models.hull(), models[name].best(), labels, labels.at(0)),
-        *(fr.multiclass(named, logits, classes=classes), fr.confusion_matrix(named, named)),
+        *(fr.multiclass(named, chances, classes=classes), fr.confusion_matrix(named, named)),
         *(fr.compare(y, s, s[::-1], by=by), fr.grouped_auc(y, s, k, by=by)),
         *(fr.check(y, s, "auc > 0", by=by), fr.multioutput({name: k}, {name: k})),
         *(fr.sweep({name: DEPTHS[1]}), models.hull().mixture(fpr=0.3)),

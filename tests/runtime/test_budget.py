@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import csv
 
 import fastroc as fr
 from fastroc import _platform
@@ -71,7 +72,7 @@ def dumps(tmp_path_factory):
         ),
         ("fr.grouped_auc('y', 'a', 'id', **options).value", 2),
         ("fr.compare('y', 'a', 'b', cluster='id', **options).z", 2),
-        ("fr.multiclass('y', ['b', 'a'], **options).auc(strategy='ovo')", 2),
+        ("fr.multiclass('y', ['b', 'a'], softmax=False, **options).auc(strategy='ovo')", 2),
     ],
 )
 def test_peak_memory_stays_within_the_budget(dumps, call, threads):
@@ -79,6 +80,60 @@ def test_peak_memory_stays_within_the_budget(dumps, call, threads):
     value, added = python(MEASURE.format(call=call), *dumps, threads).stdout.split()
     assert float(value) == pytest.approx(expected, rel=1e-10)
     assert int(added) < 100e6
+
+
+def added_memory(call, small, large):
+    value, added = python(MEASURE.format(call=call), small, large, 2).stdout.split()
+    return float(value), int(added)
+
+
+@needs_linux
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_long_list_of_values_stays_within_the_budget(tmp_path, suffix):
+    for name, count in (("small", 100_000), ("large", 2_000_000)):
+        y, a, _ = sample(count)
+        table = pa.table({"y": y, "a": a, "id": (np.arange(count) % 500_000).astype(str)})
+        (csv.write_csv if suffix == "csv" else pq.write_table)(table, tmp_path / f"{name}.{suffix}")
+    source = "fr.Source(data, where=[('id', 'in', list(map(str, range(0, 100_000, 10))))])"
+    call = f"fr.curve('y', 'a', data={source}, engine=options['engine']).rows"
+    rows, added = added_memory(call, tmp_path / f"small.{suffix}", tmp_path / f"large.{suffix}")
+    assert rows == 40_000 and added < 100e6
+
+
+@needs_linux
+def test_many_tallies_merge_within_the_budget(tmp_path):
+    for name, days in (("small", 3), ("large", 300)):
+        (tmp_path / name).mkdir()
+        for day in range(days):
+            fr.curve(*sample(30_000, seed=day, dtype="f8")[:2]).save(
+                tmp_path / name / f"{day}.tally"
+            )
+    call = "fr.merge(data, engine=options['engine']).rows"
+    rows, added = added_memory(call, tmp_path / "small", tmp_path / "large")
+    assert rows == 9e6 and added < 100e6
+
+
+@needs_linux
+def test_a_hull_of_soft_labels_stays_within_the_budget(tmp_path):
+    for name, count in (("small", 100_000), ("large", 2_000_000)):
+        p = np.random.default_rng(0).random(count)  # Every point is a vertex.
+        write_parquet(
+            tmp_path / name, y=np.repeat([1, 0], count), a=np.tile(p, 2), w=np.append(p, 1 - p)
+        )
+    call = "fr.curve('y', 'a', weight='w', **options).metric('hull_auc')"
+    area, added = added_memory(call, tmp_path / "small", tmp_path / "large")
+    assert area == pytest.approx(fr.curve("y", "a", weight="w", data=tmp_path / "large").auc())
+    assert added < 100e6
+
+
+@needs_linux
+def test_long_slice_values_are_written_within_the_budget(tmp_path):
+    for name, count in (("small", 2000), ("large", 200_000)):
+        y, a, _ = sample(count, dtype="f8")
+        by = pa.DictionaryArray.from_arrays(np.arange(count) % 2, ["a" * 3000, "b" * 3000])
+        write_parquet(tmp_path / name, y=y, a=a, by=by)
+    call = "fr.evaluate('y', 'a', by='by', **options).write_table(data + '.parquet') or 0"
+    assert added_memory(call, tmp_path / "small", tmp_path / "large")[1] < 100e6
 
 
 @needs_linux

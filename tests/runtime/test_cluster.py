@@ -264,7 +264,12 @@ def test_an_adaptive_cluster_starts_from_no_workers(folder):
         ),
         ([1, 2], ["1", "2"], partial(fr.grouped_auc, "y", "s", "x"), "two types"),
         ([1, 2], ["1", "2"], partial(fr.evaluate, "y", "s", by="x"), "several types"),
-        ([[1, 2]] * 2, [[1, 2, 3]] * 2, partial(fr.multiclass, "y", "x"), "one score per class"),
+        (
+            [[1, 2]] * 2,
+            [[1, 2, 3]] * 2,
+            partial(fr.multiclass, "y", "x", softmax=False),
+            "one score per class",
+        ),
         ([1.0, 2.0], [1.0, None], partial(fr.curve, "y", "x"), "row 1 of .*b.parquet"),
     ],
 )
@@ -311,7 +316,7 @@ def test_what_parts_learn_apart_is_put_together(engine, tmp_path):
     least = sum(int(sample(300, seed=part).labels[1::2].sum()) for part in range(3))
     given = {"by": "by", "missing": "drop", "lower": True}
     for call in (
-        partial(fr.multiclass, "k", ["p_c", "p_a", "p_b"]),
+        partial(fr.multiclass, "k", ["p_c", "p_a", "p_b"], softmax=False),
         partial(fr.grouped_auc, "y", "s", "id", **given),
         partial(fr.compare, "y", "s", "p_a", cluster="id", **given),
         partial(fr.check, "y", "s", "auc > 0", min_positives=least + 1, **given),

@@ -61,7 +61,7 @@ def test_the_file_is_plain_parquet(tmp_path):
     )
 
 
-def test_merging_widens_types_and_weights(tmp_path):
+def test_merging_widens_types(tmp_path):
     labels, scores, weights = sample(900)
     parts = [
         scores[:300].astype("f2"),
@@ -70,9 +70,13 @@ def test_merging_widens_types_and_weights(tmp_path):
     ]
     weights[300:] = 1
     fr.curve(labels[:300], parts[0], weight=weights[:300]).save(tmp_path / "a.tally")
-    fr.curve(labels[300:600], parts[1]).save(tmp_path / "b.tally")
+    fr.curve(labels[300:600], parts[1], weight=weights[300:600]).save(tmp_path / "b.tally")
     merged = fr.merge(
-        [tmp_path / "*.tally", tmp_path / "a.tally", fr.curve(labels[600:], parts[2])]
+        [
+            tmp_path / "*.tally",
+            tmp_path / "a.tally",
+            fr.curve(labels[600:], parts[2], weight=weights[600:]),
+        ]
     )
     whole = fr.curve(labels, np.concatenate(parts), weight=weights)
     same_counts(merged, whole)

@@ -127,7 +127,7 @@ def test_counts_past_32_bits_stay_exact(slab):
         scored = ScoreRows(np.array([4.0, 3, 2, 1]), [np.array(table)], ScoreOrder(np.dtype("f8")))
         tally = Tally(from_score_rows(scored, Writer(job, job.shelf)), scored.order, False, job)
         curve = fr.Curve(tally, "score", 1, RowCounts(sum(map(sum, table))))
-        doubled = fr.merge([curve, curve])
+        doubled = fr.merge([curve, fr.Curve(tally, "score", 1, curve.row_counts)])
     tp, fp = (np.cumsum([0, *column]).tolist() for column in zip(*table, strict=True))
     won = sum(n * (2 * above + p) for (p, n), above in zip(table, tp, strict=False))
     assert curve.auc() == doubled.auc() == float(Fraction(won, 2 * tp[-1] * fp[-1]))

@@ -10,11 +10,45 @@ from fastroc._types import Array
 from fastroc.columns.categories import MOST_CLASSES, ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder, Learnt, Scores
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.labels.affixes import readings
+from fastroc.columns.labels.affixes import order_by_name, readings
 from fastroc.columns.labels.binary import LabelsMet, OneOfSeveral
 from fastroc.columns.labels.ignored import Ignored
 from fastroc.columns.text.spellings import typed
 from fastroc.errors import InputError
+
+_GLANCE = 32  # Rows.
+
+
+@dataclass
+class MatrixMet(Learnt):
+    """The classes, and whether every row so far has had its scores in falling or rising order."""
+
+    classes: ClassList
+    falls: bool = True
+    rises: bool = True
+    firsts: set[Any] = field(default_factory=set)  # A few of the first column's values.
+
+    def merge(self, other: Self) -> None:
+        """Note the other rows too."""
+        self.classes.merge(other.classes)
+        self.falls &= other.falls
+        self.rises &= other.rises
+        self.firsts |= other.firsts
+
+    def note(self, rows: Array) -> None:
+        """Look at some rows. Nearly always, the first few settle it."""
+        for some in (rows[:_GLANCE], rows):
+            if self.falls and (some[:, 1:] > some[:, :-1]).any():
+                self.falls = False
+            if self.rises and (some[:, 1:] < some[:, :-1]).any():
+                self.rises = False
+        if len(self.firsts) < 2:
+            self.firsts.update(rows[:_GLANCE, 0].tolist())
+
+    @property
+    def is_sorted(self) -> bool:
+        """Whether the rows vary, and yet all run the same way."""
+        return self.falls != self.rises and len(self.firsts) > 1
 
 
 class ScoreMatrix(Scores):
@@ -23,7 +57,7 @@ class ScoreMatrix(Scores):
     def __init__(self, spec: Any, classes: ClassList, least: int) -> None:
         super().__init__(spec, "scores", Kind.MATRIX)
         self._classes, self._least = classes, least
-        self.learnt = classes
+        self.learnt: MatrixMet = MatrixMet(classes)
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Check the batch's width."""
@@ -32,7 +66,11 @@ class ScoreMatrix(Scores):
             way_out = f"Give one per class, for {self._least} to {MOST_CLASSES:,} classes."
             raise origin.fault(self.field, 0, f"{width:,} values", way_out)
         if column.keys is not None:
-            column = replace(column, values=column.values.take(self._order(column, origin), axis=1))
+            order = self._order(column, origin)
+            column = replace(column, values=column.values.take(order, axis=1))
+            self._classes.keys = [str(column.keys[k]) for k in order] if column.keys else None
+        else:
+            self.learnt.note(column.values)
         self._classes.by_position(width)
         if width != len(self._classes):
             what = f"{width:,} values, where there are {len(self._classes):,} classes,"
@@ -46,10 +84,8 @@ class ScoreMatrix(Scores):
         offers = [keys, *readings(column.keys or [])]
         is_numbered = any(set(offer) == set(numbers) for offer in offers)
         self._classes.default_to(numbers if is_numbered else sorted(keys))
-        for offer in offers:
-            places = self._classes.look_up(offer, textual=False)
-            if sorted(places.tolist()) == list(range(len(self._classes))):
-                return np.argsort(places)
+        if (order := order_by_name(column.keys or [], self._classes)) is not None:
+            return np.array(order)
         what = (
             f"the keys {listing(keys)}, where the classes are {listing(self._classes.given or ())},"
         )

@@ -33,6 +33,7 @@ class NumberStyle:
     settled: bool = False
     suspect: str = ""  # Marks that may not stand alone before three digits.
     integers: bool = False  # Whole numbers too large for float64.
+    decimals: int | None = None  # If the first rows all have this many, as 0.50 and 0.25 do.
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -136,13 +137,16 @@ def detect_style(
     integers = all(map(_WHOLE.fullmatch, present))
     if integers and any(EXACT_INTEGERS <= abs(int(cell)) < 2**63 for cell in present):
         return NumberStyle(given or ".", integers=all(abs(int(c)) < 2**63 for c in present))
+    widths = {len(found[1]) for cell in present if (found := re.search(r"[.,](\d+)$", cell))}
+    decimals = widths.pop() if len(widths) == 1 and len(set(present)) > 1 else None
     if given:
-        return NumberStyle(given, settled=True)
+        return NumberStyle(given, settled=True, decimals=decimals)
     marks = [mark for cell in cells if (mark := _decimal_mark(cell))]
     others = {mark for cell in evidence if (mark := _decimal_mark(cell.strip()))}
     if marks or len(others) == 1:
-        return NumberStyle(marks[0] if marks else others.pop(), settled=len(set(marks)) == 1)
-    return NumberStyle(suspect=suspect)
+        mark = marks[0] if marks else others.pop()
+        return NumberStyle(mark, settled=len(set(marks)) == 1, decimals=decimals)
+    return NumberStyle(suspect=suspect, decimals=decimals)
 
 
 def _decimal_mark(cell: str) -> str | None:

@@ -16,6 +16,7 @@ NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _TRUTH = {"true": 1, "false": 0}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 _NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
+_CODE = re.compile(r"0[0-9]+|[0-9]+\.[0-9]*[1-9]0+")
 _WHOLE_WITH_COMMA = re.compile(r"([+-]?[0-9]+),0{1,2}")
 
 
@@ -25,6 +26,11 @@ def parse_number(text: str) -> int | float | None:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _NUMBER.fullmatch(text) else _TRUTH.get(text.lower())
+
+
+def is_code(text: str) -> bool:
+    """Say whether a number has zeros that only a name would need, as in 007 and 1.10."""
+    return bool(_CODE.fullmatch(text))
 
 
 def composed(text: str) -> str:
@@ -53,7 +59,7 @@ def canonical(value: Any, *, textual: bool = False) -> Any:
         value = value.strip()
         whole = _WHOLE_WITH_COMMA.fullmatch(value) if textual else None
         number = parse_number(whole[1] if whole else value)
-        if number is None:
+        if number is None or is_code(value):
             return composed(value.casefold()) if textual else value
         value = number
     if isinstance(value, int | float | Decimal):

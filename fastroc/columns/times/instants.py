@@ -22,6 +22,7 @@ PATTERN = (
 ZONED = DATE + r"[T ].*(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
 
 _EPOCH = datetime.datetime(1970, 1, 1)
+_START_OF_2038 = 2_145_916_800
 _UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
@@ -36,9 +37,10 @@ class Instant(NamedTuple):
         import pyarrow.compute as pc
 
         seconds, rest = divmod(self.nanoseconds, SECOND)
-        clock = arrow.from_numpy(np.array([seconds], np.int64)).view(pa.timestamp("s"))
+        (shift,) = _to_listed_years(np.array([seconds])).tolist()
+        clock = arrow.from_numpy(np.array([seconds - shift], np.int64)).view(pa.timestamp("s"))
         placed = pc.assume_timezone(clock, zone, ambiguous="earliest", nonexistent="latest")
-        return Instant(int(ticks(placed)[0]) * SECOND + rest, True)
+        return Instant((int(ticks(placed)[0]) + shift) * SECOND + rest, True)
 
 
 def instant_of(value: Any) -> Instant | None:
@@ -73,20 +75,44 @@ def ticks(array: Any) -> Array:
     return arrow.view(array.view(pa.int32() if array.type.bit_width == 32 else pa.int64()))
 
 
-def signs_against(cells: Any, instant: Instant) -> Array:
-    """Return -1, 0 or 1 for ISO text that is before, at or after a instant. Nulls give anything.
-
-    Against a wall-clock time, a cell is read in its own zone.
-    """
+def whole_seconds(cells: Any, *, zoned: bool) -> Array:
+    """Return ISO text as seconds since 1970: in UTC, or else on each cell's own clock."""
     import pyarrow.compute as pc
 
-    whole = pc.replace_substring_regex(cells, PATTERN, r"\1\2\4" if instant.is_zoned else r"\1\2")
+    whole = pc.replace_substring_regex(cells, PATTERN, r"\1\2\4" if zoned else r"\1\2")
     whole = pc.replace_substring_regex(whole, "UTC|GMT", "Z")
-    seconds, rest = divmod(instant.nanoseconds, SECOND)
-    signs: Array = np.sign(
-        ticks(whole.cast(pa.timestamp("s", "UTC" if instant.is_zoned else None))) - seconds
-    )
-    for row in np.flatnonzero(signs == 0).tolist():
-        if (written := instant_of(cells[row].as_py())) is not None:
-            signs[row] = np.sign(written.nanoseconds % SECOND - rest)
-    return signs
+    return ticks(whole.cast(pa.timestamp("s", "UTC" if zoned else None)))
+
+
+def wall_clock(seconds: Array, zone: str) -> Array:
+    """Return what the clocks of a zone show at some seconds since 1970."""
+    import pyarrow.compute as pc
+
+    shift = _to_listed_years(seconds)
+    zoned = arrow.from_numpy(seconds - shift).view(pa.timestamp("s", zone))
+    clock: Array = ticks(pc.local_timestamp(zoned)) + shift
+    return clock
+
+
+def _to_listed_years(seconds: Array) -> Array:
+    """Return how far to go back from each time to a year with the same calendar, before 2038.
+
+    Arrow knows summer time only where it is listed year by year, and the lists end there.
+    """
+    shift = np.zeros(len(seconds), np.int64)
+    if (is_late := seconds >= _START_OF_2038).any():
+        years = seconds[is_late].astype("M8[s]").astype("M8[Y]")
+        listed = np.arange("2010", "2038", dtype="M8[Y]")
+        twins = np.zeros(14, "M8[Y]")
+        twins[_calendar(listed)] = listed  # The latest of each kind stays.
+        shift[is_late] = (years.astype("M8[s]") - twins[_calendar(years)].astype("M8[s]")).view(
+            "i8"
+        )
+    return shift
+
+
+def _calendar(years: Array) -> Array:
+    """Number the 14 calendars that a year can have, by its first weekday and its length."""
+    start, end = (year.astype("M8[D]").view(np.int64) for year in (years, years + 1))
+    kinds: Array = start % 7 + 7 * (end - start - 365)
+    return kinds

@@ -11,7 +11,7 @@ from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Column, Field, Origin
 from fastroc.columns.text.spellings import NULL_WORDS
-from fastroc.columns.times.instants import SECOND, tick_of, ticks
+from fastroc.columns.times.instants import SECOND, tick_of, ticks, wall_clock
 from fastroc.errors import InputError
 from fastroc.kernels.text import NO_TIME, iso_hours
 
@@ -67,11 +67,8 @@ def _numbered(times: Array, tick: int, period: str) -> Array:
 
 
 def _in_zone(times: Array, per_second: int, zone: str, period: str) -> Array:
-    import pyarrow.compute as pc
-
     def local(seconds: Array) -> Array:
-        zoned = arrow.from_numpy(seconds).view(pa.timestamp("s", zone))
-        return _numbered(ticks(pc.local_timestamp(zoned)), SECOND, period)
+        return _numbered(wall_clock(seconds, zone), SECOND, period)
 
     def of_quarters(quarters: Array) -> Array:
         first, last = local(quarters * _QUARTER), local((quarters + 1) * _QUARTER - 1)

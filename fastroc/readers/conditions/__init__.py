@@ -14,7 +14,7 @@ from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Kind, Origin
 from fastroc.columns.text.numbers import NumberStyle, detect_style, unclear_mark
-from fastroc.columns.text.spellings import python_value
+from fastroc.columns.text.spellings import composed, python_value
 from fastroc.columns.times import instants
 from fastroc.columns.times.instants import instant_of
 from fastroc.readers.conditions import typed, untyped
@@ -36,9 +36,15 @@ class Condition:
         as_floats = number_of(value) is not None and not is_long(value)
         return Field("where", Kind.NUMBER if as_floats else Kind.CATEGORY, self.column)
 
-    @property
+    @functools.cached_property
+    def beyond_cp1252(self) -> str | None:
+        """A value that text in Windows-1252 could never equal, if it has one."""
+        texts = (composed(value) for value in self._values if isinstance(value, str))
+        return next((t for t in texts if t.encode("cp1252", "replace").decode("cp1252") != t), None)
+
+    @functools.cached_property
     def _test(self) -> Comparison:
-        return Comparison(self.column, self.op)
+        return Comparison(self.column, self.op, {})
 
     @functools.cached_property
     def _values(self) -> list[Any]:

@@ -3,15 +3,18 @@
 import math
 import operator
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.text.spellings import parse_number
 from fastroc.errors import InputError
+
+_T = TypeVar("_T")
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FUNCTIONS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
@@ -23,11 +26,19 @@ class Comparison(NamedTuple):
 
     column: str
     op: str
+    memo: dict[Any, Any]
 
     @property
     def is_order(self) -> bool:
         """Whether it is one of < <= > >=."""
         return self.op in _ORDERS
+
+    def once(self, key: Any, make: Callable[[], _T]) -> _T:
+        """Keep what is made of the values, of which there may be thousands, for the next batch."""
+        if key not in self.memo:
+            self.memo[key] = make()
+        found: _T = self.memo[key]
+        return found
 
     def holds(self, left: Any, right: Any) -> Any:
         """Compare Python values, or NumPy arrays."""

@@ -19,34 +19,48 @@ _TIME_FORMS = "Give a date or a time, such as 2026-01-31 or 2026-01-31T09:30."
 
 def match_numbers(test: Comparison, column: Array, values: Sequence[Any]) -> Array:
     """Floats are compared in their own precision, and integers exactly."""
-    numbers = _numbers(test, values)
+    numbers = test.once("numbers", lambda: _numbers(test, values))
     if column.dtype.kind != "f":
         return _match_integers(
             test, column.astype("u1") if column.dtype == bool else column, numbers
         )
     with np.errstate(over="ignore"):
-        return _compared(test, column, np.array(list(map(number_of, values)), column.dtype))
+        floats = test.once(column.dtype, lambda: np.array([*map(number_of, values)], column.dtype))
+    return _compared(test, column, floats)
 
 
 def match_decimals(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
     """Compare the integers that decimals are stored as."""
-    type_, most = array.type, 10**array.type.precision - 1
-    scaled = [number * Fraction(10) ** type_.scale for number in _numbers(test, values)]
-    wholes = _wholes(test, scaled, -most, most)
-    if isinstance(wholes, bool):
-        return np.full(len(array), wholes)
-    stored = b"".join(whole.to_bytes(type_.byte_width, "little", signed=True) for whole in wholes)
-    literals = pa.Array.from_buffers(type_, len(wholes), [None, pa.py_buffer(stored)])
-    if type_.byte_width < 16:  # Arrow's is_in lacks the narrow ones.
-        array, literals = (
-            one.cast(pa.decimal128(type_.precision, type_.scale)) for one in (array, literals)
-        )
+    if array.type.byte_width < 16:  # Arrow's is_in lacks the narrow ones.
+        array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
+    literals = test.once(array.type, lambda: _decimals(test, array.type, values))
+    if isinstance(literals, bool):
+        return np.full(len(array), literals)
     return test.compared(array, literals)
 
 
 def match_times(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
     """Compare the integers that dates and times are stored as."""
-    zone, ticks = getattr(array.type, "tz", None), []
+    ticks = test.once(array.type, lambda: _ticks(test, array.type, values))
+    return _match_integers(test, instants.ticks(array), ticks)
+
+
+def match_others(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
+    """Compare text, bytes and the like. A value that is text is read as the column's type."""
+    return test.compared(array, test.once(array.type, lambda: _literals(test, array, values)))
+
+
+def _decimals(test: Comparison, type_: Any, values: Sequence[Any]) -> Any:
+    most = 10**type_.precision - 1
+    scaled = [number * Fraction(10) ** type_.scale for number in _numbers(test, values)]
+    if isinstance(wholes := _wholes(test, scaled, -most, most), bool):
+        return wholes
+    stored = b"".join(whole.to_bytes(type_.byte_width, "little", signed=True) for whole in wholes)
+    return pa.Array.from_buffers(type_, len(wholes), [None, pa.py_buffer(stored)])
+
+
+def _ticks(test: Comparison, type_: Any, values: Sequence[Any]) -> list[Fraction]:
+    zone, ticks = getattr(type_, "tz", None), []
     for value in values:
         if (instant := instants.instant_of(value)) is None:
             raise test.mismatch(value, "dates or times", _TIME_FORMS)
@@ -54,13 +68,12 @@ def match_times(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
             raise test.zone_error(value)
         if zone and not instant.is_zoned:
             instant = instant.in_zone(zone)
-        ticks.append(Fraction(instant.nanoseconds, instants.tick_of(array.type)))
-    return _match_integers(test, instants.ticks(array), ticks)
+        ticks.append(Fraction(instant.nanoseconds, instants.tick_of(type_)))
+    return ticks
 
 
-def match_others(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
-    """Compare text, bytes and the like. A value that is text is read as the column's type."""
-    literals = [array[:0]]
+def _literals(test: Comparison, array: Any, values: Sequence[Any]) -> Any:
+    literals = [pa.nulls(0, array.type)]
     for value in values:
         try:
             if isinstance(value, str):
@@ -71,7 +84,7 @@ def match_others(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
             literals.append(literal.cast(array.type))
         except (pa.ArrowException, TypeError, OverflowError):
             raise test.mismatch(value, f"values of type {array.type}") from None
-    return test.compared(array, pa.concat_arrays(literals))
+    return pa.concat_arrays(literals)
 
 
 def _numbers(test: Comparison, values: Sequence[Any]) -> list[Any]:
@@ -94,7 +107,8 @@ def _wholes(test: Comparison, numbers: Sequence[Any], least: int, most: int) -> 
 
 def _match_integers(test: Comparison, column: Array, numbers: Sequence[Any]) -> Array:
     limits = np.iinfo(column.dtype)
-    wholes = _wholes(test, numbers, limits.min, limits.max)
+    key = id(numbers), column.dtype  # The numbers are kept too, so their id stays theirs.
+    wholes = test.once(key, lambda: _wholes(test, numbers, limits.min, limits.max))
     if isinstance(wholes, bool):
         return np.full(len(column), wholes)
     return _compared(test, column, np.array(wholes, column.dtype))

@@ -9,6 +9,7 @@ from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Kind, Origin
 from fastroc.columns.text.numbers import NumberStyle
+from fastroc.columns.times.pandas_periods import column_of, type_of
 from fastroc.readers.names import Pick, find, resolve
 from fastroc.readers.paths.file import File
 from fastroc.readers.request import Cell, Request
@@ -97,11 +98,11 @@ class TypedLayout(Layout):
         """Check the columns' types against the request."""
         self.picks = picks
         return {
-            k: request.check_type(k, self.schema.field(pick.root).type, pick, self.file.name)
+            k: request.check_type(k, type_of(self.schema.field(pick.root)), pick, self.file.name)
             for k, pick in picks.items()
         }
 
     def block(self, batch: Any, start: int) -> Block:
         """Return the bound columns of a record batch that begins at row `start`."""
-        cells = [Cell(batch.column(pick.root), pick) for pick in self.picks.values()]
+        cells = [Cell(column_of(batch, pick.root), pick) for pick in self.picks.values()]
         return cells, Origin(self.file.name, start), len(batch)

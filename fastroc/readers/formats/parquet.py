@@ -17,6 +17,7 @@ from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.fields import Kind
 from fastroc.columns.times.instants import tick_of, ticks
+from fastroc.columns.times.pandas_periods import frequency, type_of
 from fastroc.errors import InputError
 from fastroc.readers.conditions import Condition
 from fastroc.readers.formats.layout import Block, TypedLayout
@@ -132,12 +133,17 @@ class ParquetLayout(TypedLayout):
             )
 
     def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
-        """Choose the leaf columns to decode, and the row groups that may hold a wanted row."""
+        """Check the columns' types, and prepare to read them."""
         dtypes = super().bind(request, picks)
+        self.choose_columns(request, picks)
+        return dtypes
+
+    def choose_columns(self, request: Request, picks: dict[int, Pick]) -> None:
+        """Choose the leaf columns to decode, and the row groups that may hold a wanted row."""
         paths, footer = self._opened.reader.column_paths, self._opened.metadata
         leaves = {k: _leaves(paths, pick) for k, pick in picks.items()}
         self._leaves = sorted({leaf for found in leaves.values() for leaf in found})
-        types = {k: self.schema.field(pick.root).type for k, pick in picks.items()}
+        types = {k: type_of(self.schema.field(pick.root)) for k, pick in picks.items()}
         int96 = [k for k in self._leaves if footer.schema.column(k).physical_type == "INT96"]
         self._unit = "ns" if not int96 or self._needs_nanoseconds(int96) else "us"
         self._as_dictionary = [
@@ -150,7 +156,10 @@ class ParquetLayout(TypedLayout):
         tests = [
             (request.conditions[k - request.wanted], leaves[k][0])
             for k, type_ in types.items()
-            if k >= request.wanted and k not in request.fills and not pa.types.is_nested(type_)
+            if k >= request.wanted
+            and k not in request.fills
+            and not pa.types.is_nested(type_)
+            and not frequency(self.schema.field(picks[k].root))  # Its bounds are not its names.
         ]
         groups = self._choose_groups(tests)
         uneven = {
@@ -168,7 +177,6 @@ class ParquetLayout(TypedLayout):
         ]
         self._measure(groups, sorted(uneven), ids)
         self._opened = self._chunks = self.schema = None  # Thousands of wide schemas would add up.
-        return dtypes
 
     def _choose_groups(self, tests: list[tuple[Condition, int]]) -> list[int]:
         """Return the row groups that may meet conditions on leaves. Neighbours share a span."""

@@ -1,11 +1,13 @@
 """`File`: one file or object, as it was when it was listed."""
 
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 
+from fastroc._output import address_of
 from fastroc._stores import is_remote, store_faults
 from fastroc.errors import InputError, MachineError
 
@@ -13,10 +15,11 @@ STDIN = "-"
 
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "_NULL_")  # Hive, DuckDB, Snowflake.
 _SECOND = 10**9
+_PROBES, _PROBE_BYTES = 3, 4096
 
 
 class _Handle:
-    """Opening an object takes a request, so it stays open; but not one of fsspec, which buffers."""
+    """Opening an object takes a request, so it stays open. fsspec's files would read far ahead."""
 
     def __init__(self) -> None:
         self._stream: Any = None
@@ -24,11 +27,14 @@ class _Handle:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Handle, ()
 
-    def to(self, file: "File") -> Any:
+    def read(self, file: "File", start: int, end: int) -> bytes:
+        if fsspec := getattr(getattr(file.filesystem, "handler", None), "fs", None):
+            return bytes(fsspec.cat_file(file.path, start=start, end=end))
         stream = self._stream or file.filesystem.open_input_file(file.path)
         if file.filesystem.type_name in ("s3", "gcs", "abfs"):
             self._stream = stream
-        return stream
+        data: bytes = stream.read_at(end - start, start)
+        return data
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,21 @@ class File:
             if key and equals
         }
 
+    def identity(self) -> str:
+        """Return what tells it from any other file, and from another that once had its name.
+
+        A job that is run again may first copy its input, so on a disk the time of change would not
+        do. Some of the bytes are taken instead.
+        """
+        address = address_of(self.filesystem, self.path)
+        if self.is_remote:
+            return f"{address} {self.size} {((self.stamp and self.stamp[1]) or 0) // _SECOND}"
+        with self.open() as file:
+            starts = (self.size * k // _PROBES for k in range(_PROBES))
+            probes = [file.read_at(_PROBE_BYTES, start) for start in starts]
+            probes.append(file.read_at(_PROBE_BYTES, max(self.size - _PROBE_BYTES, 0)))
+        return f"{address} {self.size} {zlib.crc32(b''.join(probes))}"
+
     def open(self, least: int = 0) -> Any:
         """Open it for reading at any place. A store is asked for `least` bytes at a time."""
         if not self.is_remote:
@@ -76,7 +97,7 @@ class File:
         """Get some bytes from a store, in one request."""
         try:
             with store_faults(self.name, "read"):
-                data: bytes = self._handle.to(self).read_at(end - start, start)
+                data = self._handle.read(self, start, end)
                 if len(data) < end - start:
                     raise OSError("its reply was cut short")
         except MachineError as error:

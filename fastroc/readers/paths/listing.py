@@ -255,5 +255,6 @@ def _wrapped(filesystem: Any, path: str) -> tuple[Any, str]:
         raise InputError(
             f"filesystem must be a PyArrow or fsspec filesystem, not a {type(filesystem).__name__}."
         )
+    filesystem.invalidate_cache()  # It may remember a listing from before new files came.
     bare = filesystem._strip_protocol(path)  # noqa: SLF001  fsspec has no public way.
     return pafs.PyFileSystem(pafs.FSSpecHandler(filesystem)), bare

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from fastroc import _text
 from fastroc._types import Array
 from fastroc.columns.counts import RowCounts
+from fastroc.columns.text.spellings import canonical
 from fastroc.errors import warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.matrix_metrics import matrix_metric
@@ -54,27 +56,50 @@ def _against_the_rest(matrix: Array) -> tuple[Array, ...]:
     return matrix.diagonal(), fp, fn, tn
 
 
+def _mcc(classes: Sequence[Confusion]) -> float:
+    """Return the correlation of one-hot labels with one-hot predictions (Gorodkin 2004)."""
+    cells = [list(map(Fraction, one.cells)) for one in classes]
+    together = sum(tp * tn - fp * fn for tp, fp, fn, tn in cells)
+    of_labels = sum((tp + fn) * (fp + tn) for tp, fp, fn, tn in cells)
+    of_guesses = sum((tp + fp) * (fn + tn) for tp, fp, fn, tn in cells)
+    if not (of_labels and of_guesses):
+        return math.nan
+    return math.copysign(math.sqrt(together**2 / (of_labels * of_guesses)), together)
+
+
 class EachClass(Keyed[Any, _C]):
     """A mapping from class to its confusion with the rest."""
 
     def metric(self, name: str, *, average: str | None = "macro") -> Any:
         """Return a matrix metric: "macro", "weighted" or "micro", or with None one per class.
 
-        Each class is taken against the rest, so "accuracy" here is a mean of binary ones. A class
-        for which the metric is undefined is left out of the average, with a warning.
+        Each class is taken against the rest. Never predicting a class must not raise a score, so
+        its precision then counts as 0. A class that has no rows, where that leaves the metric
+        undefined, is left out with a warning.
         """
         matrix_metric(name)
         arguments.choice("average", average, ("macro", "weighted", "micro", None))
         if average == "micro":
             return added(list(self.values())).metric(name)
-        values = np.array([one.rate(name) for one in self.values()])
+        values = self.rates_of(name, averaged=average is not None)
         warn_left_out(name, list(self), values, averaged=average is not None)
         support = [one.positives for one in self.values()] if average == "weighted" else None
         return values if average is None else mean_of_defined(values, support)
 
+    def rates_of(self, name: str, *, averaged: bool) -> Array:
+        """Return each class's metric, without a warning."""
+        values = np.array([one.rate(name) for one in self.values()])
+        if averaged and not matrix_metric(name).by_value:
+            could_be_had = [bool(one.positives and one.negatives) for one in self.values()]
+            values[np.isnan(values) & could_be_had] = 0
+        return values
+
 
 class ConfusionMatrix(EachClass[Confusion], Scored):
-    """Rows by true class and predicted class. `[cls]` is one class's `Confusion` with the rest."""
+    """Rows by true class and predicted class. `[cls]` is one class's `Confusion` with the rest.
+
+    An `ignored` class that is predicted has its column in the matrix, but is not one of the keys.
+    """
 
     _noun = "class"
 
@@ -83,16 +108,25 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
         matrix: Array,
         classes: Sequence[Any],
         row_counts: RowCounts,
+        ignored: Sequence[Any] = (),
         *,
         were_named: bool = True,
     ) -> None:
         self._matrix, self.row_counts = matrix, row_counts
         self.were_named = were_named  # If not, its classes are just those that occurred.
         squares = (math.nan,) * 4 if matrix.dtype.kind == "f" else None  # Σw² is not kept.
+        self.every_class = [
+            Confusion(tp=tp, fp=fp, fn=fn, tn=tn, squares=squares)
+            for tp, fp, fn, tn in zip(*_against_the_rest(matrix), strict=True)
+        ]
+        self._classes = list(classes)
+        void = {canonical(name, textual=True) for name in ignored}
         self._items = {
-            name: Confusion(tp=tp, fp=fp, fn=fn, tn=tn, squares=squares)
-            for name, tp, fp, fn, tn in zip(classes, *_against_the_rest(matrix), strict=True)
+            name: one
+            for name, one in zip(classes, self.every_class, strict=True)
+            if one.positives or canonical(name, textual=True) not in void
         }
+        self.ignored = [name for name in classes if name not in self._items]
 
     @property
     def matrix(self) -> NDArray[Any]:
@@ -103,7 +137,7 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
     @property
     def classes(self) -> list[Any]:
         """The classes, in the order of the matrix."""
-        return list(self._items)
+        return list(self._classes)
 
     @property
     def accuracy(self) -> float:
@@ -113,6 +147,24 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
             warn_undefined("accuracy is undefined: there are no rows with any weight.")
             return math.nan
         return min(float(self._matrix.trace() / total), 1.0)
+
+    def metric(self, name: str, *, average: str | None = "macro") -> Any:
+        """Return a matrix metric: "macro", "weighted" or "micro", or with None one per class.
+
+        "accuracy", "balanced_accuracy" and "mcc" are those of the whole matrix, with any average.
+        Any other takes each class against the rest, and a class that is never predicted has the
+        precision 0 in an average.
+        """
+        arguments.choice("average", average, ("macro", "weighted", "micro", None))
+        if average is None or name not in ("accuracy", "balanced_accuracy", "mcc"):
+            return super().metric(name, average=average)
+        if name == "accuracy":
+            return self.accuracy
+        recalls = self.rates_of("recall", averaged=True)
+        value = _mcc(self.every_class) if name == "mcc" else mean_of_defined(recalls)
+        if math.isnan(value):
+            warn_undefined(f"{name} is undefined: the labels, or the predictions, never vary.")
+        return value
 
     def table(self) -> Any:
         """Return a `pyarrow.Table` with each class's counts, precision, recall and F1."""
@@ -189,7 +241,7 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
             dict(zip(header, [name, *map(Mass, counts[:WIDEST])], strict=True))
             for name, counts in zip(names, self._matrix, strict=False)
         ]
-        if len(self) > WIDEST:
+        if len(self._classes) > WIDEST:
             rows = [row | {"…": "…"} for row in [*rows, dict.fromkeys(header, "…")]]
         return Table(rows)
 
@@ -228,9 +280,7 @@ class Multioutput(Keyed[Any, ConfusionMatrix], Scored):
         """Return the rows of `table`."""
         rows = []
         for name, matrix in self.items():
-            means = {
-                rate: mean_of_defined([one.rate(rate) for one in matrix.values()]) for rate in RATES
-            }
+            means = {rate: mean_of_defined(matrix.rates_of(rate, averaged=True)) for rate in RATES}
             rows.append(
                 {"output": Name(name), "classes": len(matrix), "accuracy": matrix.accuracy, **means}
             )

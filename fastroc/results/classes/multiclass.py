@@ -17,7 +17,7 @@ from fastroc.results.classes.confusion_matrix import RATES, ConfusionMatrix
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
 from fastroc.results.table import Table, arrow_column, arrow_table
 from fastroc.runtime.job import Job
-from fastroc.storage.records import Record
+from fastroc.storage.records import Lineage, Record, decoded, encoded
 
 _AVERAGES = ("macro", "weighted", "micro")
 _PAIR_AVERAGES = ("macro", "weighted")
@@ -29,13 +29,21 @@ class Multiclass(PerClass):
     """One true class per row, and a score per class. Make one with `fastroc.multiclass`.
 
     Attributes:
-        normalized: Whether every row of scores sums to 1. If not, softmax may give other AUCs.
+        normalized: Whether every row of scores sums to 1.
     """
 
-    def __init__(self, classes: Sequence[Any], scores: ClassScores, row_counts: RowCounts) -> None:
-        super().__init__(classes, scores.tallies, row_counts)
+    def __init__(
+        self,
+        classes: Sequence[Any],
+        scores: ClassScores,
+        row_counts: RowCounts,
+        lineages: Sequence[Lineage] | None,
+        ignored: Sequence[Any],
+    ) -> None:
+        super().__init__(classes, scores.tallies, row_counts, lineages)
         self.ranks, self.normalized, self._wins = scores.ranks, scores.normalized, scores.wins
-        self._confusion = ConfusionMatrix(scores.matrix, classes, row_counts)
+        self._confusion = ConfusionMatrix(scores.matrix, classes, row_counts, ignored)
+        self.softmax = scores.softmax
 
     @classmethod
     def of_record(cls, record: Record) -> "Multiclass":
@@ -47,18 +55,18 @@ class Multiclass(PerClass):
         matrix = np.zeros((len(tallies), len(tallies)), mass)
         matrix[cells["label"], cells["predicted"]] = cells["count"]
         ranks = np.array(details["ranks"], mass)
-        scores = ClassScores(tallies, matrix, ranks, details["normalized"], None)
-        return cls([curve.positive for curve in record.curves], scores, record.curves[0].counts)
+        scores = ClassScores(
+            tallies, matrix, ranks, details["normalized"], details.get("softmax"), None
+        )
+        classes = [curve.positive for curve in record.curves]
+        lineages = [curve.lineage for curve in record.curves]
+        ignored = list(map(decoded, details.get("ignored", ())))
+        return cls(classes, scores, record.curves[0].counts, lineages, ignored)
 
     @property
     def has_pairs(self) -> bool:
         """Whether one-vs-one can be asked for. After loading or merging, it cannot."""
         return self._wins is not None
-
-    @property
-    def looks_like_logits(self) -> bool:
-        """Whether softmax is worth suggesting. It never is with `lower`."""
-        return not (self.normalized or (self.first.is_open and self.first.tally.order.lower))
 
     def auc(self, *, strategy: str = "ovr", average: str | None = "macro") -> Any:
         """Return the one-vs-rest ("ovr") or Hand and Till's one-vs-one ("ovo") AUC.
@@ -119,16 +127,14 @@ class Multiclass(PerClass):
             "predicted": guess.tolist(),
             "count": matrix[truth, guess].tolist(),
         }
-        self._save(
-            path,
-            "multiclass",
-            {"normalized": self.normalized, "ranks": self.ranks.tolist(), "cells": cells},
-        )
-
-    def notes(self) -> list[str]:
-        """Return what `fastroc multiclass` warns of."""
-        note = "Rows of scores do not sum to 1, and are ranked as given; for logits, add --softmax."
-        return [note] if self.looks_like_logits else []
+        details = {
+            "normalized": self.normalized,
+            "softmax": self.softmax,
+            "ignored": list(map(encoded, self._confusion.ignored)),
+            "ranks": self.ranks.tolist(),
+            "cells": cells,
+        }
+        self._save(path, "multiclass", details)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `fastroc multiclass --json` prints."""
@@ -152,8 +158,7 @@ class Multiclass(PerClass):
         return self.__dict__
 
     def __repr__(self) -> str:
-        note = "; rows do not sum to 1, so consider softmax=True" if self.looks_like_logits else ""
-        return f"Multiclass({self._in_brief()}{note})"
+        return f"Multiclass({self._in_brief()})"
 
     # The parts of its summaries.
 
@@ -174,7 +179,7 @@ class Multiclass(PerClass):
 
     def class_table(self) -> Table:
         """Return the rows of `table`."""
-        return self._class_table([one.rates(*RATES) for one in self._confusion.values()])
+        return self._class_table([one.rates(*RATES) for one in self._confusion.every_class])
 
     def one_vs_one(self, average: str | None) -> float:
         """Return Hand and Till's AUC, without a warning for the classes that are left out."""

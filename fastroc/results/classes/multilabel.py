@@ -20,7 +20,7 @@ from fastroc.results.classes.confusion_matrix import RATES, EachClass
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
 from fastroc.results.decisions.confusion import OperatingPoint, added
 from fastroc.results.table import Name, Table, masses
-from fastroc.storage.records import Record, decoded, encoded
+from fastroc.storage.records import Lineage, Record, decoded, encoded
 from fastroc.tally.tally import run_where_stored
 
 _AVERAGES = ("macro", "weighted", "micro", "samples")
@@ -77,9 +77,14 @@ class Multilabel(PerClass):
     _noun = "label"
 
     def __init__(
-        self, classes: Sequence[Any], scores: LabelScores, row_counts: RowCounts, positive: Any
+        self,
+        classes: Sequence[Any],
+        scores: LabelScores,
+        row_counts: RowCounts,
+        lineages: Sequence[Lineage] | None,
+        positive: Any,
     ) -> None:
-        super().__init__(classes, scores.tallies, row_counts)
+        super().__init__(classes, scores.tallies, row_counts, lineages)
         self.positive = positive_label(positive)  # The value that marks a label as true.
         self._samples, self._rows = scores.samples, scores.rows
 
@@ -89,7 +94,8 @@ class Multilabel(PerClass):
         scores = LabelScores([curve.tally for curve in record.curves])
         classes = [curve.positive for curve in record.curves]
         positive = record.details["positive"]
-        return cls(classes, scores, record.curves[0].counts, decoded(positive))
+        lineages = [curve.lineage for curve in record.curves]
+        return cls(classes, scores, record.curves[0].counts, lineages, decoded(positive))
 
     def auc(self, *, average: str | None = "macro") -> Any:
         """Return the AUC: "macro", "weighted", "micro", "samples", or with None one per label.

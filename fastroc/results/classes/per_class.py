@@ -13,14 +13,15 @@ from fastroc._output import PathLike
 from fastroc.columns.counts import RowCounts
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
+from fastroc.readers.names import UNNAMED
 from fastroc.results.base import MOST_SHOWN, Closing, Keyed, Scored, save_record
 from fastroc.results.classes.confusion_matrix import mean_of_defined, warn_left_out
 from fastroc.results.curve import Curve
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.measuring import measure, overview_rows
 from fastroc.results.table import Mass, Name, Table
-from fastroc.storage.records import Record
-from fastroc.storage.shards import Shards
+from fastroc.storage.records import Lineage, Record, SavedCurve
+from fastroc.storage.shards import Shards, new_shard
 from fastroc.tally.pooling import pooled
 from fastroc.tally.tally import Tally
 
@@ -31,21 +32,32 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
     """A mapping from class to the `Curve` of that class against the rest."""
 
     _noun = "class"
-    shards: Shards = frozenset()
 
     def __init__(
-        self, classes: Sequence[Any], tallies: Sequence[Tally], row_counts: RowCounts
+        self,
+        classes: Sequence[Any],
+        tallies: Sequence[Tally],
+        row_counts: RowCounts,
+        lineages: Sequence[Lineage] | None,
     ) -> None:
         self.row_counts = row_counts
+        lineages = lineages or [Lineage(new_shard(), UNNAMED)] * len(classes)
         self._items = {
-            name: Curve(tally, str(name), name, row_counts, f" (class {_text.quoted(name)})")
-            for name, tally in zip(classes, tallies, strict=True)
+            name: Curve(
+                tally, str(name), name, row_counts, f" (class {_text.quoted(name)})", lineage
+            )
+            for name, tally, lineage in zip(classes, tallies, lineages, strict=True)
         }
 
     @property
     def classes(self) -> list[Any]:
         """The classes, in the order of the score columns."""
         return list(self._items)
+
+    @property
+    def shards(self) -> Shards:
+        """The ids of the rows that it holds."""
+        return self.first.lineage.shards
 
     def as_models(self) -> Evaluation:
         """Return each class, against the rest, as a model that is named for it."""
@@ -109,8 +121,11 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
         return {name: curve_metric(name).value(whole) for name in DEFAULT_METRICS}
 
     def _save(self, path: PathLike, kind: str, details: dict[str, Any]) -> None:
-        curves = [curve.saved() for curve in self.values()]
-        save_record(Record(kind, curves, details, self.shards), path)
+        curves = [
+            SavedCurve(c.tally, c.name, c.positive, c.row_counts, (), c.lineage)
+            for c in self.values()
+        ]
+        save_record(Record(kind, curves, details), path)
 
     def _in_brief(self) -> str:
         auc = _text.rate(self.average("auc", "macro"))

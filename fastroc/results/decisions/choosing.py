@@ -1,6 +1,6 @@
 """Choose an operating point among models, and say how near an impossible limit one can get."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,10 @@ import numpy as np
 from fastroc import _text
 from fastroc.errors import InfeasibleError
 from fastroc.folds.arguments import Costs, Limits
-from fastroc.folds.guarantees import on_sample
+from fastroc.folds.guarantees import is_guaranteed
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.search import Objective, winner
 from fastroc.results.decisions.confusion import OperatingPoint
-from fastroc.tally.tally import effective_sample_size
 
 # Returns one model's best point within the limits, if it has any.
 Finder = Callable[[MatrixMetric, Limits], OperatingPoint | None]
@@ -24,14 +23,15 @@ _LIMITED = {"max_fpr": "fpr", "min_tpr": "tpr", "min_precision": "precision"}
 def point_finder(point: OperatingPoint) -> Finder:
     """Return the finder of a model that is a single point."""
     totals = point.positives, point.negatives
-    rows: Sequence[float] = totals
-    if squares := point.squares:
-        rows = [effective_sample_size(totals[k], squares[k] + squares[k + 2]) for k in (0, 1)]
 
     def find(metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
-        limits = on_sample(limits, rows, weighted=_is_weighted(point))
+        limits.check(sum(totals) / (point.row_counts.rows or 1) if _is_weighted(point) else 1)
+        if limits.level is not None:
+            if not is_guaranteed(limits, point.split, {}):
+                return None
+            limits = Limits()
         tp, fp = np.array([[point.tp], [point.fp]], np.float64)
-        value = point.value and np.array(point.value[0])[:, None]
+        value = point.value and np.array(point.value.cells)[:, None]
         (merit,) = Objective(metric, limits, totals, _is_weighted(point)).merit(tp, fp, None, value)
         return point if merit > -np.inf else None
 
@@ -90,7 +90,7 @@ def _best(
     finders: Mapping[str, Finder], metric: MatrixMetric, limits: Limits
 ) -> OperatingPoint | None:
     points = [point for find in finders.values() if (point := find(metric, limits)) is not None]
-    cells = [metric.cells(point.cells, point.value and point.value[0]) for point in points]
+    cells = [metric.cells(point.cells, point.value and point.value.cells) for point in points]
     index = winner(metric, cells, weighted=bool(metric.by_value) or any(map(_is_weighted, points)))
     return None if index is None else points[index]
 

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
-import numpy as np
-
 from fastroc import _text
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.order import flag_everything
@@ -22,13 +20,16 @@ from fastroc.folds.matrix_metrics import (
     matrix_metric,
     why_undefined,
 )
-from fastroc.folds.thresholds import Cells, Split
+from fastroc.folds.thresholds import Cells, Split, summed_splits
 from fastroc.results.base import FromRows
+from fastroc.results.decisions.parent import Parent
 from fastroc.results.decisions.rule import Rule, Step
+from fastroc.results.measuring import REVERSED_AUC
 from fastroc.results.table import Mass, Table
 
 LONE_SWEEP = "sweep"  # The model of a sweep that has no name.
 
+_LEAST_GAIN = 0.05  # Of tpr over fpr. The best point of a reversed model gains a little by luck.
 _SUMMARISED = [name.replace("<beta>", "2") for name in MATRIX_METRICS]
 
 
@@ -51,7 +52,8 @@ class Confusion(FromRows):
     row_counts: RowCounts = field(default=RowCounts(), compare=False)
     positive: Any = field(default=None, compare=False)
     squares: tuple[float, ...] | None = field(default=None, compare=False)  # As in `Split`,
-    value: tuple[Cells, tuple[float, ...]] | None = field(default=None, compare=False)  # this too.
+    value: Split | None = field(default=None, compare=False)  # as are this
+    heaviest: tuple[float, float] = field(default=(1.0, 1.0), compare=False)  # and this.
     costs: Costs | None = field(default=None, compare=False)  # Those that it was chosen for.
     expected_by: Rule | None = field(default=None, compare=False)  # The rule that it comes from.
 
@@ -63,7 +65,10 @@ class Confusion(FromRows):
     def of_split(cls, split: Split, **more: Any) -> Self:
         """Make one of what a fold has found."""
         tp, fp, fn, tn = split.cells
-        return cls(tp=tp, fp=fp, fn=fn, tn=tn, squares=split.squares, value=split.value, **more)
+        _, squares, value, heaviest = split
+        return cls(
+            tp=tp, fp=fp, fn=fn, tn=tn, squares=squares, value=value, heaviest=heaviest, **more
+        )
 
     accuracy = _named("accuracy", "(tp + tn) / all.")
     balanced_accuracy = _named("balanced_accuracy", "The mean of recall and specificity.")
@@ -109,7 +114,7 @@ class Confusion(FromRows):
     @property
     def split(self) -> Split:
         """Its cells, as folds take them."""
-        return Split(self.cells, self.squares, self.value)
+        return Split(self.cells, self.squares, self.value, self.heaviest)
 
     @property
     def value_metrics(self) -> list[str]:
@@ -141,7 +146,7 @@ class Confusion(FromRows):
     def interval(self, metric: str, level: float = 0.95) -> Interval:
         """Return the exact (Clopper-Pearson) interval of a share of the rows, such as "recall".
 
-        Weighted rows count as (Σw)² / Σw² rows, and counts that were given by hand as rows.
+        Weights widen it. Counts that were given by hand are taken as rows.
         """
         found = matrix_metric(metric)
         if found.share is None:
@@ -255,8 +260,12 @@ class OperatingPoint(Confusion):
     threshold: float | None
     model: str | None = field(default=None, compare=False)
     setting: Any = field(default=None, compare=False)  # In a sweep.
-    lower: bool = field(default=False, compare=False)  # If so, it flags `score <= threshold`.
-    curve_id: int | None = field(default=None, compare=False)  # Tells apart models of one name.
+    parent: Parent = field(default=Parent(), compare=False)
+
+    @property
+    def lower(self) -> bool:
+        """Whether it flags `score <= threshold` instead."""
+        return self.parent.order.lower
 
     @property
     def rule(self) -> Rule:
@@ -269,7 +278,7 @@ class OperatingPoint(Confusion):
         if self.model is None:
             return Step(None, self.threshold)
         if self.setting is None:
-            return Step(str(self.model), self.threshold)
+            return Step(self.parent.column or str(self.model), self._threshold_for_any_type())
         name = self.setting if self.model == LONE_SWEEP else f"{self.model}({self.setting})"
         return Step(str(name), self.threshold)
 
@@ -291,6 +300,14 @@ class OperatingPoint(Confusion):
         head = f"model={self.model!r}, {name}={getattr(self, name)!r}"
         return f"{type(self).__name__}({head}, {self._in_brief()})"
 
+    def _threshold_for_any_type(self) -> float | None:
+        """The float32 score 0.7 is a little under 0.7, and must stay flagged once it is widened."""
+        order = self.parent.order
+        if self.threshold is None or order.dtype.kind != "f":
+            return self.threshold
+        rounded = float(order.nearest(self.threshold))
+        return max(self.threshold, rounded) if self.lower else min(self.threshold, rounded)
+
 
 def rule_of(
     points: Sequence[OperatingPoint], probability: float | None, fpr: float, tpr: float
@@ -306,19 +323,23 @@ def rule_of(
     for point in points:
         flags_all = point.step == Step(None, flag_everything(point.lower))
         steps.append(Step(None, flag_everything(lower)) if flags_all else point.step)
-    return Rule(tuple(steps), probability, fpr, tpr, lower)
+    paths = {name: path for point in points for name, path in point.parent.paths.items()}
+    flaw = _reversal(min(point.parent.auc for point in points), fpr, tpr)
+    return Rule(tuple(steps), probability, fpr, tpr, lower, paths, flaw)
+
+
+def _reversal(auc: float, fpr: float, tpr: float) -> str | None:
+    """Say so if the best that a model gave is useless, because its scores run the other way."""
+    if (auc < 0.5 and not tpr + fpr) or (auc < REVERSED_AUC and tpr - fpr < _LEAST_GAIN):
+        does = "does no better than chance" if tpr + fpr else "flags nothing"
+        return (
+            f"This rule {does}, because its model is reversed: the AUC is {auc:.3f}. Check "
+            "positive= (--positive) and lower= (--lower), or take a threshold with curve.at."
+        )
+    return None
 
 
 def added(confusions: Sequence[Confusion]) -> Confusion:
-    """Add confusion matrices up. Beside weighted ones, an unweighted row weighs 1."""
-
-    def total(parts: Any) -> Any:
-        return tuple(map(sum, zip(*parts, strict=True)))
-
-    squares = value = None
-    if any(one.squares for one in confusions):
-        squares = total(one.squares or one.cells for one in confusions)
-    if all(one.value for one in confusions):
-        value = tuple(map(tuple, np.array([one.value for one in confusions]).sum(0).tolist()))
-    split = Split(total(one.cells for one in confusions), squares, value)  # type: ignore[arg-type]
+    """Add confusion matrices up."""
+    split = summed_splits([one.split for one in confusions])
     return Confusion.of_split(split, row_counts=RowCounts.total(c.row_counts for c in confusions))

@@ -11,6 +11,7 @@ from fastroc.errors import InputError
 from fastroc.folds.hull import HULL_NOISE
 from fastroc.folds.matrix_metrics import why_undefined
 from fastroc.folds.thresholds import Split
+from fastroc.results.decisions.parent import Parent
 
 
 class HullCandidates(NamedTuple):
@@ -21,8 +22,7 @@ class HullCandidates(NamedTuple):
     positives: Any
     negatives: Any
     row_counts: RowCounts = RowCounts()
-    curve_id: int | None = None
-    lower: bool = False
+    parent: Parent = Parent()
     settings: Sequence[Any] = ()  # In a sweep, whose points need not share their totals.
 
     def places(self) -> list[tuple[Fraction, Fraction]]:

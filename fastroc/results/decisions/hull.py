@@ -91,14 +91,19 @@ class Hull(Shown):
             )
         if prevalence is None:
             envelope.require_one_balance("Pass prevalence=, the share of positives in production.")
+        if limits.get("level") is not None and limits.get("min_precision") is not None:
+            raise InputError(
+                "A hull's vertices were chosen for their precision on these rows, so none can be "
+                "guaranteed to keep it. Call cheapest on each curve."
+            )
         if limits:
             finders = {str(k): point_finder(vertex) for k, vertex in enumerate(self.vertices)}
-            return cast(Vertex, cheapest(finders, costs, limits, envelope.tried))
+            return self._chosen(cast(Vertex, cheapest(finders, costs, limits, envelope.tried)))
         cells = [vertex.cells for vertex in self.vertices]
         index = winner(costs.metric, cells, weighted=envelope.weighted)
         if index is None:
             require_both("The model", envelope.first.positives, envelope.first.negatives)
-        vertex = self.vertices[index or 0]
+        vertex = self._chosen(self.vertices[index or 0])
         return vertex if prevalence is None else replace(vertex, costs=costs)
 
     def mixture(self, *, fpr: float | None = None, tpr: float | None = None) -> Mixture:
@@ -128,7 +133,8 @@ class Hull(Shown):
             chance = (
                 min(max(excess[edge] / step, Fraction(0)), Fraction(1)) if step else Fraction(0)
             )
-        return Mixture(self._vertex(edge), self._vertex(edge + 1), float(chance), chance)
+        left, right = (self._chosen(self._vertex(k)) for k in (edge, edge + 1))
+        return Mixture(left, right, float(chance), chance)
 
     def winning_slopes(self) -> list[tuple[str | None, float, float]]:
         """Return each stretch of slopes, as (model, low, high), over which one model wins."""
@@ -167,8 +173,8 @@ class Hull(Shown):
         """Return how far each corner is beyond one limit, which is a line in ROC space."""
         first, corners = self.envelope.first, self.envelope.corners
         require_both("The model", first.positives, first.negatives)
-        limits.check(weighted=self.envelope.weighted)
         positives, negatives = Fraction(first.positives), Fraction(first.negatives)
+        limits.check(float(positives + negatives) / (first.row_counts.rows or 1))
         ((name, given),) = limits.given().items()
         bound = (
             arguments.mass_of(given, positives + negatives)
@@ -188,6 +194,11 @@ class Hull(Shown):
             for c in corners
         ]
 
+    def _chosen(self, vertex: Vertex) -> Vertex:
+        """Tell the best vertex how good the best model is, in case they are all reversed."""
+        auc = max(model.parent.auc for model in self.envelope.models.values())
+        return replace(vertex, parent=vertex.parent._replace(auc=auc))
+
     def _vertex(self, k: int) -> Vertex:
         envelope, corner = self.envelope, self.envelope.corners[k]
         if corner.model is None:
@@ -195,7 +206,7 @@ class Hull(Shown):
             # From the totals themselves, which sums of weighted cells may miss by a bit.
             split = model.splits[0]._replace(cells=(model.positives, model.negatives, 0, 0))
             split, setting = split.at_end(flags_all=flags_all), None
-            threshold = flag_everything(model.lower) if flags_all else None
+            threshold = flag_everything(model.parent.order.lower) if flags_all else None
         else:
             model = envelope.models[corner.model]
             split, threshold = model.splits[corner.number], model.thresholds[corner.number]
@@ -206,8 +217,7 @@ class Hull(Shown):
             threshold=threshold,
             model=corner.model,
             setting=setting,
-            lower=model.lower,
-            curve_id=model.curve_id,
+            parent=model.parent._replace(auc=math.nan),
             slopes=(envelope.slope(k + 1), envelope.slope(k)),
         )
 

@@ -1,9 +1,8 @@
 """`Rule`: a decision that can be saved and applied."""
 
 import json
-import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +13,9 @@ from fastroc._output import PathLike, write_text
 from fastroc.columns.order import ScoreOrder, comparator
 from fastroc.errors import InputError
 from fastroc.folds.arguments import whole
+from fastroc.readers.names import UNNAMED, Path, path_in
 from fastroc.readers.new_scores import checked_scores
 from fastroc.storage import rule_file
-
-_UNNAMED = "score"
 
 
 class Step(NamedTuple):
@@ -44,6 +42,8 @@ class Rule:
     fpr: float
     tpr: float
     lower: bool = False
+    paths: Mapping[str, Path] = field(default_factory=dict, compare=False)  # To models' scores.
+    flaw: str | None = field(default=None, compare=False)  # Why it must not be shipped.
 
     @property
     def models(self) -> list[str]:
@@ -68,11 +68,18 @@ class Rule:
             flags = [np.where(random.random(len(flags[0])) < self.probability, *flags[::-1])]
         return flags[0].reshape(shape)[()]
 
-    def to_sql(self) -> str:
-        """Return a SQL condition that flags the same rows, with the model as a quoted column name.
+    def to_sql(self, dialect: str | None = None, *, column: str | None = None) -> str:
+        """Return a SQL condition that flags the same rows. A null or NaN is not flagged.
 
-        A null is not flagged. Some databases rank NaN above every number.
+        Args:
+            dialect: "duckdb", "sqlite", "postgres", "mysql", "spark", "bigquery", "snowflake" or
+                "trino". Without one, the condition is one that all of them read alike.
+            column: Replaces the score's name. Double quotes around it keep it whole.
         """
+        from fastroc.results.decisions import sql
+
+        self._require_sound()
+        sql.check_dialect(dialect)
         if self.probability is not None:
             raise InputError(
                 "A mixture chooses at random for each row, and standard SQL has no random numbers. "
@@ -81,10 +88,12 @@ class Rule:
         ((model, threshold),) = self.steps
         if model is None or threshold is None:
             return "1 = 0" if threshold is None else "1 = 1"
-        return _sql('"' + model.replace('"', '""') + '"', threshold, self.lower)
+        path = self.paths.get(model, path_in(model)) if column is None else sql.path_of(column)
+        return sql.flagging(path, threshold, self.lower, dialect)
 
     def save(self, path: PathLike) -> None:
         """Write the rule as strict, versioned JSON."""
+        self._require_sound()
         write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
 
     @classmethod
@@ -96,7 +105,7 @@ class Rule:
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes."""
         return rule_file.SavedRule(
-            self.steps, self.probability, self.fpr, self.tpr, self.lower
+            self.steps, self.probability, self.fpr, self.tpr, self.lower, self.paths
         ).document()
 
     def matched(self, names: Sequence[str], *, columns: bool = False) -> dict[str | None, str]:
@@ -106,7 +115,7 @@ class Rule:
         whose model is None, need only the labels.
         """
         models = self.models
-        if len(models) == 1 and list(names) == [_UNNAMED] and not columns:
+        if len(models) == 1 and list(names) == [UNNAMED] and not columns:
             return dict.fromkeys([None, *models], names[0])
         if lacking := [model for model in models if model not in names]:
             raise InputError(
@@ -131,7 +140,12 @@ class Rule:
         return f"with probability {self.probability!r} {words[1]}, otherwise {words[0]}"
 
     def __repr__(self) -> str:
-        return f"Rule({self.sentence()}; fpr={_text.rate(self.fpr)}, tpr={_text.rate(self.tpr)})"
+        rates = f"fpr={_text.rate(self.fpr)}, tpr={_text.rate(self.tpr)}"
+        return f"Rule({_text.printable(self.sentence())}; {rates})"
+
+    def _require_sound(self) -> None:
+        if self.flaw is not None:
+            raise InputError(self.flaw)
 
     def _by_model(self, scores: Any) -> dict[str | None, Any]:
         """Return the scores of each model that it needs. A lone array has the key None."""
@@ -160,21 +174,3 @@ def checked_rule(rule: Any) -> Rule:
             f"rule must be a fastroc.Rule, not {_text.quoted(rule)}. Use Rule.load(path)."
         )
     return rule
-
-
-def _sql(column: str, threshold: float, lower: bool) -> str:
-    """A rule does not know its column's type, so this must be exact for all of them."""
-    sign = comparator(lower)
-    if abs(threshold) > sys.float_info.max:  # SQL has no infinite literal.
-        edge = -sys.float_info.max if lower else sys.float_info.max
-        is_all = (threshold > 0) == lower
-        return f"{column} IS NOT NULL" if is_all else f"{column} {sign[0]} {edge:.17e}"
-    # An exponent makes a literal a double. With fewer digits, SQLite may misread the last bit.
-    as_double = f"{column} {sign} {threshold:.17e}"
-    as_integer = f"{column} {sign} {int(threshold)}"
-    if threshold != int(threshold) or abs(threshold) > 2**64:
-        return as_double
-    if abs(threshold) <= 2**24 or float(threshold) != threshold:
-        return as_integer
-    # Each rounds one kind of column, and would let too much by.
-    return f"({as_integer} AND {as_double})"

@@ -1,20 +1,22 @@
 """A table's Parquet file, whose columns may since have been renamed, added or dropped."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fastroc._types import Array
-from fastroc.columns import nested
+from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Origin
 from fastroc.errors import InputError
 from fastroc.readers.conditions import Condition
+from fastroc.readers.formats.layout import Block
 from fastroc.readers.formats.parquet import Footers, ParquetLayout
 from fastroc.readers.names import Pick, resolve
 from fastroc.readers.paths.file import File
-from fastroc.readers.request import Cell
+from fastroc.readers.request import Cell, Request
 
 FIELD_ID = b"PARQUET:field_id"
 
@@ -26,7 +28,51 @@ class Table:
     name: str
     schema: Any
     stored_as: Callable[[Any], tuple[bytes | None, Sequence[str]]]
-    unreadable: frozenset[str] = frozenset()  # Columns whose absence does not mean null.
+    defaults: Mapping[bytes | None, Any] = field(default_factory=dict)  # By field id.
+
+    def stored(self, wanted: Any, fields: Any) -> Any:
+        """Find one of its fields among those of a file's schema or struct. It may not be there."""
+        number, names = self.stored_as(wanted)
+        by_id = {field.metadata.get(FIELD_ID): field for field in fields if field.metadata}
+        if number is not None and by_id.keys() - {None}:
+            return by_id.get(number)
+        by_name = {field.name.casefold(): field for field in fields}
+        by_name |= {field.name: field for field in fields}
+        found = (by_name.get(name) or by_name.get(name.casefold()) for name in names)
+        return next(filter(None, found), None)
+
+    def absent(self, wanted: Any, count: int) -> Any:
+        """Return the values of a field that was added after some rows were written."""
+        default = self.defaults.get(self.stored_as(wanted)[0])
+        if default is None:
+            return pa.nulls(count, wanted.type)
+        return pa.repeat(pa.scalar(default, wanted.type), count)
+
+    def conformed(self, array: Any, stored: Any, wanted: Any) -> Any:
+        """Give the values of a file's field the names and types that the table has for it."""
+        array, type_ = arrow.unwrapped(array), wanted.type
+        if pa.types.is_struct(type_):
+            read = dict(zip((child.name for child in array.type), array.flatten(), strict=True))
+            children = []
+            for child in type_:
+                source = self.stored(child, stored.type)
+                if source is not None and source.name in read:
+                    children.append(self.conformed(read[source.name], source, child))
+                else:  # If it is there and was not read, nothing will look at it.
+                    children.append(self.absent(child, len(array)))
+            names = [child.name for child in type_]
+            return pa.StructArray.from_arrays(children, names, mask=array.is_null())
+        if pa.types.is_nested(type_):
+            array = pa.concat_arrays([array])  # Arrow takes no sliced offsets beside a mask.
+            items = array.items if pa.types.is_map(type_) else array.values
+            items = self.conformed(items, _inner(stored), _inner(wanted))
+            parts = [array.keys, items] if pa.types.is_map(type_) else [items]
+            if pa.types.is_fixed_size_list(array.type):
+                return type(array).from_arrays(items, array.type.list_size, mask=array.is_null())
+            return type(array).from_arrays(array.offsets, *parts, mask=array.is_null())
+        if arrow.is_text(type_) or array.type == type_:
+            return array
+        return array.cast(type_, safe=not pa.types.is_timestamp(array.type))
 
 
 @dataclass(frozen=True)
@@ -57,7 +103,7 @@ class TableFile(File):
 
 
 class TableLayout(ParquetLayout):
-    """Has the table's columns, and finds each under its id or its former name."""
+    """Has the table's columns. It finds each by its id or former name, and gives it its type."""
 
     _may_be_joined = False
     file: TableFile
@@ -77,65 +123,55 @@ class TableLayout(ParquetLayout):
         return list(map(str, self.file.table.schema.types))
 
     def locate(self, field: Field) -> Pick | Cell:
-        """Follow a pick through the table's schema and the file's, side by side."""
+        """Return a pick in the table's schema, or the one value that the field has in this file."""
         table = self.file.table
         pick = resolve(field, self.columns, table.name)
-        ours = table.schema.field(pick.root)
-        type_ = nested.type_at(ours.type, pick.steps, field, table.name)
         if pick.root in self.file.values:
             return Cell(self.file.values[pick.root], pick)
-        theirs, steps = self._stored(ours, self.schema), []
-        root = theirs and theirs.name
-        for step in pick.steps:
-            if (
-                theirs
-                and pa.types.is_struct(ours.type)
-                and ours.type.get_field_index(str(step)) >= 0
-            ):
-                theirs = self._stored(ours := ours.type.field(str(step)), theirs.type)
-                steps.append(theirs and theirs.name)
-            elif theirs:
-                steps.append(step)
-                if not pa.types.is_struct(ours.type):
-                    ours, theirs = _inner(ours), _inner(theirs)
-        if theirs is None and pick.root not in table.unreadable:  # Added after it was written.
-            return Cell(pa.nulls(1, type_), replace(pick, steps=()))
-        if theirs is None or (
-            pa.types.is_struct(type_)
-            and [getattr(self._stored(child, theirs.type), "name", None) for child in type_]
-            != ([child.name for child in type_] if len(type_) == len(theirs.type) else None)
-        ):
-            raise InputError(
-                f"The {field} of {table.name} has a default or other fields than when "
-                f"{self.file.name} was written. Name its fields one by one, or rewrite the table."
-            )
-        return Pick(root, tuple(steps), pick.period)
+        wanted = table.schema.field(pick.root)
+        return pick if table.stored(wanted, self.schema) else Cell(table.absent(wanted, 1), pick)
+
+    def bind(self, request: Request, picks: dict[int, Pick]) -> dict[int, np.dtype[Any] | None]:
+        """Check the table's types against the request, and choose the file's own columns."""
+        table = self.file.table
+        self._fields = {
+            pick.root: table.stored(table.schema.field(pick.root), self.schema)
+            for pick in picks.values()
+        }
+        self.picks = picks
+        dtypes = {
+            k: request.check_type(k, table.schema.field(pick.root).type, pick, table.name)
+            for k, pick in picks.items()
+        }
+        self.choose_columns(request, {k: self._as_stored(pick) for k, pick in picks.items()})
+        return dtypes
+
+    def block(self, batch: Any, start: int) -> Block:
+        """Return the bound columns as the table has them."""
+        table = self.file.table
+        columns = {
+            name: table.conformed(batch.column(stored.name), stored, table.schema.field(name))
+            for name, stored in self._fields.items()
+        }
+        cells = [Cell(columns[pick.root], pick) for pick in self.picks.values()]
+        return cells, Origin(self.file.name, start), len(batch)
 
     def deleted(self) -> Array | None:
         """Return the positions that its deletion vector or delete files list."""
         return self.file.deleted() if self.file.deleted else None
 
-    def _stored(self, ours: Any, fields: Any) -> Any:
-        number, names = self.file.table.stored_as(ours)
-        by_id = {field.metadata.get(FIELD_ID): field for field in fields if field.metadata}
-        if number is not None and by_id.keys() - {None}:
-            return by_id.get(number)
-        by_name = {field.name.casefold(): field for field in fields} | {
-            field.name: field for field in fields
-        }
-        return next(
-            filter(None, (by_name.get(n) or by_name.get(n.casefold()) for n in names)), None
-        )
-
-
-def store_options(filesystem: Any) -> dict[str, Any]:
-    """Return what a library needs to reach the S3 store of a PyArrow filesystem."""
-    if filesystem.type_name != "s3":
-        return {}
-    options: dict[str, Any] = filesystem.__reduce__()[1][0]
-    if (endpoint := options.get("endpoint_override")) and "://" not in endpoint:
-        options["endpoint_override"] = f"{options['scheme']}://{endpoint}"
-    return {name: value for name, value in options.items() if value}
+    def _as_stored(self, pick: Pick) -> Pick:
+        """Follow a pick through the file's structs, as far as they have its fields."""
+        table, root = self.file.table, self._fields[pick.root]
+        wanted, stored, steps = table.schema.field(pick.root), root, []
+        for step in map(str, pick.steps):
+            if not pa.types.is_struct(wanted.type) or wanted.type.get_field_index(step) < 0:
+                break
+            wanted = wanted.type.field(step)
+            if (stored := table.stored(wanted, stored.type)) is None:
+                break
+            steps.append(stored.name)
+        return Pick(root.name, tuple(steps), pick.period)
 
 
 def _inner(field: Any) -> Any:

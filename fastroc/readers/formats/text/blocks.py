@@ -82,25 +82,37 @@ class TextLayout(Layout):
         for block in self.blocks(self._text or self.reopened(), batch_rows * _BLOCK_BYTES_PER_ROW):
             yield functools.partial(self._parsed, *block)
 
-    def blocks(self, text: Text, size: int) -> Iterator[tuple[bytes, int, str | None]]:
-        """Yield whole records, with their first line and any doubt about their encoding."""
+    def blocks(self, text: Text, size: int) -> Iterator[tuple[bytes, int, bool]]:
+        """Yield whole records, with their first line and whether their encoding is a guess."""
         line, rest = 1 + count_lines(text.read(self.header_bytes)), b""
         while True:
             more = text.read(max(size, len(rest)))
             data = self.uncommented(rest + more, final=not more)
             end = self.record_end(data, line, final=not more)
             block, rest = data[:end], data[end:]
+            if len(block) > LONGEST_RECORD:
+                self._check_lengths(block, line)
             if block and not block.isspace():
-                yield block, line, text.doubt
+                yield block, line, text.is_guessed
             line += count_lines(block)
             if not more:
                 return
-            if len(rest) > LONGEST_RECORD:
+            if len(rest) > LONGEST_RECORD + 1:  # The one may be the start of its line end.
                 raise self._too_long(line)
 
-    def _parsed(self, data: bytes, line: int, doubt: str | None) -> Block:
+    def _check_lengths(self, block: bytes, line: int) -> None:
+        """Refuse a record past the limit, whichever way the blocks have fallen."""
+        start = 0
+        while len(block) - start > LONGEST_RECORD:
+            window = block[start : start + LONGEST_RECORD + 1]
+            # A last \r is passed over while a \n may follow it, so some other byte does.
+            if not (end := self.record_end(window + b" ", line, final=False)):
+                raise self._too_long(line + count_lines(block[:start]))
+            start += end
+
+    def _parsed(self, data: bytes, line: int, is_guessed: bool) -> Block:
         cells, origin, rows = self.parse(data, line)
-        return cells, replace(origin, doubt=doubt), rows
+        return cells, replace(origin, has_guessed_encoding=is_guessed), rows
 
     def _too_long(self, line: int) -> InputError:
         return InputError(

@@ -17,7 +17,7 @@ from fastroc.columns.nested import checked_type, type_at
 from fastroc.columns.text.numbers import NumberStyle, detect_style, needs_text
 from fastroc.columns.text.printed_lists import is_printed_list
 from fastroc.columns.text.spellings import NULL_WORDS, parse_number
-from fastroc.errors import InputError, warn
+from fastroc.errors import InputError
 from fastroc.kernels.text import last_record_end
 from fastroc.readers.formats.layout import Block
 from fastroc.readers.formats.text.blocks import LONGEST_RECORD, TextLayout
@@ -65,7 +65,11 @@ class DelimitedLayout(TextLayout):
                     if source.columns
                     else find_header(texts, given, wanted, file.name)
                 )
-                if is_last or others > DEEPEST_HEADER or (header.is_sure and len(header.rows) > 3):
+                if (
+                    is_last
+                    or others > DEEPEST_HEADER + 4
+                    or (header.is_sure and len(header.rows) > 3)
+                ):
                     break
         self._header, self.columns, self._delimiter = header, header.columns, header.delimiter
         self._has_runs = header.delimiter == " " and not given
@@ -75,11 +79,17 @@ class DelimitedLayout(TextLayout):
             self.hint = " If it has no header, name its columns with columns= (--columns a,b,c)."
             if others > DEEPEST_HEADER:
                 self.hint += (
-                    f" A header is sought in the first {DEEPEST_HEADER:,} lines, not counting "
+                    f" A header is sought under at most {DEEPEST_HEADER:,} lines, not counting "
                     "those that start with # or with comment= (--comment)."
                 )
-        if header.doubt:
-            warn(f"The header of {file.name} has one field fewer than its rows. {header.doubt}")
+        if header.is_short and wanted:
+            names = [name for name in header.columns if name]
+            raise InputError(
+                f"The header of {file.name} has {len(names)} names and its rows have one field "
+                "more: row names in front, or nothing at the end. Name them all with columns=, as "
+                f"in --columns {quoted(','.join(['row', *names]))} or "
+                f"--columns {quoted(','.join([*names, 'end']))}."
+            )
         self.header_bytes = sum(map(len, lines[: header.lines]))
 
     def types(self) -> list[str]:

@@ -16,18 +16,12 @@ _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 
 class Text(Bytes):
-    """A stream of UTF-8 bytes. `doubt` is the warning to give if its accents are used."""
+    """A stream of UTF-8 bytes. If Windows-1252 `is_guessed`, its accents need checking."""
 
     def __init__(self, stream: Bytes, name: str, given: str | None) -> None:
         self._name = name
         self._encoding = given or _encoding_of(stream.peek(SAMPLE_BYTES))
-        self.doubt = None
-        if self._encoding == "cp1252" and not given:  # One stray byte makes UTF-8 look like this.
-            self.doubt = (
-                f"{name} is not valid UTF-8, so its accents were read as Windows-1252. If that is "
-                "wrong, so are its labels, slices or conditions. Name the encoding with encoding= "
-                "(--encoding cp1252, or --encoding utf-8)."
-            )
+        self.is_guessed = self._encoding == "cp1252" and not given
         if self._encoding not in ("utf-8", "utf-8-sig"):
             stream = pa.TransformInputStream(
                 pa.PythonFile(stream, mode="r"), _to_utf8(self._encoding)

@@ -23,7 +23,7 @@ _SAMPLE_ROWS = 2000
 class Header:
     """A header row. `lines` counts the lines up to its end; `rows` samples those below.
 
-    `doubt` says what was assumed of a field that has no name, if the bytes leave that open. It
+    It `is_short` if one field has no name, and the bytes leave open which. It
     `is_sure` if it has some name that was wanted.
     """
 
@@ -32,7 +32,7 @@ class Header:
     lines: int
     above: list[list[str]]
     rows: list[list[str]]
-    doubt: str | None
+    is_short: bool
     is_sure: bool = True
 
 
@@ -77,7 +77,7 @@ def named_header(lines: list[str], given: str | None, columns: Sequence[str], na
         sample = itertools.islice(records(tried, delimiter), _SAMPLE_ROWS)
         rows = [row for _, _, row in sample if not is_blank(row)]
         fitting = sum(len(row) == len(columns) for row in rows)
-        header = Header(delimiter, list(columns), 0, [], rows, None)
+        header = Header(delimiter, list(columns), 0, [], rows, False)
         found.append((fitting, len(rows[0]) if rows and delimiter != " " else 1.5, header))
     fitting, _, header = max(found, key=lambda each: each[:2])
     if header.rows and not fitting:
@@ -86,8 +86,15 @@ def named_header(lines: list[str], given: str | None, columns: Sequence[str], na
             f"{len(header.rows[0])} fields: {quoted(header.delimiter.join(header.rows[0]))}. Name "
             "each, or set delimiter= (--delimiter)."
         )
-    if header.rows and list(map(loose, header.rows[0])) == list(map(loose, columns)):
+    first, names = (
+        list(map(loose, header.rows[0] if header.rows else ())),
+        list(map(loose, columns)),
+    )
+    if first == names:
         raise InputError(f"{name} has that header already. Leave columns= (--columns) out.")
+    if first and first in (names[1:], names[:-1]):  # The names complete a header that lacks one.
+        end = next(end for _, end, row in records(lines, header.delimiter) if not is_blank(row))
+        return replace(header, lines=end, rows=header.rows[1:])
     return header
 
 
@@ -121,7 +128,7 @@ def _naming(lines: list[str], delimiters: str, wanted: list[str]) -> tuple[int, 
     words = {re.split(r"\W", loose(column))[0] for column in wanted}
     depth = 0
     for start, line in enumerate(lines if wanted else ()):
-        if (depth := depth + (bool(line.strip()) and line[0] != "#")) > DEEPEST_HEADER:
+        if (depth := depth + (bool(line.strip()) and line[0] != "#")) > DEEPEST_HEADER + 1:
             break
         if start >= _LIKELY_DEPTH and not any(map(line.casefold().__contains__, words)):
             continue
@@ -168,38 +175,38 @@ def _header(lines: list[str], delimiter: str, start: int, end: int, cells: list[
     above = [next(records([line], delimiter), (0, 0, []))[2] for line in lines[:start]]
     below = itertools.islice(records(lines[end:], delimiter), _SAMPLE_ROWS)
     rows = [row for _, _, row in below if not is_blank(row)]
-    doubt = None
+    is_short = False
     if rows and all(len(row) == len(cells) + 1 for row in rows):
-        cells, doubt = _completed(cells, rows, lines[start : end + 1], delimiter)
-    return Header(delimiter, cells, end, above, rows, doubt)
+        cells, is_short = _completed(cells, rows, lines[start : end + 1], delimiter)
+    return Header(delimiter, cells, end, above, rows, is_short)
 
 
 def _completed(
     cells: list[str], rows: list[list[str]], lines: list[str], delimiter: str
-) -> tuple[list[str], str | None]:
-    """Add the field that a header lacks: R's row names in front, or an empty one at the end."""
+) -> tuple[list[str], bool]:
+    """Add the field that a header lacks: R's row names in front, or an empty one at the end.
+
+    Also say whether it could be either.
+    """
     firsts = [row[0] for row in rows]
     is_quoted = all(line.startswith('"') for line in lines)
     # R quotes its row names even when they are numbers, and no other number.
     bare = [cell for cell in lines[-1].split(delimiter) if parse_number(cell) is not None]
     is_like_r = is_quoted and bool(bare) and all(map(str.isdigit, firsts))
-    could_be_names = len(set(firsts)) == len(firsts) and not any(
+    is_unique = len(set(firsts)) == len(firsts) and set(firsts) != {"0", "1"}  # Not two labels.
+    could_be_names = is_unique and not any(
         isinstance(parse_number(first.replace(",", ".")), float) for first in firsts
     )
     ends_blank = not any(row[-1].strip() for row in rows)
     # R without quotes, and a frame that pandas has printed, count their rows from 1 or 0.
     if delimiter == " " and firsts in ([str(k + one) for k in range(len(rows))] for one in (0, 1)):
-        return ["", *cells], None
+        return ["", *cells], False
     if is_quoted and (not ends_blank or (is_like_r and could_be_names)):
         is_settled = is_like_r and could_be_names and not ends_blank
-        doubt = "Row names were assumed, in the first field. If that is wrong, name the last field."
-        return ["", *cells], None if is_settled else doubt
+        return ["", *cells], not is_settled
     if not ends_blank:
-        return cells, None  # The first row is refused, for its length.
-    doubt = (
-        "Row names were not assumed, as the last field is empty. If it has them, name that field."
-    )
-    return [*cells, ""], doubt if could_be_names else None
+        return cells, False  # The first row is refused, for its length.
+    return [*cells, ""], could_be_names
 
 
 def _checked(header: Header, wanted: list[str], name: str) -> Header:

@@ -73,7 +73,7 @@ class JsonLayout(TextLayout):
         """Look further for a key that the first lines lack: writers leave out those of nulls."""
         start = re.split(r"[^ -~]|[.:\[\s]", name.strip().lower())[0].encode()
         if self.file.stamp is None:
-            blocks: Any = [(self.uncommented(self.head(LONGEST_RECORD)[0]), 1, None)]
+            blocks: Any = [(self.uncommented(self.head(LONGEST_RECORD)[0]), 1, False)]
             self.hint = f" In a pipe, keys are sought in the first {LONGEST_RECORD >> 20} MiB."
         else:
             blocks = self.blocks(self.reopened(), 1 << 20)
