@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from fastroc._output import PathLike, Paths, address_of, check_target, exists, path_list
@@ -12,6 +13,7 @@ from fastroc.api.accumulating import Accumulating
 from fastroc.errors import InputError
 from fastroc.readers.paths.file import File
 from fastroc.readers.paths.listing import list_files
+from fastroc.reducers.sliced import CURVE_BYTES
 from fastroc.results.curve import Curve
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.loading import Savable, load_files
@@ -71,12 +73,13 @@ def merge(
     total = _running_total(paths, output)
     with contextlib.nullcontext() if total is None else claimed(total):
         results, dropped = _in_memory(items)
-        loaded = _loaded(paths, job)
-        if total is not None:
+        choose = partial(_chosen, name=name, models=models)
+        results = {source: choose(result) for source, result in results.items()}
+        loaded = _loaded(list_files(paths, None), choose, job) if paths else {}
+        if total is not None and total.name in loaded:
             _refuse_unknown_overlap(total, loaded, paths)
         # The first sets the order of any models and classes.
         results = loaded | results if _is_path(items[0]) else results | loaded
-        results = {source: _chosen(result, name, models) for source, result in results.items()}
         if by_name and all(isinstance(result, Curve) for result in results.values()):
             merged = curves_by_name(results, job)
         else:
@@ -120,10 +123,24 @@ def _count_dropped(merged: Any, dropped: int) -> None:
         result.row_counts = result.row_counts._replace(dropped=result.dropped + dropped)
 
 
-def _loaded(paths: list[PathLike], job: Job) -> dict[str, Savable]:
-    files = list_files(paths, None) if paths else []
-    found = load_files(files, job, job.side_shelf(job.budget.waiting // 2))
-    return {file.name: result for file, result in zip(files, found, strict=True)}
+def _loaded(files: list[File], choose: Callable[[Any], Any], job: Job) -> dict[str, Savable]:
+    """Open the files. Curves cannot spill, so files that have many are merged along the way."""
+    shelf = job.side_shelf(job.budget.waiting // 2)
+    # A total must come before its parts, since merged parts could not be told apart again.
+    files = [files[0], *sorted(files[1:], key=lambda file: -file.size)]
+    step = 1 if job.engine.dask is None else len(files)
+    loaded: dict[str, Savable] = {}
+    curves = 0
+    for start in range(0, len(files), step):
+        some = files[start : start + step]
+        for file, result in zip(some, load_files(some, job, shelf), strict=True):
+            loaded[file.name] = result = choose(result)
+            if not isinstance(result, Curve):
+                curves += len(result) * (1 + len(getattr(result, "slices", ())))
+        if curves * CURVE_BYTES > job.budget.waiting // 2 and start + step < len(files):
+            merged = merge_results(loaded, job.another())
+            loaded, curves = {f"{files[0].name} and {start:,} more": merged}, 0
+    return loaded
 
 
 def _chosen(result: Any, name: str | None, models: Sequence[str] | None) -> Any:

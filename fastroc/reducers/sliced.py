@@ -19,7 +19,7 @@ from fastroc.runtime.spool import Spool
 
 _R = TypeVar("_R")
 
-_RESULT_BYTES = 3000  # A curve and its summary, as Python objects, which cannot spill.
+CURVE_BYTES = 3000  # A curve and its summary, as Python objects, which cannot spill.
 
 
 class Part(NamedTuple, Generic[_R]):
@@ -90,7 +90,7 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
 
     def _require_room(self, slices: int) -> None:
         self._space.job.require_room(
-            slices * self._models * _RESULT_BYTES,
+            slices * self._models * CURVE_BYTES,
             f"The results of {slices:,} slices for {plural(self._models, 'model')}",
             "Raise memory= (--memory), or score fewer models or slices at a time.",
         )

@@ -9,6 +9,7 @@ import numpy as np
 from fastroc.folds.thresholds import counts_at
 from fastroc.plot.scales import Scale, thinned
 from fastroc.report.survey import Survey
+from fastroc.results.applying_rules import models_for
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import OperatingPoint
 
@@ -52,7 +53,7 @@ def slider_data(survey: Survey, models: Sequence[Any]) -> dict[str, Any]:
 
 def _start(survey: Survey, name: Any) -> tuple[OperatingPoint, str]:
     curve, rule, costs = survey.curves[name], survey.questions.rule, survey.questions.costs
-    if rule and rule.probability is None and rule.matched(list(survey.curves))[None] == name:
+    if rule and rule.probability is None and models_for(rule, survey.curves)[None] == name:
         return cast(OperatingPoint, curve.at(rule)), _RULE
     if costs:
         return curve.cheapest(

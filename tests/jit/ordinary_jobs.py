@@ -43,12 +43,12 @@ def ask_everything(curve):
     curve.isotonic()
     curve.best("recall", max_fpr=0.2, level=0.9)
     curve.bootstrap("average_precision", replicates=2)
-    fr.merge([curve, curve]).hull()
 
 
 def binary_jobs(labels, scores, weight):
     rows = np.arange(len(labels))
     ask_everything(fr.curve(labels, scores, weight=weight))
+    fr.merge([fr.curve(labels, order, weight=weight) for order in (scores, scores[::-1])]).hull()
     fr.curve(labels, scores, weight=weight, value=rows, lower=True).cheapest(cost_fn="value")
     fr.evaluate(labels, scores, by=rows % 3, weight=weight).table(["auc"], level=0.95)
     fr.grouped_auc(labels, scores, rows // 9, by=rows % 2, weight=weight).table()
@@ -130,13 +130,14 @@ def every_command(folder):
             "label": rows % 2,
             "class": rows % 3,
             "other": rows % 5 == 0,
+            "guess": rows // 2 % 3,
             **{name: RANDOM.random(FEW) for name in ("a", "b", "c")},
             "user": np.char.add("user ", (rows // 9).astype(str)),
             "time": np.char.add("2026-01-0", (1 + rows // 200).astype(str)),
         }
     )
     pq.write_table(table, folder / "rows.parquet")
-    wide = table.set_column(7, "time", table["time"].cast(pa.large_string()))
+    wide = table.set_column(8, "time", table["time"].cast(pa.large_string()))
     pq.write_table(wide, folder / "wide.parquet")
     pyarrow.csv.write_csv(table, folder / "rows.csv")
     table.to_pandas().to_json(folder / "rows.jsonl", orient="records", lines=True)
@@ -149,7 +150,7 @@ def every_command(folder):
         "confusion {rows} --label label --score a",
         "multiclass {rows} --label class --score a --score b --score c",
         "multilabel {rows} --label label --label other --score a --score b",
-        "multioutput {rows} --label label --label class --predicted label --predicted class",
+        "multioutput {rows} --label label --label class --predicted other --predicted guess",
     ]
     files = "rows.parquet", "wide.parquet", "rows.csv", "rows.jsonl"
     lines = [line.format(rows=name) for name in files for line in lines]

@@ -119,7 +119,12 @@ def test_it_flags_what_predict_flags(database, kind):
         for lower in (False, True):
             one = rule(threshold, lower=lower)
             expected = np.flatnonzero(one.predict(values)).tolist()
-            assert database.flagged(one.to_sql(dialect)) == expected, one.to_sql(dialect)
+            beyond_a_half = 0.5 - threshold if lower else threshold - 0.5
+            if dialect == "mysql" and 0 < beyond_a_half < 1e-9:
+                with pytest.raises(fr.InputError, match="MySQL cannot tell which"):
+                    one.to_sql(dialect)
+            else:
+                assert database.flagged(one.to_sql(dialect)) == expected, one.to_sql(dialect)
             if kind == "f4" and threshold in typed:  # Only a curve's own rule knows that type.
                 one = (
                     fr.curve(np.arange(len(values)) % 2, values, lower=lower, name="p")

@@ -79,7 +79,7 @@ def test_it_is_sliced_saved_merged_and_pickled(tmp_path, weighted):
         assert_close(copy.to_dict(NAMES, level=0.9), whole["s"].to_dict(NAMES, level=0.9))
     assert b'"format": 2' in pq.read_metadata(tmp_path / "one").metadata[b"fastroc"]
     with pytest.raises(fr.InputError, match="with value="):
-        fr.merge([whole["s"], fr.curve(Y, S, weight=W if weighted else None)])
+        fr.merge([whole["s"], fr.curve(Y, S, weight=W if weighted else None, name="s")])
 
 
 @pytest.mark.parametrize("bad", [-1, np.inf, np.nan, None])

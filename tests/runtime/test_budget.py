@@ -102,15 +102,15 @@ def test_a_long_list_of_values_stays_within_the_budget(tmp_path, suffix):
 
 @needs_linux
 def test_many_tallies_merge_within_the_budget(tmp_path):
-    for name, days in (("small", 3), ("large", 300)):
+    for name, days in (("small", 3), ("large", 150)):
         (tmp_path / name).mkdir()
         for day in range(days):
-            fr.curve(*sample(30_000, seed=day, dtype="f8")[:2]).save(
+            fr.evaluate(*sample(2000, seed=day)[:2], by=np.arange(2000) % 200).save(
                 tmp_path / name / f"{day}.tally"
             )
     call = "fr.merge(data, engine=options['engine']).rows"
     rows, added = added_memory(call, tmp_path / "small", tmp_path / "large")
-    assert rows == 9e6 and added < 100e6
+    assert rows == 300_000 and added < 100e6
 
 
 @needs_linux

@@ -20,7 +20,7 @@ DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "spark", "bigquery", "snowf
 _NAN_IS_HIGHEST = (None, "duckdb", "postgres", "spark", "snowflake")
 _NOT_NESTED = ("sqlite", "mysql")
 _NO_DOUBLE_LITERALS = ("postgres", "snowflake")  # There, even 1e-1 is a decimal.
-# Whether a column holds float32. The others have no such type, and MySQL can only show it: such a
+# Whether a column holds float32. The others have no such type. MySQL can only show it: such a
 # value prints with six digits.
 _IS_FLOAT32 = {
     "duckdb": "TYPEOF({0}) = 'FLOAT'",
@@ -105,13 +105,20 @@ def _comparison(column: str, threshold: float, lower: bool, dialect: str | None)
         if abs(threshold) <= 2**24 or float(threshold) != threshold:
             return as_integer
         # Each rounds one kind of column, and would let too much by.
-        tests = [f"({as_integer} AND {tests[0]})"]
+        as_double = tests[0] if dialect in _NO_DOUBLE_LITERALS else f"{as_integer}e0"
+        tests = [f"({as_integer} AND {as_double})"]
 
     rounded = float(ScoreOrder(np.dtype("f4")).nearest(threshold))
     is_left_out = rounded > threshold if lower else rounded < threshold
     if is_left_out and math.isfinite(rounded) and dialect in _IS_FLOAT32:
+        if dialect == "mysql" and float(f"{rounded:.6g}") == rounded:
+            raise InputError(
+                f"The threshold {threshold!r} flags {rounded!r} in a FLOAT column but not in a "
+                "DOUBLE one, and MySQL cannot tell which it has. Use the threshold "
+                f"{rounded!r}, or one further from it."
+            )
         number = _doubles(rounded, dialect)[0]
-        tests.append(f"({column} = {number} AND {_IS_FLOAT32[dialect].format(column)})")
+        tests.append(f"({column} {sign} {number} AND {_IS_FLOAT32[dialect].format(column)})")
     return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 
 
@@ -127,6 +134,8 @@ def _doubles(number: float, dialect: str | None) -> list[str]:
         return [f"CAST({shortest} AS DOUBLE PRECISION)"]
     if re.fullmatch(r"-?[\d.]{1,16}", plain := repr(float(number))):  # Too short to misread.
         return [f"{plain}e0"]
+    if abs(number) == sys.float_info.max:  # Spark takes the longest for out of range.
+        return [shortest]
     if dialect == "sqlite":
         return [longest]
     return [longest, shortest] if dialect is None else [shortest]
