@@ -74,6 +74,13 @@ def suggestion(name: str, names: Iterable[str]) -> str:
     return f" Did you mean {quoted(folded[near[0]])}?" if near else ""
 
 
+def p_value(value: float, equals: str = "") -> str:
+    """Format a p-value, after `equals` unless it is too small to give."""
+    if value != value:
+        return "undefined"
+    return f"{equals}{value:.3g}" if value else "< 1e-300"
+
+
 def mass(value: float) -> str:
     """Format a count, or a sum of weights."""
     if value == int(value) and abs(value) < 1e18:

@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fastroc._text import listing, slice_name
+from fastroc._text import listing, quoted, slice_name
 from fastroc.api.arguments import name_of, named_columns
 from fastroc.api.scoring import Scoring
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.tensors import flattened, is_image, refuse_class_axis
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
-from fastroc.folds.curve_metric import both_classes
+from fastroc.folds.metrics import curve_metric
 from fastroc.readers.inputs import Inputs
 from fastroc.reducers.groups import WEIGHTINGS
-from fastroc.results.comparison import Comparison
+from fastroc.results.comparison import Comparison, comparison_of
 from fastroc.results.curve import Curve
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.grouped import NO_GROUP, GroupedAuc
@@ -29,6 +29,7 @@ def curve(
     data: Any = None,
     weight: Any = None,
     value: Any = None,
+    cluster: Any = None,
     positive: Any = None,
     rest: bool = False,
     ignore: Any = None,
@@ -48,6 +49,8 @@ def curve(
         weight: Sampling weights, finite and not negative.
         value: What each positive is worth, such as an amount of money. It adds `value_recall`,
             and `cost_fn="value"`. Counts and precision stay those of rows.
+        cluster: Ids, such as users, whose rows are not independent of each other. Every interval
+            and guarantee then honours them, for which the result keeps the rows.
         positive: The positive label. Not needed for booleans, {0, 1}, {-1, 1} or true/false.
         rest: With `positive`: every other label is negative, however many there are.
         ignore: Label values, one or several, whose rows are left out and counted in `dropped`.
@@ -65,6 +68,7 @@ def curve(
         data=data,
         weight=weight,
         value=value,
+        cluster=cluster,
         positive=positive,
         rest=rest,
         ignore=ignore,
@@ -78,8 +82,8 @@ def curve(
     name = name_of(score, "score") if name is None else str(name)
     if is_image(label) and is_image(score):
         refuse_class_axis(label, "fastroc.multiclass")
-        label, score, weight, value = flattened(label, score, weight, value)
-        inputs = inputs._replace(weight=weight, value=value)
+        label, score, weight, value, cluster = flattened(label, score, weight, value, cluster)
+        inputs = inputs._replace(weight=weight, value=value, cluster=cluster)
     return Scoring(label, {name: score}, None, inputs, engine).curves()[name]
 
 
@@ -90,10 +94,11 @@ def evaluate(
     by: Any = None,
     group: Any = None,
     weighting: str = "rows",
-    paired: float | None = None,
+    baseline: str | None = None,
     data: Any = None,
     weight: Any = None,
     value: Any = None,
+    cluster: Any = None,
     positive: Any = None,
     rest: bool = False,
     ignore: Any = None,
@@ -107,7 +112,7 @@ def evaluate(
         scores: One column name, a list of names, or a mapping from model name to scores.
         by: One column or several to slice by. Null is a slice of its own.
         group: Ids. With `weighting`, as in `grouped_auc`: each model's mean is in `.grouped`.
-        paired: A level, as in 0.95. The paired test of two models is then in `.comparison`.
+        baseline: The name of the model that `differences` tests the others against.
 
     A dropped row is dropped for every model, so that all are judged on the same rows.
     """
@@ -116,6 +121,7 @@ def evaluate(
         data=data,
         weight=weight,
         value=value,
+        cluster=cluster,
         positive=positive,
         rest=rest,
         ignore=ignore,
@@ -124,11 +130,15 @@ def evaluate(
     )
     arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
     scoring = Scoring(label, models, by, inputs, engine)
-    if paired is None:
-        return scoring.curves() if group is None else scoring.curves_and_groups(group, weighting)
-    if len(models) != 2 or group is not None:
-        raise InputError("paired= tests exactly two models, without group=. Use fastroc.compare.")
-    return scoring.curves_and_test(paired)
+    paired = baseline is not None
+    if paired and not (isinstance(baseline, str) and baseline in models and len(models) > 1):
+        raise InputError(
+            f"baseline must name one of several scores, not {quoted(baseline)}. The scores are "
+            f"{listing(models)}."
+        )
+    if group is None:
+        return scoring.curves(paired=paired).against(baseline)
+    return scoring.curves_and_groups(group, weighting, paired=paired).against(baseline)
 
 
 def compare(
@@ -136,11 +146,13 @@ def compare(
     score: Any,
     baseline: Any,
     *,
+    metric: str = "auc",
     by: Any = None,
     cluster: Any = None,
     level: float = 0.95,
     data: Any = None,
     weight: Any = None,
+    value: Any = None,
     positive: Any = None,
     rest: bool = False,
     ignore: Any = None,
@@ -148,17 +160,24 @@ def compare(
     missing: str = "raise",
     engine: Engine | None = None,
 ) -> Comparison:
-    """Test whether two models' AUCs differ, by DeLong's paired test. Others are as in `curve`.
+    """Test whether two models differ, in pairs. Other arguments are as in `curve`.
 
     Args:
         baseline: The scores to compare `score` with, for the same rows.
         by: One column or several. The test within each of their slices is in `.slices`.
-        cluster: Ids, such as users, whose rows are not independent of each other.
+        metric: Any named metric that has an interval. The AUC gets DeLong's test.
         level: The confidence level of the difference's interval.
     """
+    level, record = arguments.proportion("level", level), curve_metric(metric)
+    if not record.has_interval:
+        raise InputError(f"{metric} cannot be tested: {record.not_redrawn}.")
+    if record.by_value and value is None:
+        arguments.require_value([metric])
     inputs = Inputs(
         data=data,
         weight=weight,
+        value=value,
+        cluster=cluster,
         positive=positive,
         rest=rest,
         ignore=ignore,
@@ -167,11 +186,11 @@ def compare(
     )
     scoring = Scoring(label, {"score": score, "baseline": baseline}, by, inputs, engine)
     names = name_of(score, "score"), name_of(baseline, "baseline")
-    curves, result = scoring.paired(cluster, level, names)
+    with scoring.curves(paired=True) as curves:
+        result = comparison_of(curves, names, metric, level)
     untested = {key: test.why_untested for key, test in result.slices.items() if test.why_untested}
     if result.why_untested:
-        reason = both_classes(curves["score"].tally) or result.why_untested
-        warn_undefined(f"The comparison is undefined: {reason}.")
+        warn_undefined(f"The comparison is undefined: {result.why_untested}.")
     elif untested:
         reason = "; ".join(dict.fromkeys(untested.values()))
         warn_undefined(f"The comparison is undefined in {_slices(result.by, untested)}: {reason}.")

@@ -17,6 +17,7 @@ from fastroc.results.applying_rules import models_for
 from fastroc.results.classes.per_class import PerClass
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.rule import Rule, checked_rule
+from fastroc.results.differences import share_rows
 from fastroc.results.evaluation import Evaluation
 from fastroc.runtime.config import Engine
 
@@ -59,6 +60,7 @@ def check(
         data=data,
         weight=weight,
         value=value,
+        cluster=cluster,
         positive=positive,
         rest=rest,
         ignore=ignore,
@@ -68,7 +70,6 @@ def check(
     requirements = parse_requirements(
         require,
         baseline=baseline is not None,
-        clustered=cluster is not None,
         ruled=rule is not None,
     )
     level = arguments.proportion("level", level)
@@ -81,30 +82,24 @@ def check(
     is_paired = other_rows is None and any(one.is_paired for one in requirements)
 
     if isinstance(label, Curve | Evaluation | PerClass):
-        if is_paired or by is not None or cluster is not None or inputs.given() - {"missing"}:
+        roles = _roles_in_result(_as_evaluation(label), score, baseline, rule)
+        can_pair = not is_paired or share_rows(roles.curves[roles.score], roles.curves[baseline])
+        if not can_pair or by is not None or inputs.given() - {"missing"}:
             raise InputError(
-                "A paired interval, by= and the keywords for reading, such as data= and weight=, "
-                "need the rows, which a curve or tally does not have. Leave them out, or check "
+                "A paired interval, by= and the keywords for reading, such as data= and cluster=, "
+                "need the rows, which this curve or tally does not have. Leave them out, or check "
                 "the rows themselves."
             )
-        roles = _roles_in_result(_as_evaluation(label), score, baseline, rule)
     else:
-        if other_rows is not None and cluster is not None:
-            raise InputError(
-                "cluster= needs the baseline's scores for the same rows. Leave it out."
-            )
         if value is None:
             arguments.require_value(
                 one.text for one in requirements if "value_recall" in one.metric
             )
-        models, rule_models = _columns_to_read(score, baseline, rule, data, is_paired)
+        models, rule_models = _columns_to_read(score, baseline, rule, data)
         if rule is not None and rule.lower:
             inputs = inputs._replace(lower=True)
-        scoring = Scoring(label, models, by, inputs, engine)
-        curves, test = (
-            scoring.paired(cluster, level, list(models)) if is_paired else (scoring.curves(), None)
-        )
-        roles = Roles(curves, "score", None if baseline is None else "baseline", rule_models, test)
+        curves = Scoring(label, models, by, inputs, engine).curves(paired=is_paired)
+        roles = Roles(curves, "score", None if baseline is None else "baseline", rule_models)
 
     if rule is not None and roles.score not in roles.rule_models.values():
         raise InputError(
@@ -135,7 +130,7 @@ def _roles_in_result(curves: Evaluation, score: Any, baseline: Any, rule: Rule |
 
 
 def _columns_to_read(
-    score: Any, baseline: Any, rule: Rule | None, data: Any, is_paired: bool
+    score: Any, baseline: Any, rule: Rule | None, data: Any
 ) -> tuple[dict[str, Any], dict[str | None, str]]:
     """Return the score columns by role, and the role of each of the rule's models."""
     columns = {"score": score} if baseline is None else {"score": score, "baseline": baseline}
@@ -145,7 +140,7 @@ def _columns_to_read(
     if len(rule.models) > 1:  # A mixture of two models.
         if baseline is not None:
             role_of.setdefault(name_of(baseline, "baseline"), "baseline")
-        if data is not None and not is_paired:
+        if data is not None:
             others = [name for name in rule.models if name not in role_of]
             columns |= {f"rule {name}": name for name in others}
             role_of |= {name: f"rule {name}" for name in others}

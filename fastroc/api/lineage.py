@@ -16,7 +16,7 @@ def model_lineage(feed: Feed, inputs: Inputs, name: str, score: Decoder) -> Line
     column = score.field.spec
     is_named_for_it = isinstance(column, str) and column == name
     path = feed.reader.paths.get(name) if is_named_for_it else None
-    return Lineage(_shards(feed, inputs, [score]), None, path)
+    return Lineage(_shards(feed, inputs, [score]), None, path, inputs.cluster is not None)
 
 
 def class_lineages(

@@ -1,8 +1,8 @@
 """Read binary labels and scores once, into whichever reducers an entry point needs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 
 from fastroc.api.arguments import named_columns
@@ -15,12 +15,11 @@ from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.reducers.combining import Both
 from fastroc.reducers.groups import WEIGHTINGS, GroupMean, Groups
-from fastroc.reducers.pairs import Pairs
 from fastroc.reducers.sliced import Part, run_sliced
 from fastroc.reducers.tallies import Tallies
-from fastroc.results.comparison import Comparison, comparison_of
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.grouped import GroupDetails, GroupedAuc, grouped_of
+from fastroc.results.rows.kept import Held, KeptRows
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 from fastroc.storage.records import SavedCurve
@@ -48,32 +47,10 @@ class Scoring:
             Feed, inputs, by=list(slices.values()), label=self._labels, score=self._scores
         )
 
-    def curves(self) -> Evaluation:
-        """Return every model's curves."""
-        feed = self._feed()
+    def curves(self, *, paired: bool = False) -> Evaluation:
+        """Return every model's curves. If they are to be `paired`, they keep their rows."""
+        feed = self._feed(paired=paired)
         return self._evaluation(feed, run_sliced(partial(Tallies, feed.schema), feed, self._engine))
-
-    def paired(
-        self, cluster: Any, level: float, names: Sequence[str]
-    ) -> tuple[Evaluation, Comparison]:
-        """Return the curves of two models, and their paired test, in which they have `names`."""
-        level = arguments.proportion("level", level)
-        feed = self._feed(ids=None if cluster is None else Ids(cluster, "cluster"))
-        parts = run_sliced(
-            partial(Pairs, feed.schema, clustered=cluster is not None), feed, self._engine
-        )
-        curves = self._evaluation(feed, _picked(parts, attrgetter("tallies")))
-        return curves, comparison_of(parts, self._by, names, level)
-
-    def curves_and_test(self, level: float) -> Evaluation:
-        """Return the curves of two models, with their paired test on all the rows only."""
-        level, feed = arguments.proportion("level", level), self._feed()
-        plan = partial(Pairs, feed.schema, clustered=False)
-        parts = run_sliced(plan, feed, self._engine, each=partial(Tallies, feed.schema))
-        whole = {(): parts[()]}
-        curves = self._evaluation(feed, parts | _picked(whole, attrgetter("tallies")))
-        curves.comparison = comparison_of(whole, (), self._models, level)
-        return curves
 
     def grouped(self, group: Any, weighting: str) -> GroupedAuc:
         """Return the grouped AUC of one model, with its table."""
@@ -83,10 +60,10 @@ class Scoring:
         parts = run_sliced(partial(Groups, feed.schema, weighting, keep=True), feed, self._engine)
         return self._grouped(parts, weighting, ids, feed)[self._models[0]]
 
-    def curves_and_groups(self, group: Any, weighting: str) -> Evaluation:
+    def curves_and_groups(self, group: Any, weighting: str, *, paired: bool) -> Evaluation:
         """Return every model's curves, with its grouped AUC but no table of groups."""
         ids = Ids(group, "group")
-        feed = self._feed(ids=ids)
+        feed = self._feed(ids=ids, paired=paired)
         plans = partial(Tallies, feed.schema), partial(Groups, feed.schema, weighting, keep=False)
         parts = run_sliced(partial(Both, *plans), feed, self._engine)
         curves = self._evaluation(feed, _picked(parts, itemgetter(0)))
@@ -103,7 +80,13 @@ class Scoring:
             for key, part in parts.items()
             for name, tally in zip(self._models, part.state, strict=True)
         ]
-        return Evaluation.of_curves(curves, self._by)
+        ids = None if feed.clusters is None else feed.clusters.learnt
+        kept = {
+            key: KeptRows(Held(part.rows, part.state, ids, part.space), is_clustered=bool(ids))
+            for key, part in parts.items()
+            if part.rows is not None and part.space is not None
+        }
+        return Evaluation.of_curves(curves, self._by, kept)
 
     def _grouped(
         self,
@@ -124,4 +107,4 @@ def _picked(
     parts: Mapping[SliceKey, Part[Any]], pick: Callable[[Any], Any]
 ) -> dict[SliceKey, Part[Any]]:
     """Keep one piece of each part's state."""
-    return {key: Part(pick(part.state), part.counts) for key, part in parts.items()}
+    return {key: part._replace(state=pick(part.state)) for key, part in parts.items()}

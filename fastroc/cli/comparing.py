@@ -18,7 +18,6 @@ from fastroc.errors import InputError
 
 _score = options.column("--score", "The new model's scores.")
 _baseline = options.column("--baseline", "The scores to compare with.")
-_cluster = options.column("--cluster", "Ids, such as users, whose rows are not independent.")
 _level = click.option("--level", default=0.95, show_default=True, help="The confidence level.")
 
 
@@ -26,23 +25,32 @@ _level = click.option("--level", default=0.95, show_default=True, help="The conf
 @options.label
 @_score
 @_baseline
+@click.option("--metric", default="auc", show_default=True, help="Any that has an interval.")
 @options.by
-@_cluster
 @_level
+@options.value
 @shared
 def compare(
     flags: Shared,
     label: str,
     score: str,
     baseline: str,
+    metric: str,
     by: Sequence[str],
-    cluster: str | None,
     level: float,
+    value: str | None,
 ) -> None:
-    """Test whether two models' AUCs differ (paired DeLong)."""
+    """Test whether two models differ on the same rows."""
     flags.require(label=label, score=score, baseline=baseline)
     result = flags.call(
-        fr.compare, label, score, baseline, by=list(by) or None, cluster=cluster, level=level
+        fr.compare,
+        label,
+        score,
+        baseline,
+        metric=metric,
+        by=list(by) or None,
+        level=level,
+        value=value,
     )
     warn(result.notes())
     show(flags, result)
@@ -67,7 +75,6 @@ class _Gate(click.Command):
 @_score
 @_baseline
 @options.by
-@_cluster
 @click.option("--require", metavar="TEST", multiple=True, required=True, help="Can be repeated.")
 @options.min_positives
 @_level
@@ -81,7 +88,6 @@ def check(
     score: str | None,
     baseline: str | None,
     by: Sequence[str],
-    cluster: str | None,
     require: Sequence[str],
     min_positives: int,
     level: float,
@@ -105,7 +111,7 @@ def check(
         wanted = [score] if score and not rule else []  # Other models need not be in every shard.
         if wanted and baseline not in (None, score) and not _is_saved(baseline):
             wanted.append(str(baseline))
-        models = saved_models(flags, wanted, by, cluster=cluster, value=value)
+        models = saved_models(flags, wanted, by, value=value)
         if baseline is not None and baseline not in models:
             gate["baseline"] = _saved_baseline(Shared([baseline], flags.given), models, junit)
         verdict = fr.check(models, score, require, **gate)
@@ -115,7 +121,7 @@ def check(
             raise InputError(
                 "--baseline can be a tally only if PATH is one. Save it with eval --save."
             )
-        gate |= {"by": list(by) or None, "cluster": cluster, "value": value}
+        gate |= {"by": list(by) or None, "value": value}
         verdict = flags.call(fr.check, label, score, require, **gate)
     if junit is not None:
         verdict.write_junit(junit)

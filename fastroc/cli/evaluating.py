@@ -1,7 +1,6 @@
 """`fastroc eval`."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import click
@@ -20,6 +19,7 @@ from fastroc.errors import InputError
 )
 @options.label
 @options.scores
+@options.column("--baseline", "Test every --score against these scores, in pairs.")
 @options.by
 @click.option(
     "--metric", metavar="NAME", multiple=True, help="Report these instead. Can be repeated."
@@ -49,6 +49,7 @@ def evaluate(
     flags: Shared,
     label: str | None,
     score: Sequence[str],
+    baseline: str | None,
     by: Sequence[str],
     metric: Sequence[str],
     level: float | None,
@@ -75,14 +76,17 @@ def evaluate(
     questions = fr.Questions(metrics=metric or None, sort=sort, **asked)
     if loaded_rule and label:
         score = score or loaded_rule.models
+    if score and baseline is not None and baseline not in score:
+        score = [*score, baseline]
     if curve is not None:
         table_format(curve)
     _check_savable(save, score)
     flags.check_outputs(curve, save, save_all, plot=plot, report=report, inputs=[rule])
 
-    compare_later = None
     if not (label and score) and flags.are_tallies:
-        evaluation = saved_models(flags, score, by, label=label, group=group, value=value)
+        evaluation = saved_models(
+            flags, score, by, label=label, baseline=baseline, group=group, value=value
+        )
     else:
         flags.require(label=label, score=score)
         if value is None:
@@ -91,12 +95,12 @@ def evaluate(
         if loaded_rule:
             loaded_rule.matched(score, columns=True)
             direction = {"lower": True} if loaded_rule.lower else {}
-        # A report tests the best two models. Of just two, the first read can do that too.
-        paired = (level or 0.95) if report and len(score) == 2 and not group else None
+        # A report tests the models too, for which they must keep their rows.
+        against = baseline or (score[0] if report and len(score) > 1 else None)
         reading = {"by": list(by) or None, "group": group, "weighting": weighting, "value": value}
-        evaluation = flags.call(fr.evaluate, label, score, paired=paired, **reading, **direction)
-        if report and not flags.source.is_piped:
-            compare_later = partial(flags.call, fr.compare, label, level=level or 0.95, **direction)
+        evaluation = flags.call(
+            fr.evaluate, label, score, baseline=against, **reading, **direction
+        ).against(baseline)
     _check_savable(save, list(evaluation))
     answers = questions.ask(evaluation)
 
@@ -111,9 +115,7 @@ def evaluate(
             "level": level or 0.95,
             "about": flags.description(label),
         }
-        fr.write_report(
-            evaluation, report, comparison=evaluation.comparison or compare_later, **asked
-        )
+        fr.write_report(evaluation, report, **asked)
     warn(answers.notes() + evaluation.notes())
     show(flags, answers)
 

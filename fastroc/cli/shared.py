@@ -48,6 +48,9 @@ def _ignored(texts: Sequence[str]) -> list[str | None]:
 # Keywords of the entry points: the fields of `Inputs`, but for `data` and `value`.
 _INPUTS = [
     Flag("--weight", help="Sampling weights.", **ONE_COLUMN),
+    Flag("--cluster", help="Ids, such as users, whose rows are not independent.",
+         elsewhere="is for intervals, which this command does not give. Leave it out",
+         **ONE_COLUMN),
     Flag("--positive", help="The positive label, unless it is 1 or true.",
          metavar="LABEL", elsewhere=_BINARY),
     Flag("--rest", help="With --positive: every other label is negative.",
@@ -218,6 +221,7 @@ class Shared:
             and f"{listing(given['join'], 5)} on {', '.join(given['on'])}",
             "Label": label,
             "Weight": given.get("weight"),
+            "Clusters": given.get("cluster"),
             "Fill": ", ".join(given.get("fill", ())),
             "Where": " and ".join(given.get("where", ())),
         }

@@ -110,7 +110,8 @@ def widened(batch: Batch, schema: Schema) -> Batch:
 
 def width_of(columns: Mapping[Name, Any]) -> int:
     """Number the ranges of width within which ids are padded alike. No id is in two of them."""
-    return bisect.bisect_left(ID_WIDTHS, columns["ids"].shape[-1]) if "ids" in columns else 0
+    ids = columns.get("ids", columns.get("cluster"))
+    return 0 if ids is None else bisect.bisect_left(ID_WIDTHS, ids.shape[-1])
 
 
 def by_width(

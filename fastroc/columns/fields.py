@@ -87,6 +87,9 @@ class Origin:
     kept: Array | None = None
     has_guessed_encoding: bool = False
     name_of: Callable[[int], str] | None = None  # For rows that have no order, as after a join.
+    # Rows are numbered through the whole input: on from the first or, if out of order, each.
+    first_number: int = 0
+    each_number: Array | None = None
 
     def select(self, keep: Array) -> "Origin":
         """Return the origin of the rows where `keep` is true."""
@@ -95,6 +98,11 @@ class Origin:
     def of_items(self, rows: Array) -> "Origin":
         """Return the origin of items that each come from one of `rows`."""
         return replace(self, kept=rows if self.kept is None else self.kept[rows])
+
+    def numbers(self, rows: int) -> Array:
+        """Return the number in the whole input of each of the batch's rows."""
+        places = np.arange(rows) if self.kept is None else self.kept
+        return places + self.first_number if self.each_number is None else self.each_number[places]
 
     def place(self, row: int) -> str:
         """Name the place of one row of the batch."""

@@ -10,6 +10,7 @@ from fastroc.columns.batch import ID_WIDTHS
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.errors import InputError
+from fastroc.kernels.groups import hash_groups
 from fastroc.kernels.text import longest_string, pad_strings
 
 LONGEST_ID = 1024
@@ -121,6 +122,13 @@ class Ids(Decoder):
         self.learnt.kinds.add("string")
         self.learnt.textual |= column.textual
         return words
+
+
+def random_groups(ids: Array) -> Array:
+    """Hash ids into the groups that intervals are redrawn from."""
+    groups = np.empty(len(ids), np.uint8)
+    hash_groups(np.ascontiguousarray(ids), groups)
+    return groups
 
 
 def _spans(column: Column) -> tuple[Array, Array, Array]:

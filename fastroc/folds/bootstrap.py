@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.folds import evidence
+from fastroc.folds import calibration, evidence
 from fastroc.folds import steps as cutting
 from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.intervals import Interval
@@ -41,7 +41,7 @@ def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed:
 def _replicates(
     tally: Tally, metric: CurveMetric, estimate: float, count: int, seed: int
 ) -> Measured:
-    draw = functools.partial(_redrawn, tally, metric, seed)
+    draw = functools.partial(redrawn, tally, metric, seed)
     if metric.threshold is not None:
         return draw(cutting.either_side(tally, tally.order.last_flagged(metric.threshold)), count)
     steps = cutting.with_runs_joined(cutting.coarse(tally))
@@ -64,7 +64,7 @@ def _replicates(
     return draw(cutting.with_runs_joined(steps), count)
 
 
-def _redrawn(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: int) -> Measured:
+def redrawn(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: int) -> Measured:
     """Redraw a mass W with squares Q as (Q / W) · Poisson(W² / Q)."""
     worth = tally.values if metric.by_value else None
     keys, mass, squares = steps if worth is None else cutting.by_value(steps, worth)
@@ -84,15 +84,19 @@ def _redrawn(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: 
         return measured(tally, metric, keys, Curves.of(drawn, sample))
 
     threads = tally.job.threads if metric.replicated or len(keys) > 1000 else 1
-    values, *others = zip(*parallel_map(some, range(0, count, size), threads), strict=True)
-    joined = (None if parts[0] is None else np.concatenate(parts) for parts in others)
-    return Measured(np.concatenate(values), *joined)
+    return Measured.joined(parallel_map(some, range(0, count, size), threads))
 
 
 def measured(tally: Tally, metric: CurveMetric, keys: Array, curves: Curves) -> Measured:
     """Measure curves like a tally's, whose steps end at these keys."""
-    if metric.replicated is not None:
-        with np.errstate(all="ignore"):
+    if metric.reads_scores:
+        curves = curves._replace(chances=calibration.clipped_chances(tally.order, keys))
+    with np.errstate(all="ignore"):
+        if metric.replicated is not None:
             return metric.replicated(curves)
+        if metric.of_cells is not None:
+            flagged = [int(tally.order.flags(tally.order.scores(keys), metric.threshold).sum())]
+            values = curves.of_cells(metric.of_cells, curves.tp[:, flagged], curves.fp[:, flagged])
+            return Measured(values[:, 0])
     masses = (np.diff(pair) for pair in zip(curves.tp, curves.fp, strict=True))
     return Measured(np.array([metric.value(cutting.made_of(keys, mass, tally)) for mass in masses]))

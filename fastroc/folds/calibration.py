@@ -9,7 +9,7 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.order import ScoreOrder
 from fastroc.folds import binomial, top
-from fastroc.folds.intervals import Interval, normal_interval, small_sample_factor
+from fastroc.folds.intervals import Interval, skewed_interval, small_sample_factor
 from fastroc.kernels.losses import sum_losses
 from fastroc.runtime.memory import scratch
 from fastroc.tally.slab import Slab
@@ -87,6 +87,12 @@ def binned(tally: Tally, count: int, strategy: str) -> Bins:
     return Bins(edges, *sum(tally.map(_slab_bins, is_cut), sums)[:, ::-1])
 
 
+def clipped_chances(order: ScoreOrder, keys: Array) -> Array:
+    """Return the chance of a positive at each key, kept off 0 and 1 as log loss keeps it."""
+    scores, least = order.scores(keys).astype(np.float64), _epsilon(order.dtype)
+    return np.clip(1 - scores if order.lower else scores, least, 1 - least)
+
+
 def wrongly_clipped(tally: Tally) -> str | None:
     """Say so if clipping has hidden some of the log loss."""
     least = _epsilon(tally.order.dtype)
@@ -123,11 +129,10 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
     sums = _sums(tally).sum(0)
     spread = (sums[:, 6 + term] + 2 * offsets * sums[:, 3 + term] + offsets**2 * squares).sum()
     variance = small_sample_factor(sum(class_rows(tally))) * float(spread) / divisor / divisor
+    found = skewed_interval(estimate, variance, level, (0, math.inf))
     if math.isnan(variance):
-        return normal_interval(estimate, variance, level, 0.0)
-    # These are skewed and never negative, so the interval is symmetric on the log scale.
-    relative = normal_interval(0.0, variance / (estimate**2 or 1), level, -700.0)
-    low, high = (estimate * math.exp(sign * relative.low) for sign in (1, -1))
+        return found
+    low, high = found.low, found.high
     # A few rows that were never drawn may be as wrong as can be.
     tail = (1 - level) / 2
     high = max(high, flaw * binomial.unseen(effective_sample_size(mass, squares.sum()), tail))
@@ -135,7 +140,7 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
         seen = 1 - binomial.unseen(effective_sample_size(tally.positives, squares[0]), tail)
         low = min(low, estimate * seen)
         high = max(high, estimate / (seen or 1))
-    return Interval(estimate, low, float(high), math.sqrt(max(variance, 0.0)), level)
+    return Interval(estimate, low, float(high), found.std_error, level)
 
 
 def _mass(tally: Tally) -> float:

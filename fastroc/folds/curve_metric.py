@@ -67,6 +67,8 @@ class CurveMetric:
     otherwise: str = "no threshold meets the limit"  # Why it can be NaN though its need is met.
     lower_is_better: bool = False
     is_ratio: bool = False  # Whether 1 is best, and both sides of it are worse.
+    span: tuple[float, float] = (-math.inf, math.inf)  # The values that it can take.
+    reads_scores: bool = False  # Whether it depends on more than the order of the scores.
     by_value: bool = False  # Whether the positives count by what they are worth.
     caveat: Need | None = None  # What a user should know of its value, after "metric of model".
     # Why a high value may pass a gate that it should not.
@@ -75,6 +77,7 @@ class CurveMetric:
     # Its interval comes from this formula, or else from a bootstrap.
     interval: Callable[[Tally, float], Interval] | None = None
     replicated: Callable[..., Measured] | None = None  # The fold of many curves, for speed.
+    auc_times: float = 0  # If it is a line of the AUC, the slope: its variance is then exact.
     never_below: "CurveMetric | None" = None  # A metric whose lower end serves as its own.
     not_redrawn: str | None = None  # Why it has no bootstrap, if it has none.
 
@@ -87,6 +90,11 @@ class CurveMetric:
     of_cells: MatrixMetric | None = None
     threshold: float | None = None
     top: Any = None
+
+    @property
+    def has_interval(self) -> bool:
+        """Whether it can ever have one."""
+        return bool(self.interval) or not self.not_redrawn
 
     def value(self, tally: Tally) -> float:
         """Return the metric, or NaN."""

@@ -1,16 +1,21 @@
 """Named metrics of a tally, with their intervals, and the reason for each that has no value."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fastroc._text import rate
 from fastroc.folds.bootstrap import bootstrap
 from fastroc.folds.curve_metric import CurveMetric, both_classes
-from fastroc.folds.evidence import unresolved
+from fastroc.folds.evidence import NoInterval, unresolved
+from fastroc.folds.intervals import Interval
 from fastroc.folds.metrics import curve_metric
 from fastroc.tally.tally import Tally
 
 _REPLICATES, _SEED = 1000, 0
+
+# Gives a defined metric's interval at a level, or raises `NoInterval`.
+Method = Callable[[Tally, CurveMetric, float], Interval]
 
 
 class Estimate(NamedTuple):
@@ -48,25 +53,29 @@ class Estimate(NamedTuple):
         return f"{rate(self.value)} [{rate(self.low)}, {rate(self.high)}]"
 
 
-def estimate(tally: Tally, name: str, level: float | None = None) -> Estimate:
-    """Measure a metric. With a level, add its interval, by formula or else by bootstrap."""
+def estimate(
+    tally: Tally, name: str, level: float | None = None, method: Method | None = None
+) -> Estimate:
+    """Measure a metric. With a level, add its interval: by default, that of independent rows."""
     metric = curve_metric(name)
+    if math.isnan(value := metric.value(tally)):
+        end = None if level is None else math.nan
+        return Estimate(value, end, end, metric.reason(tally))
     if level is None:
-        value = metric.value(tally)
-        return Estimate(value, why_undefined=metric.reason(tally) if math.isnan(value) else None)
+        return Estimate(value)
+    try:
+        if not metric.has_interval:
+            raise NoInterval(metric.not_redrawn)
+        found = (method or _independent)(tally, metric, level)
+        if math.isnan(found.low) or math.isnan(found.high):
+            few = unresolved(tally, metric, level) or "there are too few rows"
+            raise NoInterval(both_classes(tally) or few)
+    except NoInterval as why:
+        return Estimate(value, math.nan, math.nan, str(why))
+    return Estimate(value, found.low, found.high)
+
+
+def _independent(tally: Tally, metric: CurveMetric, level: float) -> Interval:
     if metric.interval:
-        found = metric.interval(tally, level)
-    else:
-        found = bootstrap(tally, metric, _REPLICATES, level, _SEED)
-    why = None
-    if math.isnan(found.estimate):
-        why = metric.reason(tally)
-    elif math.isnan(found.low) or math.isnan(found.high):
-        why = _why_no_interval(tally, metric, level)
-    return Estimate(found.estimate, found.low, found.high, why)
-
-
-def _why_no_interval(tally: Tally, metric: CurveMetric, level: float) -> str:
-    if metric.not_redrawn and not metric.interval:
-        return metric.not_redrawn
-    return both_classes(tally) or unresolved(tally, metric, level) or "there are too few rows"
+        return metric.interval(tally, level)
+    return bootstrap(tally, metric, _REPLICATES, level, _SEED)

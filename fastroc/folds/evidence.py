@@ -1,6 +1,7 @@
 """What a sample is too small to show. docs/statistics.md has the reasoning."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,11 @@ from fastroc.folds.intervals import Interval
 from fastroc.folds.steps import made_of
 from fastroc.tally.tally import Tally, effective_rows, heaviest_rows
 
-_CLASSES = ("positives", "negatives")
+CLASSES = ("positives", "negatives")
+
+
+class NoInterval(Exception):
+    """Says why the rows give no interval."""
 
 
 def unresolved(tally: Tally, metric: CurveMetric, level: float) -> str | None:
@@ -43,21 +48,24 @@ def rows_of_class(count: float, name: str, *, weighted: bool) -> str:
 
 
 def _counted(tally: Tally, side: int) -> str:
-    return rows_of_class(effective_rows(tally)[side], _CLASSES[side], weighted=tally.weighted)
+    return rows_of_class(effective_rows(tally)[side], CLASSES[side], weighted=tally.weighted)
 
 
-def never_certain(tally: Tally, metric: CurveMetric, interval: Interval) -> Interval:
+def never_certain(
+    tally: Tally, metric: CurveMetric, interval: Interval, units: Sequence[float] = (math.inf,) * 2
+) -> Interval:
     """Widen an interval that rules out more than a flawless sample could.
 
     Such a sample may have missed a few positives that rank last, or negatives that rank first.
+    With clusters, each class counts as at most so many `units`.
     """
     if math.isnan(interval.low):
         return interval
     tail = (1 - interval.level) / 2
     sign = -1 if metric.lower_is_better else 1
     caught = tally.values if metric.by_value and tally.values else tally
-    p = binomial.unseen(effective_rows(caught)[0], tail)
-    n = binomial.unseen(effective_rows(tally)[1], tail)
+    p = binomial.unseen(min(effective_rows(caught)[0], units[0]), tail)
+    n = binomial.unseen(min(effective_rows(tally)[1], units[1]), tail)
     # The shares of the positives, and then of the negatives, at four scores from high to low.
     flawed = np.array([[[0, 1 - p, 0, p], [0, 0, 1, 0]], [[0, 1, 0, 0], [n, 0, 1 - n, 0]]])
     hopeless = np.array([[[0, 0, 1, 0], [0, 1, 0, 0]]])

@@ -19,6 +19,7 @@ from fastroc.tally.tally import Tally, class_rows, heaviest_rows
 _TP, _FP, _FN, _TN = range(4)
 # Each limit bounds a share of errors. These are the errors' cell, and that of the other rows.
 _CELLS = {"max_fpr": (_FP, _TN), "min_tpr": (_FN, _TP), "min_precision": (_FP, _TP)}
+LIMITED_RATES = {"max_fpr": "fpr", "min_tpr": "tpr", "min_precision": "precision"}
 _FIRST_DEPTH = 40  # Rows. Fewer could show almost no precision.
 _HAIR = 1e-11  # Keeps the rounding of a rate from shutting out the very point that it came from.
 

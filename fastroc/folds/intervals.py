@@ -44,23 +44,60 @@ class Interval:
         return f"Interval({estimate}, {100 * self.level:g}% from {low} to {high}{lost})"
 
 
-def normal_interval(estimate: float, variance: float, level: float, least: float) -> Interval:
-    """Return estimate ± z standard errors, kept between `least` and 1."""
+def reach(level: float, units: float = math.inf) -> float:
+    """Return how many standard errors an interval spans on either side.
+
+    An error that was measured over few independent `units` is itself uncertain, and a little small.
+    """
+    if math.isinf(units):
+        return -NormalDist().inv_cdf((1 - level) / 2)
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(units - 1, (1 - level) / 2) * math.sqrt(small_sample_factor(units)))
+
+
+def p_value(z: float, units: float = math.inf) -> float:
+    """Return the two-sided p-value that agrees with `reach`."""
+    if math.isinf(units):
+        return math.erfc(abs(z) / math.sqrt(2))
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(units - 1, -abs(z) / math.sqrt(small_sample_factor(units))))
+
+
+def plain_interval(
+    estimate: float,
+    variance: float,
+    level: float,
+    span: tuple[float, float] = (-math.inf, math.inf),
+    units: float = math.inf,
+) -> Interval:
+    """Return the interval that is symmetric, but for being kept within a span."""
     error = math.sqrt(max(variance, 0.0)) if not math.isnan(variance) else math.nan
-    reach = _quantile(level) * error
-    return Interval(
-        estimate, max(estimate - reach, least), min(estimate + reach, 1.0), error, level
-    )
+    margin = reach(level, units) * error
+    low, high = max(estimate - margin, span[0]), min(estimate + margin, span[1])
+    return Interval(estimate, low, high, error, level)
 
 
-def logit_interval(estimate: float, variance: float, level: float) -> Interval:
-    """Return the interval of a share, which is symmetric on the logit scale."""
-    plain = normal_interval(estimate, variance, level, 0.0)
-    if not (0 < estimate < 1 and plain.std_error > 0):
+def skewed_interval(
+    estimate: float,
+    variance: float,
+    level: float,
+    span: tuple[float, float] = (0.0, 1.0),
+    units: float = math.inf,
+) -> Interval:
+    """Return the interval that is symmetric in the logit of a span, or the log of an open one."""
+    plain, (least, most) = plain_interval(estimate, variance, level, span, units), span
+    if not (-math.inf < least < estimate < most and plain.std_error > 0):
         return plain
-    stretch = math.exp(min(_quantile(level) * plain.std_error / (estimate * (1 - estimate)), 700))
-    low, high = (estimate / (estimate + (1 - estimate) * s) for s in (stretch, 1 / stretch))
-    return replace(plain, low=low, high=high)
+    above, below = estimate - least, most - estimate
+    margin = reach(level, units) * plain.std_error * (1 / above + 1 / below)
+    stretch = math.exp(min(margin, 700))
+    if math.isinf(most):
+        low, high = above / stretch, above * stretch
+    else:
+        low, high = ((most - least) * above / (above + below * s) for s in (stretch, 1 / stretch))
+    return replace(plain, low=least + low, high=least + high)
 
 
 def small_sample_factor(units: float) -> float:
@@ -72,22 +109,22 @@ def delong(tally: Tally, level: float) -> Interval:
     """Return the interval of the AUC (DeLong, DeLong and Clarke-Pearson 1988)."""
     auc = areas.auc(tally)
     if math.isnan(auc):
-        return normal_interval(auc, auc, level, 0.0)
+        return plain_interval(auc, auc, level)
     totals = float(tally.positives), float(tally.negatives)
     parts = tally.fold(functools.partial(_slab_deviations, totals, auc), corners=True)
     variance = sum(
         small_sample_factor(rows) * (math.fsum(part[k] for part in parts) / total / total)
         for k, (rows, total) in enumerate(zip(class_rows(tally), totals, strict=True))
     )
-    return never_separated(logit_interval(auc, variance, level), min(effective_rows(tally)))
+    return never_separated(skewed_interval(auc, variance, level), min(effective_rows(tally)))
 
 
-def never_separated(auc: Interval, units: float) -> Interval:
+def never_separated(auc: Interval, units: float, span: tuple[float, float] = (0, 1)) -> Interval:
     """Widen an AUC's interval, since rows that were never drawn may rank the other way."""
     if math.isnan(auc.low):
         return auc
-    unseen = binomial.unseen(units, (1 - auc.level) / 2)
-    return replace(auc, low=min(auc.low, 1 - unseen), high=max(auc.high, unseen))
+    unseen = binomial.unseen(units, (1 - auc.level) / 2) * (span[1] - span[0])
+    return replace(auc, low=min(auc.low, span[1] - unseen), high=max(auc.high, span[0] + unseen))
 
 
 def share_interval(
@@ -123,18 +160,14 @@ def precision_interval(tally: Tally, level: float) -> Interval:
     """Return the interval of average precision: the delta method, on the logit scale."""
     estimate = areas.average_precision(tally)
     if not (tally.positives and tally.negatives):
-        return normal_interval(estimate, math.nan, level, 0.0)
+        return plain_interval(estimate, math.nan, level)
     slopes = np.array(tally.fold(_slab_slopes, corners=True))
     onward = np.cumsum(slopes[::-1], axis=0)[::-1]
     spread = math.fsum(tally.fold(functools.partial(_slab_spread, onward, estimate), corners=True))
     variance = (
         small_sample_factor(class_rows(tally)[0]) * spread / tally.positives / tally.positives
     )
-    return logit_interval(estimate, variance, level)
-
-
-def _quantile(level: float) -> float:
-    return -NormalDist().inv_cdf((1 - level) / 2)
+    return skewed_interval(estimate, variance, level)
 
 
 def _squares(points: Points) -> tuple[Array, Array]:

@@ -37,6 +37,13 @@ class MatrixMetric:
             (matrix_metric, (self.name,)) if named else (MatrixMetric, tuple(vars(self).values()))
         )
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """The values that it can take."""
+        if self.share or _F_BETA.fullmatch(self.name):
+            return 0, 1
+        return (-1, 1) if self.difference else (0, math.inf)
+
     def cells(self, rows: Sequence[Any], value: Sequence[Any] | None) -> Sequence[Any]:
         """Return the cells that the formula takes."""
         if self.by_value is None:

@@ -32,6 +32,8 @@ from fastroc.tally.tally import Tally
 
 DEFAULT_METRICS = ("auc", "average_precision")
 
+_SHARE = 0.0, 1.0
+
 
 def _best(name: str, metric: str, limit: str | None = None, **more: Any) -> CurveMetric:
     """Return the record of a matrix metric's best value, with its rate as the `limit`."""
@@ -46,6 +48,7 @@ def _best(name: str, metric: str, limit: str | None = None, **more: Any) -> Curv
         replicated=lambda curves, *rate: replicates.best_value(curves, metric, **limits(*rate)),
         lower_is_better=goal.lower_is_better,
         by_value=bool(goal.by_value),
+        span=_SHARE,
     )
     return replace(record, **more)
 
@@ -60,12 +63,20 @@ def _of_probabilities(
 
     def interval(tally: Tally, level: float) -> Interval:
         if lacks(tally):
-            return intervals.normal_interval(math.nan, math.nan, level, 0.0)
+            return intervals.plain_interval(math.nan, math.nan, level)
         return calibration.interval(tally, fold.__name__, level)
 
     why = "a bootstrap draws ranges of scores; to_dict and tables with level= use a formula"
     record = CurveMetric(
-        fold.__name__, fold, lacks, lower_is_better=True, interval=interval, not_redrawn=why
+        fold.__name__,
+        fold,
+        lacks,
+        lower_is_better=True,
+        span=(0, math.inf),
+        reads_scores=True,
+        interval=interval,
+        not_redrawn=why,
+        replicated=getattr(replicates, fold.__name__, None),
     )
     return replace(record, **more)
 
@@ -89,26 +100,41 @@ def _is_reversed(tally: Tally) -> str | None:
     return None
 
 
-_AUC = CurveMetric("auc", areas.auc, interval=intervals.delong, replicated=replicates.auc)
+_AUC = CurveMetric(
+    "auc", areas.auc, span=_SHARE, interval=intervals.delong, replicated=replicates.auc, auc_times=1
+)
 _METRICS = (
     _AUC,
     CurveMetric(
-        "average_precision", areas.average_precision, positives, interval=_precision_interval
+        "average_precision",
+        areas.average_precision,
+        positives,
+        span=_SHARE,
+        interval=_precision_interval,
+        replicated=replicates.average_precision,
     ),
-    CurveMetric("hull_auc", hull.hull_auc, never_below=_AUC),
-    CurveMetric("gini", lambda tally: 2 * areas.auc(tally) - 1, interval=intervals.gini_interval),
-    CurveMetric("ks", thresholds.ks, replicated=replicates.ks, flatters=_is_reversed),
-    CurveMetric("eer", areas.eer, lower_is_better=True, replicated=replicates.eer),
+    CurveMetric("hull_auc", hull.hull_auc, span=_SHARE, never_below=_AUC),
+    CurveMetric(
+        "gini",
+        lambda tally: 2 * areas.auc(tally) - 1,
+        span=(-1, 1),
+        interval=intervals.gini_interval,
+        auc_times=2,
+    ),
+    CurveMetric("ks", thresholds.ks, span=_SHARE, replicated=replicates.ks, flatters=_is_reversed),
+    CurveMetric("eer", areas.eer, lower_is_better=True, span=_SHARE, replicated=replicates.eer),
     _best("max_f1", "f1", needs=positives, replicated=replicates.max_f1),
     CurveMetric(
         "partial_auc@fpr",
         partial(areas.partial_auc, min_tpr=None),
+        span=_SHARE,
         replicated=replicates.partial_auc,
         at_rate=lambda rate: (1, rate),
     ),
     CurveMetric(
         "standardized_auc@fpr",
         partial(areas.partial_auc, min_tpr=None, standardize=True),
+        span=_SHARE,
         replicated=partial(replicates.partial_auc, standardize=True),
         at_rate=lambda rate: (1, rate),
     ),
@@ -159,6 +185,14 @@ _BY_NAME: dict[str, CurveMetric] = {metric.name: metric for metric in _METRICS}
 _SYNONYMS = {"tpr": "recall", "sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
 _COMPLEMENTS = {"specificity": "fpr", "fnr": "recall"}
 
+# What other tools call a metric, without punctuation. Its spelling alone would suggest another.
+_KNOWN_AS = {
+    **dict.fromkeys(["prauc", "aucpr", "auprc", "aupr", "ap", "map"], "average_precision"),
+    **dict.fromkeys(["rocauc", "auroc", "aucroc", "rocaucscore"], "auc"),
+    **dict.fromkeys(["crossentropy", "bce", "nll", "binarylogloss"], "log_loss"),
+    "ne": "normalized_entropy",
+}
+
 CURVE_METRICS = (
     *(metric.name + ("=<rate>" if "@" in metric.name else "") for metric in _METRICS),
     "<matrix metric>@threshold=<score>",
@@ -189,7 +223,7 @@ def curve_metric(name: str) -> CurveMetric:
         if not flagged:
             raise InputError(f"The top in {quoted(name)} must be above 0.")
         return _at_top(name, matrix_metric(goal), flagged)
-    hint = suggestion(head, _BY_NAME)
+    hint = suggestion(_KNOWN_AS.get(re.sub(r"[\W_]", "", head.lower()), head), _BY_NAME)
     if is_matrix_metric(str(name)):
         hint = f" It needs a threshold, as in '{name}@threshold=0.5'."
     raise InputError(
@@ -222,6 +256,7 @@ def _at_threshold(name: str, metric: MatrixMetric, threshold: float) -> CurveMet
         needs=values if metric.by_value else nothing,
         interval=exact if metric.share else None,
         of_cells=metric,
+        span=metric.span,
         lower_is_better=metric.lower_is_better,
         otherwise="that threshold flags no row, or every row",
         threshold=threshold,
@@ -241,6 +276,7 @@ def _at_top(name: str, metric: MatrixMetric, flagged: float | str) -> CurveMetri
         needs=needs,
         replicated=lambda curves: replicates.at_top(curves, metric, flagged),
         lower_is_better=metric.lower_is_better,
+        span=metric.span,
         otherwise="that top is every row",
         not_redrawn=jointly if metric.by_value else None,
         top=flagged,

@@ -1,5 +1,6 @@
 """Metrics of many redrawn curves at once."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,12 +16,14 @@ from fastroc.folds.search import Objective
 class Curves(NamedTuple):
     """Each row of `tp` and `fp` is a curve, from the origin. All have the same steps.
 
-    The `sample` that they were redrawn from is one more such curve.
+    The `sample` that they were redrawn from is one more such curve. For a metric that reads
+    scores, `chances` has each step's chance of a positive.
     """
 
     tp: Array
     fp: Array
     sample: "Curves | None" = None
+    chances: Array | None = None
 
     @classmethod
     def of(cls, masses: Array, sample: "Curves | None" = None) -> "Curves":
@@ -62,12 +65,49 @@ class Measured(NamedTuple):
     points: Array | None = None
     lows: Array | None = None
 
+    @classmethod
+    def joined(cls, parts: Sequence["Measured"]) -> "Measured":
+        """Put the curves of some parts end to end."""
+        values, *others = zip(*parts, strict=True)
+        rest = (None if arrays[0] is None else np.concatenate(arrays) for arrays in others)
+        return cls(np.concatenate(values), *rest)
+
 
 def auc(curves: Curves) -> Measured:
     """As `areas.auc`."""
     tp, fp = curves.tp, curves.fp
     twice_area = np.einsum("ij,ij->i", np.diff(fp), tp[:, :-1] + tp[:, 1:])
     return Measured(np.minimum(twice_area / (2 * tp[:, -1] * fp[:, -1]), 1))
+
+
+def average_precision(curves: Curves) -> Measured:
+    """As `areas.average_precision`."""
+    tp, fp = curves.tp, curves.fp
+    precision = tp[:, 1:] / np.maximum(tp[:, 1:] + fp[:, 1:], 1e-300)
+    return Measured(np.einsum("ij,ij->i", np.diff(tp), precision) / tp[:, -1])
+
+
+def log_loss(curves: Curves) -> Measured:
+    """As `calibration.log_loss`."""
+    return Measured(_mean(curves, lambda chances: (-np.log(chances), -np.log1p(-chances))))
+
+
+def brier(curves: Curves) -> Measured:
+    """As `calibration.brier`."""
+    return Measured(_mean(curves, lambda chances: ((1 - chances) ** 2, chances**2)))
+
+
+def normalized_entropy(curves: Curves) -> Measured:
+    """As `calibration.normalized_entropy`."""
+    share = curves.tp[:, -1] / (curves.tp[:, -1] + curves.fp[:, -1])
+    entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
+    return Measured(log_loss(curves).values / entropy)
+
+
+def calibration_ratio(curves: Curves) -> Measured:
+    """As `calibration.calibration_ratio`."""
+    share = curves.tp[:, -1] / (curves.tp[:, -1] + curves.fp[:, -1])
+    return Measured(_mean(curves, lambda chances: (chances, chances)) / share)
 
 
 def best_value(curves: Curves, name: str, **limits: Any) -> Measured:
@@ -134,6 +174,15 @@ def partial_auc(curves: Curves, max_fpr: float, *, standardize: bool = False) ->
     shares = _shares_below(x, max_fpr)
     area = (np.diff(x) * shares * (y[:, :-1] + np.diff(y) * shares / 2)).sum(axis=1)
     return Measured(standardized(area, max_fpr) if standardize else area)
+
+
+def _mean(curves: Curves, terms: Callable[[Any], tuple[Array, Array]]) -> Array:
+    """Average what `terms` makes of a positive's chance, and of a negative's."""
+    total = sum(
+        np.einsum("ij,j->i", np.diff(running), term)
+        for running, term in zip((curves.tp, curves.fp), terms(curves.chances), strict=True)
+    )
+    return np.asarray(total / (curves.tp[:, -1] + curves.fp[:, -1]))
 
 
 def _with_sample(curves: Curves) -> tuple[Curves, Curves]:

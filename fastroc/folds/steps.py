@@ -5,6 +5,7 @@ A step is a range of scores. The steps follow from the rows alone, never from ho
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from fastroc.tally.tally import Tally, class_rows, remembered, slab_squares
 EVERY_SCORE = 2048  # A curve with no more scores than this is not coarsened.
 
 _GROWTH = 1 + 1 / 64  # Of a step's distance from the nearer end of its class.
+_NEAR_GROWTH = 1 + 1 / 8  # Of its distance from an operating point.
 _CLOSE_UP = 2048
 _OFF_GRID = 0.381966  # Keeps levels away from sums of equal weights, where rounding would decide.
 
@@ -36,14 +38,43 @@ def coarse(tally: Tally) -> Steps:
 
 
 def close_up(tally: Tally, steps: Steps, first: int, end: int) -> Steps:
-    """Return the coarse steps, but cut finely where `steps` go from `first` to before `end`."""
-    mass, levels = steps.mass, []
-    for masses, outer, rows in zip(mass, _levels(tally), class_rows(tally), strict=True):
+    """Return the same steps, but cut finely from `first` to before `end`."""
+    keys, mass, _ = steps
+    end = min(end, len(keys))
+    if first >= end:
+        return steps
+    levels = []
+    for masses, rows in zip(mass, class_rows(tally), strict=True):
         lo, hi = masses[:first].sum(), masses[:end].sum()
         gap = max((hi - lo) / _CLOSE_UP, masses.sum() / max(rows, 1))
-        inner = lo + gap * (np.arange(round((hi - lo) / gap) if gap else 0) + _OFF_GRID)
-        levels.append(np.concatenate([outer[outer < lo], inner, outer[outer > hi]]))
-    return _cut_at(tally, levels)
+        levels.append(lo + gap * (np.arange(round((hi - lo) / gap) if gap else 0) + _OFF_GRID))
+    # Only the slabs of that stretch are read.
+    lasts = np.array([slab.last for slab in tally.slabs], keys.dtype)
+    edges = keys[max(first - 1, 0) : end]
+    owners = lasts.searchsorted(edges)
+    which = range(owners[0] if first else 0, owners[-1] + 1)
+    fine = _summed(
+        tally, tally.fold(functools.partial(_slab_close_up, levels, edges, owners), which)
+    )
+    inside = (fine.keys <= edges[-1]) & ((fine.keys > edges[0]) if first else True)
+    return Steps(
+        *(
+            np.concatenate([old[..., :first], new[..., inside], old[..., end:]], axis=-1)
+            for old, new in zip(steps, fine, strict=True)
+        )
+    )
+
+
+def keys_at(tally: Tally, levels: list[Array]) -> Array:
+    """Return the keys at which each class's running mass reaches its levels, which are sorted."""
+    which = {
+        number - 1
+        for marks, running in zip(levels, (tally.tp, tally.fp), strict=True)
+        for number in np.searchsorted(np.array(running, np.float64), marks).tolist()
+        if 0 < number < len(running)
+    }
+    parts = tally.fold(functools.partial(_slab_cuts, levels), sorted(which))
+    return np.concatenate([np.empty(0, tally.order.key_type), *parts])
 
 
 def either_side(tally: Tally, key: int | None) -> Steps:
@@ -90,14 +121,32 @@ def _levels(tally: Tally) -> list[Array]:
     """Return, for each class, the running masses at which a step ends."""
     levels = []
     for total, rows in zip((tally.positives, tally.negatives), class_rows(tally), strict=True):
-        count = math.ceil(math.log(max(rows / 2, 1), _GROWTH))
-        ranks = np.unique(np.floor(_GROWTH ** np.arange(count + 1))) - _OFF_GRID
+        ranks = _growing(max(rows / 2, 1), _GROWTH)
         levels.append(np.sort(np.append(ranks, rows - ranks)) * (total / max(rows, 1)))
     return levels
 
 
+def _growing(most: float, growth: float, least: float = 1) -> Array:
+    """Return numbers of rows that grow by a factor, from about `least` until they pass `most`."""
+    powers = np.arange(int(math.log(max(least, 1), growth)), math.ceil(math.log(most, growth)) + 1)
+    return np.asarray(np.unique(np.floor(growth**powers)) - _OFF_GRID)
+
+
 def _cut_at(tally: Tally, levels: list[Array] | None) -> Steps:
     return _summed(tally, tally.fold(functools.partial(_slab_steps, levels)))
+
+
+def around(tally: Tally, point: Sequence[float]) -> Array:
+    """Return keys that lie ever further apart on either side of a point, given as (tp, fp)."""
+    levels = []
+    for mass, total, rows in zip(
+        point, (tally.positives, tally.negatives), class_rows(tally), strict=True
+    ):
+        row = total / max(rows, 1)
+        reach = max(min(mass, total - mass) / (row or 1) / 4, 1)  # Coarse steps do from there on.
+        ranks = _growing(reach, _NEAR_GROWTH, least=reach / _CLOSE_UP)
+        levels.append(mass + row * np.concatenate([-ranks[::-1], ranks]))
+    return keys_at(tally, levels)
 
 
 def with_runs_joined(steps: Steps) -> Steps:
@@ -124,9 +173,19 @@ def _slab_sides(cuts: Array, points: Points) -> tuple[Array, Array]:
     return _sums(points, cuts[(cuts >= points.slab.first) & (cuts <= points.slab.last)])
 
 
+def _slab_close_up(
+    levels: list[Array], edges: Array, owners: Array, points: Points
+) -> tuple[Array, Array]:
+    return _sums(points, np.union1d(_slab_cuts(levels, points), edges[owners == points.number]))
+
+
 def _slab_steps(levels: list[Array] | None, points: Points) -> tuple[Array, Array]:
     if levels is None:
         return _sums(points, points.keys.copy())
+    return _sums(points, _slab_cuts(levels, points))
+
+
+def _slab_cuts(levels: list[Array], points: Points) -> Array:
     cuts = []
     for marks, running in zip(levels, (points.tp, points.fp), strict=True):
         lo, hi = marks.searchsorted(running[[0, -1]], "right")
@@ -135,7 +194,7 @@ def _slab_steps(levels: list[Array] | None, points: Points) -> tuple[Array, Arra
         # A score with much mass is a step by itself.
         is_heavy = running[at] - running[at - 1] > _OFF_GRID * gaps
         cuts += [keys, keys[is_heavy & (keys > 0)] - 1]
-    return _sums(points, np.unique(np.concatenate(cuts)))
+    return np.unique(np.concatenate(cuts))
 
 
 def _sums(points: Points, cuts: Array) -> tuple[Array, Array]:

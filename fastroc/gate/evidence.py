@@ -7,9 +7,9 @@ from fastroc._text import listing
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
-from fastroc.results.comparison import Comparison, require_comparable
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.differences import require_comparable, share_rows
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.ranking import possible_positives
 
@@ -19,7 +19,6 @@ class Evidence(NamedTuple):
 
     curve: Curve
     baseline: Curve | None
-    paired: Comparison | None  # Without it, the baseline's rows count as independent.
     rule: Rule | None
     rule_curves: Mapping[str | None, Curve]
 
@@ -28,6 +27,11 @@ class Evidence(NamedTuple):
         """Every curve that it has."""
         baseline = [] if self.baseline is None else [self.baseline]
         return [self.curve, *baseline, *self.rule_curves.values()]
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether the baseline has the same rows. If not, its own count as independent of them."""
+        return self.baseline is not None and share_rows(self.curve, self.baseline)
 
     @property
     def positives(self) -> int:
@@ -42,20 +46,16 @@ class Roles(NamedTuple):
     score: str
     baseline: str | None
     rule_models: Mapping[str | None, str]  # As from `Rule.matched`.
-    paired: Comparison | None = None
 
 
 def gather(
     roles: Roles, rule: Rule | None, earlier: Mapping[SliceKey, Curve]
 ) -> dict[SliceKey, Evidence]:
     """Return the evidence under each slice's key. `earlier` is a baseline of other rows."""
-    tests = {} if roles.paired is None else {(): roles.paired, **roles.paired.slices}
     found = {}
     for key, part in roles.curves.parts.items():
         baseline = earlier.get(key) if roles.baseline is None else part[roles.baseline]
-        found[key] = Evidence(
-            part[roles.score], baseline, tests.get(key), rule, part.pick(roles.rule_models)
-        )
+        found[key] = Evidence(part[roles.score], baseline, rule, part.pick(roles.rule_models))
     whole = found[()].curve
     if earlier:
         require_comparable(whole, earlier[()])
@@ -63,7 +63,7 @@ def gather(
         if key not in found:  # A slice that has vanished is an outage, and must not pass unseen.
             empty = whole.tally.emptied()
             gone = Curve(empty, whole.name, whole.positive, RowCounts(), before.scope)
-            found[key] = Evidence(gone, before, None, rule, dict.fromkeys(roles.rule_models, gone))
+            found[key] = Evidence(gone, before, rule, dict.fromkeys(roles.rule_models, gone))
     return found
 
 

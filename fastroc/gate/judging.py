@@ -10,6 +10,7 @@ from fastroc.gate.requirements import COUNTS, Requirement
 from fastroc.gate.verdict import Check, Skipped, Verdict
 from fastroc.results.base import slice_values
 from fastroc.results.measuring import warn_of_caveats
+from fastroc.results.rows.kept import prefetch
 from fastroc.tally.tally import run_where_stored
 
 
@@ -30,6 +31,9 @@ def judge(
     for_small = [one for one in for_slices if not one.needs_positives]
     asked = dict.fromkeys(parts, for_slices) | dict.fromkeys(small, for_small)
     asked[()] = list(requirements)
+    prefetch(
+        q for key, evidence in parts.items() for one in asked[key] for q in one.queries(evidence)
+    )
     calls = [
         partial(_checks, slice_values(by, key), evidence, asked[key], level)
         for key, evidence in parts.items()
@@ -49,7 +53,9 @@ def judge(
     warn_of_caveats(curves, dict.fromkeys(one.metric for one in of_curves))
     if (baseline := parts[()].baseline) is not None:
         warn_of_caveats([baseline], dict.fromkeys(one.metric for one in of_curves if one.delta))
-    return Verdict(checks, skipped, parts[()].curve.row_counts, min_positives)
+    whole = parts[()].curve
+    takes_as_independent = any(one.end for one in requirements) and not whole.clusters
+    return Verdict(checks, skipped, whole.row_counts, min_positives, takes_as_independent)
 
 
 def _checks(

@@ -8,16 +8,17 @@ from typing import Any
 
 from fastroc._text import quoted
 from fastroc.errors import InputError
-from fastroc.folds.arguments import WEIGHT_NOISE
 from fastroc.folds.curve_metric import both_classes
-from fastroc.folds.estimates import Estimate, estimate
+from fastroc.folds.estimates import Estimate
 from fastroc.folds.evidence import under_one_row
 from fastroc.folds.matrix_metrics import CELLS, is_matrix_metric, matrix_metric
 from fastroc.folds.metrics import curve_metric
 from fastroc.gate.evidence import Evidence
 from fastroc.results.applying_rules import apply_rule
-from fastroc.results.comparison import unpaired
 from fastroc.results.curve import Curve
+from fastroc.results.differences import change, paired, paired_queries, unpaired
+from fastroc.results.measuring import estimates, interval_queries
+from fastroc.results.rows.kept import Wanted
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _JOIN_COUNTS = ("unmatched", "unused", "filled")  # A slice does not count its own.
@@ -41,7 +42,7 @@ class Requirement:
     of_rule: bool = False  # Whether its metric is a matrix metric, under the rule.
 
     @classmethod
-    def parse(cls, text: str, *, baseline: bool, clustered: bool, ruled: bool) -> "Requirement":
+    def parse(cls, text: str, *, baseline: bool, ruled: bool) -> "Requirement":
         """Read a requirement, refusing one that the other flags leave no way to measure."""
         match = _FORM.fullmatch(text) if isinstance(text, str) else None
         if match is None:
@@ -58,12 +59,8 @@ class Requirement:
             problem = f"cannot be measured under a rule. Write {metric}@threshold= with its number"
         elif delta and not baseline:
             problem = "compares with a baseline. Name it with baseline= (--baseline)"
-        elif delta and end and metric != "auc":
-            problem = "needs a paired interval, which only auc has. Use delta.auc.low"
-        elif end and not delta and clustered:
-            problem = (
-                "would ignore cluster= (--cluster), which applies to delta.auc intervals alone"
-            )
+        elif end and not of_rule and not curve_metric(metric).has_interval:
+            problem = f"needs an interval, but {curve_metric(metric).not_redrawn}"
         if problem:
             raise InputError(f"The requirement {quoted(text)} {problem}.")
         return cls(text.strip(), bool(delta), metric, end, op, float(bound), of_rule)
@@ -97,6 +94,24 @@ class Requirement:
             return math.nan, found.why_undefined
         return value, None
 
+    def queries(self, evidence: Evidence) -> Wanted:
+        """Return what measuring it will ask of any kept rows."""
+        if self.end is None:
+            return []
+        if self.of_rule and evidence.rule:
+            is_clustered = any(curve.clusters for curve in evidence.curves)
+            return (
+                apply_rule(evidence.rule, evidence.rule_curves).rule_queries()
+                if is_clustered
+                else []
+            )
+        curves = [evidence.curve]
+        if self.delta and evidence.baseline is not None:
+            if evidence.is_paired:
+                return paired_queries(evidence.curve, evidence.baseline, [self.metric])
+            curves.append(evidence.baseline)
+        return [wanted for curve in curves for wanted in interval_queries(curve, [self.metric])]
+
     def holds(self, value: float) -> bool:
         """Say whether a value passes. NaN never does."""
         return bool(_OPERATORS[self.op](value, self.bound))
@@ -114,12 +129,14 @@ class Requirement:
         if self.op in (">", ">=") and (why := curve_metric(self.metric).flatters(curve.tally)):
             return _undefined(why)
         if not self.delta or baseline is None:
-            return estimate(curve.tally, self.metric, level)
+            return estimates(curve, [self.metric], level)[self.metric]
         if lack := self._lack(baseline):
             return _undefined(f"in the baseline, {lack}")
-        if level is not None:
-            return (evidence.paired or unpaired(curve, baseline, level)).gap
-        return _change(self.metric, curve, baseline)
+        if level is None:
+            return change(curve, baseline, self.metric)
+        if evidence.is_paired:
+            return paired(curve, baseline, self.metric, level).estimate
+        return unpaired(curve, baseline, self.metric, level)
 
     def _lack(self, curve: Curve) -> str | None:
         """Say why a value proves nothing: its rate is under one row, or a class is missing.
@@ -138,28 +155,9 @@ def _undefined(why: str) -> Estimate:
     return Estimate(math.nan, why_undefined=why)
 
 
-def _change(metric: str, curve: Curve, baseline: Curve) -> Estimate:
-    ours, theirs = estimate(curve.tally, metric), estimate(baseline.tally, metric)
-    change = ours.value - theirs.value
-    is_summed = metric == "average_precision" or curve_metric(metric).not_redrawn
-    if abs(change) < WEIGHT_NOISE and (curve.tally.weighted or is_summed):
-        change = 0.0  # Equal models, summed in different orders.
-    return Estimate(change, why_undefined=theirs.why_undefined or ours.why_undefined)
-
-
-def parse_requirements(
-    texts: Any, *, baseline: bool, clustered: bool, ruled: bool
-) -> list[Requirement]:
+def parse_requirements(texts: Any, *, baseline: bool, ruled: bool) -> list[Requirement]:
     """Read one requirement or several, before any data is read."""
     texts = list(texts) if hasattr(texts, "__iter__") and not isinstance(texts, str) else [texts]
     if not texts:
         raise InputError("A gate needs at least one requirement, such as 'auc >= 0.8'.")
-    found = [
-        Requirement.parse(text, baseline=baseline, clustered=clustered, ruled=ruled)
-        for text in texts
-    ]
-    if clustered and not any(requirement.is_paired for requirement in found):
-        raise InputError(
-            "cluster= (--cluster) applies to delta.auc.low and delta.auc.high. Require one."
-        )
-    return found
+    return [Requirement.parse(text, baseline=baseline, ruled=ruled) for text in texts]

@@ -62,6 +62,7 @@ class Verdict(Scored):
     skipped: list[Skipped]
     row_counts: RowCounts
     min_positives: int
+    takes_rows_as_independent: bool  # Whether it has an interval that does.
 
     @property
     def passed(self) -> bool:

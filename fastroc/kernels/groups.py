@@ -41,6 +41,13 @@ def hash_bins(ids: Array, salt: int, bins: int, out: Out) -> None:
 
 
 @kernel
+def hash_groups(ids: Array, out: Out) -> None:
+    """Spread ids over the random groups 1 to 255. Group 0 would be in every half-sample or none."""
+    for i in range(U(len(ids))):
+        out[i] = U(1) + ((_hash(ids, i, U(0x9E3779B97F4A7C15)) >> U(32)) * U(255) >> U(32))
+
+
+@kernel
 def number_ids(ids: Array, slots: Out, numbers: Out, firsts: Out) -> tuple[int, int]:
     """Number the distinct ids from 0 and note each one's first row, until `firsts` is full.
 

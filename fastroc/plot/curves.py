@@ -8,11 +8,13 @@ import numpy as np
 
 from fastroc._text import rate, told_apart
 from fastroc.errors import InputError
-from fastroc.folds.arguments import Costs
+from fastroc.folds.arguments import Costs, proportion
+from fastroc.folds.evidence import NoInterval
 from fastroc.plot.plane import Plane, rule_of
 from fastroc.plot.scales import Scale, probit, unprobit
-from fastroc.plot.series import MOST_NAMED, curves_of, is_defined, models_of, series_of
+from fastroc.plot.series import MOST_NAMED, Series, curves_of, is_defined, models_of, series_of
 from fastroc.plot.style import Axes, guide, legend, plain, prepare, unused_looks
+from fastroc.results import bands
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.hull import Hull
@@ -34,6 +36,7 @@ def roc(
     prevalence: _Costs = None,
     point: Confusion | Mixture | None = None,
     log_fpr: bool = False,
+    band: float | None = None,
     label: str | None = None,
     color: Any = None,
 ) -> Axes:
@@ -47,6 +50,7 @@ def roc(
             Lists draw several.
         point: An operating point to mark, or a `Mixture` to mark on its segment.
         log_fpr: Use a logarithmic FPR axis, which suits rare positives.
+        band: Shade each curve's pointwise confidence band at this level, as in 0.95.
         label: The name of a single model in the legend; `color` is its colour.
     """
     point = result if isinstance(result, Mixture) else point
@@ -62,6 +66,7 @@ def roc(
     plane = Plane(ax, ("fpr", across), ("tpr", Scale()))
     for one in series_of(models, ax, label, color):
         plane.model(one, "AUC", lambda model: model.auc(), start=(0, 0))
+        _shade(ax, one, "roc", band)
         if isinstance(one.model, Sweep) and one.name and not (costs or point):
             best = one.model.best("corner_distance")
             plane.choice(best, f"Nearest the corner: {rule_of(best, named=False)}")
@@ -86,6 +91,7 @@ def pr(
     ax: Axes | None = None,
     *,
     point: Confusion | None = None,
+    band: float | None = None,
     label: str | None = None,
     color: Any = None,
 ) -> Axes:
@@ -97,6 +103,7 @@ def pr(
         is_curve = isinstance(one.model, Curve)
         name = "AP" if is_curve else ""
         plane.model(one, name, lambda model: model.average_precision(), steps=is_curve)
+        _shade(ax, one, "pr", band)
         rows = _some_rows(one.model)
         shares.add(float(f"{rows.positives / (rows.positives + rows.negatives):.9g}"))
     if len(shares) <= MOST_NAMED:
@@ -155,6 +162,16 @@ def gains(
     plane.fit()
     legend(ax, "lower right")
     return ax
+
+
+def _shade(ax: Axes, one: Series, kind: str, level: float | None) -> None:
+    if level is None or one.name is None or not isinstance(one.model, Curve):
+        return
+    try:
+        ends = bands.band(one.model, kind, proportion("band", level))
+    except NoInterval as why:
+        raise InputError(f"{one.model.name!r} has no band: {why}. Leave band= out.") from None
+    ax.fill_between(*ends, color=one.look["color"], alpha=0.18, linewidth=0)
 
 
 def _each_cost(cost_fp: _Costs, cost_fn: _Costs, prevalence: _Costs) -> dict[str, Costs]:

@@ -79,7 +79,8 @@ def calibration(
 ) -> Axes:
     """Draw the share of positives against the predicted probability, with 95% intervals.
 
-    Bins have equal width or, where that would fill fewer than five, equal mass.
+    Bins have equal width or, where that would fill fewer than five, equal mass. The intervals
+    are those of independent rows, so a curve with clusters has none.
     """
     curves, top = curves_of(result), 0.0
     for name, curve in curves.items():
@@ -98,7 +99,7 @@ def calibration(
         rows = table["mass"] * (sum(effective_rows(tally)) / table["mass"].sum())
         sides = zip(rows * y, rows * (1 - y), strict=True)
         ends = [binomial.bounds(Side(a, a), Side(b, b), 0.025) for a, b in sides]
-        if one.name:
+        if one.name and not one.model.clusters:
             ax.vlines(x, *np.transpose(ends), color=look["color"], linewidth=1, alpha=0.6)
         top = min(max(top, 1.1 * x.max(), 1.1 * y.max()), 1)
     guide(ax, [0, 1], [0, 1], "Perfect")

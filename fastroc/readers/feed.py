@@ -12,6 +12,7 @@ from fastroc.columns.batch import Batch, Name, Schema
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.decoders import Decoder, Learnt, Values, Weights
 from fastroc.columns.fields import Column, Origin, RawBatch
+from fastroc.columns.ids import Ids, random_groups
 from fastroc.columns.labels.binary import BinaryLabels, LabelError, OneOfSeveral
 from fastroc.columns.labels.ignored import Ignored, excused
 from fastroc.columns.labels.matrices import LabelSets, OneHot
@@ -19,6 +20,7 @@ from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError
 from fastroc.readers.choosing import open_reader
 from fastroc.readers.inputs import Inputs
+from fastroc.readers.source import as_source
 
 DROP_HINT = 'Fill those rows in (--fill), or leave them out with missing="drop" (--drop-missing).'
 JOIN_HINT = "Rows that have no match in the join get nulls. " + DROP_HINT
@@ -42,16 +44,27 @@ class Feed:
 
     Each of `roles` is a column of the batches, or with a list of decoders several numbered ones.
     They are decoded in that order. `by` has the slice columns as users give them.
+
+    Rows that have a cluster, or whose models are `paired`, also get a "random_group".
     """
 
     def __init__(
-        self, inputs: Inputs, *, by: Sequence[Any] = (), **roles: Decoder | Sequence[Decoder] | None
+        self,
+        inputs: Inputs,
+        *,
+        by: Sequence[Any] = (),
+        paired: bool = False,
+        **roles: Decoder | Sequence[Decoder] | None,
     ) -> None:
         self._drop, self._lower = inputs.drops_missing(), bool(inputs.lower)
         slice_columns = [SliceValues(column) for column in by]
         roles["value"] = None if inputs.value is None else Values(inputs.value)
         roles["weight"] = None if inputs.weight is None else Weights(inputs.weight)
-        roles["by"] = slice_columns
+        self.clusters = None if inputs.cluster is None else Ids(inputs.cluster, "cluster")
+        roles["cluster"], roles["by"] = self.clusters, slice_columns
+        self.numbers_rows = paired and self.clusters is None
+        if self.numbers_rows and hasattr(query := as_source(inputs.data).data, "keep_order"):
+            query.keep_order()
         self.decoders: dict[Name, Decoder] = {}
         for role, given in roles.items():
             if isinstance(given, Decoder):
@@ -149,6 +162,12 @@ class Feed:
         batch = Batch((n, d.decode(columns[n], origin, position)) for n, d in self.decoders.items())
         if isinstance(values := self.decoders.get("value"), Values):
             batch["value"] = values.of_positives(batch, origin)
+        if self.clusters is not None:
+            batch["random_group"] = random_groups(batch["cluster"])
+        elif self.numbers_rows:
+            batch["random_group"] = random_groups(
+                origin.numbers(batch.rows).view(np.uint64)[:, None]
+            )
         if self.slices is not None:
             by = batch.every("by")
             batch = batch.without(*(("by", k) for k in range(len(by))))

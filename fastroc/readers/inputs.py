@@ -21,6 +21,7 @@ class Inputs(NamedTuple):
     data: Any = None
     weight: Any = None
     value: Any = None
+    cluster: Any = None
     positive: Any = None
     rest: bool = False
     ignore: Any = None
@@ -39,8 +40,8 @@ class Inputs(NamedTuple):
         }
 
     def description(self) -> str:
-        """Spell out all that it says of how rows are read, but not where they are."""
-        given = {name: getattr(self, name) for name in self.given() - {"data"}}
+        """Spell out all that it says of which rows count and for what, but not where they are."""
+        given = {name: getattr(self, name) for name in self.given() - {"data", "cluster"}}
         return _spelt({**given, **_source_options(self.data)})
 
     def drops_missing(self) -> bool:

@@ -203,8 +203,8 @@ class JoinReader(Reader):
             connection.register("scored", self._stream(0))
             matches = " and ".join(f"l.{key} = r.{key}" for key in keys)
             query = (  # A full join ends with the rows of the right side that matched none.
-                f"select {', '.join(chosen)}, r.found, l.found "
-                f"from (select *, true as found from scored) l full join r on {matches}"
+                f"select {', '.join(chosen)}, r.found, l.number "
+                f"from scored l full join r on {matches}"
             )
             for batch in connection.sql(query).to_arrow_reader(batch_rows):
                 yield functools.partial(self._extract, batch.columns)
@@ -265,7 +265,8 @@ class JoinReader(Reader):
     def _stream(self, side: int) -> Any:
         types, fields = self._types[side], self._sides[side].fields
         schema = pa.schema([(f"c{k}", _carrier(type_)) for k, type_ in enumerate(types)])
-
+        if side == 0:  # The join keeps no order.
+            schema = schema.append(pa.field("number", pa.int64()))
         is_untyped = [any(one.is_untyped(k) for one in self._sides) for k in range(len(self._keys))]
 
         def carried(k: int, raw: Any) -> Any:
@@ -275,9 +276,12 @@ class JoinReader(Reader):
             return _as(keys, schema.types[k])
 
         def batches() -> Iterator[Any]:
+            done = 0
             try:
                 for raw in self._raw[side]:
                     arrays = [carried(k, raw) for k in range(len(types))]
+                    if side == 0:
+                        arrays.append(arrow.from_numpy(np.arange(done, done := done + raw.rows)))
                     yield pa.RecordBatch.from_arrays(arrays, schema=schema)
             except pa.ArrowInvalid as error:
                 self._failure = InputError(
@@ -300,16 +304,21 @@ class JoinReader(Reader):
             raise self._failure or error from None
 
     def _extract(self, columns: Sequence[Any]) -> RawBatch:
-        *columns, is_scored = columns
-        if unused := is_scored.null_count:
+        if unused := columns[-1].null_count:
+            is_scored = columns[-1].is_valid()
             columns = [column.filter(is_scored) for column in columns]
+        *columns, numbers = columns
         cells = []
         for (side, at), array in zip(self._places, columns, strict=False):
             cell = self._sides[side].cells.get(at, Cell(None, Pick("")))
             pick = Pick("", (), cell.pick.period)
             cells.append(Cell(_as(array, self._types[side][at]), pick, cell.style))
         keys = columns[len(cells) : -1]
-        origin = Origin(None, name_of=lambda row: f"the row with {self._key_of(keys, row)}")
+        origin = Origin(
+            None,
+            name_of=lambda row: f"the row with {self._key_of(keys, row)}",
+            each_number=arrow.view(numbers),
+        )
         raw = self._request.extract(cells, origin, len(columns[-1]))
         repairs = raw.repairs._replace(
             unmatched=columns[-1].null_count, unused=unused, is_repaired=True

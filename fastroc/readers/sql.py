@@ -88,6 +88,10 @@ class Query:
         """Close its database, and remove what that has spilled."""
         self.database.close()
 
+    def keep_order(self) -> None:
+        """Give the rows in the order that they are read in, which is slower."""
+        self.database.connection.execute("set preserve_insertion_order = true")
+
     def _with_pipes_copied(self, text: str) -> str:
         """DuckDB opens a file more than once, and each time would take some of a pipe's rows."""
 

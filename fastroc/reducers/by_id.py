@@ -51,6 +51,8 @@ class ById(Reducer[list[_R]]):
 
     def add(self, batch: Batch) -> None:
         """Set the rows aside."""
+        if not batch.rows:
+            return
         for part in _by_own_width(batch):
             bins, width = np.empty(part.rows, np.uint32), width_of(part)
             hash_bins(part.ids, self._salt, self._bins, bins)

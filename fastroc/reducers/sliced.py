@@ -1,8 +1,9 @@
 """`Sliced`: any reducer, on all the rows and on each slice of them."""
 
 import itertools
+import math
 from functools import partial
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from fastroc._text import plural
 from fastroc.columns.batch import Batch
@@ -12,7 +13,7 @@ from fastroc.readers.feed import Feed
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.reducer import Plan, Reducer
-from fastroc.runtime.rows import Rows
+from fastroc.runtime.rows import Rows, all_of, without
 from fastroc.runtime.run import run
 from fastroc.runtime.shuffle import each_reduced
 from fastroc.runtime.spool import Spool
@@ -20,53 +21,68 @@ from fastroc.runtime.spool import Spool
 _R = TypeVar("_R")
 
 CURVE_BYTES = 3000  # A curve and its summary, as Python objects, which cannot spill.
+_REPLICATE_BYTES = 9000  # For each curve whose rows are kept.
+_FOR_LATER = ("cluster", "random_group")  # Only a second look at kept rows reads these columns.
 
 
 class Part(NamedTuple, Generic[_R]):
-    """The state of one slice, or of all the rows, and what became of its rows."""
+    """The state of one slice, or of all the rows, and what became of its rows.
+
+    If the `rows` were kept, `space` is what they leave free.
+    """
 
     state: _R
     counts: RowCounts
+    rows: Rows | None = None
+    space: Workspace | None = None
 
 
-def run_sliced(
-    plan: Plan[_R], feed: Feed, engine: Engine | None, each: Plan[Any] | None = None
-) -> dict[SliceKey, Part[Any]]:
-    """As `run`, for all the rows, whose key is (), and then for each slice in order.
-
-    The slices get the reducer of `each`, if that is given.
-    """
-    if feed.slices is None:
+def run_sliced(plan: Plan[_R], feed: Feed, engine: Engine | None) -> dict[SliceKey, Part[_R]]:
+    """As `run`, for all the rows, whose key is (), and then for each slice in order."""
+    keeps_rows = feed.numbers_rows or feed.clusters is not None
+    if feed.slices is None and not keeps_rows:
         return {(): Part(run(plan, feed, engine), feed.counts)}
     models = len(feed.schema.score_types) or 1
-    whole, found = run(partial(Sliced, plan, each or plan, feed.slices, models), feed, engine)
-    parts, dropped = {(): Part(whole, feed.counts)}, feed.slices.dropped()
-    for key, as_read in feed.slices.in_order(list(found)).items():
-        state, rows = found[as_read]
-        negatives, others = dropped[as_read, 0], dropped[as_read, 1]
-        parts[key] = Part(state, RowCounts(rows, negatives + others, lost_positives=others))
+    found = run(partial(Sliced, plan, feed.slices, models, keeps_rows=keeps_rows), feed, engine)
+    parts = {(): found.pop(())._replace(counts=feed.counts)}
+    if feed.slices is not None:
+        dropped = feed.slices.dropped()
+        for key, as_read in feed.slices.in_order(list(found)).items():
+            part, negatives, others = found[as_read], dropped[as_read, 0], dropped[as_read, 1]
+            counts = part.counts._replace(dropped=negatives + others, lost_positives=others)
+            parts[key] = part._replace(counts=counts)
     return parts
 
 
-class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
+class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
     """Sets the rows aside by `slice`, and in the end gives each slice a reducer of its own."""
 
     def __init__(
-        self, plan: Plan[_R], each: Plan[_R], slices: SliceNumbers, models: int, space: Workspace
+        self,
+        plan: Plan[_R],
+        slices: SliceNumbers | None,
+        models: int,
+        space: Workspace,
+        *,
+        keeps_rows: bool,
     ) -> None:
-        parts = space.split(rows=1, reducer=2)
-        self._plan, self._slices, self._space = each, slices, parts["reducer"]
-        self._whole, self._models = plan(self._space), models
+        # Rows that may well fit get the larger share. Others would spill whatever they got.
+        may_fit = space.job.demands.row_bytes * (space.rows or math.inf) < space.room
+        parts = space.split(rows=2, reducer=1) if may_fit else space.split(rows=1, reducer=2)
+        self._plan, self._slices, self._space = plan, slices, parts["reducer"]
+        self._whole, self._models, self._keeps_rows = plan(self._space), models, keeps_rows
         self._spool: Spool | None = Spool(parts["rows"])
         self._rows: dict[SliceKey, Rows] = {}
 
     def add(self, batch: Batch) -> None:
         """Reduce the rows as part of the whole, and keep them for their slices."""
         assert self._spool is not None
-        self._require_room(len(self._slices))
-        rest = batch.without("slice")
-        self._spool.add_to(batch.slice, rest)
-        self._whole.add(rest)
+        if self._slices is None:
+            self._spool.add(batch)
+        else:
+            self._require_room(len(self._slices))
+            self._spool.add_to(batch.slice, batch.without("slice"))
+        self._whole.add(batch.without("slice", *_FOR_LATER))
 
     def settle(self) -> None:
         """Key the rows by value: each part of the input numbers the slices in its own way."""
@@ -79,23 +95,33 @@ class Sliced(Reducer[tuple[_R, dict[SliceKey, tuple[_R, int]]]]):
         for key, rows in other._rows.items():
             self._rows[key] = self._rows.get(key, Rows()) + rows
 
-    def finish(self) -> tuple[_R, dict[SliceKey, tuple[_R, int]]]:
-        """Return the state of the whole, and that of each slice with its number of rows."""
+    def finish(self) -> dict[SliceKey, Part[_R]]:
+        """Return the part of all the rows, and that of each slice."""
         self._key_rows()
-        self._require_room(len(self._rows))
-        whole = self._whole.finish()
-        states = each_reduced(self._plan, list(self._rows.values()), self._space)
-        counts = (rows.count for rows in self._rows.values())
-        return whole, dict(zip(self._rows, zip(states, counts, strict=True), strict=True))
+        slices = {key: rows for key, rows in self._rows.items() if key}
+        self._require_room(len(slices))
+        states = {(): self._whole.finish()}
+        found = each_reduced(self._plan, without(list(slices.values()), _FOR_LATER), self._space)
+        states |= zip(slices, found, strict=True)
+        parts = {key: Part(states[key], RowCounts(rows.count)) for key, rows in self._rows.items()}
+        if not self._keeps_rows:
+            return parts
+        return {
+            key: part._replace(rows=self._rows[key], space=self._space)
+            for key, part in parts.items()
+        }
 
     def _require_room(self, slices: int) -> None:
         self._space.job.require_room(
-            slices * self._models * CURVE_BYTES,
+            slices * self._models * (CURVE_BYTES + _REPLICATE_BYTES * self._keeps_rows),
             f"The results of {slices:,} slices for {plural(self._models, 'model')}",
             "Raise memory= (--memory), or score fewer models or slices at a time.",
         )
 
     def _key_rows(self) -> None:
-        if self._spool is not None:
-            bins = itertools.chain(self._spool.finish(), itertools.repeat(Rows()))
-            self._rows, self._spool = dict(zip(self._slices.keys(), bins, strict=False)), None
+        if self._spool is None:
+            return
+        bins, self._spool = self._spool.finish(), None
+        keys = [] if self._slices is None else self._slices.keys()
+        self._rows = dict(zip(keys, itertools.chain(bins, itertools.repeat(Rows())), strict=False))
+        self._rows[()] = all_of(bins)

@@ -1,6 +1,6 @@
 """The one-file HTML report."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastroc._output import PathLike, check_target
@@ -19,7 +19,7 @@ def write_report(
     metrics: Sequence[str] | None = None,
     level: float = 0.95,
     rule: Rule | None = None,
-    comparison: Comparison | Callable[[str, str], Comparison] | None = None,
+    comparison: Comparison | None = None,
     cost_fp: float | None = None,
     cost_fn: float | str | None = None,
     prevalence: float | None = None,
@@ -33,8 +33,8 @@ def write_report(
             `Multilabel`.
         metrics: The metrics to show. The first ranks the models and the slices.
         rule: Also show how this rule does.
-        comparison: A paired test of two of the models, from `fastroc.compare`, or a function that
-            makes one, given the best two's names. Curves do not keep the rows that it needs.
+        comparison: A paired test of two of the models, from `fastroc.compare`. It is not needed
+            if the result has kept its rows, as with `baseline=` or `cluster=`.
         about: Facts for the top of the page, such as where the data came from.
 
     The other arguments are as in `Questions`. This needs the `plot` extra.

@@ -1,7 +1,7 @@
 """What a reader should learn first, in sentences."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from fastroc._text import mass, rate, shortened
 from fastroc.folds.curve_metric import probabilities
 from fastroc.folds.estimates import Estimate
+from fastroc.folds.metrics import curve_metric
 from fastroc.report.survey import LONGEST_NAME, Survey
 from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.comparison import Comparison
@@ -16,12 +17,12 @@ from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.differences import paired, share_rows
 from fastroc.results.measuring import measure
 from fastroc.results.ranking import shortfall
 from fastroc.tally.tally import effective_rows
 
-# A paired test, or a function that makes that of two models, given their names.
-Test = Comparison | Callable[[str, str], Comparison] | None
+Test = Comparison | None
 
 _LISTED = 3
 _RECALL_GAP = 0.02
@@ -74,7 +75,15 @@ def _leader(survey: Survey, test: Test) -> Finding:
     verb = "shares" if ours.value == theirs.value else "has"
     lead = f"{names[best]} {verb} the best {words(metric)}:"
     text = f"{rate(ours.value)}, against {rate(theirs.value)} for {names[rival]}."
-    return Finding(lead, f"{text} {_paired(test(best, rival) if callable(test) else test)}")
+    return Finding(lead, f"{text} {_paired(test or _test_of(survey, best, rival))}")
+
+
+def _test_of(survey: Survey, model: str, rival: str) -> Comparison | None:
+    pair = survey.curves[model], survey.curves[rival]
+    if not share_rows(*pair):
+        return None
+    metric = survey.metric if curve_metric(survey.metric).has_interval else "auc"
+    return Comparison.of(paired(*pair, metric, survey.level), *pair)
 
 
 def _paired(test: Comparison | None) -> str:
@@ -87,11 +96,12 @@ def _paired(test: Comparison | None) -> str:
     verdict = {
         "better": f"{first} is better than {second}",
         "worse": f"{second} is better than {first}",
-        "": f"{first} and {second} do not clearly differ",
-    }[test.finding]
+        "unclear": f"{first} and {second} do not clearly differ",
+    }[test.verdict]
     gap = test.difference
     margin = Estimate(-gap.estimate, -gap.high, -gap.low) if gap.estimate < 0 else test.gap
-    return f"By the paired test of AUC, {verdict}: a gap of {margin}, p {test.p_text('= ')}."
+    lead = f"By the paired test of {words(test.metric)}"
+    return f"{lead}, {verdict}: a gap of {margin}, p {test.p_text('= ')}."
 
 
 def _weak_slices(survey: Survey) -> Iterator[Finding]:

@@ -101,8 +101,9 @@ def _metric_tables(
     if len(heads) > room:
         heads = dict(list(heads.items())[:room])
         notes.append(f"Only {room} rows fit.")
+    units = "clusters" if survey.first.clusters else "rows"
     notes.append(
-        f"Brackets are {100 * survey.level:g}% confidence intervals, for independent rows."
+        f"Brackets are {100 * survey.level:g}% confidence intervals, for independent {units}."
     )
     if any((loss.key, survey.leader) in heads for loss in survey.losses):
         notes.append("▼ marks where another model does better than the overall winner.")
@@ -144,7 +145,7 @@ def _rule_table(survey: Survey, ruled: Mapping[SliceKey, Confusion]) -> Table:
         rows.append(
             {"Slice": survey.places[key], **cells, "tp": Mass(point.tp), "fp": Mass(point.fp)}
         )
-    note = f"It expected tpr {rate(rule.tpr)} and fpr {rate(rule.fpr)}. "
+    note = f"{rule.expectation()} "
     return Table(
         rows, "The rule", note + f"Brackets are Clopper-Pearson {100 * survey.level:g}% intervals."
     )

@@ -10,6 +10,7 @@ from fastroc.folds.arguments import Costs
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint
 from fastroc.results.grouped import NO_GROUP, GroupedAuc
 from fastroc.results.measuring import Estimates
+from fastroc.results.review import Review
 
 _NAMED_IN_WARNING = 5
 
@@ -89,12 +90,18 @@ class Answers(NamedTuple):
     level: float | None
     costs: Costs | None
     lower: frozenset[bool]  # The models' `lower`: both values, if they differ.
+    review: Review | None  # With a baseline.
+    is_clustered: bool
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `fastroc eval --json` prints."""
-        return _text.document(
-            {"results": [one.to_dict(self.level or 0.95) for one in self.answers]}
-        )
+        found: dict[str, Any] = {
+            "results": [one.to_dict(self.level or 0.95) for one in self.answers]
+        }
+        if self.review is not None:
+            found["baseline"] = self.review.baseline
+            found["differences"] = [contrast.to_dict() for contrast in self.review.contrasts]
+        return _text.document(found)
 
     def notes(self) -> list[str]:
         """Return a warning for each of the first answers that have an undefined value."""

@@ -9,6 +9,7 @@ from fastroc.errors import InputError
 from fastroc.folds.thresholds import split_at, summed_splits
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.rule import Rule, checked_rule
+from fastroc.results.rows.clustered import flaggings
 
 if TYPE_CHECKING:
     from fastroc.results.curve import Curve
@@ -19,7 +20,7 @@ def apply_rule(rule: Rule, curves: Mapping[str | None, "Curve"]) -> Confusion:
 
     `curves` has the keys of `Rule.matched`.
     """
-    splits = []
+    splits, parts = [], []
     for model, threshold in rule.steps:
         tally = curves[model].tally
         if model is None and threshold is not None:
@@ -31,14 +32,23 @@ def apply_rule(rule: Rule, curves: Mapping[str | None, "Curve"]) -> Confusion:
                 "Score it the other way."
             )
         splits.append(split_at(tally, threshold))
+        parts.append(flaggings(curves[model].clusters, threshold))
     first = curves[None]
     if rule.probability is None:
-        return replace(first.point(splits[0], threshold), expected_by=rule)
+        return replace(first.point(splits[0], threshold), expected_by=rule, flaggings=parts[0])
     if len({curve.rows for curve in curves.values()}) > 1:
         raise InputError("The rule mixes models that were scored on different rows here.")
-    blend = summed_splits(splits, [1 - rule.probability, rule.probability])
+    shares = [1 - rule.probability, rule.probability]
+    blend = summed_splits(splits, shares)
+    mixed = (
+        one._replace(share=share) for part, share in zip(parts, shares, strict=True) for one in part
+    )
     return Confusion.of_split(
-        blend, row_counts=first.row_counts, positive=first.positive, expected_by=rule
+        blend,
+        row_counts=first.row_counts,
+        positive=first.positive,
+        expected_by=rule,
+        flaggings=tuple(mixed),
     )
 
 

@@ -3,8 +3,9 @@
 import itertools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -20,9 +21,10 @@ from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import areas, arguments, arrays, hull, thresholds
 from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.bootstrap import bootstrap
-from fastroc.folds.evidence import unresolved
+from fastroc.folds.curve_metric import CurveMetric
+from fastroc.folds.evidence import NoInterval, unresolved
 from fastroc.folds.guarantees import on_sample
-from fastroc.folds.intervals import Interval, delong
+from fastroc.folds.intervals import Interval, delong, plain_interval
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric, why_undefined
 from fastroc.folds.metrics import curve_metric
 from fastroc.folds.search import best_point, lowest_within
@@ -30,15 +32,24 @@ from fastroc.results import probabilities
 from fastroc.results.applying_rules import apply_rule
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
 from fastroc.results.base import Closing, Scored, save_record
-from fastroc.results.comparison import Comparison, unpaired
+from fastroc.results.comparison import Comparison
 from fastroc.results.decisions.choosing import MOST_FLAGGED, cheapest, choose
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint
 from fastroc.results.decisions.envelope import Envelope, HullCandidates
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.parent import Parent
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.differences import unpaired_auc
 from fastroc.results.measuring import overview_rows, warn_of_caveats
 from fastroc.results.questions import Questions
+from fastroc.results.rows.clustered import (
+    curve_interval,
+    design_effects,
+    flaggings,
+    redrawn_interval,
+)
+from fastroc.results.rows.kept import LOST_CLUSTERS, ModelRows
+from fastroc.results.rows.queries import Replicates
 from fastroc.results.table import Table, arrow_table
 from fastroc.storage.records import Lineage, Record, SavedCurve
 from fastroc.storage.shards import Shards, derived
@@ -72,12 +83,14 @@ class Curve(Scored, Closing):
         row_counts: RowCounts,
         scope: str = "",
         lineage: Lineage = _UNKNOWN,
+        model_rows: ModelRows | None = None,
     ) -> None:
         self._tally: Tally | None = tally
         self._totals = tally.positives, tally.negatives
         self.name, self.positive, self.row_counts = name, positive, row_counts
         self.scope = scope  # Names its slice or class in messages, after its name.
         self.lineage = lineage
+        self.model_rows = model_rows  # Rows are kept only for clusters, or for a paired test.
         self._id = next(_ids)  # Tells apart models of one name.
         if tally.weighted:
             require_weight(np.array(self._totals), "one class")
@@ -253,29 +266,36 @@ class Curve(Scored, Closing):
         """
         if not isinstance(other, Curve):
             raise InputError(f"compare takes another Curve, not {_text.quoted(other)}.")
-        result = unpaired(self, other, arguments.proportion("level", level))
+        test = unpaired_auc(self, other, arguments.proportion("level", level))
+        counts = RowCounts(self.rows + other.rows, self.dropped + other.dropped)
+        result = replace(Comparison.of(test, self, other), row_counts=counts)
         if math.isnan(result.p_value):
             warn_undefined(f"The comparison is undefined: {result.why_untested}.")
         return result
 
     def auc_interval(self, level: float = 0.95) -> Interval:
-        """Return the AUC with DeLong's standard error and interval."""
-        interval = delong(self.tally, arguments.proportion("level", level))
+        """Return the AUC with its interval: DeLong's or, with clusters, Obuchowski's."""
+        level = arguments.proportion("level", level)
+        if self.clusters:
+            return self._clustered(curve_metric("auc"), level, curve_interval)
+        interval = delong(self.tally, level)
         self._warned("The interval of the auc", interval.std_error, "a class has only one row")
         return interval
 
     def bootstrap(
         self, metric: str, *, replicates: int = 1000, level: float = 0.95, seed: int = 0
     ) -> Interval:
-        """Return the percentile interval of a named metric, from a Poisson bootstrap."""
+        """Return the percentile interval of a named metric, from a Poisson bootstrap.
+
+        With clusters, whole clusters are redrawn, and the interval is from the replicates' spread.
+        """
         tally, record = self.tally, curve_metric(metric)
-        interval = bootstrap(
-            tally,
-            record,
-            arguments.whole("replicates", replicates, 2),
-            arguments.proportion("level", level),
-            arguments.whole("seed", seed, 0),
-        )
+        count, seed = arguments.whole("replicates", replicates, 2), arguments.whole("seed", seed, 0)
+        level = arguments.proportion("level", level)
+        if self.clusters:
+            query = Replicates(self.clusters.model, metric, count, seed)
+            return self._clustered(record, level, partial(redrawn_interval, query=query))
+        interval = bootstrap(tally, record, count, level, seed)
         reason = unresolved(tally, record, interval.level) or "too few replicates have a value"
         why = record.needs(tally) or record.not_redrawn
         self._warned(f"The interval of {metric}", interval.low, reason, why)
@@ -301,6 +321,7 @@ class Curve(Scored, Closing):
     def close(self) -> None:
         """Free the curve's memory, spill files and cluster memory now, not when it is collected."""
         self._totals, self._tally = (self.positives, self.negatives), None
+        self.model_rows = None
 
     def __repr__(self) -> str:
         parts = [
@@ -330,6 +351,11 @@ class Curve(Scored, Closing):
         return derived(self.lineage.shards, self.scope) if self.scope else self.lineage.shards
 
     @property
+    def clusters(self) -> ModelRows | None:
+        """Its rows, or a stand-in if they are lost; None if it was not read with clusters."""
+        return (self.model_rows or LOST_CLUSTERS) if self.lineage.clustered else None
+
+    @property
     def parent(self) -> Parent:
         """What its points must know of it."""
         column = self.lineage.column
@@ -345,6 +371,7 @@ class Curve(Scored, Closing):
             threshold=threshold,
             model=self.name,
             parent=self.parent,
+            flaggings=flaggings(self.clusters, threshold),
         )
 
     def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
@@ -352,7 +379,8 @@ class Curve(Scored, Closing):
         tally = self.tally
         if limits.max_flagged is not None:
             limits.check(row_weight(tally))
-        if (within := on_sample(limits, tally, {})) is None:
+        effects = design_effects(self.clusters, limits) if self.clusters and limits.level else {}
+        if (within := on_sample(limits, tally, effects)) is None:
             return None
         if metric is MOST_FLAGGED and not tally.positives:
             found = lowest_within(tally, within)
@@ -373,8 +401,26 @@ class Curve(Scored, Closing):
         splits = thresholds.splits(tally, [None, *keys], tp, fp)
         totals = tally.positives, tally.negatives
         return HullCandidates(
-            splits, cuts, *totals, self.row_counts, self.parent._replace(auc=areas.auc(tally))
+            splits,
+            cuts,
+            *totals,
+            self.row_counts,
+            self.parent._replace(auc=areas.auc(tally)),
+            clusters=self.clusters,
         )
+
+    def _clustered(
+        self, metric: CurveMetric, level: float, method: Callable[..., Interval]
+    ) -> Interval:
+        """Return what a method gives for its clusters, or else NaN and a warning."""
+        value = metric.value(self.tally)
+        try:
+            if math.isnan(value) or not metric.has_interval:
+                raise NoInterval(metric.needs(self.tally) or metric.not_redrawn or metric.otherwise)
+            return method(self.clusters, self.tally, metric, level)
+        except NoInterval as why:
+            self._warned(f"The interval of {metric.name}", math.nan, reason=str(why))
+            return plain_interval(value, math.nan, level)
 
     def _warned(
         self, name: str, value: float, otherwise: str = "", reason: str | None = None

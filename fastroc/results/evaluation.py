@@ -23,7 +23,6 @@ from fastroc.results.base import (
     slice_cell,
     sliced_by,
 )
-from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.hull import Hull
@@ -31,6 +30,7 @@ from fastroc.results.decisions.rule import Rule
 from fastroc.results.grouped import GroupedAuc
 from fastroc.results.measuring import overview_rows, reversal_note
 from fastroc.results.questions import Questions
+from fastroc.results.rows.kept import KeptRows, ModelRows
 from fastroc.results.several_models import hull_across
 from fastroc.results.table import Table
 from fastroc.storage.records import Record, SavedCurve
@@ -47,12 +47,12 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         by: The names of the slice columns.
         slices: Each slice's models, keyed by its tuple of values: sorted, with None last.
         grouped: With `group=`, each model's `GroupedAuc`.
-        comparison: With `paired=True`, the test of the first model against the second.
+        baseline: The model that `differences` tests the others against, if there is one.
     """
 
     _noun = "model"
     grouped: Mapping[str, GroupedAuc] = {}
-    comparison: Comparison | None = None
+    baseline: str | None = None
 
     def __init__(
         self,
@@ -66,15 +66,20 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         self.row_counts = self.first.row_counts
 
     @classmethod
-    def of_curves(cls, curves: Sequence[SavedCurve], by: Sequence[str]) -> "Evaluation":
-        """Gather the curve of each model in each slice, and in all the rows."""
+    def of_curves(
+        cls,
+        curves: Sequence[SavedCurve],
+        by: Sequence[str],
+        kept: Mapping[SliceKey, KeptRows] | None = None,
+    ) -> "Evaluation":
+        """Gather the curve of each model in each slice and in all the rows, with any `kept`."""
         parts: dict[SliceKey, dict[str, Curve]] = {}
         lineages = {curve.name: curve.lineage for curve in curves if not curve.slice}
         for tally, name, positive, counts, key, _ in curves:
             scope = f" in {_text.slice_name(by, key)}" if key else ""
-            parts.setdefault(key, {})[name] = Curve(
-                tally, name, positive, counts, scope, lineages[name]
-            )
+            models = parts.setdefault(key, {})
+            rows = ModelRows(kept[key], len(models)) if kept else None
+            models[name] = Curve(tally, name, positive, counts, scope, lineages[name], rows)
         whole = parts.pop(())
         return cls(whole, by, {key: cls(models) for key, models in parts.items()})
 
@@ -84,7 +89,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         With `level`, each metric has `_low` and `_high` columns. An undefined value is null; if
         there is any, an `undefined` column gives the reasons.
         """
-        answers = Questions(metrics=metrics, level=level).ask(self).answers
+        answers = Questions(metrics=metrics, level=level).ask(self.against(None)).answers
         counts = [*(["dropped"] if self.dropped else []), *self.row_counts.repairs]
         measured = [key for name, found in answers[0].estimates.items() for key in found.flat(name)]
         columns = self._slice_columns(["rows", "positives", "negatives", *counts, *measured])
@@ -107,6 +112,31 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
             warn_undefined(f"Some metrics are undefined for {', '.join(named)}.")
         return Table(rows).to_arrow()
 
+    def differences(self, metrics: Sequence[str] | None = None, level: float = 0.95) -> Any:
+        """Return a `pyarrow.Table` that tests each model against the `baseline`, in pairs.
+
+        It has a row for each model, slice and metric. `p_adjusted` allows for all of its rows, by
+        Holm's method, and decides the `verdict`. If a row has no test, `undefined` says why.
+        """
+        contrasts = Questions(metrics=metrics, level=level).review(self).contrasts
+        columns = self._slice_columns(list(contrasts[0].cells()))
+        is_whole = not any(contrast.test.why_untested for contrast in contrasts)
+        rows = []
+        for contrast in contrasts:
+            row: dict[str, Any] = {"score": contrast.model}
+            row.update(itertools.zip_longest(columns, contrast.slice.values()))
+            row.update(overall=not contrast.slice, **contrast.cells())
+            rows.append(row if is_whole else row | {"undefined": contrast.test.why_untested})
+        return Table(rows).to_arrow()
+
+    def against(self, baseline: str | None) -> "Evaluation":
+        """Return the same curves with another of the models as the baseline, or with none."""
+        same = Evaluation(self, self.by, self.slices)
+        same.grouped, same.baseline = self.grouped, baseline
+        if baseline is not None:
+            self[baseline]  # Refuses a name that is unknown.
+        return same
+
     def to_dict(
         self, metrics: Sequence[str] | None = None, *, level: float | None = None
     ) -> dict[str, Any]:
@@ -126,7 +156,8 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         if list(models) == list(self):
             return self
         slices = {key: part.select(models) for key, part in self.slices.items()}
-        return Evaluation({name: self[name] for name in models}, self.by, slices)
+        chosen = Evaluation({name: self[name] for name in models}, self.by, slices)
+        return chosen.against(self.baseline) if self.baseline in models else chosen
 
     def write_table(self, path: PathLike) -> None:
         """As `Curve.write_table`, with leading columns that tell several curves apart."""

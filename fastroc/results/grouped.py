@@ -118,7 +118,7 @@ def grouped_of(
 ) -> GroupedAuc:
     """Make the result of all the rows, with that of each slice."""
     results = {}
-    for key, (mean, counts) in parts.items():
+    for key, (mean, counts, *_) in parts.items():
         value = mean.weighted_sum / mean.weight if mean.weight else math.nan
         skipped = mean.groups - mean.used
         tables = details._replace(tables=mean.tables)

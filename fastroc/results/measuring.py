@@ -10,6 +10,8 @@ from fastroc.folds.arguments import check_rows
 from fastroc.folds.curve_metric import CurveMetric, too_few
 from fastroc.folds.estimates import Estimate, estimate
 from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
+from fastroc.results.rows.clustered import curve_interval, queries_for
+from fastroc.results.rows.kept import Wanted, prefetch
 from fastroc.results.table import Mass
 from fastroc.tally.tally import Tally, row_weight, run_where_stored
 
@@ -26,13 +28,24 @@ def measure(
 ) -> list[Estimates]:
     """Return some metrics of each curve and, with a level, their intervals."""
     warn_of_caveats(curves, names)
-    calls = [partial(estimates, curve.tally, names, level) for curve in curves]
+    if level is not None:
+        prefetch(wanted for curve in curves for wanted in interval_queries(curve, names))
+    calls = [partial(estimates, curve, names, level) for curve in curves]
     return run_where_stored(calls, [[curve.tally] for curve in curves])
 
 
-def estimates(tally: Tally, names: Sequence[str], level: float | None) -> Estimates:
-    """Return some metrics of one tally, in this process."""
-    return {name: estimate(tally, name, level) for name in names}
+def estimates(curve: "Curve", names: Sequence[str], level: float | None) -> Estimates:
+    """Return some metrics of one curve, in this process. Any clusters are honoured."""
+    method = curve.clusters and partial(curve_interval, curve.clusters)
+    return {name: estimate(curve.tally, name, level, method) for name in names}
+
+
+def interval_queries(curve: "Curve", names: Iterable[str]) -> Wanted:
+    """Return what the intervals of some metrics will ask of a curve's rows, to `prefetch`."""
+    if (rows := curve.clusters) is None:
+        return []
+    metrics = map(curve_metric, names)
+    return [(rows.kept, q) for metric in metrics for q in queries_for(rows, curve.tally, metric)]
 
 
 def overview_rows(curves: Sequence["Curve"]) -> list[dict[str, Any]]:

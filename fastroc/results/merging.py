@@ -172,10 +172,12 @@ def _lineage(curves: Named[Curve]) -> Lineage:
 
 def _joined_lineage(curves: Iterable[Curve], ids: Iterable[Shards]) -> Lineage:
     """If the parts had their scores in different columns, the whole does not know its own."""
-    first, *others = (curve.lineage._replace(shards=frozenset()) for curve in curves)
-    if any(other != first for other in others):
+    lineages = [curve.lineage for curve in curves]
+    first = lineages[0]
+    if any((other.column, other.path) != (first.column, first.path) for other in lineages):
         first = Lineage(column=first.column and UNNAMED)
-    return first._replace(shards=frozenset().union(*ids))
+    clustered = any(lineage.clustered for lineage in lineages)
+    return first._replace(shards=frozenset().union(*ids), clustered=clustered)
 
 
 def _curves(curves: Named[Curve], job: Job) -> Curve:

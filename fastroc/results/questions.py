@@ -16,8 +16,11 @@ from fastroc.results.applying_rules import models_for
 from fastroc.results.base import slice_values
 from fastroc.results.decisions.choosing import choose
 from fastroc.results.decisions.rule import Rule, checked_rule
-from fastroc.results.measuring import estimates, warn_of_caveats
+from fastroc.results.differences import share_rows
+from fastroc.results.measuring import estimates, interval_queries, warn_of_caveats
 from fastroc.results.ranking import is_small, shortfall
+from fastroc.results.review import Review
+from fastroc.results.rows.kept import prefetch
 from fastroc.tally.tally import run_where_stored
 
 if TYPE_CHECKING:
@@ -85,6 +88,7 @@ class Questions:
         )
         under_rule = evaluation.at_each_slice(self.rule) if self.rule else {}
         ruled_models = models_for(self.rule, evaluation).values() if self.rule else ()
+        prefetch(wanted for point in under_rule.values() for wanted in point.rule_queries())
         for answer, (model, key, curve) in zip(answers, curves, strict=True):
             if grouped := evaluation.grouped.get(model):
                 answer.grouped = grouped.slices[key] if key else grouped
@@ -97,18 +101,36 @@ class Questions:
             numbers = {model: k for k, model in enumerate(evaluation)}
             answers.sort(key=lambda answer: (numbers[answer.model], *self._rank(answer)))
         lower = frozenset(curve.tally.order.lower for curve in evaluation.values())
-        return Answers(answers, self.level, self.costs, lower)
+        review = None if evaluation.baseline is None else self.review(evaluation)
+        is_clustered = any(curve.clusters for curve in evaluation.values())
+        return Answers(answers, self.level, self.costs, lower, review, is_clustered)
+
+    def review(self, evaluation: "Evaluation") -> Review:
+        """Test every other model against the baseline, on the metrics."""
+        if (baseline := evaluation.baseline) is None or len(evaluation) < 2:
+            raise InputError(
+                "Differences need a baseline and another model, with their rows. Score them with "
+                "evaluate(..., baseline=): a saved or merged result does not keep the rows."
+            )
+        if not all(share_rows(curve, evaluation[baseline]) for curve in evaluation.values()):
+            raise InputError(
+                "These curves have not kept their rows, which a paired test needs. Score them "
+                "with evaluate(..., baseline=)."
+            )
+        return Review.of(evaluation, baseline, self.metrics, self.level or 0.95)
 
     def answer(self, curves: Sequence[tuple[str, Mapping[str, Any], "Curve"]]) -> list[Answer]:
         """Give each curve's metrics and best threshold. It comes as (model, slice, curve)."""
         warn_of_caveats([curve for _, _, curve in curves], self.metrics)
+        if self.level is not None:
+            prefetch(one for _, _, curve in curves for one in interval_queries(curve, self.metrics))
         calls = [partial(self._answer, *named) for named in curves]
         return run_where_stored(calls, [[curve.tally] for _, _, curve in curves])
 
     def _answer(self, model: str, values: Mapping[str, Any], curve: "Curve") -> Answer:
         tally = curve.tally
-        found = estimates(tally, self.metrics, self.level)
-        found |= estimates(tally, self._without_interval, None)
+        found = estimates(curve, self.metrics, self.level)
+        found |= estimates(curve, self._without_interval, None)
         answer = Answer(model, values, curve.row_counts, tally.positives, tally.negatives, found)
         if self._wants_optimum:
             answer.why_no_optimum = both_classes(tally)

@@ -32,8 +32,7 @@ def shortfall(name: str, estimate: Estimate, *, surely: bool = False) -> float:
 
 def worst_first(curves: Mapping[_K, "Curve"], name: str, level: float) -> dict[_K, float]:
     """Give each curve's sure `shortfall`, from the worst. Without intervals, its values must do."""
-    metric = curve_metric(name)
-    has_interval = bool(metric.interval) or not metric.not_redrawn
+    has_interval = curve_metric(name).has_interval
     found = measure(list(curves.values()), [name], level if has_interval else None)
     ranks = {
         key: (

@@ -8,7 +8,7 @@ from fastroc.folds.arguments import Limits
 from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.choosing import Finder, choose, point_finder
-from fastroc.results.decisions.confusion import Confusion, OperatingPoint
+from fastroc.results.decisions.confusion import Confusion, OperatingPoint, clusters_of
 from fastroc.results.decisions.envelope import Envelope, HullCandidates
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.sweep import Sweep
@@ -46,4 +46,11 @@ def _candidates(name: str, model: Curve | Confusion | Sweep) -> HullCandidates:
         return model.hull_candidates()
     point = model.named(name)
     totals = point.positives, point.negatives
-    return HullCandidates([point.split], [point.threshold], *totals, point.row_counts, point.parent)
+    return HullCandidates(
+        [point.split],
+        [point.threshold],
+        *totals,
+        point.row_counts,
+        point.parent,
+        clusters=clusters_of([point]),
+    )

@@ -122,6 +122,30 @@ class Rows:
         return Rows((([*chunks[: -len(small)], last], None),), self.count)
 
 
+def without(bins: Sequence[Rows], names: Sequence[Name]) -> list[Rows]:
+    """Leave some columns out of bins, so that they are never read."""
+    trimmed: dict[int, list[Chunk]] = {}  # The bins of one spool share their list of chunks.
+
+    def trim(chunks: Sequence[Chunk]) -> list[Chunk]:
+        if id(chunks) not in trimmed:
+            trimmed[id(chunks)] = [
+                Chunk(c.bounds, {name: c.columns[name] for name in c.columns if name not in names})
+                for c in chunks
+            ]
+        return trimmed[id(chunks)]
+
+    return [Rows(tuple((trim(c), bin_) for c, bin_ in rows.sources), rows.count) for rows in bins]
+
+
+def all_of(bins: Sequence[Rows]) -> Rows:
+    """Return the rows of all the bins of one spool, to be read without regard to bins."""
+    count = sum(rows.count for rows in bins)
+    if not count:
+        return Rows()
+    ((chunks, _),) = next(rows for rows in bins if rows.count).sources
+    return Rows((([Chunk(chunk.bounds[[0, -1]], chunk.columns) for chunk in chunks], 0),), count)
+
+
 def runs_of(counts: Sequence[int], size: int) -> list[range]:
     """Group neighbouring bins into runs of at most `size` rows. A larger bin is a run by itself."""
     ends = np.cumsum([0, *counts])

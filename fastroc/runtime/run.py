@@ -4,7 +4,8 @@ import copy
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from fastroc.runtime.gathering import Gatherer
 from fastroc.runtime.job import Demands, Job
 from fastroc.runtime.progress import progress
 from fastroc.runtime.reducer import Plan, Reducer
+from fastroc.runtime.row_numbers import RowNumbers, part_starts
 from fastroc.runtime.shuffle import merged
 from fastroc.runtime.threads import drain
 
@@ -42,12 +44,32 @@ def run(plan: Plan[_R], feed: Feed, engine: Engine | None) -> _R:
         return reducer.finish()
 
 
-def scan(feed: Feed, job: Job, add: Callable[[Batch], None], first_part: int = 0) -> None:
-    """Hand every row to `add`, from several threads at once and in no fixed order."""
+def scan(
+    feed: Feed,
+    job: Job,
+    add: Callable[[Batch], None],
+    first_part: int = 0,
+    starts: Sequence[int] | None = None,
+) -> None:
+    """Hand every row to `add`, from several threads at once and in no fixed order.
+
+    If the feed has only some of an input's parts, `first_part` and `starts` say where they lie.
+    """
     reader, batch_rows = feed.reader, job.sizes.batch_rows
+    numbers = RowNumbers(starts or part_starts(reader.parts)) if feed.numbers_rows else None
+
+    def numbered(load: Callable[[], RawBatch], position: tuple[int, int]) -> RawBatch:
+        if numbers is None:
+            return load()
+        raw = None
+        try:
+            raw = load()
+        finally:  # The next batch is waiting to hear, even of a failure.
+            first = numbers.claim(position, raw.read if raw else 0)
+        return replace(raw, origin=replace(raw.origin, first_number=first))
 
     def take(load: Callable[[], RawBatch], position: tuple[int, int]) -> None:
-        for raw in feed.pieces(load()):
+        for raw in feed.pieces(numbered(load, position)):
             batch = feed.check(raw, (first_part + position[0], position[1]))
             advance(raw.read)
             if batch is not None:
@@ -100,7 +122,7 @@ def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_
             first, held = number, 0
         groups.setdefault(first, []).append(part)
         held += part.rows or size
-    calls = []
+    calls, starts = [], part_starts(reader.parts)
     for first, parts in groups.items():
         piece = copy.copy(feed)
         piece.reader = copy.copy(reader)
@@ -108,7 +130,7 @@ def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_
             parts,
             reader.rows and sum(part.rows for part in parts),
         )
-        calls.append(partial(_read, plan, piece, first, job))
+        calls.append(partial(_read, plan, piece, first, starts[first : first + len(parts)], job))
     with progress(job.engine, "Reading", reader.rows) as advance:
         for reducer, learnt in each_task(job, calls, leave=True):
             before = feed.so_far.read
@@ -118,8 +140,10 @@ def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_
             yield reducer
 
 
-def _read(plan: Plan[_R], feed: Feed, first: int, job: Job) -> tuple[Reducer[_R], list[Learnt]]:
+def _read(
+    plan: Plan[_R], feed: Feed, first: int, starts: list[int], job: Job
+) -> tuple[Reducer[_R], list[Learnt]]:
     reducer = plan(job.workspace(job.demands.rows))
-    scan(feed, job, reducer.add, first)
+    scan(feed, job, reducer.add, first, starts)
     reducer.settle()
     return reducer, feed.learnt

@@ -37,6 +37,7 @@ class Lineage(NamedTuple):
     shards: Shards = frozenset()  # For a slice or a class, those of all the rows.
     column: str | None = None  # That of its scores, if it is not named for it. A class is not.
     path: Path | None = None  # How that column was reached, if it was read by name.
+    clustered: bool = False  # Whether they were read with clusters, and so are not independent.
 
 
 class SavedCurve(NamedTuple):
@@ -62,6 +63,7 @@ class SavedCurve(NamedTuple):
             frozenset(entry["shards"]) if "shards" in entry else shards,
             entry.get("column"),
             tuple(entry["path"]) if "path" in entry else None,
+            bool(entry.get("clustered")),
         )
         return cls(tally, entry["name"], decoded(entry["positive"]), counts, key, lineage)
 
@@ -85,7 +87,7 @@ class SavedCurve(NamedTuple):
         if not self.slice:  # A slice has the lineage of its model.
             facts = self.lineage._asdict()
             facts["shards"] = None if self.lineage.shards == shards else sorted(self.lineage.shards)
-            entry |= {key: fact for key, fact in facts.items() if fact is not None}
+            entry |= {key: fact for key, fact in facts.items() if fact not in (None, False)}
         return entry
 
 

@@ -24,6 +24,7 @@ class SavedRule(NamedTuple):
     tpr: float
     lower: bool
     paths: Mapping[str, Path]
+    precision: float
 
     def document(self) -> dict[str, Any]:
         """Return what the file holds."""
@@ -32,13 +33,14 @@ class SavedRule(NamedTuple):
             steps.append({"model": model, "threshold": threshold})
             if model and model in self.paths and self.paths[model] != path_in(model):
                 steps[-1]["path"] = self.paths[model]
+        precision = {} if math.isnan(self.precision) else {"precision": self.precision}
         return strict_dict(
             {
                 "format": migrations.RULE_FORMAT,
                 "comparator": comparator(self.lower),
                 "steps": steps,
                 "probability": self.probability,
-                "expected": {"fpr": self.fpr, "tpr": self.tpr},
+                "expected": {"fpr": self.fpr, "tpr": self.tpr, **precision},
             }
         )
 
@@ -78,7 +80,8 @@ def _parsed(document: dict[str, Any]) -> SavedRule:
     expected = document["expected"]
     fpr, tpr = (math.nan if expected[n] is None else _rate(expected[n], n) for n in ("fpr", "tpr"))
     paths = {step["model"]: _path(step["path"]) for step in document["steps"] if "path" in step}
-    return SavedRule(steps, probability, fpr, tpr, lower, paths)
+    precision = _rate(expected["precision"], "precision") if "precision" in expected else math.nan
+    return SavedRule(steps, probability, fpr, tpr, lower, paths, precision)
 
 
 def _path(path: Any) -> Path:

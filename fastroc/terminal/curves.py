@@ -10,18 +10,30 @@ from fastroc.results.answers import Answer, Answers
 from fastroc.results.comparison import Comparison
 from fastroc.results.decisions.confusion import OperatingPoint
 from fastroc.results.table import Mass, Name, Table, masses
-from fastroc.terminal.lines import Lines, lost_rows
+from fastroc.terminal import review
+from fastroc.terminal.lines import Lines, independence, lost_rows
 
-_RELATIONS = {"better": "better than", "worse": "worse than", "": "not clearly different from"}
+_RELATIONS = {
+    "better": "better than",
+    "worse": "worse than",
+    "unclear": "not clearly different from",
+}
 
 
 def answers(found: Answers) -> Lines:
     """Lay out the metrics, and then whatever else was asked for."""
+    if found.review is not None:
+        yield from review.verdicts(found.review)
+        yield ""
     heads = _heads(found.answers)
     pairs = list(zip(heads, found.answers, strict=True))
     yield from _metrics(pairs)
     if found.level is not None:
         yield f"Brackets are {100 * found.level:g}% confidence intervals."
+    if found.review is not None:
+        yield from review.differences(found.review)
+    if found.level or found.review or any(one.under_rule for one in found.answers):
+        yield from independence(found.is_clustered)
     yield from lost_rows(found.answers[0].row_counts)
 
     if means := [(head, one.grouped) for head, one in pairs if one.grouped]:
@@ -41,10 +53,13 @@ def answers(found: Answers) -> Lines:
 
 
 def comparison(test: Comparison) -> Lines:
-    """Lay out both AUCs, their test, and that of each slice."""
+    """Lay out both values, their test, and that of each slice."""
     gap = test.difference
     yield Table(
-        [{"model": test.score, "auc": test.auc}, {"model": test.baseline, "auc": test.baseline_auc}]
+        [
+            {"model": test.score, test.metric: test.value},
+            {"model": test.baseline, test.metric: test.baseline_value},
+        ]
     )
     yield ""
     units = f"{test.rows:,} rows"
@@ -52,11 +67,12 @@ def comparison(test: Comparison) -> Lines:
         units += f" in {test.clusters:,} clusters"
     estimate, low, high = map(_text.rate, (gap.estimate, gap.low, gap.high))
     yield f"Difference: {estimate}, {100 * gap.level:g}% interval {low} to {high}, on {units}."
+    yield from independence(test.is_clustered)
     yield from lost_rows(test.row_counts)
     if test.why_untested:
         yield f"There is no test: {test.why_untested}."
     else:
-        finding = f"{test.score} is {_RELATIONS[test.finding]} {test.baseline}"
+        finding = f"{test.score} is {_RELATIONS[test.verdict]} {test.baseline}"
         yield f"z = {test.z:.2f}, p {test.p_text('= ')}: {finding}."
     if test.by:
         title = "In each slice, with no correction for the number of tests:"
@@ -73,6 +89,8 @@ def verdict(found: Verdict) -> Lines:
         ]
         yield Table(rows, f"Skipped, with fewer than {found.min_positives:,} positives:")
     yield ""
+    if found.takes_rows_as_independent:
+        yield from independence(False)
     yield from lost_rows(found.row_counts)
     yield f"{found.in_brief()}."
 
@@ -126,7 +144,6 @@ def _under_rule(found: Answers) -> Lines:
             rows[_text.slice_of(one.slice)], rule = cells, point.expected_by
     if rule is None:
         return
-    expected = f"It expected tpr {_text.rate(rule.tpr)} and fpr {_text.rate(rule.fpr)}"
     shown = [{"slice": place, **cells} if len(rows) > 1 else cells for place, cells in rows.items()]
-    yield Table(shown, f"Rule: {rule.sentence()}. {expected}.")
+    yield Table(shown, f"Rule: {rule.sentence()}. {rule.expectation()}")
     yield f"Brackets are Clopper-Pearson {100 * level:g}% intervals."

@@ -10,7 +10,7 @@ from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.mixture import Mixture
 from fastroc.results.goal import Choice
 from fastroc.results.table import Table
-from fastroc.terminal.lines import Lines, lost_rows
+from fastroc.terminal.lines import Lines, independence, lost_rows
 
 # tpr is recall, and F-beta stands for many.
 _LISTED = [name for name in MATRIX_METRICS if name not in ("tpr", "f<beta>")]
@@ -57,6 +57,9 @@ def _goal(chosen: Choice) -> Lines:
     if goal.limits.level is not None:
         confidence = f"{100 * goal.limits.level:g}% confidence"
         yield f"On new rows of the same kind, that holds with {confidence}."
+        yield from independence(
+            isinstance(chosen.point, Confusion) and bool(chosen.point.flaggings)
+        )
 
 
 def _matrix_and_metrics(point: Confusion) -> Lines:

@@ -10,6 +10,14 @@ from fastroc.results.table import Table
 Lines: TypeAlias = Iterator[str | Table]
 
 
+def independence(is_clustered: bool) -> Lines:
+    """Say what the intervals take for granted."""
+    if is_clustered:
+        yield "Clusters were taken as independent, and the rows within them were not."
+    else:
+        yield "Rows were taken as independent. If a user has several, add --cluster."
+
+
 def lost_rows(counts: RowCounts) -> Lines:
     """Say how many rows had no match, were filled or were dropped, if any did."""
     if counts.is_repaired:

@@ -54,6 +54,14 @@ def binary_jobs(labels, scores, weight):
     fr.grouped_auc(labels, scores, rows // 9, by=rows % 2, weight=weight).table()
     fr.compare(labels, scores, scores[::-1], by=rows % 2, weight=weight)
     fr.compare(labels, scores, scores[::-1], cluster=rows // 9, weight=weight)
+    models = {"new": scores, "old": scores[::-1]}
+    for cluster in (None, rows // 9, rows % 2):
+        paired = fr.evaluate(
+            labels, models, baseline="old", by=rows % 2, cluster=cluster, weight=weight, value=rows
+        )
+        paired.to_dict(
+            ["auc", "recall@fpr=0.2", "value_recall@fpr=0.2", "fpr@threshold=1"], level=0.9
+        )
     accumulator = fr.Accumulator()
     for part in (slice(None), slice(None), slice(9), slice(9)):
         accumulator.update(labels[part], scores[part], None if weight is None else weight[part])

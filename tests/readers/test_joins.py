@@ -70,7 +70,8 @@ def test_every_command_joins_and_says_what_it_repaired(files, tmp_path, command)
     counts = found["results"][0] if name == "eval" else found
     assert (counts["unmatched"], counts["filled"]) == (UNMATCHED, UNMATCHED)
     assert_close(without(found, "unmatched", "unused", "filled"), expected)
-    assert f"without a match: {UNMATCHED:,}. Rows filled: {UNMATCHED:,}" in cli(*join).output
+    said = cli(*join).output
+    assert f"without a match: {UNMATCHED:,}." in said and f"Rows filled: {UNMATCHED:,}." in said
     query = (
         f"select s.*, coalesce(label, 0) as label from '{scores}' s left join '{late}' using (id)"
     )

@@ -9,15 +9,14 @@ import numpy as np
 from fastroc import _text
 from fastroc.errors import InfeasibleError
 from fastroc.folds.arguments import Costs, Limits
-from fastroc.folds.guarantees import is_guaranteed
+from fastroc.folds.guarantees import LIMITED_RATES, is_guaranteed
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
 from fastroc.folds.search import Objective, winner
 from fastroc.results.decisions.confusion import OperatingPoint
+from fastroc.results.rows.clustered import design_effects
 
 # Returns one model's best point within the limits, if it has any.
 Finder = Callable[[MatrixMetric, Limits], OperatingPoint | None]
-
-_LIMITED = {"max_fpr": "fpr", "min_tpr": "tpr", "min_precision": "precision"}
 
 
 def point_finder(point: OperatingPoint) -> Finder:
@@ -27,7 +26,7 @@ def point_finder(point: OperatingPoint) -> Finder:
     def find(metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
         limits.check(sum(totals) / (point.row_counts.rows or 1) if _is_weighted(point) else 1)
         if limits.level is not None:
-            if not is_guaranteed(limits, point.split, {}):
+            if not is_guaranteed(limits, point.split, _design_effects(point, limits)):
                 return None
             limits = Limits()
         tp, fp = np.array([[point.tp], [point.fp]], np.float64)
@@ -82,6 +81,10 @@ def cheapest(
     return replace(choose(finders, costs.metric, within, models), costs=costs)
 
 
+def _design_effects(point: OperatingPoint, limits: Limits) -> dict[str, float]:
+    return design_effects(point.flaggings[0].rows, limits) if point.flaggings else {}
+
+
 def _is_weighted(point: OperatingPoint) -> bool:
     return isinstance(point.positives + point.negatives, float)
 
@@ -101,7 +104,7 @@ def _relaxations(finders: Mapping[str, Finder], limits: Limits, *, keep_others: 
     for name in limits.given():
         lifted: dict[str, Any] = {name: None}
         others = replace(limits, **lifted) if keep_others else Limits()
-        metric = _FLAGGED if name == "max_flagged" else matrix_metric(_LIMITED[name])
+        metric = _FLAGGED if name == "max_flagged" else matrix_metric(LIMITED_RATES[name])
         if (point := _best(finders, metric, others)) is not None:
             model = f" of {_text.quoted(point.model)}" if len(finders) > 1 else ""
             place = f"threshold {_text.threshold(point.threshold)}"

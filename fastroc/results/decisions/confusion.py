@@ -11,7 +11,8 @@ from fastroc.columns.order import flag_everything
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds.arguments import Costs, amount, proportion
 from fastroc.folds.estimates import Estimate
-from fastroc.folds.intervals import Interval, share_interval
+from fastroc.folds.evidence import NoInterval
+from fastroc.folds.intervals import Interval, plain_interval, share_interval
 from fastroc.folds.matrix_metrics import (
     CELLS,
     MATRIX_METRICS,
@@ -25,6 +26,9 @@ from fastroc.results.base import FromRows
 from fastroc.results.decisions.parent import Parent
 from fastroc.results.decisions.rule import Rule, Step
 from fastroc.results.measuring import REVERSED_AUC
+from fastroc.results.rows.clustered import Flagging, flaggings, point_interval
+from fastroc.results.rows.kept import LOST_CLUSTERS, ModelRows, Wanted
+from fastroc.results.rows.queries import ClassUnits
 from fastroc.results.table import Mass, Table
 
 LONE_SWEEP = "sweep"  # The model of a sweep that has no name.
@@ -56,6 +60,7 @@ class Confusion(FromRows):
     heaviest: tuple[float, float] = field(default=(1.0, 1.0), compare=False)  # and this.
     costs: Costs | None = field(default=None, compare=False)  # Those that it was chosen for.
     expected_by: Rule | None = field(default=None, compare=False)  # The rule that it comes from.
+    flaggings: tuple[Flagging, ...] = field(default=(), compare=False)  # If its rows have clusters.
 
     def __post_init__(self) -> None:
         for name in CELLS:
@@ -139,14 +144,13 @@ class Confusion(FromRows):
         metric, value = matrix_metric(name), self.rate(name)
         if level is None:
             return Estimate(value, why_undefined=self.reason(metric) if math.isnan(value) else None)
-        found = share_interval(metric, self.split, level)
-        why = self.reason(metric) if math.isnan(found.low) else None
+        found, why = self._interval(metric, level)
         return Estimate(value, found.low, found.high, why)
 
     def interval(self, metric: str, level: float = 0.95) -> Interval:
         """Return the exact (Clopper-Pearson) interval of a share of the rows, such as "recall".
 
-        Weights widen it. Counts that were given by hand are taken as rows.
+        Weights and clusters widen it. Counts that were given by hand are taken as rows.
         """
         found = matrix_metric(metric)
         if found.share is None:
@@ -154,11 +158,9 @@ class Confusion(FromRows):
                 f"{metric} is no share of rows, as recall, fpr, specificity, fnr, precision, npv "
                 f"and accuracy are. Use curve.bootstrap('{metric}@threshold=...')."
             )
-        interval = share_interval(found, self.split, proportion("level", level))
-        if math.isnan(interval.low):
-            unknown = "a matrix of classes does not keep its rows' weights; use fastroc.confusion"
-            reason = self.reason(found) if math.isnan(interval.estimate) else unknown
-            warn_undefined(f"The interval of {metric} is undefined: {reason}.")
+        interval, why = self._interval(found, proportion("level", level))
+        if why:
+            warn_undefined(f"The interval of {metric} is undefined: {why}.")
         return interval
 
     def cost(
@@ -197,6 +199,15 @@ class Confusion(FromRows):
         names = ("precision", "tpr", "fpr", *self.value_metrics)
         return {name: self.estimate(name, level) for name in names}
 
+    def rule_queries(self) -> Wanted:
+        """Return what `rule_estimates` will ask of any clustered rows, to `prefetch`."""
+        metrics = [matrix_metric(name) for name in ("tpr", *self.value_metrics)]
+        wanted: Wanted = []
+        for one in self.flaggings if self.positives + self.negatives else ():
+            wanted.append((one.rows.kept, ClassUnits()))
+            wanted += [(one.rows.kept, one.query(metric)) for metric in metrics]
+        return wanted
+
     def summary(self, level: float = 0.95) -> dict[str, Any]:
         """Return the counts, every named metric, and the reason for each that is undefined.
 
@@ -213,11 +224,12 @@ class Confusion(FromRows):
             **self.row_counts.repairs,
         }
         summary |= {name: estimate.value for name, estimate in estimates.items()}
+        undefined = {name: e.why_undefined for name, e in estimates.items() if e.why_undefined}
         if rule := self.expected_by:
             for name, estimate in self.rule_estimates(level).items():
                 summary |= estimate.flat(name)
-            summary |= {"level": level, "expected": {"tpr": rule.tpr, "fpr": rule.fpr}}
-        undefined = {name: e.why_undefined for name, e in estimates.items() if e.why_undefined}
+                undefined |= estimate.reasons(name) if self.flaggings else {}
+            summary |= {"level": level, "expected": rule.expected}
         return summary | {"undefined": undefined}
 
     def to_dict(self) -> dict[str, Any]:
@@ -233,6 +245,19 @@ class Confusion(FromRows):
 
     def __repr__(self) -> str:
         return f"Confusion({self._in_brief()})"
+
+    def _interval(self, metric: MatrixMetric, level: float) -> tuple[Interval, str | None]:
+        """Return a share's interval and, if that is undefined, why."""
+        found = share_interval(metric, self.split, level)
+        if math.isnan(found.low):
+            unknown = "a matrix of classes does not keep its rows' weights; use fastroc.confusion"
+            return found, self.reason(metric) if math.isnan(found.estimate) else unknown
+        if not self.flaggings:
+            return found, None
+        try:
+            return point_interval(self.flaggings, metric, self.split, level), None
+        except NoInterval as why:
+            return plain_interval(found.estimate, math.nan, level), str(why)
 
     def _warned(self, metric: MatrixMetric, value: float) -> float:
         if math.isnan(value):
@@ -270,7 +295,12 @@ class OperatingPoint(Confusion):
     @property
     def rule(self) -> Rule:
         """The rule that applies this threshold to new scores."""
-        return rule_of([self], None, self.rate("fpr"), self.rate("tpr"))
+        return rule_of([self], None, self.rate("fpr"), self.rate("tpr"), self.expected_precision)
+
+    @property
+    def expected_precision(self) -> float:
+        """Its precision: at the prevalence that it was chosen for, if there was one."""
+        return self._at_prevalence().get("precision_at_prevalence", self.rate("precision"))
 
     @property
     def step(self) -> Step:
@@ -310,7 +340,11 @@ class OperatingPoint(Confusion):
 
 
 def rule_of(
-    points: Sequence[OperatingPoint], probability: float | None, fpr: float, tpr: float
+    points: Sequence[OperatingPoint],
+    probability: float | None,
+    fpr: float,
+    tpr: float,
+    precision: float,
 ) -> Rule:
     """Return the rule of one point, or of a mixture of two."""
     ways = {point.lower for point in points if point.model is not None} or {points[0].lower}
@@ -325,7 +359,7 @@ def rule_of(
         steps.append(Step(None, flag_everything(lower)) if flags_all else point.step)
     paths = {name: path for point in points for name, path in point.parent.paths.items()}
     flaw = _reversal(min(point.parent.auc for point in points), fpr, tpr)
-    return Rule(tuple(steps), probability, fpr, tpr, lower, paths, flaw)
+    return Rule(tuple(steps), probability, fpr, tpr, lower, paths, precision, flaw)
 
 
 def _reversal(auc: float, fpr: float, tpr: float) -> str | None:
@@ -342,4 +376,12 @@ def _reversal(auc: float, fpr: float, tpr: float) -> str | None:
 def added(confusions: Sequence[Confusion]) -> Confusion:
     """Add confusion matrices up."""
     split = summed_splits([one.split for one in confusions])
-    return Confusion.of_split(split, row_counts=RowCounts.total(c.row_counts for c in confusions))
+    counts = RowCounts.total(one.row_counts for one in confusions)
+    return Confusion.of_split(
+        split, row_counts=counts, flaggings=flaggings(clusters_of(confusions), None)
+    )
+
+
+def clusters_of(points: Sequence[Confusion]) -> ModelRows | None:
+    """Return the clusters of what is made from some points, which cannot reach their rows."""
+    return LOST_CLUSTERS if any(point.flaggings for point in points) else None

@@ -12,6 +12,7 @@ from fastroc.folds.hull import HULL_NOISE
 from fastroc.folds.matrix_metrics import why_undefined
 from fastroc.folds.thresholds import Split
 from fastroc.results.decisions.parent import Parent
+from fastroc.results.rows.kept import ModelRows
 
 
 class HullCandidates(NamedTuple):
@@ -24,6 +25,7 @@ class HullCandidates(NamedTuple):
     row_counts: RowCounts = RowCounts()
     parent: Parent = Parent()
     settings: Sequence[Any] = ()  # In a sweep, whose points need not share their totals.
+    clusters: ModelRows | None = None
 
     def places(self) -> list[tuple[Fraction, Fraction]]:
         """Return each candidate's (fpr, tpr)."""

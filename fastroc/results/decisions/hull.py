@@ -24,6 +24,7 @@ from fastroc.results.decisions.choosing import cheapest, point_finder
 from fastroc.results.decisions.confusion import OperatingPoint
 from fastroc.results.decisions.envelope import Envelope, require_both
 from fastroc.results.decisions.mixture import Mixture
+from fastroc.results.rows.clustered import flaggings
 from fastroc.results.table import Table
 
 
@@ -218,6 +219,7 @@ class Hull(Shown):
             model=corner.model,
             setting=setting,
             parent=model.parent._replace(auc=math.nan),
+            flaggings=flaggings(model.clusters, threshold),
             slopes=(envelope.slope(k + 1), envelope.slope(k)),
         )
 

@@ -3,6 +3,7 @@
 Scott, Niranjan and Prager (1998) describe it.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -39,9 +40,11 @@ class Mixture(Shown):
     def rule(self) -> Rule:
         """The rule that applies this mixture to new scores."""
         points = self.left, self.right
+        flagged = self._blend(lambda point: Fraction(point.tp) + Fraction(point.fp))
+        precision = self._blend(lambda point: Fraction(point.tp)) / (flagged or math.nan)
         if self.probability in (0, 1):
-            return rule_of([points[int(self.probability)]], None, self.fpr, self.tpr)
-        return rule_of(points, self.probability, self.fpr, self.tpr)
+            return rule_of([points[int(self.probability)]], None, self.fpr, self.tpr, precision)
+        return rule_of(points, self.probability, self.fpr, self.tpr, precision)
 
     def to_dict(self) -> dict[str, Any]:
         """Return it with its rule, as `fastroc threshold --mix --json` prints them."""

@@ -1,6 +1,7 @@
 """`Rule`: a decision that can be saved and applied."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class Rule:
         fpr: The expected false positive rate.
         tpr: The expected true positive rate.
         lower: Whether it flags `score <= threshold` instead.
+        precision: The expected precision. It is NaN in a rule that was saved without one.
     """
 
     steps: tuple[Step, ...]
@@ -43,12 +45,24 @@ class Rule:
     tpr: float
     lower: bool = False
     paths: Mapping[str, Path] = field(default_factory=dict, compare=False)  # To models' scores.
+    precision: float = field(default=math.nan, compare=False)
     flaw: str | None = field(default=None, compare=False)  # Why it must not be shipped.
 
     @property
     def models(self) -> list[str]:
         """The models whose scores it needs."""
         return list(dict.fromkeys(model for model, _ in self.steps if model is not None))
+
+    @property
+    def expected(self) -> dict[str, float]:
+        """The rates that it expects, by name."""
+        known = {} if math.isnan(self.precision) else {"precision": self.precision}
+        return {"tpr": self.tpr, "fpr": self.fpr, **known}
+
+    def expectation(self) -> str:
+        """Put those into words."""
+        *others, last = (f"{name} {_text.rate(rate)}" for name, rate in self.expected.items())
+        return f"It expected {', '.join(others)} and {last}."
 
     def predict(self, scores: Any, *, seed: int | None = None) -> NDArray[np.bool_]:
         """Return which scores are flagged, in their own shape.
@@ -105,7 +119,7 @@ class Rule:
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes."""
         return rule_file.SavedRule(
-            self.steps, self.probability, self.fpr, self.tpr, self.lower, self.paths
+            self.steps, self.probability, self.fpr, self.tpr, self.lower, self.paths, self.precision
         ).document()
 
     def matched(self, names: Sequence[str], *, columns: bool = False) -> dict[str | None, str]:

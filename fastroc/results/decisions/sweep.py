@@ -15,7 +15,7 @@ from fastroc.folds.hull import polygon_area
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.results.base import Keyed, Shown
 from fastroc.results.decisions.choosing import Finder, cheapest, choose, point_finder
-from fastroc.results.decisions.confusion import LONE_SWEEP, Confusion, OperatingPoint
+from fastroc.results.decisions.confusion import LONE_SWEEP, Confusion, OperatingPoint, clusters_of
 from fastroc.results.decisions.envelope import Envelope, HullCandidates, require_both, roc_place
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.table import Table, masses
@@ -83,7 +83,12 @@ class Sweep(Keyed[Any, OperatingPoint], Shown):
         splits = [point.split for point in self.values()]
         thresholds = [point.threshold for point in self.values()]
         return HullCandidates(
-            splits, thresholds, self.first.positives, self.first.negatives, settings=list(self)
+            splits,
+            thresholds,
+            self.first.positives,
+            self.first.negatives,
+            settings=list(self),
+            clusters=clusters_of(list(self.values())),
         )
 
     def finders(self, name: str) -> dict[Any, Finder]:
