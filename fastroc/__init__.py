@@ -5,7 +5,7 @@
     0.75
 
 Names load on first use, so importing this package loads neither NumPy nor PyArrow. Only
-`fastroc`, `fastroc.metrics` and `fastroc.plot` are public modules.
+`fastroc`, `fastroc.metrics`, `fastroc.plot` and `fastroc.torchmetrics` are public modules.
 """
 
 import lazy_loader as _lazy_loader
@@ -19,8 +19,8 @@ _platform.spare_addresses()
 # The names, and their homes, are listed in __init__.pyi.
 __getattr__, _, _names = _lazy_loader.attach_stub(__name__, __file__)
 
-# `import *` must not need matplotlib.
-__all__ = sorted(set(_names) - {"metrics", "plot"})
+# `import *` must not need matplotlib or PyTorch.
+__all__ = sorted(set(_names) - {"metrics", "plot", "torchmetrics"})
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 from . import metrics as metrics
 from . import plot as plot
+from . import torchmetrics as torchmetrics
 from .api.accumulator import Accumulator as Accumulator
 from .api.accumulator import MulticlassAccumulator as MulticlassAccumulator
 from .api.accumulator import MultilabelAccumulator as MultilabelAccumulator
@@ -22,6 +23,7 @@ from .api.preparing import check_outputs as check_outputs
 from .api.preparing import columns_of as columns_of
 from .api.preparing import query as query
 from .api.preparing import warmup as warmup
+from .api.scanning import scan as scan
 from .api.storage import is_tally as is_tally
 from .api.storage import load as load
 from .api.storage import merge as merge
@@ -46,12 +48,15 @@ from .results.decisions.confusion import OperatingPoint as OperatingPoint
 from .results.decisions.hull import Hull as Hull
 from .results.decisions.mixture import Mixture as Mixture
 from .results.decisions.rule import Rule as Rule
+from .results.decisions.rule_set import RuleSet as RuleSet
+from .results.decisions.rule_set import load_rule as load_rule
 from .results.decisions.sweep import Sweep as Sweep
 from .results.evaluation import Evaluation as Evaluation
 from .results.goal import Goal as Goal
 from .results.grouped import GroupedAuc as GroupedAuc
 from .results.probabilities import Isotonic as Isotonic
 from .results.questions import Questions as Questions
+from .results.scan import Scan as Scan
 from .runtime.config import Engine as Engine
 from .terminal import summary as summary
 

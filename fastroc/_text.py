@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fastroc._flat import flattened
 from fastroc._secrets import redacted
 
 JSON_FORMAT = 1
@@ -135,11 +136,12 @@ def strict_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def strict_dict(summary: dict[str, Any]) -> dict[str, Any]:
-    """As `strict_json`, for what `to_dict` returns."""
-    return {str(key): strict_json(item) for key, item in summary.items()}
+def strict_dict(summary: dict[str, Any], *, flat: bool = False) -> dict[str, Any]:
+    """As `strict_json`, for what `to_dict` returns. If `flat`, it is one level of numbers."""
+    plain = {str(key): strict_json(item) for key, item in summary.items()}
+    return flattened(plain) if flat else plain
 
 
-def document(summary: dict[str, Any]) -> dict[str, Any]:
+def document(summary: dict[str, Any], *, flat: bool = False) -> dict[str, Any]:
     """Return a summary as a command prints it with --json."""
-    return strict_dict({"format": JSON_FORMAT, **summary})
+    return strict_dict({"format": JSON_FORMAT, **summary}, flat=flat)

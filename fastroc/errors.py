@@ -6,6 +6,9 @@ import warnings
 
 from fastroc._secrets import redacted
 
+# Ends the error for a form of data that one --sql command turns into another.
+OTHER_TOOLS = "see 'What other tools write' in docs/inputs.md for a --sql command."
+
 
 class FastrocError(Exception):
     """Base class of every error that fastroc raises."""

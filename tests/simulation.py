@@ -98,7 +98,7 @@ def coverage(clusters, samples, metrics=METRICS):
             if low is not None:
                 given[name] += 1
                 covers[name] += low <= true <= high
-    assert min(given.values()) > 0.9 * samples, given
+    assert len(given) == 2 * len(metrics) and min(given.values()) > 0.9 * samples, given
     return {name: covers[name] / given[name] for name in given}
 
 
@@ -131,3 +131,43 @@ def broken_guarantees(clusters, samples, *, honoured=True):
                 breaks = {"max_fpr": fpr > limit, "min_tpr": tpr < limit}
                 broken[name] += breaks.get(name, precision < limit)
     return {name: (broken[name] / samples, refused[name] / samples) for name in LIMITS}
+
+
+def scan_columns(seed, rows, users):
+    """Return columns that say nothing: two of the row, and two of its user."""
+    random = np.random.default_rng([seed, 1])
+    users = np.arange(rows) if users is None else users
+    return {
+        "amount": random.lognormal(size=rows),
+        "shop": random.zipf(1.7, rows).astype(str),
+        "age": random.normal(size=users[-1] + 1)[users],
+        "country": random.choice(list("abcdef"), users[-1] + 1)[users],
+    }
+
+
+def false_weak_slices(clusters, samples, *, paired=False, metric="auc"):
+    """Return the share of the scans of pure noise that find a weak slice."""
+    count = judged = 0
+    for seed in range(samples):
+        labels, scores, users = sample(seed, clusters, dict.fromkeys("ab", 1.5))
+        over = scan_columns(seed, len(labels), users)
+        baseline = scores["b"] if paired else None
+        found = fr.scan(labels, scores["a"], over, baseline=baseline, cluster=users, metric=metric)
+        judged += len(found.slices) - len(found.unjudged)
+        count += bool(found.weak)
+    assert judged > 10 * samples
+    return count / samples
+
+
+def planted_drop_comes_first(clusters, samples):
+    """Return the share of the scans that lead with a decile whose AUC is 0.05 lower."""
+    count, lowered = 0, np.sqrt(2) * ndtri(ndtr(1.5 / np.sqrt(2)) - 0.05)
+    for seed in range(samples):
+        rows = int(10 * 2000 / PREVALENCE)
+        labels, scores, users = sample(seed, clusters, {"a": 1.5}, rows)
+        over = scan_columns(seed, len(labels), users)
+        top = over["amount"] >= np.quantile(over["amount"], 0.9)
+        margins = margin_of(scores["a"]) - (1.5 - lowered) * (labels & top)
+        first = fr.scan(labels, margins, over, cluster=users).slices[0]
+        count += first.is_weak and first.column == "amount" and first.slice.endswith("inf]")
+    return count / samples

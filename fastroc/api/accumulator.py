@@ -9,10 +9,10 @@ import numpy as np
 
 from fastroc._public import stored
 from fastroc.api.accumulating import Accumulating
-from fastroc.api.arguments import class_feed, label_matrix, score_decoders
+from fastroc.api.arguments import class_feed, label_matrix, score_decoders, truth_decoder
 from fastroc.api.class_doubts import refuse_text_past_nine
 from fastroc.columns.batch import Batch, Schema
-from fastroc.columns.categories import ClassLabels, ClassList
+from fastroc.columns.categories import ClassList
 from fastroc.columns.clean_arrays import clean_rows
 from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.labels.ignored import Ignored
@@ -135,11 +135,13 @@ class MulticlassAccumulator(_PerClass):
         """Add a batch. One that is rejected changes nothing.
 
         `scores` has the classes on axis 1, as in (N, C) or (B, C, H, W). `label` and `weight` have
-        the other axes, as in (N,) or (B, H, W). Named columns are matched to the classes by name.
+        the other axes, as in (N,) or (B, H, W), or `label` is one-hot. Named columns are matched to
+        the classes by name.
         """
         known = ClassList(self._settings["classes"])
         label, scores, weight = by_class(label, scores, weight, len(known), sets=False)
-        feed = self._feed(score_decoders(scores, known, None, 2), ClassLabels(label, known), weight)
+        truth = truth_decoder(label, known, None)
+        feed = self._feed(score_decoders(scores, known, None, 2), truth, weight)
         batch, softmax = _one_matrix(feed.whole(0)), self._settings["softmax"]
         if known.given == list(range(len(known))):
             refuse_text_past_nine(known, "Give the classes as text, in the order of the scores.")

@@ -1,7 +1,7 @@
 """The calling convention: from the arguments that every entry point takes to decoders."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from fastroc.columns.labels.affixes import misplaced, order_by_name, readings
 from fastroc.columns.labels.matrices import ListLength, OneHot, ScoreMatrix
 from fastroc.columns.numeric import common_type
 from fastroc.errors import InputError
+from fastroc.folds.arguments import require_value
+from fastroc.folds.metrics import curve_metric
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.readers.multioutput import list_width, matrix_columns
@@ -41,6 +43,15 @@ def named_columns(given: Any, role: str, data: Any) -> dict[Any, Any]:
     if len(dict(pairs)) < len(pairs):
         raise InputError(f"The {role} columns {listing(name for name, _ in pairs)} repeat a name.")
     return dict(pairs)
+
+
+def testable_metric(name: str, value: Any) -> None:
+    """Refuse, before any work, a metric that these rows could give no interval."""
+    metric = curve_metric(name)
+    if not metric.has_interval:
+        raise InputError(f"{name} cannot be tested: {metric.not_redrawn}.")
+    if metric.by_value and value is None:
+        require_value([name])
 
 
 def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list[Decoder]:
@@ -105,10 +116,15 @@ def label_matrix(labels: Any, known: ClassList) -> Any:
 
 
 def class_feed(
-    scores: list[Decoder], label: Decoder | list[Decoder], inputs: Inputs, *, copies: int
+    scores: list[Decoder],
+    label: Decoder | list[Decoder],
+    inputs: Inputs,
+    by: Sequence[Decoder] = (),
+    *,
+    copies: int,
 ) -> Feed:
     """Return a feed whose score columns share one type. A batch is held `copies` times."""
-    feed = Feed(inputs, score=scores, label=label)
+    feed = Feed(inputs, by=by, score=scores, label=label)
     dtype = common_type(decoder.dtype for decoder in scores)
     for decoder in scores:
         decoder.dtype = dtype

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fastroc._text import listing, quoted, slice_name
-from fastroc.api.arguments import name_of, named_columns
+from fastroc.api.arguments import name_of, named_columns, testable_metric
 from fastroc.api.scoring import Scoring
 from fastroc.columns.counts import RowCounts
-from fastroc.columns.tensors import flattened, is_image, refuse_class_axis
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
-from fastroc.folds.metrics import curve_metric
 from fastroc.readers.inputs import Inputs
 from fastroc.reducers.groups import WEIGHTINGS
 from fastroc.results.comparison import Comparison, comparison_of
 from fastroc.results.curve import Curve
+from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.grouped import NO_GROUP, GroupedAuc
 from fastroc.runtime.config import Engine
@@ -80,10 +80,6 @@ def curve(
         if tally is not None:
             return Curve(tally, "score", 1, RowCounts(len(score)))
     name = name_of(score, "score") if name is None else str(name)
-    if is_image(label) and is_image(score):
-        refuse_class_axis(label, "fastroc.multiclass")
-        label, score, weight, value, cluster = flattened(label, score, weight, value, cluster)
-        inputs = inputs._replace(weight=weight, value=value, cluster=cluster)
     return Scoring(label, {name: score}, None, inputs, engine).curves()[name]
 
 
@@ -95,6 +91,7 @@ def evaluate(
     group: Any = None,
     weighting: str = "rows",
     baseline: str | None = None,
+    rule: Rule | RuleSet | None = None,
     data: Any = None,
     weight: Any = None,
     value: Any = None,
@@ -110,9 +107,12 @@ def evaluate(
 
     Args:
         scores: One column name, a list of names, or a mapping from model name to scores.
-        by: One column or several to slice by. Null is a slice of its own.
+        by: One column or several to slice by. Null is a slice of its own. A name can ask for
+            periods, as in "time:week", or for bins, as in "amount:10,100" and "amount:q10".
         group: Ids. With `weighting`, as in `grouped_auc`: each model's mean is in `.grouped`.
         baseline: The name of the model that `differences` tests the others against.
+        rule: A rule set of slices, to apply as the rows are read, so that `at` and `Questions`
+            can say how it does whatever `by` is. A single rule needs no such help.
 
     A dropped row is dropped for every model, so that all are judged on the same rows.
     """
@@ -130,6 +130,9 @@ def evaluate(
     )
     arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
     scoring = Scoring(label, models, by, inputs, engine)
+    if isinstance(rule, RuleSet):
+        name = rule.matched(list(models), columns=data is not None)[None]
+        scoring.flagging(rule, models[name])
     paired = baseline is not None
     if paired and not (isinstance(baseline, str) and baseline in models and len(models) > 1):
         raise InputError(
@@ -168,11 +171,8 @@ def compare(
         metric: Any named metric that has an interval. The AUC gets DeLong's test.
         level: The confidence level of the difference's interval.
     """
-    level, record = arguments.proportion("level", level), curve_metric(metric)
-    if not record.has_interval:
-        raise InputError(f"{metric} cannot be tested: {record.not_redrawn}.")
-    if record.by_value and value is None:
-        arguments.require_value([metric])
+    level = arguments.proportion("level", level)
+    testable_metric(metric, value)
     inputs = Inputs(
         data=data,
         weight=weight,

@@ -10,7 +10,7 @@ from fastroc.columns.categories import ClassList
 from fastroc.columns.decoders import Decoder
 from fastroc.columns.labels.affixes import readings
 from fastroc.columns.labels.matrices import LabelSets, ScoreMatrix
-from fastroc.errors import InputError
+from fastroc.errors import OTHER_TOOLS, InputError
 
 _FEWEST_SORTED = 10  # Fewer rows may all be in order by chance.
 _CLEAR_MAJORITY = 2 / 3
@@ -28,7 +28,8 @@ def refuse_doubtful_order(known: ClassList, truth: object) -> None:
             f"By their order, the score columns are for the classes {listing(known.given or (), 4)}"
             f", but by their names they could be {listing(rival, 4)}. {way_out}"
         )
-    if known.is_reordered and isinstance(truth, LabelSets) and True in truth.learnt.forms:
+    has_places = isinstance(truth, LabelSets) and True in truth.learnt.forms
+    if known.is_reordered and has_places and not truth.learnt.has_keys:  # type: ignore[attr-defined]
         raise InputError(
             "The score columns are not in the order of their numbers, and the labels' columns have "
             "no names, so they could be in either order. Give the labels' order as classes= "
@@ -55,9 +56,9 @@ def refuse_ranks(scores: Sequence[Decoder], rows: int, shares: Array | None = No
     if shares is not None and len(shares) == 2 and shares.max() >= _CLEAR_MAJORITY:
         return  # The common class of two may well be the likelier in every row.
     raise InputError(
-        f"Every row of the {matrix.field} is sorted, so its places are ranks, not classes. Put "
-        "each row in the classes' order, as with --sql. If it is in that order, give a column for "
-        "each class, as in --score 'p[0]' --score 'p[1]', or a mapping from class to scores."
+        f"Every row of the {matrix.field} is sorted, so its places are ranks, not classes. To "
+        f"put each in the classes' order, {OTHER_TOOLS} If they are in that order, give a column "
+        "for each class, as in --score 'p[0]' --score 'p[1]', or a mapping from class to scores."
     )
 
 

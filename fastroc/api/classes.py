@@ -13,22 +13,25 @@ from fastroc.api.arguments import (
     truth_decoder,
 )
 from fastroc.api.lineage import class_lineages
+from fastroc.api.slicing import sliced_inputs
 from fastroc.columns.categories import ClassLabels, ClassList
 from fastroc.columns.decoders import Decoder
 from fastroc.columns.labels.ignored import Ignored
 from fastroc.columns.labels.matrices import LabelSets
+from fastroc.columns.tensors import by_class, flattened, is_image, refuse_class_axis
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
-from fastroc.readers.multioutput import copied
-from fastroc.readers.source import as_source
+from fastroc.readers.rereading import rereadable
 from fastroc.reducers.cells import Cells
 from fastroc.reducers.classes import Classes, check_softmax
-from fastroc.reducers.labels import Labels
+from fastroc.reducers.labels import Labels, LabelScores
+from fastroc.reducers.sliced import run_sliced
 from fastroc.results.classes.confusion_matrix import ConfusionMatrix, Multioutput
 from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.classes.multilabel import Multilabel
 from fastroc.runtime.config import Engine
+from fastroc.runtime.job import checked_engine
 from fastroc.runtime.run import run
 
 
@@ -37,6 +40,7 @@ def multiclass(
     scores: Any,
     *,
     classes: Sequence[Any] | None = None,
+    by: Any = None,
     softmax: bool | None = None,
     data: Any = None,
     weight: Any = None,
@@ -53,23 +57,33 @@ def multiclass(
             mapping from class to column.
         classes: The class of each score column. Without it, columns that are named for the
             labels are matched by name, as p_cat is to cat; otherwise labels must be 0 to N-1.
+        by: Columns to slice by, as in `evaluate`. Each slice's result is in `.slices`.
         softmax: True turns each row of logits into probabilities first, and False ranks the
             columns as they are. Scores outside [0, 1] are refused until one is chosen.
     """
     check_softmax(softmax, lower)
     known = ClassList(classes)
+    if data is None and len(getattr(scores, "shape", ())) > 2:
+        label, scores, weight = by_class(label, scores, weight, scores.shape[1], sets=False)
     truth = truth_decoder(label, known, data)
     inputs = Inputs(data=data, weight=weight, ignore=ignore, lower=lower, missing=missing)
     columns = score_decoders(scores, known, data, 2)
-    feed = class_feed(columns, truth, inputs, copies=4 if softmax else 2)
-    state = run(partial(Classes, feed.schema, softmax=softmax), feed, engine)
+    with sliced_inputs(by, inputs, engine) as sliced:
+        feed = class_feed(columns, truth, sliced.inputs, sliced.columns, copies=4 if softmax else 2)
+        parts = run_sliced(partial(Classes, feed.schema, softmax=softmax), feed, engine)
+    state = parts[()].state
     shares = state.matrix.sum(axis=1) / (state.matrix.sum() or 1)
     class_doubts.refuse_doubtful_order(known, truth)
     class_doubts.refuse_ranks(columns, feed.counts.rows, shares)
     if known.is_by_position and (softmax or not state.normalized):
         class_doubts.refuse_duels(shares)
-    lineages = class_lineages(feed, inputs, known, columns)
-    return Multiclass(known.ordered()[0], state, feed.counts, lineages, Ignored(ignore).values)
+    lineages, results = class_lineages(feed, inputs, known, columns), {}
+    for key, (found, counts, *_) in parts.items():
+        found = found._replace(normalized=state.normalized) if found.tallies else state.emptied()
+        results[key] = Multiclass(
+            known.ordered()[0], found, counts, lineages, Ignored(ignore).values
+        )
+    return results.pop(()).with_slices(sliced.names, results)
 
 
 def multilabel(
@@ -77,6 +91,7 @@ def multilabel(
     scores: Any,
     *,
     classes: Sequence[Any] | None = None,
+    by: Any = None,
     data: Any = None,
     weight: Any = None,
     positive: Any = None,
@@ -94,6 +109,8 @@ def multilabel(
         ignore: Label values that leave out their own cell. The rest of the row counts.
     """
     known = ClassList(classes)
+    if data is None and len(getattr(scores, "shape", ())) > 2:
+        labels, scores, weight = by_class(labels, scores, weight, scores.shape[1], sets=True)
     inputs = Inputs(
         data=data,
         weight=weight,
@@ -105,14 +122,26 @@ def multilabel(
     )
     truth = label_decoders(labels, known, inputs)
     columns = score_decoders(scores, known, data, 1)
-    feed = class_feed(columns, truth, inputs, copies=4)
-    state = run(partial(Labels, feed.schema), feed, engine)
+    with sliced_inputs(by, inputs, engine) as sliced:
+        feed = class_feed(columns, truth, sliced.inputs, sliced.columns, copies=4)
+        # Subset accuracy needs the rows. Slices have them set aside anyway.
+        plan = partial(Labels, feed.schema, keeps_rows=by is None)
+        parts = run_sliced(plan, feed, engine, keeps_rows=by is not None)
     class_doubts.refuse_doubtful_order(known, truth)
     # Beside indicators, sorted rows are natural: each grade of a scale includes the next.
     if isinstance(truth, LabelSets) and True not in truth.learnt.forms:
         class_doubts.refuse_ranks(columns, feed.counts.rows)
-    lineages = class_lineages(feed, inputs, known, columns)
-    return Multilabel(known.ordered()[0], state, feed.counts, lineages, positive)
+    lineages, results = class_lineages(feed, inputs, known, columns), {}
+    for key, (found, counts, rows, _) in parts.items():
+        tallies = found.tallies or [tally.emptied() for tally in parts[()].state.tallies]
+        found = LabelScores(tallies, found.samples, found.rows or rows)
+        names = _truth_columns(truth) if data is not None else None
+        results[key] = Multilabel(known.ordered()[0], found, counts, lineages, positive, names)
+    return results.pop(()).with_slices(sliced.names, results)
+
+
+def _truth_columns(truth: Decoder | list[Decoder]) -> Any:
+    return truth.field.spec if isinstance(truth, Decoder) else [one.field.spec for one in truth]
 
 
 def confusion_matrix(
@@ -131,6 +160,9 @@ def confusion_matrix(
     Args:
         classes: The classes, in order; by default every value that occurs, sorted.
     """
+    if is_image(label) and is_image(predicted):
+        refuse_class_axis(label, "each row's class, as from argmax")
+        label, predicted, weight = flattened(label, predicted, weight)
     inputs = Inputs(data=data, weight=weight, ignore=ignore, missing=missing)
     (matrix,), _, _ = _counted([label], [predicted], [ClassList(classes)], [], inputs, engine)
     return matrix
@@ -154,9 +186,9 @@ def multioutput(
         predicted: The predictions, in the same form. Other arguments are as in `curve`.
     """
     inputs = Inputs(data=data, weight=weight, ignore=ignore, missing=missing)
-    # A list's width must be known before its rows are read, and a pipe can be read only once.
-    if isinstance(labels, str) and as_source(data).is_piped:
-        with copied(data) as copy:
+    # A list's width must be known before its rows are read.
+    if isinstance(labels, str) and data is not None:
+        with rereadable(data, checked_engine(engine).spill_dir) as copy:
             return _multioutput(labels, predicted, inputs._replace(data=copy), engine)
     return _multioutput(labels, predicted, inputs, engine)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from fastroc._text import quoted
 from fastroc.columns.categories import ClassList
+from fastroc.columns.labels.binary import AmongOthers
+from fastroc.columns.tensors import flattened, is_image, refuse_class_axis
 from fastroc.errors import InputError
 from fastroc.folds import arguments
 from fastroc.folds.arguments import Limits
@@ -46,7 +48,11 @@ def confusion(
     inputs = Inputs(
         data=data, weight=weight, positive=positive, rest=rest, ignore=ignore, missing=missing
     )
-    labels = inputs.binary_labels(label)
+    if is_image(label) and is_image(predicted):
+        refuse_class_axis(label, "fastroc.confusion_matrix of each row's class")
+        label, predicted, weight = flattened(label, predicted, weight)
+        inputs = inputs._replace(weight=weight)
+    labels = AmongOthers(label, positive, rest)
     guesses = inputs.predicted_labels(predicted)
     feed = Feed(inputs, label=[labels], predicted=[guesses])
     plan = partial(Cells, [ClassList([0, 1])], weighted=weight is not None)

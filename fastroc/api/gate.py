@@ -1,25 +1,33 @@
 """The entry point of the gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from fastroc._text import listing, quoted
 from fastroc.api.arguments import name_of
+from fastroc.api.classes import multilabel
 from fastroc.api.scoring import Scoring
 from fastroc.errors import InputError
 from fastroc.folds import arguments
 from fastroc.gate.evidence import Roles, baseline_by_slice, gather
-from fastroc.gate.judging import judge
+from fastroc.gate.judging import for_each_label, judge
 from fastroc.gate.requirements import parse_requirements
 from fastroc.gate.verdict import Verdict
 from fastroc.readers.inputs import Inputs
 from fastroc.results.applying_rules import models_for
 from fastroc.results.classes.per_class import PerClass
 from fastroc.results.curve import Curve
-from fastroc.results.decisions.rule import Rule, checked_rule
+from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule_set import RuleSet, checked_rule
 from fastroc.results.differences import share_rows
 from fastroc.results.evaluation import Evaluation
 from fastroc.runtime.config import Engine
+
+_NEEDS_ROWS = (
+    "A paired interval, by= and the keywords for reading, such as data= and cluster=, need the "
+    "rows, which this curve or tally does not have. Leave them out, or check the rows themselves."
+)
 
 
 def check(
@@ -32,7 +40,7 @@ def check(
     cluster: Any = None,
     level: float = 0.95,
     min_positives: int = 0,
-    rule: Rule | None = None,
+    rule: Rule | RuleSet | None = None,
     data: Any = None,
     weight: Any = None,
     value: Any = None,
@@ -54,7 +62,8 @@ def check(
         min_positives: Spare the slices with fewer positive rows, here and in the baseline, the
             requirements that need positives. A dropped row counts unless its label is negative.
         rule: Makes a bare matrix metric, as in "fpr.high <= 0.01", one under this rule. `score`
-            can then be None, for the rule's own columns.
+            can then be None, for the rule's own columns. With a rule set of labels, so can `label`,
+            and the requirements hold for each label.
     """
     inputs = Inputs(
         data=data,
@@ -74,6 +83,14 @@ def check(
     )
     level = arguments.proportion("level", level)
     min_positives = arguments.whole("min_positives", min_positives, 0)
+    judging = partial(judge, requirements=requirements, level=level, min_positives=min_positives)
+    if isinstance(rule, RuleSet) and not rule.by:
+        if baseline is not None or score is not None:
+            raise InputError(
+                "A rule set of labels has its own scores. Leave out score= (--score) and baseline= "
+                "(--baseline)."
+            )
+        return _of_labels(_scored_labels(label, rule, by, inputs, engine), rule, judging)
     if rule is not None and checked_rule(rule).models and score is None:
         score = rule.models[0]
     other_rows = None
@@ -85,11 +102,7 @@ def check(
         roles = _roles_in_result(_as_evaluation(label), score, baseline, rule)
         can_pair = not is_paired or share_rows(roles.curves[roles.score], roles.curves[baseline])
         if not can_pair or by is not None or inputs.given() - {"missing"}:
-            raise InputError(
-                "A paired interval, by= and the keywords for reading, such as data= and cluster=, "
-                "need the rows, which this curve or tally does not have. Leave them out, or check "
-                "the rows themselves."
-            )
+            raise InputError(_NEEDS_ROWS)
     else:
         if value is None:
             arguments.require_value(
@@ -98,7 +111,10 @@ def check(
         models, rule_models = _columns_to_read(score, baseline, rule, data)
         if rule is not None and rule.lower:
             inputs = inputs._replace(lower=True)
-        curves = Scoring(label, models, by, inputs, engine).curves(paired=is_paired)
+        scoring = Scoring(label, models, by, inputs, engine)
+        if isinstance(rule, RuleSet):
+            scoring.flagging(rule, score)
+        curves = scoring.curves(paired=is_paired)
         roles = Roles(curves, "score", None if baseline is None else "baseline", rule_models)
 
     if rule is not None and roles.score not in roles.rule_models.values():
@@ -108,7 +124,33 @@ def check(
     earlier = {}
     if other_rows is not None:
         earlier = baseline_by_slice(other_rows, name_of(score, roles.score), roles.curves.by)
-    return judge(gather(roles, rule, earlier), roles.curves.by, requirements, level, min_positives)
+    return judging(gather(roles, rule, earlier), roles.curves.by)
+
+
+def _scored_labels(
+    label: Any, rules: RuleSet, by: Any, inputs: Inputs, engine: Engine | None
+) -> Evaluation:
+    """Return each label as a model."""
+    if isinstance(label, PerClass | Evaluation):
+        if by is not None or inputs.given() - {"missing"}:
+            raise InputError(_NEEDS_ROWS)
+        return label if isinstance(label, Evaluation) else label.as_models()
+    if inputs.given() & {"cluster", "value"} or inputs.data is None:
+        raise InputError(
+            "A rule set of labels is checked on data=, without cluster= (--cluster) or value= "
+            "(--value). For those, check one label at a time, with its own rule."
+        )
+    given = {name: getattr(inputs, name) for name in inputs.given()}
+    return multilabel(**rules.reading(label) | given, by=by, engine=engine).as_models()
+
+
+def _of_labels(models: Evaluation, rules: RuleSet, judging: Callable[..., Verdict]) -> Verdict:
+    verdicts = {}
+    for label, rule in rules.items():
+        name = str(label)
+        roles = Roles(models, name, None, models_for(rule, {name: models[name]}))
+        verdicts[label] = judging(gather(roles, rule, {}), models.by)
+    return for_each_label(verdicts, models.by)
 
 
 def _as_evaluation(result: Curve | Evaluation | PerClass) -> Evaluation:
@@ -117,7 +159,9 @@ def _as_evaluation(result: Curve | Evaluation | PerClass) -> Evaluation:
     return Evaluation({result.name: result}) if isinstance(result, Curve) else result
 
 
-def _roles_in_result(curves: Evaluation, score: Any, baseline: Any, rule: Rule | None) -> Roles:
+def _roles_in_result(
+    curves: Evaluation, score: Any, baseline: Any, rule: Rule | RuleSet | None
+) -> Roles:
     if not isinstance(score, str | None) or not isinstance(baseline, str | None):
         raise InputError(f"Give the score and baseline by name. The models are {listing(curves)}.")
     if score is None and len(curves) > 1:
@@ -130,7 +174,7 @@ def _roles_in_result(curves: Evaluation, score: Any, baseline: Any, rule: Rule |
 
 
 def _columns_to_read(
-    score: Any, baseline: Any, rule: Rule | None, data: Any
+    score: Any, baseline: Any, rule: Rule | RuleSet | None, data: Any
 ) -> tuple[dict[str, Any], dict[str | None, str]]:
     """Return the score columns by role, and the role of each of the rule's models."""
     columns = {"score": score} if baseline is None else {"score": score, "baseline": baseline}

@@ -1,15 +1,20 @@
 """Read binary labels and scores once, into whichever reducers an entry point needs."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
+from fastroc._text import listing
 from fastroc.api.arguments import named_columns
 from fastroc.api.lineage import model_lineage
-from fastroc.columns.decoders import Scores
+from fastroc.api.slicing import sliced_inputs
+from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.ids import Ids
 from fastroc.columns.slices import SliceKey
+from fastroc.columns.tensors import flattened, is_image, refuse_class_axis
+from fastroc.errors import InputError
 from fastroc.folds import arguments
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
@@ -17,6 +22,7 @@ from fastroc.reducers.combining import Both
 from fastroc.reducers.groups import WEIGHTINGS, GroupMean, Groups
 from fastroc.reducers.sliced import Part, run_sliced
 from fastroc.reducers.tallies import Tallies
+from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.grouped import GroupDetails, GroupedAuc, grouped_of
 from fastroc.results.rows.kept import Held, KeptRows
@@ -25,6 +31,8 @@ from fastroc.runtime.job import Job
 from fastroc.storage.records import SavedCurve
 from fastroc.tally.tally import Tally
 
+_FLAGS = "\0flags"  # A rule set's decisions are scored as one more model.
+
 
 class Scoring:
     """Named models on the same rows, overall and `by` slices. Each method reads the input."""
@@ -32,9 +40,16 @@ class Scoring:
     def __init__(
         self, label: Any, models: Mapping[str, Any], by: Any, inputs: Inputs, engine: Engine | None
     ) -> None:
-        slices = {} if by is None else named_columns(by, "by", inputs.data)
-        self._models = list(models)
-        self._by = list(map(str, slices))
+        self._flat: Callable[[Any], Any] = lambda column: column
+        if is_image(label) and all(map(is_image, models.values())):
+            refuse_class_axis(label, "fastroc.multiclass")
+            self._flat = partial(_flat_like, label)
+            per_row = {name: getattr(inputs, name) for name in ("weight", "value", "cluster")}
+            inputs = inputs._replace(**{name: self._flat(c) for name, c in per_row.items()})
+            if by is not None:
+                by = {name: self._flat(c) for name, c in named_columns(by, "by", None).items()}
+            label, models = self._flat(label), {name: self._flat(c) for name, c in models.items()}
+        self._models, self._by = list(models), by
         self._inputs, self._engine = inputs, engine
         self._labels = inputs.binary_labels(label)
         # An error names a column by itself, but arrays must be told apart by their model.
@@ -43,32 +58,64 @@ class Scoring:
             Scores(column, f"score {name!r}" if has_arrays else "score")
             for name, column in models.items()
         ]
-        self._feed = partial(
-            Feed, inputs, by=list(slices.values()), label=self._labels, score=self._scores
-        )
+        self._slice_names: list[str] = []
+        self._rules: RuleSet | None = None
+        self._keys: Sequence[Decoder] = ()
+
+    def flagging(self, rules: RuleSet, score: Any) -> None:
+        """Have the curves come with what a rule set of slices flags of a column of scores."""
+        if self._inputs.data is not None:
+            by = list(rules.by)
+        elif set(rules.by) <= (given := named_columns(self._by, "by", None)).keys():
+            by = [given[name] for name in rules.by]
+        else:
+            raise InputError(
+                f"The rules go by {listing(rules.by)}. Give those columns in by=, by name, or give "
+                "all the columns as data=."
+            )
+        flags = rules.flags_of(self._flat(score), by)
+        self._rules, self._keys = rules, flags.keys
+        self._models.append(_FLAGS)
+        self._scores.append(flags)
 
     def curves(self, *, paired: bool = False) -> Evaluation:
         """Return every model's curves. If they are to be `paired`, they keep their rows."""
-        feed = self._feed(paired=paired)
-        return self._evaluation(feed, run_sliced(partial(Tallies, feed.schema), feed, self._engine))
+        with self._feed(paired=paired) as feed:
+            parts = run_sliced(partial(Tallies, feed.schema), feed, self._engine)
+        return self._evaluation(feed, parts)
 
     def grouped(self, group: Any, weighting: str) -> GroupedAuc:
         """Return the grouped AUC of one model, with its table."""
         arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
-        ids = Ids(group, "group")
-        feed = self._feed(ids=ids)
-        parts = run_sliced(partial(Groups, feed.schema, weighting, keep=True), feed, self._engine)
+        ids = Ids(self._flat(group), "group")
+        with self._feed(ids=ids) as feed:
+            plan = partial(Groups, feed.schema, weighting, keep=True)
+            parts = run_sliced(plan, feed, self._engine)
         return self._grouped(parts, weighting, ids, feed)[self._models[0]]
 
     def curves_and_groups(self, group: Any, weighting: str, *, paired: bool) -> Evaluation:
         """Return every model's curves, with its grouped AUC but no table of groups."""
-        ids = Ids(group, "group")
-        feed = self._feed(ids=ids, paired=paired)
-        plans = partial(Tallies, feed.schema), partial(Groups, feed.schema, weighting, keep=False)
-        parts = run_sliced(partial(Both, *plans), feed, self._engine)
+        ids = Ids(self._flat(group), "group")
+        with self._feed(ids=ids, paired=paired) as feed:
+            groups = partial(Groups, feed.schema, weighting, keep=False)
+            plan = partial(Both, partial(Tallies, feed.schema), groups)
+            parts = run_sliced(plan, feed, self._engine)
         curves = self._evaluation(feed, _picked(parts, itemgetter(0)))
         curves.grouped = self._grouped(_picked(parts, itemgetter(1)), weighting, ids, feed)
         return curves
+
+    @contextlib.contextmanager
+    def _feed(self, **more: Any) -> Iterator[Feed]:
+        with sliced_inputs(self._by, self._inputs, self._engine) as sliced:
+            self._slice_names = sliced.names
+            yield Feed(
+                sliced.inputs,
+                by=sliced.columns,
+                label=self._labels,
+                key=self._keys,
+                score=self._scores,
+                **more,
+            )
 
     def _evaluation(self, feed: Feed, parts: Mapping[SliceKey, Part[list[Tally]]]) -> Evaluation:
         lineages = {
@@ -86,7 +133,15 @@ class Scoring:
             for key, part in parts.items()
             if part.rows is not None and part.space is not None
         }
-        return Evaluation.of_curves(curves, self._by, kept)
+        found = Evaluation.of_curves(curves, self._slice_names, kept)
+        found.slice_paths = {
+            name: feed.reader.paths.get(name, (name,)) for name in self._slice_names
+        }
+        if self._rules is None:
+            return found
+        models = found.select(self._models[:-1])
+        models.flags = self._rules, found.select([_FLAGS])
+        return models
 
     def _grouped(
         self,
@@ -98,9 +153,14 @@ class Scoring:
         means, (_, job) = _picked(parts, itemgetter(0)), parts[()].state
         details = GroupDetails((), ids.learnt, feed.schema.weighted, job)
         return {
-            name: grouped_of(_picked(means, itemgetter(k)), self._by, weighting, details)
+            name: grouped_of(_picked(means, itemgetter(k)), self._slice_names, weighting, details)
             for k, name in enumerate(self._models)
+            if name != _FLAGS
         }
+
+
+def _flat_like(label: Any, column: Any) -> Any:
+    return flattened(label, column)[1]
 
 
 def _picked(

@@ -7,8 +7,8 @@ import click
 
 import fastroc as fr
 from fastroc.cli import options
-from fastroc.cli.loading import saved_result
-from fastroc.cli.parsing import parse_classes, parse_threshold
+from fastroc.cli.loading import require_slices, saved_result, scored_labels
+from fastroc.cli.parsing import one_or_many, parse_classes, parse_threshold
 from fastroc.cli.printing import print_json, show
 from fastroc.cli.shared import Shared, shared
 from fastroc.errors import InputError
@@ -16,7 +16,6 @@ from fastroc.errors import InputError
 _labels = options.columns("--label", "A list column, or repeat for one column each.")
 _scores = options.columns("--score", "A list or vector column, or repeat for one per class.")
 _predicted = options.column("--predicted", "Hard predictions, instead of --score.")
-_classes = click.option("--classes", metavar="A,B,C", help="The classes, in the scores' order.")
 _save = click.option("--save", metavar="FILE", help="Save a .tally file, to merge later.")
 
 
@@ -62,7 +61,10 @@ def confusion(
 @options.label
 @_scores
 @_predicted
-@_classes
+@options.classes
+@options.by
+@options.metrics
+@options.intervals
 @click.option(
     "--softmax/--no-softmax",
     default=None,
@@ -78,6 +80,9 @@ def multiclass(
     score: Sequence[str],
     predicted: str | None,
     classes: str | None,
+    by: Sequence[str],
+    metric: Sequence[str],
+    level: float | None,
     softmax: bool | None,
     save: str | None,
     plot: str | None,
@@ -86,15 +91,16 @@ def multiclass(
     """Score a model of several classes: AUCs, top-k accuracy and confused pairs."""
     _check_one_kind(score, predicted)
     flags.check_outputs(save, plot=plot, report=report)
-    names = parse_classes(classes)
+    names, asked = parse_classes(classes), _asked(metric, level)
     if not (label or score or predicted) and flags.are_tallies:
-        result = _saved(flags, fr.Multiclass, classes=classes, softmax=softmax)
+        result = _saved(flags, fr.Multiclass, by, classes=classes, softmax=softmax)
     else:
         _require(flags, label, score, predicted)
         if predicted:
-            if softmax or report or save:
+            if softmax or report or save or by or metric or level:
                 raise InputError(
-                    "--softmax, --save and --report need scores. Give --score, not --predicted."
+                    "--softmax, --by, --metric, --level, --save and --report need scores. Give "
+                    "--score, not --predicted."
                 )
             matrix = flags.call(fr.confusion_matrix, label, predicted, classes=names)
             if plot is not None:
@@ -102,20 +108,29 @@ def multiclass(
             show(flags, matrix)
             return
         result = flags.call(
-            fr.multiclass, label, _one_or_many(score), classes=names, softmax=softmax
+            fr.multiclass,
+            label,
+            one_or_many(score),
+            classes=names,
+            by=list(by) or None,
+            softmax=softmax,
         )
     _write(flags, result, label, save, plot, report)
-    show(flags, result)
+    show(flags, result, **asked)
 
 
 @click.command()
 @_labels
 @_scores
 @options.columns("--predicted", "Hard 0/1 predictions, in place of --score.")
-@_classes
+@options.classes
+@options.by
+@options.metrics
+@options.intervals
 @click.option(
     "--threshold", metavar="SCORE", help="One, or a list with one per label.  [default: 0.5]"
 )
+@options.rule
 @_save
 @options.plot
 @options.report
@@ -126,29 +141,41 @@ def multilabel(
     score: Sequence[str],
     predicted: Sequence[str],
     classes: str | None,
+    by: Sequence[str],
+    metric: Sequence[str],
+    level: float | None,
     threshold: str | None,
+    rule: str | None,
     save: str | None,
     plot: str | None,
     report: str | None,
 ) -> None:
     """Score a model whose rows can have several labels."""
     _check_one_kind(score, predicted)
-    flags.check_outputs(save, plot=plot, report=report)
-    cuts = list(map(parse_threshold, (threshold or "0.5").split(",")))
-    columns = score or predicted
+    flags.check_outputs(save, plot=plot, report=report, inputs=[rule])
+    cuts = one_or_many(list(map(parse_threshold, (threshold or "0.5").split(","))))
+    columns, asked = score or predicted, _asked(metric, level)
+    if rule is not None:
+        cuts = fr.RuleSet.load(rule)
+        if cuts.by or threshold:
+            raise InputError("Here, --rule takes a rule set of labels, in place of --threshold.")
     if not (label or columns) and flags.are_tallies:
-        result = _saved(flags, fr.Multilabel, classes=classes)
+        result = _saved(flags, fr.Multilabel, by, classes=classes)
+    elif rule is not None and not (columns or classes):
+        result = scored_labels(flags, cuts, label, by)
     else:
         _require(flags, label, score, predicted)
         if predicted:
             flags.refuse("lower")
-        truth, guesses = _one_or_many(label), _one_or_many(columns)
-        result = flags.call(fr.multilabel, truth, guesses, classes=parse_classes(classes))
+        truth, guesses = one_or_many(label), one_or_many(columns)
+        result = flags.call(
+            fr.multilabel, truth, guesses, classes=parse_classes(classes), by=list(by) or None
+        )
         result.auc(average="samples")  # Warns of the rows that it leaves out.
-    if len(cuts) not in (1, len(result)):
-        result.at(cuts)  # Refuses them, before any file is written.
+    if save or plot or report:
+        result.at(cuts)  # Refuses any that do not fit, before a file is written.
     _write(flags, result, ", ".join(label), save, plot, report)
-    show(flags, result, thresholds=_one_or_many(cuts))
+    show(flags, result, thresholds=cuts, **asked)
 
 
 @click.command()
@@ -158,7 +185,7 @@ def multilabel(
 def multioutput(flags: Shared, label: Sequence[str], predicted: Sequence[str]) -> None:
     """Score hard predictions of several outputs, each with its own classes."""
     flags.require(label=label, predicted=predicted)
-    show(flags, flags.call(fr.multioutput, _one_or_many(label), _one_or_many(predicted)))
+    show(flags, flags.call(fr.multioutput, one_or_many(label), one_or_many(predicted)))
 
 
 def _check_one_kind(score: Any, predicted: Any) -> None:
@@ -170,16 +197,19 @@ def _require(flags: Shared, label: Any, score: Any, predicted: Any) -> None:
     flags.require(label=label, **{"score or --predicted": score or predicted})
 
 
-def _saved(flags: Shared, kind: type, **refused: Any) -> Any:
+def _asked(metrics: Sequence[str], level: float | None) -> dict[str, Any]:
+    asked: dict[str, Any] = {"metrics": metrics or None, "level": level}
+    fr.Questions(**asked).require_no_value()  # Refuses them before any rows are read.
+    return asked
+
+
+def _saved(flags: Shared, kind: type, by: Sequence[str], **refused: Any) -> Any:
     result = saved_result(flags, **refused)
     if not isinstance(result, kind):
         command = "eval" if isinstance(result, fr.Evaluation) else type(result).__name__.lower()
         raise InputError(f"These tallies are of another kind. Read them with fastroc {command}.")
+    require_slices(result, by)
     return result
-
-
-def _one_or_many(values: Sequence[Any]) -> Any:
-    return values[0] if len(values) == 1 else list(values)
 
 
 def _write(

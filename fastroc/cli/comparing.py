@@ -18,16 +18,15 @@ from fastroc.errors import InputError
 
 _score = options.column("--score", "The new model's scores.")
 _baseline = options.column("--baseline", "The scores to compare with.")
-_level = click.option("--level", default=0.95, show_default=True, help="The confidence level.")
 
 
 @click.command()
 @options.label
 @_score
 @_baseline
-@click.option("--metric", default="auc", show_default=True, help="Any that has an interval.")
+@options.tested_metric
 @options.by
-@_level
+@options.level
 @options.value
 @shared
 def compare(
@@ -77,7 +76,7 @@ class _Gate(click.Command):
 @options.by
 @click.option("--require", metavar="TEST", multiple=True, required=True, help="Can be repeated.")
 @options.min_positives
-@_level
+@options.level
 @options.value
 @options.rule
 @click.option("--junit", metavar="FILE", help="Write the results as JUnit XML.")
@@ -103,10 +102,11 @@ def check(
 
     delta. is the score's metric minus the baseline's. An undefined value fails. If PATH is a
     tally, --baseline can be another. With --rule, 'fpr.high <= 0.01' means under that rule.
+    A rule set of labels brings its own columns, and the requirements hold for each label.
     """
     flags.check_outputs(junit, inputs=[rule])
     gate: dict[str, Any] = {"baseline": baseline, "level": level, "min_positives": min_positives}
-    gate["rule"] = None if rule is None else fr.Rule.load(rule)
+    gate["rule"] = None if rule is None else fr.load_rule(rule)
     if not label and flags.are_tallies:
         wanted = [score] if score and not rule else []  # Other models need not be in every shard.
         if wanted and baseline not in (None, score) and not _is_saved(baseline):
@@ -116,7 +116,8 @@ def check(
             gate["baseline"] = _saved_baseline(Shared([baseline], flags.given), models, junit)
         verdict = fr.check(models, score, require, **gate)
     else:
-        flags.require(label=label, score=score or rule)
+        knows_labels = getattr(gate["rule"], "truth", None)
+        flags.require(label=label or knows_labels, score=score or rule)
         if baseline is not None and baseline.endswith(".tally"):
             raise InputError(
                 "--baseline can be a tally only if PATH is one. Save it with eval --save."

@@ -8,7 +8,7 @@ import click
 import fastroc as fr
 from fastroc._output import table_format
 from fastroc.cli import options
-from fastroc.cli.loading import saved_models
+from fastroc.cli.loading import saved_models, scored_labels
 from fastroc.cli.printing import show, warn
 from fastroc.cli.shared import Shared, shared
 from fastroc.errors import InputError
@@ -21,10 +21,8 @@ from fastroc.errors import InputError
 @options.scores
 @options.column("--baseline", "Test every --score against these scores, in pairs.")
 @options.by
-@click.option(
-    "--metric", metavar="NAME", multiple=True, help="Report these instead. Can be repeated."
-)
-@click.option("--level", type=float, help="Add confidence intervals at this level, as in 0.95.")
+@options.metrics
+@options.intervals
 @click.option("--sort", metavar="METRIC", help="List the slices from the worst by this metric.")
 @options.min_positives
 @options.column("--group", "Add the mean AUC within these ids, such as users.")
@@ -71,10 +69,11 @@ def evaluate(
     PATH is a file, folder, glob, saved tally, or - for standard input. Leave out --label and
     --score to list the columns.
     """
-    loaded_rule = None if rule is None else fr.Rule.load(rule)
+    loaded_rule = None if rule is None else fr.load_rule(rule)
     asked = {"level": level, "rule": loaded_rule, "min_positives": min_positives, **costs}
     questions = fr.Questions(metrics=metric or None, sort=sort, **asked)
-    if loaded_rule and label:
+    of_labels = isinstance(loaded_rule, fr.RuleSet) and not loaded_rule.by
+    if loaded_rule and label and not of_labels:
         score = score or loaded_rule.models
     if score and baseline is not None and baseline not in score:
         score = [*score, baseline]
@@ -87,19 +86,23 @@ def evaluate(
         evaluation = saved_models(
             flags, score, by, label=label, baseline=baseline, group=group, value=value
         )
+    elif of_labels and isinstance(loaded_rule, fr.RuleSet):
+        refused = {"score": score, "group": group, "value": value, "report": report}
+        labels = scored_labels(flags, loaded_rule, [label] if label else [], by, **refused)
+        evaluation = labels.as_models()
     else:
         flags.require(label=label, score=score)
         if value is None:
             questions.require_no_value()
-        direction: dict[str, Any] = {}
+        of_rule: dict[str, Any] = {}
         if loaded_rule:
             loaded_rule.matched(score, columns=True)
-            direction = {"lower": True} if loaded_rule.lower else {}
+            of_rule = {"rule": loaded_rule, **({"lower": True} if loaded_rule.lower else {})}
         # A report tests the models too, for which they must keep their rows.
         against = baseline or (score[0] if report and len(score) > 1 else None)
         reading = {"by": list(by) or None, "group": group, "weighting": weighting, "value": value}
         evaluation = flags.call(
-            fr.evaluate, label, score, baseline=against, **reading, **direction
+            fr.evaluate, label, score, baseline=against, **reading, **of_rule
         ).against(baseline)
     _check_savable(save, list(evaluation))
     answers = questions.ask(evaluation)

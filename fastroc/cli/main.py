@@ -12,7 +12,7 @@ from fastroc import __version__
 from fastroc._platform import is_broken_pipe
 from fastroc._secrets import redacted
 from fastroc._text import printable
-from fastroc.cli import classes, comparing, evaluating, housekeeping, thresholds
+from fastroc.cli import classes, comparing, evaluating, housekeeping, scanning, thresholds
 from fastroc.errors import FastrocError, MachineError
 
 _BAD_INPUT, _MACHINE_FAULT = 2, 3
@@ -73,6 +73,7 @@ for _command in (
     evaluating.evaluate,
     thresholds.threshold,
     comparing.compare,
+    scanning.scan,
     comparing.check,
     classes.confusion,
     classes.multiclass,

@@ -33,15 +33,28 @@ def columns(flag: str, help: str) -> Callable[[Command], Command]:
 
 label = column("--label", "The true classes.")
 scores = columns("--score", "A model's scores. Repeat for several models.")
-by = columns("--by", "Also score each slice of this column. Can be repeated.")
+by = columns(
+    "--by", "Also score each slice, as of country, time:week or amount:q10. Repeat to cross."
+)
 value = column("--value", "What each positive is worth, such as an amount of money.")
+level = click.option("--level", default=0.95, show_default=True, help="The confidence level.")
+tested_metric = click.option(
+    "--metric", default="auc", show_default=True, help="Any that has an interval."
+)
+metrics = click.option(
+    "--metric", metavar="NAME", multiple=True, help="Report these instead. Can be repeated."
+)
+intervals = click.option(
+    "--level", type=float, help="Add confidence intervals at this level, as in 0.95."
+)
+classes = click.option("--classes", metavar="A,B,C", help="The classes, in the scores' order.")
 min_positives = click.option(
     "--min-positives",
     type=click.IntRange(min=0),
     default=0,
     help="Set apart the slices with fewer positive rows.",
 )
-rule = click.option("--rule", metavar="FILE", help="Apply a rule that threshold has saved.")
+rule = click.option("--rule", metavar="FILE", help="Apply a rule or rule set that threshold saved.")
 plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
 report = click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
 cost_fp = click.option("--cost-fp", type=float, help="The cost of a false positive.  [default: 1]")

@@ -81,6 +81,11 @@ def parse_classes(text: str | None) -> list[Any] | None:
     return names
 
 
+def one_or_many(values: Sequence[Any]) -> Any:
+    """Return what a flag that can be repeated stands for: one column, or a list of them."""
+    return values[0] if len(values) == 1 else list(values)
+
+
 def parse_threshold(text: str) -> float:
     """Read a threshold. A whole number stays an integer, which a float could round."""
     if "_" not in text:  # Python would read 1_0 as 10.

@@ -67,7 +67,7 @@ _SOURCE = [
     Flag("--where", help="Keep matching rows: 'split == test', 'day in 1,2'.",
          metavar="TEST", multiple=True, parse=lambda tests: list(map(parse_condition, tests))),
     Flag("--join", help="Add the columns of this data.", metavar="PATH", multiple=True, parse=list),
-    Flag("--on", help="The key of --join. Can be repeated.",
+    Flag("--on", help="The key of --join, or id=txn_id. Can be repeated.",
          metavar="COLUMN", multiple=True, parse=parse_lists),
     Flag("--fill", help="A value for its nulls.",
          metavar="COLUMN=VALUE", multiple=True, parse=parse_fills),

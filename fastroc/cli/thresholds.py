@@ -6,16 +6,20 @@ from typing import Any
 import click
 
 import fastroc as fr
+from fastroc._text import listing
 from fastroc.cli import options
-from fastroc.cli.loading import saved_models
-from fastroc.cli.parsing import number_or
+from fastroc.cli.loading import as_models, saved_result
+from fastroc.cli.parsing import number_or, one_or_many, parse_classes
 from fastroc.cli.printing import show, warn
 from fastroc.cli.shared import Shared, shared
+from fastroc.errors import InputError
 
 
 @click.command(cls=options.ListsMetrics, epilog="Metrics for --best: {matrix}.")
-@options.label
+@options.columns("--label", "The true classes. Repeat it, and --score, for a rule per label.")
 @options.scores
+@options.classes
+@options.columns("--by", "Choose a threshold for each slice. Repeat to cross.")
 @options.value
 @options.cost_fp
 @options.cost_fn
@@ -37,8 +41,10 @@ from fastroc.cli.shared import Shared, shared
 @shared
 def threshold(
     flags: Shared,
-    label: str | None,
+    label: Sequence[str],
     score: Sequence[str],
+    classes: str | None,
+    by: Sequence[str],
     value: str | None,
     output: str | None,
     plot: str | None,
@@ -49,17 +55,36 @@ def threshold(
     The goal is the least cost if a cost flag is given, or else the --best metric. With neither,
     it is the most recall within the limits (the least fpr under --min-tpr), or Youden's index
     if there is no limit.
+
+    With several --label, with --classes or with --by, it writes a rule set: a threshold for each.
     """
     goal = fr.Goal(**aims)
     flags.check_outputs(output, plot=plot)
     if not (label and score) and flags.are_tallies:
-        models = saved_models(flags, score, label=label, value=value, one_class=True)
+        models = _saved(flags, score, by, label=label, classes=classes, value=value)
     else:
         flags.require(label=label, score=score)
         if value is None:
             goal.require_no_value()
-        models = flags.call(fr.evaluate, label, score, value=value)
-    warn(models.notes())
+        if len(label) == 1 and not classes:
+            models = flags.call(fr.evaluate, label[0], score, by=list(by) or None, value=value)
+        elif by or value or "cluster" in flags.given:
+            raise InputError(
+                "--by, --value and --cluster go with one label. Choose for one label at a time."
+            )
+        else:
+            columns = one_or_many(label), one_or_many(score)
+            models = flags.call(fr.multilabel, *columns, classes=parse_classes(classes))
+    if isinstance(models, fr.Evaluation):
+        warn(models.notes())
+    if by or isinstance(models, fr.Multilabel):
+        choices = goal.choose_each(models)
+        if output is not None:
+            choices.rules.save(output)
+        if plot is not None:
+            fr.plot.save(plot, fr.plot.roc, models.slices if by else models)
+        show(flags, choices)
+        return
     choice = goal.choose(models)
 
     if output is not None:
@@ -70,3 +95,12 @@ def threshold(
             marked = vars(goal.costs)  # That draws the iso-cost line too.
         fr.plot.save(plot, fr.plot.roc, models, hull=True, **marked)
     show(flags, choice)
+
+
+def _saved(flags: Shared, score: Sequence[str], by: Sequence[str], **refused: Any) -> Any:
+    result = saved_result(flags, score, **refused)
+    if isinstance(result, fr.Multilabel) and not (score or by):
+        return result
+    if len(score) != 1 and not isinstance(result, fr.Evaluation):
+        raise InputError(f"This tally has the classes {listing(result)}. Name one with --score.")
+    return as_models(result, score, by)

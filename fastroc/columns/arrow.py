@@ -178,7 +178,7 @@ def categories(array: Any, field: Field, origin: Origin, *, textual: bool = Fals
     null_names = nulls(names)
     if null_names is not None and (marked := null_names[indices]).any():
         null = either(null, marked)
-    return Column(indices, null, names, textual)
+    return Column(indices, null, names, textual, is_ordered=array.type.ordered)
 
 
 def unviewed(array: Any) -> Any:

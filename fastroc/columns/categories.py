@@ -33,19 +33,24 @@ def number_rows(words: Array, most: int) -> tuple[Array, Array]:
     return numbers[:done], firsts[:count]
 
 
-def distinct(column: Column, most: int) -> tuple[Array, list[Any]]:
-    """Number a column's values, as `number_rows` does; return the numbers and the values."""
-    values = column.values
+def number_values(values: Array, most: int) -> tuple[Array, Array]:
+    """As `number_rows`, for a vector of numbers."""
     least = values.min() if values.dtype.kind in "iu" and len(values) else None
     if least is not None and (span := int(values.max()) - int(least) + 1) <= most:
         numbers, firsts = np.empty(len(values), np.uint32), np.empty(span, np.uint32)
-        firsts = firsts[: number_small(values, least, np.zeros(span, np.uint32), numbers, firsts)]
+        count = number_small(values, least, np.zeros(span, np.uint32), numbers, firsts)
+        return numbers, firsts[:count]
+    if values.dtype.kind == "f":
+        words = (values.astype(np.float64) + 0.0).view(np.uint64)
     else:
-        if values.dtype.kind == "f":
-            words = (values.astype(np.float64) + 0.0).view(np.uint64)
-        else:
-            words = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
-        numbers, firsts = number_rows(words.reshape(-1, 1), most)
+        words = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
+    return number_rows(words.reshape(-1, 1), most)
+
+
+def distinct(column: Column, most: int) -> tuple[Array, list[Any]]:
+    """Number a column's values, as `number_rows` does; return the numbers and the values."""
+    values = column.values
+    numbers, firsts = number_values(values, most)
     if column.names is None:
         return numbers, values[firsts].tolist()
     from fastroc.columns.arrow import from_numpy

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.batch import Batch
+from fastroc.columns.batch import Batch, Name
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.numeric import contains_nan, first_inexact
 from fastroc.errors import InputError
@@ -65,6 +65,12 @@ class Decoder:
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Decode a batch with no missing value. `position` orders it among the batches."""
         raise NotImplementedError
+
+    def decode_into(
+        self, batch: Batch, name: Name, column: Column, origin: Origin, position: tuple[int, int]
+    ) -> None:
+        """Add its column to a batch, under the name of its role."""
+        batch[name] = self.decode(column, origin, position)
 
     def verify(self) -> None:
         """Refuse what only shows once all that was learnt has been put together."""

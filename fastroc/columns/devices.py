@@ -12,6 +12,11 @@ def is_tensor(given: Any) -> bool:
     return hasattr(type(given), "__dlpack__") and hasattr(given, "reshape")
 
 
+def is_sparse(given: Any) -> bool:
+    """Say whether it is one of SciPy's sparse matrices."""
+    return hasattr(type(given), "tocsr")
+
+
 def on_host(given: Any) -> Any:
     """Return a tensor as an array, and anything else as it is. No gradient is touched.
 
@@ -20,7 +25,7 @@ def on_host(given: Any) -> Any:
     if isinstance(given, list | tuple) and given and is_tensor(given[0]):
         return list(map(on_host, given))
     if not is_tensor(given):
-        return given
+        return given.toarray() if is_sparse(given) else given
     if hasattr(given, "detach"):
         given = given.detach().to_dense().cpu()
         is_odd = given.is_floating_point() and given.element_size() < 4

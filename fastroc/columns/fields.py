@@ -48,7 +48,8 @@ class Column:
     With `names`, an Arrow array, the values are indices into it; `textual` says that those are
     untyped text, as from CSV. With `offsets`, row i has the values from `offsets[i]` to the next.
     Where rows have several values, `holes` marks those that are null, and a matrix may have the
-    `keys` of its columns. With a `period`, the values count such periods from 1970.
+    `keys` of its columns. With a `binning` that is a period, the values count such periods from
+    1970; with any other, they are the numbers to bin. Untyped text has the `style` of its numbers.
     """
 
     values: Array
@@ -58,7 +59,9 @@ class Column:
     offsets: Array | None = None
     holes: Array | None = None
     keys: list[Any] | None = None
-    period: str | None = None
+    binning: str | None = None
+    style: Any = None
+    is_ordered: bool = False  # Whether the order of its `names` means something.
 
     def select(self, keep: Array) -> "Column":
         """Return the rows where `keep` is true."""

@@ -10,7 +10,7 @@ from fastroc.columns.batch import ID_WIDTHS
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.errors import InputError
-from fastroc.kernels.groups import hash_groups
+from fastroc.kernels.groups import hash_groups, read_whole_numbers
 from fastroc.kernels.text import longest_string, pad_strings
 
 LONGEST_ID = 1024
@@ -82,12 +82,20 @@ class Ids(Decoder):
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return one row of words per id."""
-        words = (
-            self._numbers(column, origin) if column.names is None else self._text(column, origin)
-        )
+        words = self._numbers(column, origin) if column.names is None else self.text(column, origin)
         if len(self.learnt.kinds) > 1:
             raise origin.fault(self.field, 0, self._two_types(), _ONE_TYPE)
         return words
+
+    def random_groups(self, words: Array) -> Array:
+        """Hash decoded ids into groups. A whole number gets the same, stored in any type."""
+        if "string" in self.learnt.kinds:
+            text, words = words.view(np.uint8), words.copy()
+            read_whole_numbers(text, words)
+        elif "float64" in self.learnt.kinds:
+            values = words.view(np.float64)
+            words = np.where(values % 1, words, values.astype(np.int64).view(np.uint64))
+        return random_groups(words)
 
     def verify(self) -> None:
         """Refuse parts that were read apart, and have different types."""
@@ -111,10 +119,11 @@ class Ids(Decoder):
         self.learnt.kinds.add(values.dtype.name)
         return values.view(np.uint64).reshape(-1, 1)
 
-    def _text(self, column: Column, origin: Origin) -> Array:
+    def text(self, column: Column, origin: Origin) -> Array:
+        """Return the words of a column that has names."""
         text, offsets, picks = _spans(column)
         if (longest := longest_string(offsets, picks)) > LONGEST_ID:
-            what = f"an id of {longest:,} bytes"
+            what = f"a value of {longest:,} bytes"
             way_out = f"The limit is {LONGEST_ID:,}: is this the right column?"
             raise origin.fault(self.field, int(np.diff(offsets)[picks].argmax()), what, way_out)
         words = np.empty(len(picks) * (longest // 8 + 1), np.uint64).reshape(len(picks), -1)

@@ -13,6 +13,8 @@ from fastroc.columns import arrow
 from fastroc.columns.categories import among, distinct
 from fastroc.columns.fields import Column, Field, Kind, Origin, ShapeError
 from fastroc.columns.numeric import common_type
+from fastroc.columns.times.instants import tick_of
+from fastroc.columns.times.periods import periods
 from fastroc.errors import InputError
 
 WIDEST_LIST = 100_000
@@ -21,9 +23,22 @@ _T = pa.types
 _VECTOR_FIELDS = ["type", "size", "indices", "values"]
 
 
+def item_type(type_: Any) -> Any:
+    """Return the type of a map's items; None for any other type.
+
+    A list of {label, score} is a map. It is mostly sorted by score, so a position means nothing.
+    """
+    if _T.is_map(type_):
+        return type_.item_type
+    entry = getattr(type_, "value_type", pa.null())
+    is_map = _T.is_struct(entry) and sorted(child.name for child in entry) == ["label", "score"]
+    return entry.field("score").type if is_map else None
+
+
 def element_type(type_: Any) -> Any:
     """Return the type of the elements of a list or Spark vector; None for any other type."""
-    type_ = arrow.value_type(type_)
+    if item_type(type_ := arrow.value_type(type_)) is not None:
+        return None
     if _is_vector(type_):
         type_ = type_.field("values").type
     if _T.is_list(type_) or _T.is_large_list(type_) or _T.is_fixed_size_list(type_):
@@ -40,13 +55,14 @@ def type_at(type_: Any, steps: tuple[str | int, ...], field: Field, source: str)
             type_ = element_type(type_)
         elif keys.count(str(step)) == 1:
             type_ = type_.field(str(step)).type
-        elif _T.is_map(type_):
-            type_ = type_.item_type
+        elif item_type(type_) is not None:
+            type_ = item_type(type_)
         elif not _T.is_null(type_):
             holds = f"the fields {listing(keys)}" if keys else str(type_)
             raise InputError(
                 f"The {field} is not in {source}: {quoted(step)} picks nothing from a column that "
-                f"holds {holds}. Use name[i] for a list or vector, or name.key for a struct or map."
+                f"holds {holds}. Use name[i] for a list or vector, or name.key for a struct, a "
+                "map or a list of {label, score}."
             )
     return type_
 
@@ -63,8 +79,9 @@ def checked_type(type_: Any, field: Field, source: str) -> np.dtype[Any] | None:
     """Refuse a type that cannot serve the field. Return its NumPy type if it must be numeric."""
     many = field.kind in (Kind.MATRIX, Kind.SETS)
     leaf = element_type(type_) if many else type_
-    if field.kind is Kind.MATRIX and leaf is None and (_T.is_map(type_) or _T.is_struct(type_)):
-        leaves = [type_.item_type] if _T.is_map(type_) else [child.type for child in type_]
+    is_map = item_type(type_) is not None
+    if many and leaf is None and (is_map or _T.is_struct(type_)):
+        leaves = [item_type(type_)] if is_map else [child.type for child in type_]
         dtypes = [dtype for dtype in map(arrow.number_type, leaves) if dtype is not None]
         if dtypes and len(dtypes) == len(leaves):
             return common_type(dtypes)
@@ -78,7 +95,7 @@ def checked_type(type_: Any, field: Field, source: str) -> np.dtype[Any] | None:
         way_out = "Give a list or vector column, or one column per class."
     elif element_type(type_) is not None:
         way_out = f"Pick one element, as in {quoted(f'{name}[1]')}."
-    elif _T.is_map(type_):
+    elif is_map:
         way_out = f"Pick one key, as in {quoted(f'{name}[1]')} or {quoted(f'{name}.cat')}."
     elif _T.is_struct(type_) and len(type_):
         way_out = f"Pick one field, as in {quoted(f'{name}.{type_[0].name}')}."
@@ -95,7 +112,7 @@ def follow(array: Any, steps: tuple[str | int, ...], field: Field, origin: Origi
         array = arrow.unwrapped(array)
         if _T.is_null(array.type):
             break
-        if _T.is_map(array.type):
+        if item_type(array.type) is not None:
             array = _under_key(array, step, field, origin)
         elif isinstance(step, str) or element_type(array.type) is None:
             array = array.flatten()[array.type.get_field_index(str(step))]
@@ -108,9 +125,10 @@ def to_column(array: Any, field: Field, origin: Origin, *, textual: bool = False
     """Read an array of a type that `checked_type` has accepted."""
     if field.kind is Kind.NUMBER:
         return arrow.numbers(array, field, origin)
+    if field.kind in (Kind.MATRIX, Kind.SETS) and element_type(array.type) is None:
+        return _keyed_matrix(arrow.unwrapped(array), field, origin)
     if field.kind is Kind.MATRIX:
-        is_keyed = element_type(array.type) is None
-        return (_keyed_matrix if is_keyed else _matrix)(arrow.unwrapped(array), field, origin)
+        return _matrix(arrow.unwrapped(array), field, origin)
     if field.kind is Kind.SETS:
         items, offsets, null = _lists(arrow.unwrapped(array))
         rows = np.repeat(np.arange(len(array)), np.diff(offsets))
@@ -118,6 +136,8 @@ def to_column(array: Any, field: Field, origin: Origin, *, textual: bool = False
         if column.null is not None:
             null = arrow.either(null, np.bincount(rows[column.null], minlength=len(array)) > 0)
         return replace(column, null=null, offsets=offsets, holes=column.null)
+    if field.role == "over" and tick_of(arrow.value_type(array.type)):
+        return periods(array, "hour", field, origin)  # A scan then chooses how many to join.
     return arrow.categories(array, field, origin, textual=textual)
 
 
@@ -186,9 +206,11 @@ def _element(array: Any, index: int, field: Field, origin: Origin) -> Any:
 
 def _map_entries(array: Any, field: Field, origin: Origin) -> tuple[Column, Any, Array]:
     """Return a map column's keys and items, and the row of each."""
-    as_list = array.view(pa.list_(array.type.field(0)))
-    entries, offsets, _ = _lists(as_list)
+    is_list = not _T.is_map(array.type)
+    entries, offsets, _ = _lists(array if is_list else array.view(pa.list_(array.type.field(0))))
     keys, items = entries.flatten() if len(entries) else (entries, entries)
+    if is_list and len(entries) and entries.type.field(0).name == "score":
+        keys, items = items, keys
     rows = np.arange(len(array)).repeat(np.diff(offsets))
     return arrow.categories(keys, field, origin.of_items(rows)), items, rows
 
@@ -212,7 +234,12 @@ def _keyed_matrix(array: Any, field: Field, origin: Origin) -> Column:
         parts = array.flatten()
         columns = [arrow.numbers(part, field, origin) for part in parts]
         null = functools.reduce(arrow.either, (column.null for column in columns))
-        return Column(np.stack([column.values for column in columns], axis=1), null, keys=keys)
+        values, holes = np.stack([column.values for column in columns], axis=1), None
+        if null is not None:
+            holes = np.stack(
+                [np.zeros_like(null) if c.null is None else c.null for c in columns], 1
+            )
+        return Column(values, null, holes=holes, keys=keys)
     named, items, rows = _map_entries(array, field, origin)
     places, keys = distinct(named, len(rows))
     null, width = arrow.nulls(array), len(keys)

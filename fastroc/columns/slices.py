@@ -3,13 +3,14 @@
 import datetime
 import threading
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from fastroc._text import listing
 from fastroc._types import Array
+from fastroc.columns.bins import PERIODS, are_bins, bin_names, bin_numbers, edges_in, span_of
 from fastroc.columns.categories import Registry, distinct, number_rows, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
@@ -26,40 +27,64 @@ class _ValuesMet(Registry, Learnt):
     """One column's values, by number, and whether they were read from untyped text."""
 
     textual = False
+    ranks: Mapping[Any, int] = {}  # Of an ordered categorical column.
 
     def merge(self, other: Self) -> None:
         self.textual |= other.textual
+        self.ranks = {**other.ranks, **self.ranks}
 
 
 class SliceValues(Decoder):
-    """One `by` column, as numbers. Null, NaN and an empty cell are the value None."""
+    """One `by` column, as numbers. Null, NaN and an empty cell are the value None.
+
+    One that is cut at quantiles must be given their `edges`.
+    """
 
     keeps_nulls = True
 
-    def __init__(self, spec: Any) -> None:
+    def __init__(self, spec: Any, edges: Sequence[Any] | None = None) -> None:
         super().__init__(Field("by", Kind.CATEGORY, spec))
         self.learnt: _ValuesMet = _ValuesMet()
+        self._edges = edges
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return each row's number among the values met."""
-        null = Decoder.missing(self, column)
+        numbers, found = self.values_of(column, MOST_SLICES + 1)
+        numbers = taken(self.learnt.look_up(found), numbers)
+        if len(self.learnt.numbers) > MOST_SLICES:
+            raise _too_many(str(self.field))
+        return numbers
+
+    def values_of(self, column: Column, most: int) -> tuple[Array, list[Any]]:
+        """Return a batch's distinct values, and before them each row's place among those."""
+        null = self.missing(column)
         present = column if null is None else column.select(~null)
-        numbers, found = distinct(present, MOST_SLICES + 1)
-        if column.period:
+        names = None
+        if column.binning and column.binning not in PERIODS:
+            edges = edges_in(column.binning) if self._edges is None else self._edges
+            values = present.values.astype(self.dtype, copy=False)
+            present, names = Column(bin_numbers(values, edges)), bin_names(edges)
+        numbers, found = distinct(present, most)
+        if len(numbers) < len(present.values):
+            raise _too_many(str(self.field))
+        found = self._named(found, column) if names is None else [names[k] for k in found]
+        if null is None or not null.any():
+            return numbers, found
+        everything = np.full(len(null), len(found), np.uint32)
+        everything[~null] = numbers
+        return everything, [*found, None]
+
+    def _named(self, found: list[Any], column: Column) -> list[Any]:
+        if column.binning:
             from fastroc.columns.times.periods import period_names
 
-            found = period_names(found, column.period)
-        elif column.textual:
+            return period_names(found, column.binning)
+        if column.textual:
             self.learnt.textual = True
-            found = [composed(text) or None for text in found]
-        numbers = taken(self.learnt.look_up(found), numbers)
-        if len(self.learnt.numbers) > MOST_SLICES or len(numbers) < len(present.values):
-            raise _too_many(str(self.field))
-        if null is None:
-            return numbers
-        everything = self.learnt.look_up([None]).repeat(len(null))
-        everything[~null] = numbers
-        return everything
+            return [composed(text) or None for text in found]
+        if column.is_ordered and not self.learnt.ranks:
+            self.learnt.ranks = {name: k for k, name in enumerate(column.names.to_pylist())}
+        return found
 
 
 class SliceNumbers(Learnt):
@@ -126,21 +151,35 @@ class SliceNumbers(Learnt):
             for k, column in enumerate(self._columns)
         ]
         final = dict(zip(zip(*columns, strict=True), keys, strict=True))
-        order = sorted_keys(final, [str(column.field) for column in self._columns])
+        names = [str(column.field) for column in self._columns]
+        order = sorted_keys(final, names, [column.learnt.ranks for column in self._columns])
         return {key: final[key] for key in order}
 
 
-def sorted_keys(keys: Iterable[SliceKey], columns: Sequence[str]) -> list[SliceKey]:
-    """Sort slices, with None last, and refuse a column whose values are of several types."""
-    keys = list(keys)
+def sorted_keys(
+    keys: Iterable[SliceKey], columns: Sequence[str], ranks: Sequence[Mapping[Any, int]] = ()
+) -> list[SliceKey]:
+    """Sort slices, with None last, and refuse a column whose values are of several types.
+
+    Bins go by their ends, and a column's values by their `ranks` if all have one.
+    """
+    keys, places = list(keys), []
     for k, column in enumerate(columns):
-        if len(kinds := {_kind(key[k]) for key in keys if key[k] is not None}) > 1:
+        if len(kinds := {kind_of(key[k]) for key in keys if key[k] is not None}) > 1:
             raise InputError(
                 f"The {column} has values of several types ({listing(sorted(kinds))}), which "
                 "cannot be matched. Write every part with one type."
             )
         _refuse_rounded({key[k] for key in keys if isinstance(key[k], float)}, column)
-    return sorted(keys, key=lambda key: [(v is None, 0 if v is None else v) for v in key])
+        places.append(_places({key[k] for key in keys} - {None}, ranks[k] if ranks else {}))
+    return sorted(keys, key=lambda key: list(map(dict.get, places, key)))
+
+
+def _places(values: set[Any], ranks: Mapping[Any, int]) -> dict[Any, int]:
+    order: Any = span_of if are_bins(values) else None
+    if values <= ranks.keys():
+        order = ranks.get
+    return {value: k for k, value in enumerate([*sorted(values, key=order), None])}
 
 
 def check_count(count: int) -> None:
@@ -159,7 +198,8 @@ def _refuse_rounded(values: set[float], column: str) -> None:
         )
 
 
-def _kind(value: Any) -> str:
+def kind_of(value: Any) -> str:
+    """Name the kind of a slice's value. Values of two kinds cannot be matched."""
     if isinstance(value, int | float):
         return "number"
     if isinstance(value, datetime.datetime):  # pandas has a subclass, for nanoseconds.
@@ -169,6 +209,6 @@ def _kind(value: Any) -> str:
 
 def _too_many(cause: str) -> InputError:
     return InputError(
-        f"The {cause} makes more than {MOST_SLICES:,} slices, which is the limit. For a mean AUC "
-        "over users or other ids, use grouped_auc (--group)."
+        f"The {cause} makes more than {MOST_SLICES:,} slices, which is the limit. Bin a number, as "
+        "in 'amount:q10'. For a mean AUC over users or other ids, use grouped_auc (--group)."
     )

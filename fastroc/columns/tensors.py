@@ -69,7 +69,7 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
     """Turn scores with the classes on axis 1 into a matrix, and the rest into its rows.
 
     With `sets`, the labels have the classes on axis 1 too, or are a list of labels per row.
-    Tables and list columns are rows already.
+    One-hot labels have them there too. Tables and list columns are rows already.
     """
     label, scores, weight = map(on_host, (label, scores, weight))
     is_column = hasattr(scores, "__len__") and len(getattr(scores, "shape", (0,))) == 1
@@ -92,7 +92,8 @@ def by_class(label: Any, scores: Any, weight: Any, classes: int, *, sets: bool) 
     is_lists = sets and scores.ndim == 2 and not hasattr(label, "shape")
     label = label if is_lists else _shaped(label)
     weight = _shaped(weight)
-    is_matrix = sets and not is_lists and len(_shape(label)) > 1
+    is_matrix = not is_lists and len(_shape(label)) > 1
+    is_matrix &= sets or _shape(label) == scores.shape  # One-hot.
     for name, column in (("labels", None if is_lists else label), ("weights", weight)):
         wanted = scores.shape if is_matrix and column is label else rows
         if column is not None and _squeezed(_shape(column)) != _squeezed(wanted):

@@ -39,6 +39,11 @@ def log_loss(tally: Tally) -> float:
     return _total(tally, _LOG_LOSS) / _mass(tally)
 
 
+def positives_log_loss(tally: Tally) -> float:
+    """Return the positives' part of the mean log loss."""
+    return math.fsum(_sums(tally)[:, 0, _LOG_LOSS].tolist()) / _mass(tally)
+
+
 def brier(tally: Tally) -> float:
     """Return the mean squared error."""
     return _total(tally, _ERROR) / _mass(tally)

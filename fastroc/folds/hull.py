@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.folds.steps import sides
 from fastroc.kernels.geometry import STRIDE, upper_hull
 from fastroc.runtime.shelf import Stored
 from fastroc.tally.slab import Points
@@ -45,6 +46,17 @@ def vertices(tally: Tally) -> Vertices:
     counts = np.array([tp, fp], np.float64 if tally.weighted else np.int64).tolist()
     keys = np.concatenate([chain.keys[:] for chain in chains])
     return Vertices([0, *counts[0]], [0, *counts[1]], keys)
+
+
+def value_vertices(tally: Tally) -> Array:
+    """Return the keys of the hull's vertices, if each positive counts by what it is worth."""
+    assert tally.values is not None
+    chain = _Chain(np.zeros(1), np.zeros(1), np.empty(0, tally.order.key_type))
+    for number in tally.with_positives:
+        ((keys, fp),) = tally.fold(_slab_corners, [number], corners=True)
+        caught = sides(tally.values, keys)[0, 0]
+        chain = _joined([chain, _Chain(np.append(0, caught), np.append(0, fp), keys)], HULL_NOISE)
+    return chain.keys[:]
 
 
 def hull_auc(tally: Tally) -> float:
@@ -106,3 +118,8 @@ def _hull_of(tp: Array, fp: Array, keys: Array, noise: float) -> _Chain:
 
 def _slab_hull(noise: float, points: Points) -> _Chain:
     return _hull_of(points.tp, points.fp, points.keys, noise)
+
+
+def _slab_corners(points: Points) -> tuple[Array, Array]:
+    has_positives = np.diff(points.tp) > 0
+    return points.keys[has_positives], points.fp[1:][has_positives]

@@ -34,9 +34,11 @@ class Interval:
     replicates: int | None = None
     dropped: int | None = None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return its attributes as plain values, with None for NaN."""
-        return _text.strict_dict({k: v for k, v in asdict(self).items() if v is not None})
+        return _text.strict_dict(
+            {k: v for k, v in asdict(self).items() if v is not None}, flat=flat
+        )
 
     def __repr__(self) -> str:
         estimate, low, high = map(_text.rate, (self.estimate, self.low, self.high))

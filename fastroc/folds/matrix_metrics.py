@@ -40,7 +40,7 @@ class MatrixMetric:
     @property
     def span(self) -> tuple[float, float]:
         """The values that it can take."""
-        if self.share or _F_BETA.fullmatch(self.name):
+        if self.share or _F_BETA.fullmatch(_ALIASES.get(self.name, self.name)):
             return 0, 1
         return (-1, 1) if self.difference else (0, math.inf)
 
@@ -118,12 +118,13 @@ _LISTED = {
     )
 }
 # Summaries list the metrics above. These can be asked for too.
-_ALIASES = {"sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
+_ALIASES = {"sensitivity": "recall", "tnr": "specificity", "ppv": "precision", "dice": "f1"}
 _BY_NAME = {
     **_LISTED,
     **{alias: replace(_LISTED[name], name=alias) for alias, name in _ALIASES.items()},
     "fnr": _share("fnr", "fn", "tp", lower_is_better=True),
     "flagged_rate": _share("flagged_rate", "tp fp", "fn tn", lower_is_better=True),
+    "iou": _share("iou", "tp", "fp fn"),
     "lift": MatrixMetric("lift", lambda *c: c[0] / (c[0] + c[1]) * (sum(c) / (c[0] + c[2]))),
     "value_recall": replace(
         _RECALL, name="value_recall", by_value=lambda c, value: (value[0], c[1], value[2], c[3])

@@ -7,8 +7,11 @@ from fastroc._text import listing
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
+from fastroc.results.applying_rules import in_each_part
 from fastroc.results.curve import Curve
+from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.differences import require_comparable, share_rows
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.ranking import possible_positives
@@ -19,14 +22,12 @@ class Evidence(NamedTuple):
 
     curve: Curve
     baseline: Curve | None
-    rule: Rule | None
-    rule_curves: Mapping[str | None, Curve]
+    under_rule: Confusion | None
 
     @property
     def curves(self) -> list[Curve]:
         """Every curve that it has."""
-        baseline = [] if self.baseline is None else [self.baseline]
-        return [self.curve, *baseline, *self.rule_curves.values()]
+        return [self.curve] if self.baseline is None else [self.curve, self.baseline]
 
     @property
     def is_paired(self) -> bool:
@@ -49,13 +50,13 @@ class Roles(NamedTuple):
 
 
 def gather(
-    roles: Roles, rule: Rule | None, earlier: Mapping[SliceKey, Curve]
+    roles: Roles, rule: Rule | RuleSet | None, earlier: Mapping[SliceKey, Curve]
 ) -> dict[SliceKey, Evidence]:
     """Return the evidence under each slice's key. `earlier` is a baseline of other rows."""
-    found = {}
+    found, ruled = {}, in_each_part(rule, roles.curves, roles.rule_models) if rule else {}
     for key, part in roles.curves.parts.items():
         baseline = earlier.get(key) if roles.baseline is None else part[roles.baseline]
-        found[key] = Evidence(part[roles.score], baseline, rule, part.pick(roles.rule_models))
+        found[key] = Evidence(part[roles.score], baseline, ruled.get(key))
     whole = found[()].curve
     if earlier:
         require_comparable(whole, earlier[()])
@@ -63,7 +64,7 @@ def gather(
         if key not in found:  # A slice that has vanished is an outage, and must not pass unseen.
             empty = whole.tally.emptied()
             gone = Curve(empty, whole.name, whole.positive, RowCounts(), before.scope)
-            found[key] = Evidence(gone, before, rule, dict.fromkeys(roles.rule_models, gone))
+            found[key] = Evidence(gone, before, gone.at(None) if rule else None)
     return found
 
 

@@ -1,6 +1,7 @@
 """Measure each requirement, overall and in every slice."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -66,3 +67,15 @@ def _checks(
         value, reason = requirement.measure(evidence, level)
         checks.append(Check(requirement.text, values, value, requirement.holds(value), reason))
     return checks
+
+
+def for_each_label(verdicts: Mapping[Any, Verdict], by: Sequence[str]) -> Verdict:
+    """Join the verdicts of several labels, each of which becomes a part of its checks' slices."""
+    column = "label"
+    while column in by:
+        column += "_"
+    checks, skipped = [], []
+    for label, verdict in verdicts.items():
+        checks += [replace(one, slice={column: label, **one.slice}) for one in verdict.checks]
+        skipped += [replace(one, slice={column: label, **one.slice}) for one in verdict.skipped]
+    return replace(next(iter(verdicts.values())), checks=checks, skipped=skipped)

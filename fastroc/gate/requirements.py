@@ -14,7 +14,6 @@ from fastroc.folds.evidence import under_one_row
 from fastroc.folds.matrix_metrics import CELLS, is_matrix_metric, matrix_metric
 from fastroc.folds.metrics import curve_metric
 from fastroc.gate.evidence import Evidence
-from fastroc.results.applying_rules import apply_rule
 from fastroc.results.curve import Curve
 from fastroc.results.differences import change, paired, paired_queries, unpaired
 from fastroc.results.measuring import estimates, interval_queries
@@ -98,13 +97,8 @@ class Requirement:
         """Return what measuring it will ask of any kept rows."""
         if self.end is None:
             return []
-        if self.of_rule and evidence.rule:
-            is_clustered = any(curve.clusters for curve in evidence.curves)
-            return (
-                apply_rule(evidence.rule, evidence.rule_curves).rule_queries()
-                if is_clustered
-                else []
-            )
+        if self.of_rule and evidence.under_rule:
+            return evidence.under_rule.rule_queries()
         curves = [evidence.curve]
         if self.delta and evidence.baseline is not None:
             if evidence.is_paired:
@@ -118,8 +112,8 @@ class Requirement:
 
     def _estimate(self, evidence: Evidence, level: float | None) -> Estimate:
         curve, baseline = evidence.curve, evidence.baseline
-        if self.of_rule and evidence.rule:
-            return apply_rule(evidence.rule, evidence.rule_curves).estimate(self.metric, level)
+        if self.of_rule and evidence.under_rule:
+            return evidence.under_rule.estimate(self.metric, level)
         if self.metric in COUNTS:
             return Estimate(getattr(curve, self.metric))
         if self.delta and baseline is None:

@@ -74,7 +74,7 @@ class Verdict(Scored):
         """The checks that did not pass."""
         return [check for check in self.checks if not check.passed]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc check --json` prints."""
         return _text.document(
             {
@@ -82,7 +82,8 @@ class Verdict(Scored):
                 **self.row_counts.to_dict(),
                 "checks": [check.to_dict() for check in self.checks],
                 "skipped": [small.to_dict() for small in self.skipped],
-            }
+            },
+            flat=flat,
         )
 
     def write_junit(self, path: PathLike) -> None:

@@ -48,6 +48,24 @@ def hash_groups(ids: Array, out: Out) -> None:
 
 
 @kernel
+def read_whole_numbers(text: Array, ids: Out) -> None:
+    """Replace each id whose `text` spells an integer, as "7" and "7.0" do, by that integer."""
+    for i in range(len(ids)):
+        is_negative = text[i, 0] == 45  # A minus.
+        start = at = int(is_negative)
+        number, width = U(0), text.shape[1]
+        while 48 <= text[i, at] <= 57 and at < 20:  # A digit.
+            number, at = U(10) * number + U(text[i, at] - 48), at + 1
+        has_digits = at > start
+        if at + 2 < width and text[i, at] == 46 and text[i, at + 1] == 48:
+            at += 2
+        if has_digits and text[i, at] == 1:  # The byte that closes a text.
+            for j in range(ids.shape[1]):
+                ids[i, j] = 0
+            ids[i, 0] = ~number + U(1) if is_negative else number
+
+
+@kernel
 def number_ids(ids: Array, slots: Out, numbers: Out, firsts: Out) -> tuple[int, int]:
     """Number the distinct ids from 0 and note each one's first row, until `firsts` is full.
 

@@ -11,6 +11,7 @@ from fastroc.metrics._curves import (
     precision_recall_curve,
     roc_curve,
 )
+from fastroc.metrics._losses import brier_score_loss, log_loss
 from fastroc.metrics._predictions import (
     accuracy_score,
     confusion_matrix,
@@ -24,10 +25,12 @@ __all__ = [
     "accuracy_score",
     "auc",
     "average_precision_score",
+    "brier_score_loss",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
     "det_curve",
     "f1_score",
+    "log_loss",
     "precision_recall_curve",
     "precision_score",
     "recall_score",

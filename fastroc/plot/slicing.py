@@ -30,6 +30,7 @@ from fastroc.results.ranking import worst_first
 MOST_RANKED = 20
 
 _MOST_MARKED = 60
+_MOST_DATES = 4  # Written in full, no more fit on an axis.
 
 
 def slices(
@@ -53,8 +54,6 @@ def slices(
 
 
 def _trend(result: Evaluation, ax: Axes | None, metric: str, level: float) -> Axes:
-    from matplotlib import dates
-
     keys = [key for key in result.slices if key[0] is not None]
     times = np.array([key[0] for key in keys], "M8[m]")
     ax = prepare(ax, _title(result), "", _axis_label(metric, level))
@@ -62,9 +61,8 @@ def _trend(result: Evaluation, ax: Axes | None, metric: str, level: float) -> Ax
         value, low, high = _measured(result, model, keys, metric, level)
         draw(ax, times, value, name, **look)
         ax.fill_between(times, low, high, color=look["color"], alpha=0.15, linewidth=0)
-    locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    ticks = np.unique(np.linspace(0, len(keys) - 1, _MOST_DATES if keys else 0).round().astype(int))
+    ax.set_xticks(times[ticks], [keys[k][0].replace("T", "\n") for k in ticks])
     return ax
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastroc._text import quoted
 from fastroc._types import Array
-from fastroc.columns.devices import Tensor, is_tensor, on_host
+from fastroc.columns.devices import Tensor, is_sparse, is_tensor, on_host
 from fastroc.columns.fields import Column, Field, Kind, Origin, RawBatch, Reader, ShapeError, Stream
 from fastroc.columns.numeric import EXACT_INTEGERS, common_type, first_inexact, native
 from fastroc.columns.text.spellings import python_value
@@ -61,20 +61,23 @@ def as_array(field: Field) -> Any:
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow and isinstance(given, pyarrow.Array | pyarrow.ChunkedArray):
         return given
+    if hasattr(given, "categories") and hasattr(given, "codes"):  # As pandas.cut makes of an array.
+        given = sys.modules["pandas"].Series(given)
     is_series = len(getattr(given, "shape", ())) == 1 and hasattr(given, "__arrow_c_stream__")
     try:
         is_dense = is_tensor(given) and given.ndim and not getattr(given, "is_sparse", False)
         if is_dense and (tensor := Tensor(_shaped(given, field))).dtype.kind in "biuf":
             return tensor
+        if is_sparse(given) and field.kind in (Kind.MATRIX, Kind.SETS):
+            return Tensor(given.tocsr())
         given = on_host(given)
         if is_series and not isinstance(given.dtype, np.dtype):
             import pyarrow as pa
 
-            if hasattr(getattr(given.dtype, "categories", None), "left"):  # Bins, from pandas.cut.
-                given = given.cat.rename_categories(str)
-            elif hasattr(given.dtype, "freq"):  # Periods.
-                given = given.astype("string")
-            return pa.chunked_array(given)
+            is_periods = hasattr(given.dtype, "freq")
+            return pa.chunked_array(
+                given.astype("string") if is_periods else with_named_bins(given)
+            )
         values = (
             _from_list(given, field) if isinstance(given, list | tuple) else np.asanyarray(given)
         )
@@ -86,6 +89,12 @@ def as_array(field: Field) -> Any:
         values = np.asarray(values)
     values = _shaped(values, field)
     return values if values.dtype.kind in "biuf" else _to_arrow(values, field)
+
+
+def with_named_bins(series: Any) -> Any:
+    """Return a series in which any bins of `pandas.cut` are text."""
+    is_binned = hasattr(getattr(series.dtype, "categories", None), "left")
+    return series.cat.rename_categories(str) if is_binned else series
 
 
 def _row_bytes(array: Any) -> int:

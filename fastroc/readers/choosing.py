@@ -28,7 +28,7 @@ def open_reader(fields: Sequence[Field], data: Any) -> Reader:
     if isinstance(data, Mapping):
         names = [str(name) for name in data]
         picks = [resolve(field, names, "the data") for field in fields]
-        if not any(pick.steps or pick.period for pick in picks):
+        if not any(pick.steps or pick.binning for pick in picks):
             reader = ArrayReader([replace(field, spec=data[field.spec]) for field in fields])
             reader.paths = {field.spec: (field.spec,) for field in fields}
             return reader

@@ -43,10 +43,12 @@ class Feed:
     """Opens an input, and turns its raw batches into checked ones.
 
     Each of `roles` is a column of the batches, or with a list of decoders several numbered ones.
-    They are decoded in that order. `by` has the slice columns as users give them.
+    They are decoded in that order. `by` has the slice columns, as users give them or as decoders.
 
     Rows that have a cluster, or whose models are `paired`, also get a "random_group".
     """
+
+    missing_hint = DROP_HINT
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class Feed:
         **roles: Decoder | Sequence[Decoder] | None,
     ) -> None:
         self._drop, self._lower = inputs.drops_missing(), bool(inputs.lower)
-        slice_columns = [SliceValues(column) for column in by]
+        slice_columns = [c if isinstance(c, SliceValues) else SliceValues(c) for c in by]
         roles["value"] = None if inputs.value is None else Values(inputs.value)
         roles["weight"] = None if inputs.weight is None else Weights(inputs.weight)
         self.clusters = None if inputs.cluster is None else Ids(inputs.cluster, "cluster")
@@ -159,11 +161,13 @@ class Feed:
     def _decoded(
         self, columns: dict[Name, Column], origin: Origin, position: tuple[int, int]
     ) -> Batch:
-        batch = Batch((n, d.decode(columns[n], origin, position)) for n, d in self.decoders.items())
+        batch = Batch()
+        for name, decoder in self.decoders.items():
+            decoder.decode_into(batch, name, columns[name], origin, position)
         if isinstance(values := self.decoders.get("value"), Values):
             batch["value"] = values.of_positives(batch, origin)
         if self.clusters is not None:
-            batch["random_group"] = random_groups(batch["cluster"])
+            batch["random_group"] = self.clusters.random_groups(batch["cluster"])
         elif self.numbers_rows:
             batch["random_group"] = random_groups(
                 origin.numbers(batch.rows).view(np.uint64)[:, None]
@@ -249,7 +253,7 @@ class Feed:
         if masks and not self._drop:
             name = min(masks, key=lambda name: int(masks[name].argmax()))
             row, field = int(masks[name].argmax()), self.decoders[name].field
-            hint = JOIN_HINT if raw.repairs.unmatched else DROP_HINT
+            hint = JOIN_HINT if raw.repairs.unmatched else self.missing_hint
             raise raw.origin.fault(field, row, _hole(columns[name], row), hint)
         gone = [*masks.values(), *([ignored] if ignored is not None and ignored.any() else [])]
         return np.logical_or.reduce(gone) if gone else None

@@ -18,7 +18,7 @@ from fastroc.columns.fields import Allowance, Field, Kind, Origin, RawBatch, Rea
 from fastroc.errors import InputError
 from fastroc.readers import sql
 from fastroc.readers.join_keys import as_key, key_types
-from fastroc.readers.names import Pick, find
+from fastroc.readers.names import Pick, find, loose
 from fastroc.readers.request import Cell, Request
 from fastroc.readers.source import Source, as_source
 
@@ -45,6 +45,10 @@ class _Side(Request):
     def choose(self, columns: Sequence[str], textual: bool) -> None:
         """Take the fields that are among the columns."""
         job, is_left, self.columns = self._job, self._side == "left", columns
+        spelt = loose if textual else str
+        for k, key in enumerate(self._keys):
+            if "=" in key.spec and spelt(key.spec) not in map(spelt, columns):
+                self._keys[k] = replace(key, spec=key.spec.split("=", 1)[not is_left].strip())
         for k, field in enumerate(job.fields):
             for name in (field.spec, field.spec.removeprefix(f"{self._side}.")):
                 if find(name, columns, textual=textual):
@@ -311,7 +315,7 @@ class JoinReader(Reader):
         cells = []
         for (side, at), array in zip(self._places, columns, strict=False):
             cell = self._sides[side].cells.get(at, Cell(None, Pick("")))
-            pick = Pick("", (), cell.pick.period)
+            pick = Pick("", (), cell.pick.binning)
             cells.append(Cell(_as(array, self._types[side][at]), pick, cell.style))
         keys = columns[len(cells) : -1]
         origin = Origin(

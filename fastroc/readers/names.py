@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from fastroc._text import listing, quoted, suggestion
+from fastroc.columns.bins import PERIODS, is_binning
 from fastroc.columns.fields import Field
-from fastroc.errors import InputError
+from fastroc.errors import OTHER_TOOLS, InputError
 
 UNNAMED = "score"  # What scores are called that came as an array.
 # A column, and then the way to a value inside it: positions in lists, and keys or fields as text.
 Path: TypeAlias = tuple[str | int, ...]
-
-PERIODS = ("hour", "day", "week", "month")
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:00)?")
 _STEP = re.compile(r"""\[(\d{1,9})\]|\.([^.\[]+)|\[['"]?([^\[\]]+?)['"]?\]""")
@@ -21,11 +20,16 @@ _STEP = re.compile(r"""\[(\d{1,9})\]|\.([^.\[]+)|\[['"]?([^\[\]]+?)['"]?\]""")
 
 @dataclass(frozen=True)
 class Pick:
-    """A top-level column, the keys and positions to follow inside it, and a period of its times."""
+    """A top-level column, the keys and positions to follow inside it, and how to bin its values."""
 
     root: str
     steps: tuple[str | int, ...] = ()
-    period: str | None = None
+    binning: str | None = None  # A period of its times, or the edges or quantiles of its numbers.
+
+    @property
+    def is_binned_number(self) -> bool:
+        """Whether it must be read as numbers, to be binned."""
+        return self.binning is not None and self.binning not in PERIODS
 
 
 def loose(name: str) -> str:
@@ -35,7 +39,7 @@ def loose(name: str) -> str:
 
 def find(name: str, columns: Sequence[str], *, textual: bool = False) -> Pick | None:
     """Return what `name` picks. A column of exactly that name wins, then the longest prefix."""
-    if pick := _period_of(name, columns, textual):
+    if pick := _binned(name, columns, textual):
         return pick
     for end in range(len(name), -1, -1):
         head, rest = name[:end], name[end:]
@@ -50,12 +54,14 @@ def find(name: str, columns: Sequence[str], *, textual: bool = False) -> Pick | 
     return None
 
 
-def _period_of(name: str, columns: Sequence[str], textual: bool) -> Pick | None:
-    head, _, period = name.rpartition(":")
-    if period not in PERIODS or (textual and loose(name) in map(loose, columns)) or name in columns:
+def _binned(name: str, columns: Sequence[str], textual: bool) -> Pick | None:
+    head, _, binning = name.rpartition(":")
+    if not (head and is_binning(binning)):
+        return None
+    if name in columns or (textual and loose(name) in map(loose, columns)):
         return None
     pick = find(head, columns, textual=textual)
-    return pick and replace(pick, period=period)
+    return pick and replace(pick, binning=binning)
 
 
 def resolve(
@@ -63,9 +69,12 @@ def resolve(
 ) -> Pick:
     """As `find`, but explain a name that is absent or ambiguous."""
     pick = find(field.spec, columns, textual=textual)
-    if pick is None or (pick.period and field.role != "by"):
+    if pick is None or (pick.binning and field.role not in ("by", "over")):
         if ":" in field.spec and find(field.spec.rpartition(":")[0], columns, textual=textual):
-            hint = f" Only by= (--by) takes a period, which is one of {listing(PERIODS)}."
+            hint = (
+                f" Only by= (--by) and over= (--over) take a period, which is one of "
+                f"{listing(PERIODS)}, or bins, as in 'amount:10,100' and 'amount:q10'."
+            )
         raise InputError(
             f"There is no {field} in {source}.{suggestion(field.spec, columns)} "
             f"Its columns are {listing(columns, 30) or 'none'}.{hint}"
@@ -78,7 +87,7 @@ def resolve(
     if len(twins) > 1:
         raise InputError(
             f"{source} has {len(twins)} columns named {quoted(pick.root)}: a duplicate, so the "
-            f"{field.role} is ambiguous. Rename or remove all but one."
+            f"{field.role} is ambiguous. Rename or remove all but one, or {OTHER_TOOLS}"
         )
     return pick
 
@@ -87,7 +96,7 @@ def path_in(name: str) -> Path:
     """Return the path that a name most likely stands for, where no source is at hand."""
     root = re.split(r"[.\[]", name)[0]
     pick = find(name, [root]) if root.isidentifier() else None
-    if pick is None or pick.period or re.search(r"\.(?![^\W\d])", name):  # As in "v1.2".
+    if pick is None or pick.binning or re.search(r"\.(?![^\W\d])", name):  # As in "v1.2".
         return (name,)
     return root, *pick.steps
 

@@ -1,16 +1,25 @@
 """Check the scores that a rule, or a calibration, is asked about."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.decoders import Scores
+from fastroc.columns.batch import joined
+from fastroc.columns.decoders import Decoder, Scores
 from fastroc.columns.devices import on_host
+from fastroc.columns.fields import Allowance
 from fastroc.columns.tensors import flattened, is_image
+from fastroc.errors import InputError
 from fastroc.readers.array_reader import ArrayReader
+from fastroc.readers.feed import Feed
+from fastroc.readers.inputs import Inputs
+from fastroc.readers.source import as_source
 
 ByModel = dict[str | None, Array]
+
+_NO_SCORE = "Nothing can be said of a row without a score: fill it in or remove it."
 
 
 def checked_scores(given: dict[str | None, Any]) -> tuple[ByModel, tuple[int, ...]]:
@@ -27,6 +36,19 @@ def checked_scores(given: dict[str | None, Any]) -> tuple[ByModel, tuple[int, ..
         columns = [column.values for column in raw.columns]
         for decoder, column in zip(decoders, raw.columns, strict=True):
             if (holes := decoder.missing(column)) is not None:
-                way_out = "Nothing can be said of a row without a score: fill it in or remove it."
-                raise raw.origin.fault(decoder.field, int(holes.argmax()), "NaN or null", way_out)
+                raise raw.origin.fault(decoder.field, int(holes.argmax()), "NaN or null", _NO_SCORE)
     return {None: columns[0], **dict(zip(given, columns, strict=True))}, shape
+
+
+def scores_in(
+    data: Any, scores: Sequence[Decoder], keys: Sequence[Decoder], allowance: Allowance
+) -> list[Array]:
+    """Read whole columns of a frame, a mapping or files, in the order of their rows."""
+    if as_source(data).join is not None:
+        raise InputError("A join keeps no order of rows. Join first, and predict on the result.")
+    feed = Feed(Inputs(data), key=keys, score=scores)
+    feed.missing_hint, reader = _NO_SCORE, feed.reader
+    with reader.opened(allowance):
+        loads = (load for part in reader.parts for load in reader.read(part, allowance.batch_rows))
+        batches = [batch for k, load in enumerate(loads) if (batch := feed.check(load(), (0, k)))]
+    return joined(batches).scores if batches else [np.empty(0)] * len(scores)

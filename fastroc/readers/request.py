@@ -1,7 +1,7 @@
 """From a part's Arrow columns to a raw batch: follow picks, apply conditions, convert."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -72,14 +72,17 @@ class Request:
 
     def may_hold_numbers(self, k: int) -> bool:
         """Say whether field `k`, if it is text, may have to be read as numbers."""
-        return self.fields[k].kind is Kind.NUMBER or k >= self.wanted
+        field = self.fields[k]
+        return field.kind is Kind.NUMBER or field.role in ("by", "over") or k >= self.wanted
 
     def check_type(self, k: int, type_: Any, pick: Pick, name: str) -> np.dtype[Any] | None:
         """Refuse a column whose Arrow type cannot serve field `k`; return its numeric type."""
         field = self.fields[k]
         whole, type_ = type_, nested.type_at(type_, pick.steps, field, name)
         self.paths[field.spec] = (pick.root, *nested.typed_steps(whole, pick.steps, field))
-        if pick.period:
+        if pick.is_binned_number:
+            field = replace(field, kind=Kind.NUMBER)
+        elif pick.binning:
             check_times(type_, field, name)
         if k >= self.wanted:  # A typed column is compared as it is.
             field = Field(field.role, Kind.CATEGORY, field.spec)
@@ -115,11 +118,15 @@ class Request:
     def convert(self, k: int, array: Any, cell: Cell, origin: Origin) -> Any:
         """Return the values of field `k` as a `Column`."""
         field = self.fields[k]
-        if cell.pick.period:
-            return periods(array, cell.pick.period, field, origin)
+        if cell.pick.is_binned_number:
+            field = replace(field, kind=Kind.NUMBER)
+        elif cell.pick.binning:
+            return periods(array, cell.pick.binning, field, origin)
         if cell.style is not None and field.kind is Kind.NUMBER:
-            return cell.style.parse(array, field, origin)
-        return nested.to_column(array, field, origin, textual=cell.style is not None)
+            column = cell.style.parse(array, field, origin)
+        else:
+            column = nested.to_column(array, field, origin, textual=cell.style is not None)
+        return replace(column, binning=column.binning or cell.pick.binning, style=cell.style)
 
     def _check_encoding(self, cells: Sequence[Cell], origin: Origin) -> None:
         for field, cell in zip(self.fields, cells, strict=True):

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastroc._secrets import redacted
 from fastroc._text import listing, quoted
-from fastroc.errors import InputError
+from fastroc.errors import OTHER_TOOLS, InputError
 
 FORMATS = ("parquet", "arrow", "csv", "tsv", "jsonl", "npz")
 OPERATORS = ("==", "!=", "<=", ">=", "<", ">", "in")
@@ -33,7 +33,8 @@ class Source:
         comment: Skip the lines of a text file that start with this, such as "#".
         join: Other data, or a `Source`, whose columns are added to each row. A name that both have
             is written `left.name` or `right.name`. A row without a match gets nulls.
-        on: The key to join on, or several. No key may occur twice in `join`.
+        on: The key to join on, or several. "id=txn_id" is `id` here and `txn_id` in `join`, where
+            no key may occur twice.
         fill: A value for the nulls of each of some columns, as in `{"label": 0}`.
     """
 
@@ -82,7 +83,8 @@ class Source:
             raise InputError(f"comment must be a mark such as '#', not {quoted(self.comment)}.")
         if (self.join is None) != (self.on is None):
             raise InputError(
-                "join= (--join) and on= (--on) go together: give the data and its key."
+                "join= (--join) and on= (--on) go together: give the data and its key. "
+                f"To match rows by position, {OTHER_TOOLS}"
             )
         if self.on is not None:
             object.__setattr__(self, "on", tuple(dict.fromkeys(_names("on", self.on))))

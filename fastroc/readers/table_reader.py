@@ -13,7 +13,7 @@ from fastroc.columns.fields import Kind, Origin, RawBatch, Reader, Stream
 from fastroc.columns.numeric import common_type
 from fastroc.columns.times.pandas_periods import column_of, type_of
 from fastroc.errors import FastrocError, InputError
-from fastroc.readers import hugging_face, sql
+from fastroc.readers import frames, hugging_face, sql
 from fastroc.readers.names import resolve
 from fastroc.readers.request import Cell, Request
 from fastroc.readers.source import Source
@@ -36,11 +36,10 @@ class TableReader(Reader):
         try:
             if isinstance(data, Mapping):
                 data = pa.table({name: _matrix_as_lists(column) for name, column in data.items()})
-            is_frame = hasattr(data, "__arrow_c_stream__") and hasattr(data, "iloc")
-            is_frame |= hasattr(data, "__arrow_c_stream__") and hasattr(data, "get_column")
+            is_frame = frames.library_of(data) is not None
             is_hugging_face = hugging_face.is_dataset(data)
             if is_frame:
-                names = [str(name) for name in data.columns]
+                names = frames.column_names(data)
             elif is_hugging_face:
                 names = hugging_face.column_names(data)
             else:
@@ -51,11 +50,8 @@ class TableReader(Reader):
             self.filtered = bool(request.conditions)
             self._picks = [resolve(field, names, self.name) for field in request.fields]
             self._roots = list(dict.fromkeys(pick.root for pick in self._picks))
-            if is_frame:  # Exporting converts every column, and any index, so choose first.
-                chosen = data[[data.columns[names.index(root)] for root in self._roots]]
-                self._stream = _stream_of(
-                    chosen.reset_index(drop=True) if hasattr(data, "iloc") else chosen
-                )
+            if is_frame:
+                self._stream = _stream_of(frames.exported(data, self._roots))
             elif is_hugging_face:
                 pairs = zip(self._picks, request.fields, strict=True)
                 numeric = {p.root for p, f in pairs if f.kind in (Kind.NUMBER, Kind.MATRIX)}
@@ -69,7 +65,7 @@ class TableReader(Reader):
             request.check_type(k, type_of(schema.field(pick.root)), pick, self.name)
             for k, pick in enumerate(self._picks)
         ][: request.wanted]
-        self.rows: int | None = len(data) if is_frame or isinstance(data, pa.Table) else None
+        self.rows = len(data) if isinstance(data, pa.Table) else frames.rows_in(data)
         nested = any(pa.types.is_nested(schema.field(root).type) for root in self._roots)
         self.row_bytes = 16 * len(self._picks) + 1024 * nested
         if self._dataset is not None:
@@ -169,7 +165,7 @@ def _matrix_as_lists(values: Any) -> Any:
 def _stream_of(data: Any) -> Any:
     if not hasattr(data, "__arrow_c_stream__"):
         raise InputError(
-            f"data cannot be a {type(data).__name__}. Give a path, a list of paths, a data frame "
-            "(collect a lazy one first), an Arrow table, stream or dataset, or a Source."
+            f"data cannot be a {type(data).__name__}. Give a path, a list of paths, a data frame, "
+            "an Arrow table, stream or dataset, or a Source."
         )
     return pa.RecordBatchReader.from_stream(data)

@@ -49,6 +49,15 @@ class ClassScores(NamedTuple):
     # [i, j] is the AUC of column i on classes i and j; or a function that works those out.
     wins: Array | Callable[[], Array] | None
 
+    def emptied(self) -> "ClassScores":
+        """Return the state of no rows, for the same classes."""
+        return self._replace(
+            tallies=[tally.emptied() for tally in self.tallies],
+            matrix=np.zeros_like(self.matrix),
+            ranks=np.zeros_like(self.ranks),
+            wins=np.full(self.matrix.shape, np.nan),
+        )
+
 
 class Classes(Reducer[ClassScores]):
     """Reads `label`, `scores` and `weight`. If `held_open`, finishing keeps the rows."""
@@ -108,6 +117,8 @@ class Classes(Reducer[ClassScores]):
     def finish(self) -> ClassScores:
         """Score each class against the rest and, unless that can wait, against each other."""
         size = self._matrix.table().shape[1]
+        if not size:  # A slice whose rows were all dropped.
+            return ClassScores([], np.empty((0, 0)), np.empty(0), True, None, None)
         tallies = []
         duels = []
         space = self._space.split(rows=1, tallies=1)["tallies"]

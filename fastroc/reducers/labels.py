@@ -41,7 +41,8 @@ class LabelScores(NamedTuple):
 class Labels(Reducer[LabelScores]):
     """Reads a matrix of `label`s, `scores` and `weight`."""
 
-    def __init__(self, schema: Schema, space: Workspace) -> None:
+    def __init__(self, schema: Schema, space: Workspace, *, keeps_rows: bool = True) -> None:
+        self._keeps_rows = keeps_rows
         parts = space.split(rows=1, tallies=1)
         one_type = schema._replace(score_types=schema.score_types[:1])
         self._order = schema.orders[0]
@@ -79,7 +80,8 @@ class Labels(Reducer[LabelScores]):
     def finish(self) -> LabelScores:
         """Return the tallies, with the rows that subset accuracy needs."""
         tallies, rows = self._columns.finish()
-        return LabelScores(tallies, self._samples.finish().reshape(2, 3), rows)
+        samples = self._samples.finish().reshape(2, 3) if tallies else np.zeros((2, 3))
+        return LabelScores(tallies, samples, rows if self._keeps_rows else None)
 
     def saved(self) -> dict[str, Any]:
         """Return what a reducer that is held open needs to go on, as plain values."""
@@ -95,17 +97,26 @@ class Labels(Reducer[LabelScores]):
 
 def subset_accuracy(rows: Rows, thresholds: Sequence[float | None], like: Tally) -> float:
     """Return the share of rows in which flagging at these thresholds gets every label right."""
-    assert rows.schema is not None
-    order = ScoreOrder(rows.schema.score_types[0], like.order.lower)
+    if not rows.count:
+        return math.nan
+    order = (
+        like.order if rows.schema is None else like.order._replace(dtype=rows.schema.score_types[0])
+    )
     last = [order.last_flagged(threshold) for threshold in thresholds]
     bounds = np.array([[0 if key is None else key] for key in last], order.key_type)
-    convert = converting(_matches, bounds, np.array([[key is not None] for key in last]), order)
+    flags_any = np.array([[key is not None] for key in last])
+    convert = converting(_matches, bounds, flags_any, order, rows.schema is not None)
     wrong, right = reduce_rows(Sums, [(convert, rows)], like.job.workspace()).finish().tolist()
     return float(right / (right + wrong or math.nan))
 
 
-def _matches(bounds: Array, flags_any: Array, order: ScoreOrder, batch: Batch) -> Batch:
-    scores, labels = batch["score", 0], batch["label"]
+def _matches(
+    bounds: Array, flags_any: Array, order: ScoreOrder, is_transposed: bool, batch: Batch
+) -> Batch:
+    """The rows of `ByColumn` are transposed, and those of slices are as they were read."""
+    scores, labels = as_matrix(batch.scores), batch.label
     keys = order.keys(scores.ravel()).reshape(scores.shape)
+    if not is_transposed:
+        keys, labels = keys.T, labels.T
     agree = ((((keys <= bounds) & flags_any) == labels) | (labels == UNKNOWN)).all(axis=0)
     return sums(count_cells(None, agree.view(np.uint8), batch.weight, (1, 2))[0])

@@ -37,13 +37,14 @@ class Part(NamedTuple, Generic[_R]):
     space: Workspace | None = None
 
 
-def run_sliced(plan: Plan[_R], feed: Feed, engine: Engine | None) -> dict[SliceKey, Part[_R]]:
+def run_sliced(
+    plan: Plan[_R], feed: Feed, engine: Engine | None, *, keeps_rows: bool = False
+) -> dict[SliceKey, Part[_R]]:
     """As `run`, for all the rows, whose key is (), and then for each slice in order."""
-    keeps_rows = feed.numbers_rows or feed.clusters is not None
+    keeps_rows |= feed.numbers_rows or feed.clusters is not None
     if feed.slices is None and not keeps_rows:
         return {(): Part(run(plan, feed, engine), feed.counts)}
-    models = len(feed.schema.score_types) or 1
-    found = run(partial(Sliced, plan, feed.slices, models, keeps_rows=keeps_rows), feed, engine)
+    found = run(partial(Sliced, plan, feed.slices, keeps_rows=keeps_rows), feed, engine)
     parts = {(): found.pop(())._replace(counts=feed.counts)}
     if feed.slices is not None:
         dropped = feed.slices.dropped()
@@ -61,7 +62,6 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
         self,
         plan: Plan[_R],
         slices: SliceNumbers | None,
-        models: int,
         space: Workspace,
         *,
         keeps_rows: bool,
@@ -70,7 +70,8 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
         may_fit = space.job.demands.row_bytes * (space.rows or math.inf) < space.room
         parts = space.split(rows=2, reducer=1) if may_fit else space.split(rows=1, reducer=2)
         self._plan, self._slices, self._space = plan, slices, parts["reducer"]
-        self._whole, self._models, self._keeps_rows = plan(self._space), models, keeps_rows
+        self._whole, self._keeps_rows = plan(self._space), keeps_rows
+        self._models, self._curve_bytes = 1, CURVE_BYTES  # Until a batch shows them.
         self._spool: Spool | None = Spool(parts["rows"])
         self._rows: dict[SliceKey, Rows] = {}
 
@@ -80,6 +81,8 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
         if self._slices is None:
             self._spool.add(batch)
         else:
+            self._models = sum(scores[0].size for scores in batch.scores) or 1
+            self._curve_bytes = CURVE_BYTES + _REPLICATE_BYTES * ("random_group" in batch)
             self._require_room(len(self._slices))
             self._spool.add_to(batch.slice, batch.without("slice"))
         self._whole.add(batch.without("slice", *_FOR_LATER))
@@ -92,6 +95,8 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
     def merge(self, other: Self) -> None:
         """Join the rows of each slice."""
         self._whole.merge(other._whole)
+        self._models = max(self._models, other._models)
+        self._curve_bytes = max(self._curve_bytes, other._curve_bytes)
         for key, rows in other._rows.items():
             self._rows[key] = self._rows.get(key, Rows()) + rows
 
@@ -113,7 +118,7 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
 
     def _require_room(self, slices: int) -> None:
         self._space.job.require_room(
-            slices * self._models * (CURVE_BYTES + _REPLICATE_BYTES * self._keeps_rows),
+            slices * self._models * self._curve_bytes,
             f"The results of {slices:,} slices for {plural(self._models, 'model')}",
             "Raise memory= (--memory), or score fewer models or slices at a time.",
         )

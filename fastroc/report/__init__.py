@@ -5,11 +5,13 @@ from typing import Any
 
 from fastroc._output import PathLike, check_target
 from fastroc.folds.metrics import DEFAULT_METRICS
-from fastroc.report.page import write_page
+from fastroc.report.page import write_page, write_scan
 from fastroc.report.survey import Survey
 from fastroc.results.comparison import Comparison
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.questions import Questions
+from fastroc.results.scan import Scan
 
 
 def write_report(
@@ -18,7 +20,7 @@ def write_report(
     *,
     metrics: Sequence[str] | None = None,
     level: float = 0.95,
-    rule: Rule | None = None,
+    rule: Rule | RuleSet | None = None,
     comparison: Comparison | None = None,
     cost_fp: float | None = None,
     cost_fn: float | str | None = None,
@@ -29,8 +31,8 @@ def write_report(
     """Write a self-contained HTML page of at most 2 MB, which makes no network request.
 
     Args:
-        result: A `Curve`, an `Evaluation` or other mapping of curves, a `Multiclass` or a
-            `Multilabel`.
+        result: A `Curve`, an `Evaluation` or other mapping of curves, a `Multiclass`, a
+            `Multilabel`, or a `Scan`, which takes only `about`.
         metrics: The metrics to show. The first ranks the models and the slices.
         rule: Also show how this rule does.
         comparison: A paired test of two of the models, from `fastroc.compare`. It is not needed
@@ -49,4 +51,7 @@ def write_report(
         min_positives=min_positives,
     )
     check_target(path)
-    write_page(Survey(result, questions, level), path, comparison, about or {})
+    if isinstance(result, Scan):
+        write_scan(result, path, about or {})
+    else:
+        write_page(Survey(result, questions, level, comparison), path, about or {})

@@ -1,31 +1,27 @@
-"""What a reader should learn first, in sentences."""
+"""What a reader should learn first, in sentences. `RULES`, at the end, lists the kinds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fastroc._text import mass, rate, shortened
+from fastroc._text import p_value, rate, shortened
 from fastroc.folds.curve_metric import probabilities
 from fastroc.folds.estimates import Estimate
 from fastroc.folds.metrics import curve_metric
+from fastroc.plot.slicing import is_trend
 from fastroc.report.survey import LONGEST_NAME, Survey
 from fastroc.results.classes.multiclass import Multiclass
-from fastroc.results.comparison import Comparison
-from fastroc.results.curve import Curve
-from fastroc.results.decisions.confusion import Confusion
-from fastroc.results.decisions.hull import Hull
-from fastroc.results.decisions.rule import Rule
-from fastroc.results.differences import paired, share_rows
+from fastroc.results.evaluation import Evaluation
 from fastroc.results.measuring import measure
 from fastroc.results.ranking import shortfall
-from fastroc.tally.tally import effective_rows
-
-Test = Comparison | None
+from fastroc.results.reliability import miscalibrated
+from fastroc.results.review import Contrast
+from fastroc.results.trends import trend_of
 
 _LISTED = 3
-_RECALL_GAP = 0.02
+_MANY_LOST = 0.01  # Of the rows.
 _WORDS = {"auc": "AUC", "average_precision": "average precision"}
 
 
@@ -37,81 +33,128 @@ class Finding(NamedTuple):
     warns: bool = False
 
 
+Findings = Iterator[Finding]
+
+
 def words(metric: str) -> str:
     """Name a metric in a sentence."""
     return _WORDS.get(metric, metric)
 
 
-def findings(
-    survey: Survey, hull: Hull | None, ruled: Confusion | None, test: Test
-) -> list[Finding]:
-    """Return them, given the hull across the models, and how a rule does on all the rows."""
-    if survey.per_class:
-        return list(_of_classes(survey))
-    found = [_leader(survey, test), *_weak_slices(survey), *_losses(survey, hull)]
-    if ruled and ruled.expected_by:
-        found.append(_of_rule(ruled.expected_by, ruled, survey.level))
-    found += _miscalibration(survey)
-    if survey.is_rare:
-        text = "A low false positive rate can still mean mostly false alarms: read precision too."
-        found.append(Finding(f"Positives are rare ({100 * survey.prevalence:.3g}%).", text))
-    return found
+def findings(survey: Survey) -> list[Finding]:
+    """Return all that the rows support."""
+    rules = RULES_FOR_CLASSES if survey.per_class else RULES
+    return [finding for rule in rules for finding in rule(survey)]
 
 
 def _shown(estimate: Estimate) -> str:
     return str(estimate) if estimate.interval else rate(estimate.value)
 
 
-def _leader(survey: Survey, test: Test) -> Finding:
+def _best_model(survey: Survey) -> Findings:
     metric, names, found = survey.metric, survey.names, survey.found[()]
     best, *others = found
     ours = found[best][metric]
     if math.isnan(ours.value):
-        return Finding(f"The {words(metric)} is undefined:", f"{ours.why_undefined}.", True)
-    if not others:
-        return Finding(f"{names[best]}:", f"{words(metric)} {_shown(ours)}.")
-    rival = others[0]
-    theirs = found[rival][metric]
-    verb = "shares" if ours.value == theirs.value else "has"
-    lead = f"{names[best]} {verb} the best {words(metric)}:"
-    text = f"{rate(ours.value)}, against {rate(theirs.value)} for {names[rival]}."
-    return Finding(lead, f"{text} {_paired(test or _test_of(survey, best, rival))}")
+        yield Finding(f"The {words(metric)} is undefined:", f"{ours.why_undefined}.", True)
+    elif not others:
+        yield Finding(f"{names[best]}:", f"{words(metric)} {_shown(ours)}.")
+    elif not (survey.has_baseline and survey.contrasts):
+        rival = others[0]
+        values = (
+            f"{rate(ours.value)}, against {rate(found[rival][metric].value)} for {names[rival]}."
+        )
+        is_best, test = _test_of_leader(survey, rival)
+        if is_best:
+            yield Finding(f"{names[best]} has the best {words(metric)}:", f"{values} {test}")
+        else:
+            text = f"{names[best]} has the {words(metric)} {values} {test}"
+            yield Finding("No model is shown to be the best:", text)
 
 
-def _test_of(survey: Survey, model: str, rival: str) -> Comparison | None:
-    pair = survey.curves[model], survey.curves[rival]
-    if not share_rows(*pair):
-        return None
-    metric = survey.metric if curve_metric(survey.metric).has_interval else "auc"
-    return Comparison.of(paired(*pair, metric, survey.level), *pair)
+def _test_of_leader(survey: Survey, rival: str) -> tuple[bool, str]:
+    """Say whether the leader surely beats a rival, and how that is known."""
+    contrast = next((one for one in survey.contrasts if one.model == rival), None)
+    given = survey.comparison
+    if contrast is not None:
+        metric, gap, why = contrast.test.metric, contrast.test.estimate, contrast.test.why_untested
+        p, first, verdict = contrast.p_adjusted, rival, survey.verdict(contrast)
+    elif given is not None:
+        metric, gap, why = given.metric, given.gap, given.why_untested
+        p, first, verdict = given.p_value, given.score, given.verdict
+    else:
+        return False, "A paired test needs the rows: score the models with a baseline."
+    if why or gap.interval is None:
+        return False, f"There is no paired test: {why}."
+    second = survey.leader if contrast or given is None else given.baseline
+    winner, loser = (second, first) if verdict == "worse" else (first, second)
+    pair = shortened(winner, LONGEST_NAME), shortened(loser, LONGEST_NAME)
+    outcome = "{} and {} do not clearly differ" if verdict == "unclear" else "{} is better than {}"
+    if gap.value < 0:
+        gap = Estimate(-gap.value, -gap.interval[1], -gap.interval[0])
+    text = (
+        f"By the paired test of {words(metric)}, {outcome.format(*pair)}: a gap of {gap}, "
+        f"p {p_value(p, '= ')}."
+    )
+    return verdict != "unclear" and (winner, metric) == (survey.leader, survey.metric), text
 
 
-def _paired(test: Comparison | None) -> str:
-    if test is None:
-        return "There is no paired test, which needs the rows themselves."
+def _candidates(survey: Survey) -> Findings:
+    if not (survey.has_baseline and survey.contrasts):
+        return
+    baseline = survey.names[survey.baseline]
+    candidates = [model for model in survey.curves if model != survey.baseline]
+    for model in candidates[:_LISTED]:
+        overall = [one for one in survey.contrasts if one.model == model and not one.slice]
+        asked = [one for one in overall if one.test.metric in survey.questions.metrics] or overall[
+            :1
+        ]
+        text = "; ".join(_of_contrast(survey, one) for one in asked[: 2 * _LISTED])
+        yield Finding(f"{survey.names[model]} against {baseline}:", f"{text}.")
+    if len(candidates) > _LISTED:
+        more = f"{len(candidates) - _LISTED:,} more candidates"
+        yield Finding(f"{more}:", f"they have a worse {words(survey.metric)} than those.")
+
+
+def _of_contrast(survey: Survey, contrast: Contrast) -> str:
+    test, verdict = contrast.test, survey.verdict(contrast)
     if test.why_untested:
-        return f"There is no paired test: {test.why_untested}."
-    first = shortened(test.score, LONGEST_NAME)
-    second = shortened(test.baseline, LONGEST_NAME)
-    verdict = {
-        "better": f"{first} is better than {second}",
-        "worse": f"{second} is better than {first}",
-        "unclear": f"{first} and {second} do not clearly differ",
-    }[test.verdict]
-    gap = test.difference
-    margin = Estimate(-gap.estimate, -gap.high, -gap.low) if gap.estimate < 0 else test.gap
-    lead = f"By the paired test of {words(test.metric)}"
-    return f"{lead}, {verdict}: a gap of {margin}, p {test.p_text('= ')}."
+        return f"no test of {words(test.metric)}, as {test.why_untested}"
+    outcome = "no clear difference in" if verdict == "unclear" else f"{verdict} on"
+    return (
+        f"{outcome} {words(test.metric)} ({rate(test.value)} against {rate(test.baseline_value)})"
+    )
 
 
-def _weak_slices(survey: Survey) -> Iterator[Finding]:
-    """The level is shared among the slices, or some of hundreds would always look weak."""
+def _cheapest(survey: Survey) -> Findings:
+    if (point := survey.cheapest) and point.costs:
+        cost = point.cost_summary(point.costs)
+        trivial = min(cost["flag_nothing"], cost["flag_everything"])
+        yield Finding(
+            f"Cheapest on these rows, at {point.costs}:",
+            f"{shortened(point.rule.sentence(), 240)}. That costs {cost['expected']:.4f} a row, "
+            f"against {trivial:.4f} without a model.",
+        )
+
+
+def _reversed(survey: Survey) -> Findings:
+    for note in Evaluation(survey.usable).notes()[:_LISTED] if survey.usable else ():
+        yield Finding("The scores may be reversed.", note, True)
+
+
+def _lost_rows(survey: Survey) -> Findings:
+    counts = survey.first.row_counts
+    if (share := counts.dropped / (counts.rows + counts.dropped or 1)) >= _MANY_LOST:
+        text = f"{counts.dropped:,} had a missing or ignored value. No figure here counts them."
+        yield Finding(f"{share:.0%} of the rows were dropped:", text, True)
+
+
+def _weak_slices(survey: Survey) -> Findings:
     if not survey.slices:
         return
-    metric = survey.ranker
-    leader = survey.leader
+    metric, leader = survey.ranker, survey.leader
     judged = len(survey.parts) - survey.unjudged
-    strict = 1 - (1 - survey.level) / len(survey.parts)
+    strict = 1 - survey.alpha / len(survey.parts)
     keys = [key for key in survey.slices[: _LISTED + 1] if not survey.is_small(key)]
     curves = [survey.curve(key, leader) for key in ((), *keys)]
     whole, *found = (estimates[metric] for estimates in measure(curves, [metric], strict))
@@ -129,9 +172,7 @@ def _weak_slices(survey: Survey) -> Iterator[Finding]:
         yield Finding("Weak slices:" if len(weak) > 1 else "Weak slice:", text, True)
     elif judged:
         text = f"none of the {judged:,} judged falls surely short of {overall}."
-        yield Finding(
-            "No slice is clearly weak:", f"{text} The nearest is {survey.places[keys[0]]}."
-        )
+        yield Finding("No single slice is clearly weak:", text)
     if survey.unjudged:
         why = f"they have too few rows of a class, or an undefined {words(metric)}."
         yield Finding(
@@ -139,40 +180,42 @@ def _weak_slices(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _losses(survey: Survey, hull: Hull | None) -> Iterator[Finding]:
-    leader, texts = survey.leader, []
-    for z, overlaps, key, metric, rival in survey.losses[:_LISTED]:
-        if z >= survey.notable:
-            ours, theirs = (rate(survey.found[key][name][metric].value) for name in (leader, rival))
-            place = f"In {survey.places[key]}" if key else "Overall"
-            values = f"{theirs} against {ours}"
-            if overlaps:
-                values += "; their intervals overlap"
-            texts.append(
-                f"{place}, {survey.names[rival]} has the better {words(metric)} ({values})."
-            )
-    if hull is not None and leader in survey.usable:
-        texts += _crossing(survey, hull, survey.curves[leader])
-    if texts:
-        yield Finding(f"Where {survey.names[leader]} loses:", " ".join(texts), True)
+def _trend(survey: Survey) -> Findings:
+    if not (survey.parts and is_trend(survey.result)):
+        return
+    keys = [key for key in survey.parts if key[0] is not None and not survey.is_small(key)]
+    times = np.array([key[0] for key in keys], "M8[m]").astype(np.float64)
+    metric, leader = survey.ranker, survey.leader
+    curves = [survey.curve(key, leader) for key in keys]
+    trend = trend_of(curves, times, metric, survey.curves[leader])
+    if trend and trend.p_value < survey.alpha:
+        rises = trend.end > trend.start
+        yield Finding(
+            f"{survey.names[leader]}'s {words(metric)} {'rises' if rises else 'falls'} over time:",
+            f"the trend runs from {rate(trend.start)} at {keys[trend.first][0]} to "
+            f"{rate(trend.end)} at {keys[trend.last][0]}, p {p_value(trend.p_value, '= ')}.",
+            rises == curve_metric(metric).lower_is_better,
+        )
 
 
-def _crossing(survey: Survey, hull: Hull, curve: Curve) -> list[str]:
+def _losses(survey: Survey) -> Findings:
+    texts: dict[str, list[str]] = {}
+    for key, loser, winner, contrast in survey.losses[:_LISTED]:
+        test, place = contrast.test, f"In {survey.places[key]}" if key else "Overall"
+        values = [rate(test.value), rate(test.baseline_value)]
+        ours, theirs = values if loser == contrast.model else values[::-1]
+        texts.setdefault(survey.names[loser], []).append(
+            f"{place}, {survey.names[winner]} has the better {words(test.metric)} "
+            f"({theirs} against {ours})."
+        )
+    for loser, sentences in texts.items():
+        yield Finding(f"Where {loser} loses:", " ".join(sentences), True)
 
-    # The leader is allowed the false positives that chance might have spared its rival.
-    ours, (positives, negatives) = curve.hull(), effective_rows(curve.tally)
-    allowed = hull.fpr + 3 * np.sqrt((hull.fpr + 1 / negatives) / negatives)
-    gaps = hull.tpr - np.interp(allowed, ours.fpr, ours.tpr)
-    vertex, noise = hull.vertices[int(gaps.argmax())], positives**-0.5
-    if vertex.model in (None, survey.leader) or gaps.max() < max(_RECALL_GAP, noise):
-        return []
-    recall = curve.best("recall", max_fpr=vertex.fpr).recall
-    place = f"With at most {mass(vertex.fp)} false positives, {survey.names[vertex.model]}"
-    return [f"{place} has more recall ({rate(vertex.tpr)} against {rate(recall)})."]
 
-
-def _of_rule(rule: Rule, point: Confusion, level: float) -> Finding:
-    tpr, fpr = point.estimate("tpr", level), point.estimate("fpr", level)
+def _rule(survey: Survey) -> Findings:
+    if not ((point := survey.ruled.get(())) and (rule := point.expected_by)):
+        return
+    tpr, fpr = point.estimate("tpr", survey.level), point.estimate("fpr", survey.level)
     misses_more = tpr.interval is not None and tpr.interval[1] < rule.tpr
     flags_more = fpr.interval is not None and fpr.interval[0] > rule.fpr
     is_off = misses_more or flags_more
@@ -180,21 +223,31 @@ def _of_rule(rule: Rule, point: Confusion, level: float) -> Finding:
         f"{shortened(rule.sentence(), 240)}. Here tpr is {_shown(tpr)} (expected {rate(rule.tpr)}) "
         f"and fpr is {_shown(fpr)} (expected {rate(rule.fpr)})."
     )
-    return Finding("The rule does worse than it expected:" if is_off else "The rule:", text, is_off)
+    yield Finding("The rule does worse than it expected:" if is_off else "The rule:", text, is_off)
 
 
-def _miscalibration(survey: Survey) -> Iterator[Finding]:
-    curve, name = survey.curves[survey.leader], "calibration_ratio"
-    if not probabilities(curve.tally):
-        ratio = measure([curve], [name], survey.level)[0][name]
-        if shortfall(name, ratio, surely=True) > math.log(1.1):
-            whose = f"{survey.names[survey.leader]}'s scores"
-            yield Finding(
-                "Not calibrated:", f"{whose} add up to {ratio.value:.3g} times the positives."
-            )
+def _miscalibration(survey: Survey) -> Findings:
+    if not (curve := survey.usable.get(survey.leader)) or probabilities(curve.tally):
+        return
+    texts = []
+    for low, high, chance, share in miscalibrated(curve, survey.level):
+        way = "high" if (chance > share) != curve.tally.order.lower else "low"
+        texts.append(
+            f"too {way} from {low:g} to {high:g}, where they promise {100 * chance:.3g}% "
+            f"positives and there are {100 * share:.3g}%"
+        )
+    if texts:
+        whose = f"{survey.names[survey.leader]}'s scores"
+        yield Finding("Not calibrated:", f"{whose} are {'; and '.join(texts)}.")
 
 
-def _of_classes(survey: Survey) -> Iterator[Finding]:
+def _rare_positives(survey: Survey) -> Findings:
+    if survey.is_rare:
+        text = "A low false positive rate can still mean mostly false alarms: read precision too."
+        yield Finding(f"Positives are rare ({100 * survey.prevalence:.3g}%).", text)
+
+
+def _weakest_classes(survey: Survey) -> Findings:
     metric, found = survey.metric, survey.found[()]
     worst = [name for name in found if not math.isnan(found[name][metric].value)][:_LISTED]
     listed = "; ".join(
@@ -202,6 +255,9 @@ def _of_classes(survey: Survey) -> Iterator[Finding]:
     )
     if worst:
         yield Finding(f"Weakest classes, by {words(metric)}:", f"{listed}.")
+
+
+def _commonest_error(survey: Survey) -> Findings:
     if isinstance(result := survey.result, Multiclass):
         for error in result.confusion_matrix().most_confused(1).to_pylist():
             truth, guess = (shortened(error[side], LONGEST_NAME) for side in ("label", "predicted"))
@@ -209,3 +265,20 @@ def _of_classes(survey: Survey) -> Iterator[Finding]:
                 "Commonest error:",
                 f"{error['share']:.1%} of class {truth} is taken for class {guess}.",
             )
+
+
+# Each kind of finding, in the order of the page, with its test of evidence.
+RULES: tuple[Callable[[Survey], Findings], ...] = (
+    _best_model,  # The paired test against the runner-up, among all the differences.
+    _candidates,  # With a baseline: the same, for each metric.
+    _cheapest,  # None: it speaks of these rows.
+    _reversed,  # An AUC well under a half, by more than two standard errors.
+    _lost_rows,  # A count.
+    _trend,  # The slope of a line through the periods, against its error and their scatter.
+    _weak_slices,  # The slice's interval, at a level that all share, is short of the whole's value.
+    _losses,  # The paired tests, among all the differences.
+    _rule,  # A rate's exact interval is short of what the rule expected.
+    _miscalibration,  # A bin's exact interval, at a level that all share, is off by a tenth.
+    _rare_positives,  # A count.
+)
+RULES_FOR_CLASSES = (_weakest_classes, _commonest_error, _lost_rows)

@@ -4,18 +4,20 @@ import base64
 import hashlib
 from collections.abc import Mapping
 from importlib import resources
+from typing import Any
 
 from fastroc import __version__
 from fastroc._output import PathLike, write_text
 from fastroc._text import shortened
+from fastroc.columns.counts import RowCounts
 from fastroc.errors import MissingExtraError
 from fastroc.folds.arguments import Costs
 from fastroc.report import tables
-from fastroc.report.findings import Test, findings
+from fastroc.report.findings import Finding, findings
 from fastroc.report.pictures import pictures
 from fastroc.report.slider import MOST_MODELS, slider_data
 from fastroc.report.survey import LONGEST_NAME, Survey
-from fastroc.results.evaluation import Evaluation
+from fastroc.results.scan import Scan
 from fastroc.results.several_models import hull_across
 
 try:
@@ -23,21 +25,48 @@ try:
 except ImportError as error:
     raise MissingExtraError("Reports need Jinja2", "plot") from error
 
+_MOST_WEAK = 5
 
-def write_page(survey: Survey, path: PathLike, test: Test, facts: Mapping[str, str]) -> None:
-    """Write the report."""
-    models = list(survey.usable)
-    rule = survey.questions.rule
-    ruled = {}
+
+def write_page(survey: Survey, path: PathLike, facts: Mapping[str, str]) -> None:
+    """Write the report of some curves."""
+    models, costs = list(survey.usable), survey.questions.costs or Costs()
     hull = hull_across(survey.usable) if models and not survey.per_class else None
     if hull is not None and len(models) > 1:  # Where few fit, keep those that win somewhere.
-        dominated = set(hull.dominated) - {survey.leader}
-        models.sort(key=dominated.__contains__)
-    if rule is not None:
-        whole = (
-            survey.result if isinstance(survey.result, Evaluation) else Evaluation(survey.curves)
-        )
-        ruled = whole.at_each_slice(rule)
+        winners = {survey.leader, survey.cheapest and survey.cheapest.model}
+        models.sort(key=(set(hull.dominated) - winners).__contains__)
+    about = _about(facts, survey.first.row_counts, weighted=survey.first.tally.weighted)
+    if survey.per_class:
+        about["Classes"] = f"{len(survey.curves):,}"
+    else:
+        about["Positive label"] = shortened(survey.first.positive, LONGEST_NAME)
+        about["Prevalence"] = f"{100 * survey.prevalence:.3g}%"
+    _write(
+        path,
+        pictures=pictures(survey, models, hull),
+        about=about,
+        findings=findings(survey),
+        lead=tables.headline(survey),
+        details=list(tables.details(survey)),
+        noun="Class" if survey.per_class else "Model",
+        slider=models and slider_data(survey, models),
+        more_models=max(len(models) - MOST_MODELS, 0),
+        all_slices=len(survey.parts),
+        costs=costs,
+    )
+
+
+def write_scan(scan: Scan, path: PathLike, facts: Mapping[str, str]) -> None:
+    """Write the report of a scan."""
+    lead, *weak = (shortened(sentence, 240) for sentence in scan.sentences(_MOST_WEAK))
+    found = [Finding(lead, "", bool(weak)), *(Finding("", text, True) for text in weak)]
+    if why := scan.why_unjudged():
+        found.append(Finding("", shortened(why, 400)))
+    about = _about(facts, scan.row_counts, weighted=False)
+    _write(path, findings=found, about=about, lead=[tables.of_scan(scan)])
+
+
+def _write(path: PathLike, **parts: Any) -> None:
     files = resources.files(__package__)
     script = (files / "report.js").read_text("utf-8")
     template = jinja2.Environment(
@@ -45,17 +74,7 @@ def write_page(survey: Survey, path: PathLike, test: Test, facts: Mapping[str, s
     )
     template.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = template.from_string((files / "report.html").read_text("utf-8")).render(
-        pictures=pictures(survey, models, hull),
-        about=_about(survey, facts),
-        findings=findings(survey, hull, ruled.get(()), test),
-        lead=tables.headline(survey),
-        details=list(tables.details(survey, ruled)),
-        noun="Class" if survey.per_class else "Model",
-        slider=models and slider_data(survey, models),
-        more_models=max(len(models) - MOST_MODELS, 0),
-        all_slices=len(survey.parts),
-        costs=survey.questions.costs or Costs(),
-        miss=_cost_of_a_miss(survey),
+        {"pictures": [], "details": [], "slider": None} | parts,
         style=(files / "report.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -64,24 +83,10 @@ def write_page(survey: Survey, path: PathLike, test: Test, facts: Mapping[str, s
     write_text(path, page)
 
 
-def _about(survey: Survey, facts: Mapping[str, str]) -> dict[str, str]:
-    first = survey.first
+def _about(facts: Mapping[str, str], counts: RowCounts, *, weighted: bool) -> dict[str, str]:
     about = {name: shortened(fact, 400) for name, fact in facts.items()}
-    about["Rows"] = f"{first.rows:,}"
-    if first.tally.weighted:
-        about["Rows"] += " (counts are sums of weights)"
-    about["Dropped"] = f"{first.dropped:,} rows with a missing or ignored value"
-    about |= {name.title(): f"{count:,} rows" for name, count in first.row_counts.repairs.items()}
-    if survey.per_class:
-        return about | {"Classes": f"{len(survey.curves):,}"}
-    about["Positive label"] = shortened(first.positive, LONGEST_NAME)
-    return about | {"Prevalence": f"{100 * survey.prevalence:.3g}%"}
-
-
-def _cost_of_a_miss(survey: Survey) -> float:
-    """The panel has one price for all misses."""
-    costs = survey.questions.costs or Costs()
-    tally = survey.first.tally
-    if costs.by_value and tally.values is not None:
-        return float(f"{tally.values.positives / (tally.positives or 1):.4g}")
-    return float(costs.cost_fn) if costs.cost_fn % 1 else int(costs.cost_fn)
+    about["Rows"] = (
+        f"{counts.rows:,} (counts are sums of weights)" if weighted else f"{counts.rows:,}"
+    )
+    about["Dropped"] = f"{counts.dropped:,} rows with a missing or ignored value"
+    return about | {name.title(): f"{count:,} rows" for name, count in counts.repairs.items()}

@@ -69,11 +69,9 @@ def _painters(
         keys = survey.parts if trend else survey.slices[:MOST_RANKED]
         parts = {key: Evaluation({name: survey.parts[key][name] for name in few}) for key in keys}
         options: dict[str, Any] = {"metric": survey.ranker, "level": survey.level}
-        caption = (
-            "The trend over time."
-            if trend
-            else f"The {len(keys)} most surely weak of {len(survey.parts):,} slices."
-        )
+        caption = "Each period in turn." if trend else "Each slice, from the weakest."
+        if len(keys) < len(survey.parts):
+            caption = f"The weakest {len(keys)} of the {len(survey.parts):,} slices."
         yield caption + fewer, partial(plot.slices, Evaluation(few, result.by, parts), **options)
     if chances := {name: curve for name, curve in few.items() if not probabilities(curve.tally)}:
         caption = "Calibration: on the diagonal, scores are true probabilities."

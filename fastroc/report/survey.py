@@ -1,23 +1,28 @@
 """Measure what a report shows: its models from the best, and its slices from the worst."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from fastroc._text import rate, slice_name, told_apart
+from fastroc._text import slice_name, told_apart
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
-from fastroc.folds.estimates import Estimate
+from fastroc.folds.arguments import Limits
 from fastroc.folds.metrics import curve_metric
 from fastroc.plot.series import is_defined, models_of
 from fastroc.results.classes.per_class import PerClass
+from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
+from fastroc.results.decisions.confusion import Confusion, OperatingPoint
+from fastroc.results.differences import share_rows
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.measuring import Estimates, measure
 from fastroc.results.questions import Questions
 from fastroc.results.ranking import is_small, shortfall, worst_first
-from fastroc.tally.tally import effective_rows
+from fastroc.results.review import Contrast, Review
+from fastroc.results.several_models import best_across
 
 # These keep the page under 2 MB whatever was scored.
 MOST_ROWS = 300
@@ -26,20 +31,23 @@ LONGEST_NAME = 48
 _MOST_COMPARED = 6  # Models in each slice, beside any that wins there.
 _MOST_LOSSES = 10
 _MOST_BOOTSTRAPS = 300  # Thousands would take minutes.
-_FEWEST_ROWS = 10
+_MOST_REDRAWN_TESTS = 600
 _RARE = 0.05
+# Two curves can cross, so that the model with the better area has the worse recall at one of these.
+_CROSSINGS = ("recall@fpr=0.001", "recall@fpr=0.01", "recall@fpr=0.1")
+# Differences, weak slices and a trend share the chance of a finding that is only noise.
+_FAMILIES = 3
 
 Found = dict[SliceKey, dict[Any, Estimates]]
 
 
 class Loss(NamedTuple):
-    """A place where a rival beats the leader, by `z` standard errors of independent samples."""
+    """A place where the leader, or a candidate, is surely worse than another model."""
 
-    z: float
-    overlaps: bool  # Whether their intervals do.
     key: SliceKey
-    metric: str
-    rival: Any
+    loser: Any
+    winner: Any
+    contrast: Contrast
 
 
 class Survey:
@@ -51,10 +59,16 @@ class Survey:
         slices: The keys of the slices that are shown, from the worst by the metric `ranker`.
         compared: The models that are shown in every one of those.
         unjudged: How many slices are small, or have no value.
-        losses: Where a rival beats the leader, the surest first. Those past `notable` are told.
+        alpha: The chance of a false finding that each family of findings may take.
+        baseline: The model that the others are tested against: the one given, or else the leader.
+        contrasts: Those tests, if the rows were kept.
+        losses: The surest first.
     """
 
-    def __init__(self, result: Any, questions: Questions, level: float) -> None:
+    def __init__(
+        self, result: Any, questions: Questions, level: float, comparison: Comparison | None
+    ) -> None:
+        self.comparison = comparison  # A test that the caller has made.
         curves = models_of(result)
         if not all(isinstance(curve, Curve) for curve in curves.values()):
             raise InputError(
@@ -62,7 +76,9 @@ class Survey:
             )
         self.result, self.per_class = result, isinstance(result, PerClass)
         self.questions, self.level, self.metric = questions, level, questions.metrics[0]
-        self.parts: Mapping[SliceKey, Evaluation] = getattr(result, "slices", {})
+        self.parts: Mapping[SliceKey, Evaluation] = (
+            result.slices if isinstance(result, Evaluation) else {}
+        )
         self.first = first = next(iter(curves.values()))
         self.prevalence = first.positives / (first.positives + first.negatives or 1)
         self.is_rare = not self.per_class and 0 < self.prevalence < _RARE
@@ -73,19 +89,42 @@ class Survey:
         self.leader, shown = next(iter(self.curves)), list(self.curves)[:MOST_ROWS]
         self.found = self._measured({(): shown}, questions.metrics, level)
 
-        self.compared = shown[:_MOST_COMPARED]
+        self.alpha = (1 - level) / _FAMILIES
+        self.has_baseline = getattr(result, "baseline", None) is not None
+        self.baseline = result.baseline if self.has_baseline else self.leader
+        self.contrasts = self._contrasts()
+        self.losses = self._losses()
+
+        self.compared = list(dict.fromkeys([*shown[:_MOST_COMPARED], self.baseline]))
         self.ranker = self._ranker(len(self.parts))
         self.slices: list[SliceKey] = []
         self.unjudged = 0
         if self.parts:
-            self._measure_slices(shown)
+            self._measure_slices()
         texts = told_apart((slice_name(result.by, key) for key in self.slices), LONGEST_NAME)
         self.places = {(): "all rows", **dict(zip(self.slices, texts, strict=True))}
 
-        self.losses = [] if self.per_class else self._losses()
-        # Among many comparisons, some rival is always a little ahead somewhere.
-        looks = (len(self.parts) + 1) * len(questions.metrics) * (len(shown) - 1)
-        self.notable = max(NormalDist().inv_cdf(1 - 2 / max(looks, 4)), 0.5)
+    @functools.cached_property
+    def ruled(self) -> dict[SliceKey, Confusion]:
+        """How any rule does, overall and in each slice."""
+        whole = self.result if isinstance(self.result, Evaluation) else Evaluation(self.curves)
+        return whole.at_each_slice(self.questions.rule) if self.questions.rule else {}
+
+    @functools.cached_property
+    def cheapest(self) -> OperatingPoint | None:
+        """If there are costs, the point of any model that `fastroc threshold` would choose."""
+        if not ((costs := self.questions.costs) and self.usable) or self.per_class:
+            return None
+        models = {name: self.usable[name] for name in self.names if name in self.usable}
+        return replace(best_across(models, costs.metric, Limits()), costs=costs)
+
+    def verdict(self, contrast: Contrast) -> str:
+        """Return "better", "worse" or "unclear", allowing for all that a report looks at.
+
+        A leader was picked among the models, so any of their pairs might have been tested.
+        """
+        pairs = 1 if self.has_baseline else max(len(self.curves) / 2, 1)
+        return contrast.verdict if contrast.p_adjusted * pairs < self.alpha else "unclear"
 
     def is_small(self, key: SliceKey) -> bool:
         """Say whether a slice has fewer positives than were asked for."""
@@ -109,16 +148,16 @@ class Survey:
         is_quick = curve_metric(self.metric).interval or curves <= _MOST_BOOTSTRAPS
         return self.metric if is_quick else "auc"
 
-    def _measure_slices(self, models: Sequence[Any]) -> None:
-        """Keep the leader's weakest slices, and those where a rival is furthest ahead."""
-        ranked = self._ranked_slices()
-        winners = self._clearest_winners(ranked, models) if len(models) > 1 else {}
-        kept = set(list(dict.fromkeys([*winners, *ranked]))[: MOST_ROWS // len(self.compared)])
+    def _measure_slices(self) -> None:
+        """Keep the leader's weakest slices, and those with the surest losses."""
+        ranked, losses = self._ranked_slices(), self.losses[:_MOST_LOSSES]
+        first = [loss.key for loss in losses if loss.key]
+        kept = set(list(dict.fromkeys([*first, *ranked]))[: MOST_ROWS // len(self.compared)])
         self.slices = [key for key in ranked if key in kept]
-        shown = {
-            key: list(dict.fromkeys([*self.compared, winners.get(key, self.leader)]))
-            for key in self.slices
-        }
+        shown = {key: list(self.compared) for key in self.slices}
+        for key, loser, winner, _ in losses:
+            if key:
+                shown[key] = list(dict.fromkeys([*shown[key], loser, winner]))
 
         metrics = self.questions.metrics
         slow = [name for name in metrics if not curve_metric(name).interval]
@@ -140,22 +179,6 @@ class Survey:
         self.unjudged = sum(sure[key] == -math.inf or self.is_small(key) for key in sure)
         return sorted(sure, key=self.is_small)
 
-    def _clearest_winners(
-        self, keys: Sequence[SliceKey], models: Sequence[Any]
-    ) -> dict[SliceKey, Any]:
-        """Return the slices where a rival is furthest ahead for their size, each with its rival."""
-        metrics, leads = self.questions.metrics, {}
-        for key, found in self._measured(dict.fromkeys(keys, models), metrics).items():
-            ours = found[self.leader]
-            gaps = {
-                rival: max(_gap(metric, ours, found[rival]) for metric in metrics)
-                for rival in models
-            }
-            rival = max(gaps, key=gaps.__getitem__)
-            if lead := gaps[rival] * math.sqrt(_evidence(self.curve(key, self.leader))):
-                leads[key, rival] = lead
-        return dict(sorted(leads, key=leads.__getitem__)[-_MOST_LOSSES:])
-
     def _measured(
         self,
         models: Mapping[SliceKey, Sequence[Any]],
@@ -166,40 +189,24 @@ class Survey:
         found = iter(measure(curves, metrics, level))
         return {key: {name: next(found) for name in names} for key, names in models.items()}
 
+    def _contrasts(self) -> Sequence[Contrast]:
+        result, base = self.result, self.curves[self.baseline]
+        if not (isinstance(result, Evaluation) and len(result) > 1):
+            return []
+        if not all(share_rows(curve, base) for curve in result.values()):
+            return []
+        metrics = [name for name in self.questions.metrics if curve_metric(name).has_interval]
+        metrics = metrics or ["auc"]
+        is_few = len(self.parts) * len(metrics) * (len(result) - 1) <= _MOST_REDRAWN_TESTS
+        overall = list(dict.fromkeys([*metrics, *_CROSSINGS]))
+        in_slices = metrics if is_few else ["auc"]
+        return Review.of(result, self.baseline, overall, self.level, in_slices).contrasts
+
     def _losses(self) -> list[Loss]:
-        losses, reach = [], NormalDist().inv_cdf((1 + self.level) / 2)
-        for key, found in self.found.items():
-            has_rows = _evidence(self.curve(key, self.leader)) and not self.is_small(key)
-            for metric in self.questions.metrics:
-                gaps = {rival: _gap(metric, found[self.leader], found[rival]) for rival in found}
-                rival = max(gaps, key=gaps.__getitem__)
-                ours, theirs = found[self.leader][metric], found[rival][metric]
-                if gaps[rival] and rate(ours.value) != rate(theirs.value):
-                    distance, overlaps = _distance(ours, theirs)
-                    losses.append(
-                        Loss(reach * distance if has_rows else 0, overlaps, key, metric, rival)
-                    )
-        return sorted(losses, key=lambda loss: -loss.z)
-
-
-def _distance(one: Estimate, other: Estimate) -> tuple[float, bool]:
-    """Return the gap between two values in units of their intervals, and whether those overlap."""
-    lesser, greater = (one, other) if one.value < other.value else (other, one)
-    if not (lesser.interval and greater.interval):
-        return 0, False
-    up = lesser.interval[1] - lesser.value
-    down = greater.value - greater.interval[0]
-    gap = greater.value - lesser.value
-    return gap / math.hypot(up, down, 1e-300), gap <= up + down
-
-
-def _evidence(curve: Curve) -> float:
-    """Return the effective rows of the smaller class, or 0 if they are too few to conclude from."""
-    rows = min(effective_rows(curve.tally))
-    return rows if rows >= _FEWEST_ROWS else 0
-
-
-def _gap(metric: str, leader: Estimates, rival: Estimates) -> float:
-    """Return how far a rival is ahead, or 0."""
-    gap = shortfall(metric, leader[metric]) - shortfall(metric, rival[metric])
-    return gap if 1e-12 < gap < math.inf else 0.0
+        losses, wanted = [], "worse" if self.has_baseline else "better"
+        for contrast in self.contrasts:
+            key, pair = tuple(contrast.slice.values()), (contrast.model, self.baseline)
+            if self.verdict(contrast) == wanted and not self.is_small(key):
+                loser, winner = pair if self.has_baseline else pair[::-1]
+                losses.append(Loss(key, loser, winner, contrast))
+        return sorted(losses, key=lambda loss: loss.contrast.p_adjusted)

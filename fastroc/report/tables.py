@@ -4,16 +4,17 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fastroc._text import rate, shortened
+from fastroc._text import p_value, rate, shortened
 from fastroc.columns.slices import SliceKey
 from fastroc.folds.estimates import Estimate
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.plot.slicing import is_trend
 from fastroc.report.findings import words
-from fastroc.report.survey import LONGEST_NAME, Survey
+from fastroc.report.survey import LONGEST_NAME, MOST_ROWS, Survey
 from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass
 from fastroc.results.decisions.confusion import Confusion
+from fastroc.results.scan import Scan
 from fastroc.results.table import Mass, Name, Noted, Table
 
 _METRICS_ACROSS = 3  # More would not fit on paper.
@@ -39,7 +40,7 @@ def headline(survey: Survey) -> list[Table]:
     return list(_metric_tables(survey, "All rows", heads, notes))
 
 
-def details(survey: Survey, ruled: Mapping[SliceKey, Confusion]) -> Iterator[Table]:
+def details(survey: Survey) -> Iterator[Table]:
     """Yield the tables of slices, of the rule, and of confused classes."""
     if survey.slices and is_trend(survey.result):
         keys = [key for key in survey.parts if key in survey.found]
@@ -58,10 +59,42 @@ def details(survey: Survey, ruled: Mapping[SliceKey, Confusion]) -> Iterator[Tab
         (key, name): _slice_head(survey, key, name) for key in keys for name in survey.found[key]
     }
     yield from _metric_tables(survey, "Slices", heads, notes)
-    if ruled:
-        yield _rule_table(survey, {key: ruled[key] for key in ((), *keys)})
+    if survey.ruled:
+        yield _rule_table(survey, {key: survey.ruled[key] for key in ((), *keys)})
+    if survey.per_class and survey.result.by:
+        rows = survey.result.slice_table(survey.questions.metrics[:_METRICS_ACROSS]).rows
+        rows = [{**row, "slice": _name(row["slice"].value)} for row in rows]
+        note = f"Only the first {MOST_ROWS} are listed." if len(rows) > MOST_ROWS else ""
+        yield Table(rows[:MOST_ROWS], "Macro averages by slice", note)
     if isinstance(survey.result, Multiclass):
         yield from _confused_classes(survey.result)
+
+
+def of_scan(scan: Scan) -> Table:
+    """Return a scan's first slices."""
+    rows = [
+        {
+            "Slice": _name(one.place),
+            _heading(scan.metric): one.test.value,
+            "Reference": one.test.baseline_value,
+            "Gap": _cell(one.test.estimate, loses=one.is_weak),
+            "Adjusted p": Noted(p_value(one.p_adjusted), one.test.why_untested or ""),
+            "Rows": one.rows,
+            "Positives": Mass(one.positives),
+        }
+        for one in scan.slices[:MOST_ROWS]
+    ]
+    reference = (
+        "the other rows" if scan.baseline is None else shortened(scan.baseline, LONGEST_NAME)
+    )
+    note = (
+        f"The most surely weak come first, and ▼ marks those that are weak against {reference}. "
+        f"Brackets are {100 * scan.level:g}% confidence intervals, for independent "
+        f"{'clusters' if scan.is_clustered else 'rows'}."
+    )
+    if len(rows) < len(scan.slices):
+        note += f" These are {len(rows)} of {len(scan.slices):,}; --json has them all."
+    return Table(rows, "Slices", note)
 
 
 def _slice_head(survey: Survey, key: SliceKey, model: Any) -> dict[str, Any]:
@@ -105,8 +138,8 @@ def _metric_tables(
     notes.append(
         f"Brackets are {100 * survey.level:g}% confidence intervals, for independent {units}."
     )
-    if any((loss.key, survey.leader) in heads for loss in survey.losses):
-        notes.append("▼ marks where another model does better than the overall winner.")
+    if any((loss.key, loss.loser) in heads for loss in survey.losses):
+        notes.append("▼ marks where a paired test shows that another model is better.")
     for start in range(0, len(columns), _METRICS_ACROSS):
         rows, more_notes = _metric_rows(survey, heads, columns[start : start + _METRICS_ACROSS])
         yield Table(rows, f"{title}, continued" if start else title, " ".join(notes + more_notes))
@@ -116,7 +149,7 @@ def _metric_rows(
     survey: Survey, heads: Heads, metrics: Sequence[str]
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """Return the rows, and a note for each metric that lacks an interval somewhere."""
-    lost = {(loss.key, survey.leader, loss.metric) for loss in survey.losses}
+    lost = {(loss.key, loss.loser, loss.contrast.test.metric) for loss in survey.losses}
     rows, notes = [], {}
     for (key, name), head in heads.items():
         row, curve = dict(head), survey.curve(key, name)

@@ -8,6 +8,7 @@ from fastroc import _text
 from fastroc.columns.counts import RowCounts
 from fastroc.folds.arguments import Costs
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint
+from fastroc.results.decisions.rule import Expecting
 from fastroc.results.grouped import NO_GROUP, GroupedAuc
 from fastroc.results.measuring import Estimates
 from fastroc.results.review import Review
@@ -92,8 +93,9 @@ class Answers(NamedTuple):
     lower: frozenset[bool]  # The models' `lower`: both values, if they differ.
     review: Review | None  # With a baseline.
     is_clustered: bool
+    rule: Expecting | None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc eval --json` prints."""
         found: dict[str, Any] = {
             "results": [one.to_dict(self.level or 0.95) for one in self.answers]
@@ -101,7 +103,7 @@ class Answers(NamedTuple):
         if self.review is not None:
             found["baseline"] = self.review.baseline
             found["differences"] = [contrast.to_dict() for contrast in self.review.contrasts]
-        return _text.document(found)
+        return _text.document(found, flat=flat)
 
     def notes(self) -> list[str]:
         """Return a warning for each of the first answers that have an undefined value."""

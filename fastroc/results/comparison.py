@@ -86,7 +86,7 @@ class Comparison(Scored):
         models = {self.score: self.auc, self.baseline: self.baseline_auc}
         return [note for model in models.items() for note in reversal_note(*model, self.lower)]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc compare --json` prints."""
         summary = {"score": self.score, "baseline": self.baseline, **self._summary()}
         if self.by:
@@ -94,7 +94,7 @@ class Comparison(Scored):
                 {"slice": slice_values(self.by, key), **test._summary()}  # noqa: SLF001
                 for key, test in self.slices.items()
             ]
-        return _text.document(summary)
+        return _text.document(summary, flat=flat)
 
     def overview(self) -> Table:
         """Return the test of all the rows, and of each slice."""

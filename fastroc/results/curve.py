@@ -312,11 +312,18 @@ class Curve(Scored, Closing):
         save_record(Record("curve", [self.saved()], {}), path)
 
     def to_dict(
-        self, metrics: Sequence[str] | None = None, *, level: float | None = None
+        self,
+        metrics: Sequence[str] | None = None,
+        *,
+        level: float | None = None,
+        flat: bool = False,
     ) -> dict[str, Any]:
-        """Return what `fastroc eval --json` lists under "results", for these metrics if given."""
+        """Return what `fastroc eval --json` lists under "results", for these metrics if given.
+
+        With `flat`, here as for any result, it is one level of numbers for an experiment tracker.
+        """
         (answer,) = Questions(metrics=metrics, level=level).answer([(self.name, {}, self)])
-        return _text.strict_dict(answer.to_dict())
+        return _text.strict_dict(answer.to_dict(), flat=flat)
 
     def close(self) -> None:
         """Free the curve's memory, spill files and cluster memory now, not when it is collected."""

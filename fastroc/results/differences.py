@@ -125,7 +125,7 @@ def paired(curve: "Curve", baseline: "Curve", name: str, level: float) -> Differ
             raise NoInterval("a class has only one row")
         if ours.kept.ask(SameScores((ours.model, theirs.model))):
             return found._replace(interval=plain_interval(0.0, 0.0, level), z=0.0, p_value=1.0)
-        return _tested(found, variance, units, weighted=curve.tally.weighted)
+        return tested(found, variance, units, weighted=curve.tally.weighted)
     except NoInterval as why_not:
         interval = replace(found.interval, low=math.nan, high=math.nan)
         return found._replace(interval=interval, why_untested=str(why_not))
@@ -159,7 +159,7 @@ def unpaired_auc(curve: "Curve", baseline: "Curve", level: float) -> Difference:
     clustered = [rows for one in (curve, baseline) if (rows := one.clusters)]
     units = min((rows.kept.units().groups for rows in clustered), default=math.inf)
     try:
-        found = _tested(found, variance, units, weighted=curve.tally.weighted)
+        found = tested(found, variance, units, weighted=curve.tally.weighted)
     except NoInterval as why:
         found = found._replace(
             interval=plain_interval(gap.value, 0.0, level), why_untested=str(why)
@@ -205,10 +205,11 @@ def _paired_variance(
         return variance_of(first.values - second.values), None
 
 
-def _tested(found: Difference, variance: float, units: float, *, weighted: bool) -> Difference:
+def tested(found: Difference, variance: float, units: float, *, weighted: bool) -> Difference:
+    """Add the interval and p-value that a variance gives, which was measured over some units."""
     gap, level = found.interval.estimate, found.interval.level
     if variance < (WEIGHT_NOISE if weighted else 1e-15) ** 2:  # That is only rounding.
-        raise NoInterval("the models differ, yet these rows give their difference no variance")
+        raise NoInterval("these rows give the difference no variance")
     interval = plain_interval(gap, variance, level, _span(curve_metric(found.metric)), units)
     z = gap / interval.std_error
     return found._replace(interval=interval, z=z, p_value=p_value(z, units))

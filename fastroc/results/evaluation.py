@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from fastroc import _text
@@ -12,7 +11,8 @@ from fastroc.errors import warn_undefined
 from fastroc.folds import areas
 from fastroc.folds.intervals import delong
 from fastroc.folds.metrics import DEFAULT_METRICS
-from fastroc.results.applying_rules import apply_rule, models_for
+from fastroc.readers.names import Path
+from fastroc.results.applying_rules import apply_rule, in_each_part, models_for
 from fastroc.results.base import (
     MOST_SHOWN,
     Closing,
@@ -23,10 +23,12 @@ from fastroc.results.base import (
     slice_cell,
     sliced_by,
 )
+from fastroc.results.choosing_each import best_in_each_slice, best_point
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.grouped import GroupedAuc
 from fastroc.results.measuring import overview_rows, reversal_note
 from fastroc.results.questions import Questions
@@ -35,7 +37,6 @@ from fastroc.results.several_models import hull_across
 from fastroc.results.table import Table
 from fastroc.storage.records import Record, SavedCurve
 from fastroc.storage.shards import Shards
-from fastroc.tally.tally import run_where_stored
 
 _NAMED_IN_WARNING = 5
 
@@ -53,6 +54,8 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
     _noun = "model"
     grouped: Mapping[str, GroupedAuc] = {}
     baseline: str | None = None
+    slice_paths: Mapping[str, Path] = {}  # How each slice column was reached, if that is known.
+    flags: "tuple[RuleSet, Evaluation] | None" = None  # With `rule=`: what that has flagged.
 
     def __init__(
         self,
@@ -131,24 +134,40 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
 
     def against(self, baseline: str | None) -> "Evaluation":
         """Return the same curves with another of the models as the baseline, or with none."""
-        same = Evaluation(self, self.by, self.slices)
-        same.grouped, same.baseline = self.grouped, baseline
+        same = self._like(self, self.slices)
+        same.baseline = baseline
         if baseline is not None:
             self[baseline]  # Refuses a name that is unknown.
         return same
 
     def to_dict(
-        self, metrics: Sequence[str] | None = None, *, level: float | None = None
+        self,
+        metrics: Sequence[str] | None = None,
+        *,
+        level: float | None = None,
+        flat: bool = False,
     ) -> dict[str, Any]:
         """Return what `fastroc eval --json` prints, for these metrics if given."""
-        return Questions(metrics=metrics, level=level).ask(self).to_dict()
+        return Questions(metrics=metrics, level=level).ask(self).to_dict(flat=flat)
 
     def hull(self) -> Hull:
         """Return the convex hull across the models."""
         return hull_across(self)
 
-    def at(self, rule: Rule) -> Confusion:
-        """As `Curve.at`, for a rule of any of the models, or one that mixes two."""
+    def best(self, metric: str = "youden", **limits: Any) -> RuleSet:
+        """Return a threshold for each slice of its one model, as `Curve.best` chooses it.
+
+        With `level`, each slice's guarantee holds by itself.
+
+        Raises:
+            InfeasibleError: Some slices cannot meet the limits. It lists them all.
+        """
+        return best_in_each_slice(self, best_point(metric, limits)).rules
+
+    def at(self, rule: Rule | RuleSet) -> Confusion:
+        """As `Curve.at`, for a rule of any of the models, one that mixes two, or a `RuleSet`."""
+        if isinstance(rule, RuleSet):
+            return self.at_each_slice(rule)[()]
         return apply_rule(rule, self.pick(models_for(rule, self)))
 
     def select(self, models: Sequence[str]) -> "Evaluation":
@@ -156,7 +175,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         if list(models) == list(self):
             return self
         slices = {key: part.select(models) for key, part in self.slices.items()}
-        chosen = Evaluation({name: self[name] for name in models}, self.by, slices)
+        chosen = self._like({name: self[name] for name in models}, slices)
         return chosen.against(self.baseline) if self.baseline in models else chosen
 
     def write_table(self, path: PathLike) -> None:
@@ -189,6 +208,8 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         """Close every curve."""
         for _, _, curve in self.every_curve():
             curve.close()
+        if self.flags is not None:
+            self.flags[1].close()
 
     def __repr__(self) -> str:
         curves = "".join(f"\n  {curve!r}" for curve in itertools.islice(self.values(), 10))
@@ -218,13 +239,9 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         """Look up models, under keys of the caller's."""
         return {key: self[name] for key, name in names.items()}
 
-    def at_each_slice(self, rule: Rule) -> dict[SliceKey, Confusion]:
+    def at_each_slice(self, rule: Rule | RuleSet) -> dict[SliceKey, Confusion]:
         """Say how a rule does in each of the `parts`."""
-        names, parts = models_for(rule, self), self.parts
-        picked = [part.pick(names) for part in parts.values()]
-        calls = [partial(apply_rule, rule, curves) for curves in picked]
-        needs = [[curve.tally for curve in curves.values()] for curves in picked]
-        return dict(zip(parts, run_where_stored(calls, needs), strict=True))
+        return in_each_part(rule, self, models_for(rule, self))
 
     def overview(self) -> Table:
         """Return the counts and default metrics of the first curves."""
@@ -236,6 +253,15 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
                 for (model, key, _), cells in zip(shown, found, strict=True)
             ]
         )
+
+    def _like(
+        self, curves: Mapping[str, Curve], slices: Mapping[SliceKey, "Evaluation"]
+    ) -> "Evaluation":
+        """Return one of some of its curves, which knows the same of their rows."""
+        other = Evaluation(curves, self.by, slices)
+        other.slice_paths, other.flags = self.slice_paths, self.flags
+        other.grouped = {name: mean for name, mean in self.grouped.items() if name in curves}
+        return other
 
     def _slice_columns(self, taken: Sequence[str]) -> list[str]:
         """Return names for the slice columns that clash with no other column's."""

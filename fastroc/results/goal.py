@@ -10,12 +10,16 @@ from fastroc.errors import InputError
 from fastroc.folds.arguments import Costs, Limits, require_value
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.results.base import Scored
+from fastroc.results.choosing_each import Choices, best_in_each_slice, best_of_each
+from fastroc.results.classes.multilabel import Multilabel
 from fastroc.results.curve import Curve
+from fastroc.results.decisions.choosing import choose
 from fastroc.results.decisions.confusion import OperatingPoint
 from fastroc.results.decisions.envelope import require_both
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.mixture import Mixture
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.evaluation import Evaluation
 from fastroc.results.several_models import best_across, hull_across
 from fastroc.results.table import Table
 
@@ -99,6 +103,27 @@ class Goal:
             hull = None
         return Choice(point, hull, self, first.row_counts, flags_most)
 
+    def choose_each(self, result: Evaluation | Multilabel) -> Choices:
+        """Return a threshold for each label, or for each slice of an evaluation of one model.
+
+        Raises:
+            InfeasibleError: Some cannot meet the limits. It lists them all.
+        """
+        if self.mix:
+            raise InputError("A rule set has one threshold for each. Leave mix= (--mix) out.")
+        if not isinstance(result, Evaluation | Multilabel):
+            raise InputError(
+                f"choose_each takes an Evaluation or a Multilabel, not {_text.quoted(result)}."
+            )
+
+        def point_of(curve: Curve) -> OperatingPoint:
+            point = choose({"": curve.find}, self.metric, self.limits)
+            return replace(point, costs=self.costs)
+
+        if isinstance(result, Evaluation):
+            return replace(best_in_each_slice(result, point_of), goal=self)
+        return replace(best_of_each(result, point_of), goal=self)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice(Scored):
@@ -115,7 +140,7 @@ class Choice(Scored):
         """The rule that applies it to new scores."""
         return self.point.rule
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc threshold --json` prints."""
         document = self.point.to_dict()
         if self.goal.costs and isinstance(self.point, OperatingPoint):
@@ -125,7 +150,7 @@ class Choice(Scored):
         document |= self.row_counts.to_dict()
         if self.goal.limits.level is not None:
             document["level"] = self.goal.limits.level
-        return _text.document(document)
+        return _text.document(document, flat=flat)
 
     def overview(self) -> Table:
         """Return that of its point."""

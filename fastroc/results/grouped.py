@@ -77,7 +77,7 @@ class GroupedAuc(Scored):
         names = ("value", "weighting", "groups_used", "groups_skipped")
         return {name: getattr(self, name) for name in names}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc eval --group --json` has under "grouped_auc", with the rows."""
         summary = _summary(self)
         if self.by:
@@ -85,7 +85,7 @@ class GroupedAuc(Scored):
                 {"slice": slice_values(self.by, key), **_summary(part)}
                 for key, part in self.slices.items()
             ]
-        return _text.strict_dict(summary)
+        return _text.strict_dict(summary, flat=flat)
 
     def cells(self) -> dict[str, Any]:
         """Return its row in a table."""

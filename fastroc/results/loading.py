@@ -42,8 +42,8 @@ def _result(record: Record, name: str) -> Savable:
             )
         case "evaluation":
             return Evaluation.of_curves(record.curves, record.details["by"])
-        case "multiclass":
+        case "multiclass" | "sliced_multiclass":
             return Multiclass.of_record(record)
-        case "multilabel":
+        case "multilabel" | "sliced_multilabel":
             return Multilabel.of_record(record)
     raise InputError(f"{name} holds a {record.kind}, which is newer. Upgrade fastroc.")

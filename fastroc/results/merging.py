@@ -1,14 +1,16 @@
 """Merge results of one kind into the result of all their rows."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fastroc._text import listing, quoted
 from fastroc._types import Array
+from fastroc.columns.bins import quantiles_in, span_of
 from fastroc.columns.categories import ClassList
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey, check_count, sorted_keys
@@ -196,8 +198,7 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
     _require_one_positive({name: result.first.positive for name, result in results.items()})
     by = next(iter(columns.values()))
     found = _by_slice_and_model(results, by)
-    check_count(len(found) - 1)
-    keys = [(), *sorted_keys(list(found)[1:], [f"by column {quoted(name)}" for name in by])]
+    keys = [(), *_slice_keys(list(found)[1:], by)]
     series = {(key, model): curves for key in keys for model, curves in found[key].items()}
     merged = dict(zip(series, _pooled(list(series.values()), job), strict=True))
     every_curve = []
@@ -209,6 +210,22 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
         lineage = Lineage() if key else _lineage(found[()][model])
         every_curve.append(curve._replace(name=model, slice=key, lineage=lineage))
     return Evaluation.of_curves(every_curve, by)
+
+
+def _slice_keys(keys: Collection[SliceKey], by: Sequence[str]) -> list[SliceKey]:
+    check_count(len(keys))
+    for k, column in enumerate(by):
+        _require_same_bins(column, {key[k] for key in keys})
+    return sorted_keys(keys, [f"by column {quoted(name)}" for name in by])
+
+
+def _require_same_bins(column: str, values: set[Any]) -> None:
+    spans = sorted(filter(None, map(span_of, values))) if quantiles_in(column) else []
+    if any(before[1] > after[0] for before, after in itertools.pairwise(spans)):
+        raise InputError(
+            f"The shards have different quantiles of {quoted(column)}, so their slices overlap. "
+            "Give them all the same edges, as in 'amount:10,100'."
+        )
 
 
 def _by_slice_and_model(
@@ -270,7 +287,24 @@ def _multilabel(results: Named[Multilabel], job: Job) -> Multilabel:
     _require_one_positive(marks)
     classes, tallies, lineages = _class_tallies(results, job)
     positive = next(iter(marks.values()))
-    return Multilabel(classes, LabelScores(tallies), _total_rows(results), lineages, positive)
+    first, *others = results.values()
+    is_alike = all((one.truth, one.classes) == (first.truth, first.classes) for one in others)
+    scores, truth = LabelScores(tallies), first.truth if is_alike else None
+    return Multilabel(classes, scores, _total_rows(results), lineages, positive, truth)
+
+
+def _with_slices(merge: Callable[[Any, Job], Any], results: Named[PerClass], job: Job) -> Any:
+    """Merge results of several classes, and each of their slices."""
+    columns = {name: result.by for name, result in results.items()}
+    way_out = "Slice every shard by the same columns, in the same order."
+    _require_same(columns, "list of slice columns", way_out, lambda by: listing(by) or "nothing")
+    by = next(iter(columns.values()))
+    keys = _slice_keys({key for result in results.values() for key in result.slices}, by)
+    slices = {
+        key: merge({name: r.slices[key] for name, r in results.items() if key in r.slices}, job)
+        for key in keys
+    }
+    return merge(results, job).with_slices(by, slices)
 
 
 def _confusions(results: Named[Confusion], _: Job) -> Confusion:
@@ -316,8 +350,8 @@ def _multioutput(results: Named[Multioutput], job: Job) -> Multioutput:
 _MERGERS: dict[type, Callable[[Any, Job], Any]] = {
     Curve: _curves,
     Evaluation: _evaluations,
-    Multiclass: _multiclass,
-    Multilabel: _multilabel,
+    Multiclass: partial(_with_slices, _multiclass),
+    Multilabel: partial(_with_slices, _multilabel),
     Confusion: _confusions,
     ConfusionMatrix: _matrices,
     Multioutput: _multioutput,

@@ -12,10 +12,11 @@ from fastroc.folds.curve_metric import both_classes
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
 from fastroc.results.answers import Answer, Answers
-from fastroc.results.applying_rules import models_for
+from fastroc.results.applying_rules import by_model
 from fastroc.results.base import slice_values
 from fastroc.results.decisions.choosing import choose
-from fastroc.results.decisions.rule import Rule, checked_rule
+from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule_set import RuleSet, checked_rule
 from fastroc.results.differences import share_rows
 from fastroc.results.measuring import estimates, interval_queries, warn_of_caveats
 from fastroc.results.ranking import is_small, shortfall
@@ -49,7 +50,7 @@ class Questions:
         cost_fp: float | None = None,
         cost_fn: float | str | None = None,
         prevalence: float | None = None,
-        rule: Rule | None = None,
+        rule: Rule | RuleSet | None = None,
         sort: str | None = None,
         min_positives: int = 0,
     ) -> None:
@@ -86,14 +87,14 @@ class Questions:
         answers = self.answer(
             [(model, slice_values(evaluation.by, key), curve) for model, key, curve in curves]
         )
-        under_rule = evaluation.at_each_slice(self.rule) if self.rule else {}
-        ruled_models = models_for(self.rule, evaluation).values() if self.rule else ()
-        prefetch(wanted for point in under_rule.values() for wanted in point.rule_queries())
+        under_rule = by_model(self.rule, evaluation) if self.rule else {}
+        points = (point for parts in under_rule.values() for point in parts.values())
+        prefetch(wanted for point in points for wanted in point.rule_queries())
         for answer, (model, key, curve) in zip(answers, curves, strict=True):
             if grouped := evaluation.grouped.get(model):
                 answer.grouped = grouped.slices[key] if key else grouped
-            if model in ruled_models:
-                answer.under_rule = point = under_rule[key]
+            if model in under_rule:
+                answer.under_rule = point = under_rule[model][key]
                 answer.cost = point.cost_summary(self.costs) if self.costs else None
             if self.min_positives:
                 answer.is_small = bool(key) and is_small(curve, self.min_positives)
@@ -103,7 +104,7 @@ class Questions:
         lower = frozenset(curve.tally.order.lower for curve in evaluation.values())
         review = None if evaluation.baseline is None else self.review(evaluation)
         is_clustered = any(curve.clusters for curve in evaluation.values())
-        return Answers(answers, self.level, self.costs, lower, review, is_clustered)
+        return Answers(answers, self.level, self.costs, lower, review, is_clustered, self.rule)
 
     def review(self, evaluation: "Evaluation") -> Review:
         """Test every other model against the baseline, on the metrics."""

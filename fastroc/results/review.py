@@ -53,16 +53,22 @@ class Review(NamedTuple):
 
     @classmethod
     def of(
-        cls, curves: "Evaluation", baseline: str, metrics: Sequence[str], level: float
+        cls,
+        curves: "Evaluation",
+        baseline: str,
+        metrics: Sequence[str],
+        level: float,
+        in_slices: Sequence[str] | None = None,
     ) -> "Review":
-        """Make all the tests."""
-        parts = curves.parts
-        places = [(model, key) for model in curves if model != baseline for key in parts]
-        pairs = [(parts[key][model], parts[key][baseline]) for model, key in places]
-        found = zip(places, paired_tests(pairs, metrics, level), strict=True)
-        tests = [
-            (model, slice_values(curves.by, key), t) for (model, key), some in found for t in some
-        ]
+        """Make all the tests. The slices can have metrics of their own."""
+        tests, candidates = [], [model for model in curves if model != baseline]
+        stages = ({(): curves}, metrics), (curves.slices, in_slices or metrics)
+        for parts, names in stages:
+            places = [(model, key) for model in candidates for key in parts]
+            pairs = [(parts[key][model], parts[key][baseline]) for model, key in places]
+            for (model, key), some in zip(places, paired_tests(pairs, names, level), strict=True):
+                tests += [(model, slice_values(curves.by, key), test) for test in some]
+        tests.sort(key=lambda test: candidates.index(test[0]))
         adjusted = holm([test.p_value for _, _, test in tests])
         contrasts = [Contrast(*test, p) for test, p in zip(tests, adjusted, strict=True)]
         return cls(baseline, level, contrasts)

@@ -78,11 +78,11 @@ class SavedCurve(NamedTuple):
         }
         if counts.is_repaired:
             entry["repairs"] = counts.repairs
-        if kind == "evaluation":
+        if kind == "evaluation" or self.slice:
             entry["slice"] = list(map(encoded, self.slice))
         if self.slice:
             entry["lost_positives"] = counts.lost_positives
-        if kind in ("multiclass", "multilabel"):
+        if kind not in ("curve", "evaluation"):
             entry["class"] = positive
         if not self.slice:  # A slice has the lineage of its model.
             facts = self.lineage._asdict()

@@ -11,8 +11,9 @@ from fastroc.columns.order import comparator, flag_everything
 from fastroc.errors import FastrocError, InputError
 from fastroc.readers.names import Path, path_in
 from fastroc.storage import migrations
+from fastroc.storage.records import decoded, encoded
 
-_LARGEST_FILE = 1 << 20
+_LARGEST_FILE = 64 << 20
 
 
 class SavedRule(NamedTuple):
@@ -45,7 +46,31 @@ class SavedRule(NamedTuple):
         )
 
 
-def load(path: PathLike) -> SavedRule:
+class SavedRuleSet(NamedTuple):
+    """The fields of a `RuleSet`."""
+
+    rules: Mapping[Any, SavedRule]
+    by: Mapping[str, Path]
+    overall: SavedRule | None
+    truth: str | list[str] | None
+    positive: Any
+    expected: Mapping[str, float]
+
+    def document(self) -> dict[str, Any]:
+        """Return what the file holds."""
+        found: dict[str, Any] = {"format": migrations.RULE_FORMAT, "kind": "rule_set"}
+        if self.overall is None:
+            found |= {"truth": self.truth, "positive": encoded(self.positive)}
+            heads = [{"label": encoded(label)} for label in self.rules]
+        else:
+            found["by"] = [{"name": name, "path": path} for name, path in self.by.items()]
+            found["overall"] = _entry(self.overall)
+            heads = [{"slice": list(map(encoded, key))} for key in self.rules]
+        rules = [head | _entry(rule) for head, rule in zip(heads, self.rules.values(), strict=True)]
+        return strict_dict(found | {"expected": dict(self.expected), "rules": rules})
+
+
+def load(path: PathLike) -> SavedRule | SavedRuleSet:
     """Read and verify a file."""
     try:
         text = first_bytes(path, _LARGEST_FILE)
@@ -54,6 +79,8 @@ def load(path: PathLike) -> SavedRule:
         if type(version) is not int or version < 1:
             raise ValueError("it has no format version")
         migrations.refuse_newer(path, version, migrations.RULE_FORMAT)
+        if document.get("kind") == "rule_set":
+            return _parsed_set(document)
         return _parsed(migrations.rule_document(document))
     except FastrocError:
         raise
@@ -61,7 +88,7 @@ def load(path: PathLike) -> SavedRule:
         raise InputError(
             f"Cannot read the rule {path}: {error.strerror}. Check the path."
         ) from error
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError, ArithmeticError) as error:
         cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
         raise InputError(
             f"{path} is damaged, or is not a rule file: {cause}. Restore it or save it again."
@@ -82,6 +109,31 @@ def _parsed(document: dict[str, Any]) -> SavedRule:
     paths = {step["model"]: _path(step["path"]) for step in document["steps"] if "path" in step}
     precision = _rate(expected["precision"], "precision") if "precision" in expected else math.nan
     return SavedRule(steps, probability, fpr, tpr, lower, paths, precision)
+
+
+def _entry(rule: SavedRule) -> dict[str, Any]:
+    return {name: value for name, value in rule.document().items() if name != "format"}
+
+
+def _parsed_set(document: dict[str, Any]) -> SavedRuleSet:
+    by = {str(column["name"]): _path(column["path"]) for column in document.get("by", ())}
+    entries = document["rules"]
+    keys = [tuple(map(decoded, e["slice"])) if by else decoded(e["label"]) for e in entries]
+    rules = dict(zip(keys, map(_parsed, entries), strict=True))
+    if not rules or len(rules) < len(keys) or (by and {len(key) for key in keys} != {len(by)}):
+        raise ValueError("it needs one rule for each of some labels or slices")
+    overall = _parsed(document["overall"]) if by else None
+    every = [*rules.values(), *([overall] if overall else [])]
+    if any(rule.probability is not None or rule.lower != every[0].lower for rule in every):
+        raise ValueError("its rules are not single thresholds with one comparator")
+    if by and len({rule.steps[0][0] for rule in every}) > 1:
+        raise ValueError("its rules are for several models")
+    truth = document.get("truth")
+    if not isinstance(truth, str | None) and list(map(type, truth)) != [str] * len(rules):
+        raise ValueError("its truth is not a column, or one for each label")
+    rates = {name: document["expected"][name] for name in ("fpr", "tpr", "precision")}
+    expected = {name: math.nan if v is None else _rate(v, name) for name, v in rates.items()}
+    return SavedRuleSet(rules, by, overall, truth, decoded(document.get("positive", 1)), expected)
 
 
 def _path(path: Any) -> Path:

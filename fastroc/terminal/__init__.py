@@ -1,11 +1,13 @@
 """Results as the command line prints them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fastroc._text import printable, quoted
 from fastroc.errors import InputError
 from fastroc.gate.verdict import Verdict
 from fastroc.results.answers import Answers
+from fastroc.results.choosing_each import Choices
 from fastroc.results.classes.confusion_matrix import ConfusionMatrix, Multioutput
 from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.classes.multilabel import Multilabel
@@ -14,44 +16,57 @@ from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.goal import Choice
 from fastroc.results.questions import Questions
+from fastroc.results.scan import Scan
 from fastroc.results.table import Table
-from fastroc.terminal import classes, curves, decisions
+from fastroc.terminal import classes, curves, decisions, review
 from fastroc.terminal.lines import Lines
 
 
-def summary(result: Any, *, thresholds: Any = 0.5, bold: bool = False) -> str:
+def summary(
+    result: Any,
+    *,
+    thresholds: Any = 0.5,
+    metrics: Sequence[str] | None = None,
+    level: float | None = None,
+    bold: bool = False,
+) -> str:
     """Return what the command line prints for a result. Users' text is never taken for escapes.
 
     Args:
-        result: An `Evaluation`, `Comparison`, `Verdict` or `Confusion`, a result of several
+        result: An `Evaluation`, `Comparison`, `Scan`, `Verdict` or `Confusion`, a result of several
             classes, what `Questions.ask` or `Goal.choose` returns, or a list of rows as dicts.
         thresholds: For a `Multilabel`, as in its `at`.
+        metrics: With `level`, as in the `to_dict` of an evaluation or of several classes.
         bold: Mark the tables' headings with terminal escapes.
     """
     return "\n".join(
         part.to_text(bold=bold) if isinstance(part, Table) else printable(part)
-        for part in _lines(result, thresholds)
+        for part in _lines(result, thresholds, Questions(metrics=metrics, level=level))
     )
 
 
-def _lines(result: Any, thresholds: Any) -> Lines:
+def _lines(result: Any, thresholds: Any, asked: Questions) -> Lines:
     match result:
         case Evaluation():
-            return curves.answers(Questions().ask(result))
+            return curves.answers(asked.ask(result))
         case Answers():
             return curves.answers(result)
         case Comparison():
             return curves.comparison(result)
+        case Scan():
+            return review.scan(result)
         case Verdict():
             return curves.verdict(result)
         case Choice():
             return decisions.choice(result)
+        case Choices():
+            return decisions.choices(result)
         case Confusion():
             return decisions.confusion(result)
         case Multiclass():
-            return classes.multiclass(result)
+            return classes.multiclass(result, asked)
         case Multilabel():
-            return classes.multilabel(result, thresholds)
+            return classes.multilabel(result, thresholds, asked)
         case ConfusionMatrix():
             return classes.matrix(result)
         case Multioutput():

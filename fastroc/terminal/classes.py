@@ -1,21 +1,26 @@
 """What `fastroc multiclass`, `multilabel` and `multioutput` print."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastroc import _text
+from fastroc.results.base import slice_cell
 from fastroc.results.classes.confusion_matrix import WIDEST, ConfusionMatrix, Multioutput
 from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.classes.multilabel import Multilabel
+from fastroc.results.questions import Questions
 from fastroc.results.table import Mass, Name, Table
 from fastroc.terminal.lines import Lines, lost_rows
 
 _LISTED = 10
 
 
-def multiclass(result: Multiclass) -> Lines:
+def multiclass(result: Multiclass, asked: Questions) -> Lines:
     """Lay out each class, the averages, and what is mistaken for what."""
-    yield from _classes(result, result.class_table())
+    yield from _classes(result, lambda part: part.class_table(asked), asked)
     yield ""
+    for name, loss in result.losses(asked.metrics).items():
+        yield f"{name} of all the classes together: {_text.rate(loss)}"
     top = (f"top-{k} {_text.rate(value)}" for k, value in result.top_accuracies().items())
     yield f"Accuracy: {', '.join(top)}"
     if result.has_pairs:
@@ -28,10 +33,14 @@ def multiclass(result: Multiclass) -> Lines:
     yield from _errors(result.confusion_matrix())
 
 
-def multilabel(result: Multilabel, thresholds: Any) -> Lines:
+def multilabel(result: Multilabel, thresholds: Any, asked: Questions) -> Lines:
     """Lay out each label, the averages, and the rates at some thresholds."""
     decisions = result.at(thresholds)
-    yield from _classes(result, result.class_table(decisions))
+
+    def table_of(part: Multilabel) -> Table:
+        return part.class_table(decisions if part is result else part.at(thresholds), asked)
+
+    yield from _classes(result, table_of, asked)
     yield ""
     rates = (f"{name} {_text.rate(rate)}" for name, rate in decisions.rates().items())
     yield f"At those thresholds: {', '.join(rates)}"
@@ -54,25 +63,35 @@ def multioutput(result: Multioutput) -> Lines:
     yield from lost_rows(result.row_counts)
 
 
-def _classes(result: Multiclass | Multilabel, table: Table) -> Lines:
-    has_notes = any(row["undefined"].value for row in table.rows)
+def _classes(
+    result: Multiclass | Multilabel, table_of: Callable[[Any], Table], asked: Questions
+) -> Lines:
     rows = []
-    for row in map(dict, table.rows):
+    for key, part in result.parts.items():
+        place = {"slice": slice_cell(result.by, key)} if result.by else {}
+        rows += [{**place, **row} for row in table_of(part).rows]
+    has_notes = any(row["undefined"].value for row in rows)
+    for row in rows:
         del row["negatives"]
         note = row.pop("undefined")
-        rows.append(row | {"note": note} if has_notes else row)
+        row |= {"note": note} if has_notes else {}
     yield Table(rows)
+    if asked.level is not None:
+        yield f"Brackets are {100 * asked.level:g}% intervals. Rows were taken as independent."
     yield from lost_rows(result.row_counts)
 
-    averages = result.averages()
+    averages = result.averages(asked.metrics)
+    kinds = dict.fromkeys(how for found in averages.values() for how in found)
     rows = [
-        {"metric": name} | {how: found.get(how, "") for how in averages["auc"]}
+        {"metric": name} | {how: found.get(how, "") for how in kinds}
         for name, found in averages.items()
     ]
     left_out = ", without the undefined classes" if has_notes else ""
     yield Table(rows, f"Averages over {result.rows:,} rows{left_out}:")
-    for name, reason in result.absent().items():
+    for name, reason in result.absent(asked.metrics).items():
         yield f"{name} is absent: {reason}."
+    if result.by:
+        yield result.slice_table(asked.metrics)._replace(title="Macro averages by slice:")
 
 
 def _errors(result: ConfusionMatrix) -> Lines:

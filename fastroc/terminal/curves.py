@@ -9,6 +9,7 @@ from fastroc.gate.verdict import Verdict
 from fastroc.results.answers import Answer, Answers
 from fastroc.results.comparison import Comparison
 from fastroc.results.decisions.confusion import OperatingPoint
+from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.table import Mass, Name, Table, masses
 from fastroc.terminal import review
 from fastroc.terminal.lines import Lines, independence, lost_rows
@@ -135,15 +136,16 @@ def _cost_cells(answer: Answer) -> dict[str, float]:
 
 
 def _under_rule(found: Answers) -> Lines:
-    level = found.level or 0.95
-    rows = {}
-    rule = None
+    if found.rule is None:
+        return
+    level, rows = found.level or 0.95, {}
+    is_of_labels = isinstance(found.rule, RuleSet) and not found.rule.by
     for one in found.answers:
         if point := one.under_rule:  # Both models of a mixture have it, so a slice may come twice.
+            head: dict[str, Any] = {"label": one.model} if is_of_labels else {}
+            if any(other.slice for other in found.answers[:2]):
+                head["slice"] = Name(_text.slice_of(one.slice))
             cells = masses(point.counts) | point.rule_estimates(level) | _cost_cells(one)
-            rows[_text.slice_of(one.slice)], rule = cells, point.expected_by
-    if rule is None:
-        return
-    shown = [{"slice": place, **cells} if len(rows) > 1 else cells for place, cells in rows.items()]
-    yield Table(shown, f"Rule: {rule.sentence()}. {rule.expectation()}")
+            rows[tuple(head.values())] = head | cells
+    yield Table(list(rows.values()), f"Rule: {found.rule.sentence()}. {found.rule.expectation()}")
     yield f"Brackets are Clopper-Pearson {100 * level:g}% intervals."

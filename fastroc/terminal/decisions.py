@@ -5,10 +5,11 @@ import math
 from fastroc import _text
 from fastroc.folds.arguments import Costs
 from fastroc.folds.matrix_metrics import MATRIX_METRICS
+from fastroc.results.choosing_each import Choices
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.mixture import Mixture
-from fastroc.results.goal import Choice
+from fastroc.results.goal import Choice, Goal
 from fastroc.results.table import Table
 from fastroc.terminal.lines import Lines, independence, lost_rows
 
@@ -27,7 +28,8 @@ def confusion(point: Confusion) -> Lines:
 
 def choice(chosen: Choice) -> Lines:
     """Lay out the goal, the rule that meets it, and how that does."""
-    yield from _goal(chosen)
+    is_clustered = isinstance(chosen.point, Confusion) and bool(chosen.point.flaggings)
+    yield from _goal(chosen.goal, chosen.rows, chosen.flags_most, is_clustered)
     yield from lost_rows(chosen.row_counts)
     yield f"Rule: {chosen.rule.sentence()}"
     yield ""
@@ -41,9 +43,21 @@ def choice(chosen: Choice) -> Lines:
         yield from _winners(chosen.hull)
 
 
-def _goal(chosen: Choice) -> Lines:
-    goal = chosen.goal
-    if chosen.flags_most:
+def choices(chosen: Choices) -> Lines:
+    """Lay out the goal, and the threshold of each label or slice."""
+    rules, is_clustered = chosen.rules, any(point.flaggings for point in chosen.points.values())
+    each = " for each slice" if rules.by else " for each label"
+    if chosen.goal is not None:
+        yield from _goal(chosen.goal, chosen.rows, False, is_clustered, each)
+    yield from lost_rows(chosen.row_counts)
+    yield ""
+    yield chosen.overview()
+    if rules.overall is not None:
+        yield f"In any other slice: {rules.overall.sentence()}"
+
+
+def _goal(goal: Goal, rows: int, flags_most: bool, is_clustered: bool, each: str = "") -> Lines:
+    if flags_most:
         aim = "the most rows flagged"
     else:
         aim = f"least cost at {goal.costs}" if goal.costs else f"best {goal.metric.name}"
@@ -53,13 +67,11 @@ def _goal(chosen: Choice) -> Lines:
     ]
     if limits:
         aim += f" with {', '.join(limits)}"
-    yield f"Goal: {aim}, on {chosen.rows:,} rows."
+    yield f"Goal{each}: {aim}, on {rows:,} rows."
     if goal.limits.level is not None:
         confidence = f"{100 * goal.limits.level:g}% confidence"
-        yield f"On new rows of the same kind, that holds with {confidence}."
-        yield from independence(
-            isinstance(chosen.point, Confusion) and bool(chosen.point.flaggings)
-        )
+        yield f"On new rows of the same kind, that holds{each} with {confidence}."
+        yield from independence(is_clustered)
 
 
 def _matrix_and_metrics(point: Confusion) -> Lines:

@@ -1,14 +1,16 @@
-"""What `fastroc eval --baseline` prints."""
+"""What `fastroc eval --baseline` and `fastroc scan` print."""
 
 import itertools
 from collections.abc import Sequence
 
 from fastroc import _text
 from fastroc.results.review import Contrast, Review
+from fastroc.results.scan import Scan
 from fastroc.results.table import Name, Table
-from fastroc.terminal.lines import Lines
+from fastroc.terminal.lines import Lines, independence, lost_rows
 
 _NAMED_SLICES = 3
+_SCANNED_IN_WORDS, _SCANNED_IN_TABLE = 5, 10
 
 
 def verdicts(review: Review) -> Lines:
@@ -44,6 +46,22 @@ def differences(review: Review) -> Lines:
     yield Table(rows, f"Less {review.baseline}, with {100 * review.level:g}% intervals:")
     if (tests := sum(not one.test.why_untested for one in review.contrasts)) > 1:
         yield f"Verdicts allow for all {tests:,} tests, and each interval stands by itself."
+
+
+def scan(found: Scan) -> Lines:
+    """Name the weak slices, and lay out the first that were tried."""
+    lead, *weak = found.sentences(_SCANNED_IN_WORDS)
+    yield lead
+    yield from (f"  {sentence}" for sentence in weak)
+    if why := found.why_unjudged():
+        yield why
+    rows = found.overview().rows[: max(len(found.weak), _SCANNED_IN_TABLE)]
+    title = f"From the most surely weak, with {100 * found.level:g}% intervals:"
+    yield Table(rows, title)
+    if len(rows) < len(found.slices):
+        yield f"These are {len(rows)} of {len(found.slices):,} slices; --json has them all."
+    yield from independence(found.is_clustered)
+    yield from lost_rows(found.row_counts)
 
 
 def _overall(contrasts: Sequence[Contrast]) -> str:

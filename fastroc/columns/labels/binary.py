@@ -213,7 +213,22 @@ class BinaryLabels(Decoder):
         )
 
 
-class OneOfSeveral(BinaryLabels):
+class AmongOthers(BinaryLabels):
+    """A column that shares its positive label with others. If it is boolean, it needs none."""
+
+    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
+        """Mark the positives."""
+        if self.positive not in (0, 1):
+            if column.values.dtype == bool:
+                return np.not_equal(column.values.view(np.uint8), 0).view(np.uint8)
+            if column.textual and len(column.names) <= _MOST_SPELLINGS:
+                words = {text.strip().lower() for text in distinct(column, _MOST_SPELLINGS)[1]}
+                if words <= {"true", "false"}:
+                    return among(column, [True]).view(np.uint8)
+        return super().decode(column, origin, position)
+
+
+class OneOfSeveral(AmongOthers):
     """One label of multilabel data. An ignored cell is `UNKNOWN`, and the rest of its row stays."""
 
     def __init__(
@@ -241,17 +256,11 @@ class OneOfSeveral(BinaryLabels):
         return marks
 
 
-class PredictedLabels(BinaryLabels):
+class PredictedLabels(AmongOthers):
     """Hard predictions: the labels' own values, or booleans that say "positive"."""
 
     def __init__(self, spec: Any, positive: Any, rest: bool) -> None:
         super().__init__(spec, positive, rest, "predicted")
-
-    def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
-        """Mark the flagged rows."""
-        if column.values.dtype == bool and self.positive not in (0, 1):
-            return np.not_equal(column.values.view(np.uint8), 0).view(np.uint8)
-        return super().decode(column, origin, position)
 
     def check_against(self, labels: BinaryLabels) -> None:
         """Refuse a negative prediction that is not the negative label. 0 and -1 are alike."""

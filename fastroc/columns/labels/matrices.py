@@ -66,7 +66,7 @@ class ScoreMatrix(Scores):
             way_out = f"Give one per class, for {self._least} to {MOST_CLASSES:,} classes."
             raise origin.fault(self.field, 0, f"{width:,} values", way_out)
         if column.keys is not None:
-            order = self._order(column, origin)
+            order = _key_order(column.keys, self._classes, self.field, origin)
             column = replace(column, values=column.values.take(order, axis=1))
             self._classes.keys = [str(column.keys[k]) for k in order] if column.keys else None
         else:
@@ -77,19 +77,17 @@ class ScoreMatrix(Scores):
             raise origin.fault(self.field, 0, what, "Every row needs one score per class.")
         return super().decode(column, origin, position)
 
-    def _order(self, column: Column, origin: Origin) -> Array:
-        """Return each class's place among the keys of a map or struct, which name the classes."""
-        keys = typed(column.keys or [])
-        numbers = range(column.values.shape[1])
-        offers = [keys, *readings(column.keys or [])]
-        is_numbered = any(set(offer) == set(numbers) for offer in offers)
-        self._classes.default_to(numbers if is_numbered else sorted(keys))
-        if (order := order_by_name(column.keys or [], self._classes)) is not None:
-            return np.array(order)
-        what = (
-            f"the keys {listing(keys)}, where the classes are {listing(self._classes.given or ())},"
-        )
-        raise origin.fault(self.field, 0, what, "Every row needs a score under each class's name.")
+
+def _key_order(given: list[Any], classes: ClassList, field: Field, origin: Origin) -> Array:
+    """Return each class's place among the keys of a map or struct, which name the classes."""
+    keys, numbers = typed(given), range(len(given))
+    is_numbered = any(set(offer) == set(numbers) for offer in [keys, *readings(given)])
+    classes.default_to(numbers if is_numbered else sorted(keys))
+    if (order := order_by_name(given, classes)) is not None:
+        return np.array(order)
+    what = f"the keys {listing(keys)}, where the classes are {listing(classes.given or ())},"
+    way_out = "Every row needs a value under each class's name. Check classes= (--classes)."
+    raise origin.fault(field, 0, what, way_out)
 
 
 @dataclass
@@ -98,11 +96,13 @@ class FormsMet(Learnt):
 
     labels: LabelsMet
     forms: set[bool] = field(default_factory=set)
+    has_keys: bool = False  # Whether the indicators have come under their classes' names.
 
     def merge(self, other: Self) -> None:
         """Note the other rows' forms and values too."""
         self.labels.merge(other.labels)
         self.forms |= other.forms
+        self.has_keys |= other.has_keys
 
 
 class LabelSets(ClassLabels):
@@ -137,11 +137,22 @@ class LabelSets(ClassLabels):
 
     def unknown(self, column: Column) -> Array | None:
         """Return the ignored cells, if the rows are indicators."""
+        if not self._ignored:
+            return None
+        column = self._in_class_order(column, Origin(None))
         cells = self._binary.unknown(column.items())
         size = _lengths(column).max(initial=0)
         if cells is None or not size or not self._is_indicator(column, size):
             return None
         return cells.reshape(-1, size)
+
+    def _in_class_order(self, column: Column, origin: Origin) -> Column:
+        if column.keys is None:
+            return column
+        self.classes.settle(column.keys, textual=False)
+        order = _key_order(column.keys, self.classes, self.field, origin)
+        holes = None if column.holes is None else column.holes.take(order, axis=1)
+        return replace(column, values=column.values.take(order, axis=1), holes=holes)
 
     def _is_indicator(self, column: Column, size: int) -> bool:
         if column.offsets is None:
@@ -156,6 +167,8 @@ class LabelSets(ClassLabels):
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Return the indicator matrix."""
+        column = self._in_class_order(column, origin)
+        self.learnt.has_keys |= column.keys is not None
         size = len(self.classes)
         values = column.values
         lengths = _lengths(column)

@@ -13,7 +13,7 @@ from fastroc.columns import arrow
 from fastroc.columns.fields import Column, Field, Origin
 from fastroc.columns.numeric import EXACT_INTEGERS
 from fastroc.columns.text.spellings import NULL_WORDS
-from fastroc.errors import InputError
+from fastroc.errors import OTHER_TOOLS, InputError
 
 _MISSING = "|".join(map(re.escape, sorted(NULL_WORDS | {"none", "-nan", "."})))
 _FLOAT = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
@@ -106,7 +106,10 @@ class NumberStyle:
         elif cell.lstrip().startswith("# "):
             way_out = "If that line is a comment, set comment= (--comment '#')."
         elif cell.lstrip().startswith("["):
-            way_out = f"Pick one element of the list, as in {quoted(f'{field.spec}[1]')}."
+            last = len(cell.strip("[], ").replace(",", " ").split()) - 1
+            way_out = f"Pick one element of the list, as in {quoted(f'{field.spec}[{last}]')}."
+        elif re.fullmatch(r"[\w.]+\(.*\)", cell.strip()):
+            way_out = f"That is how Python prints an object: {OTHER_TOOLS}"
         elif _MARKED.fullmatch(cell.strip()):
             way_out = (
                 f"It was read with {self.decimal!r} as the decimal mark. Write all numbers in one "

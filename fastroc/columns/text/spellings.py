@@ -10,8 +10,8 @@ import numpy as np
 
 from fastroc.columns.devices import on_host
 
-# As R, pandas, Excel, Hive and SQL clients write a missing value, in lower case.
-NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+# As R, pandas, Excel, Hive, Weka and SQL clients write a missing value, in lower case.
+NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"})
 
 _TRUTH = {"true": 1, "false": 0}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,30}")

@@ -12,7 +12,7 @@ from fastroc.columns import arrow
 from fastroc.columns.fields import Column, Field, Origin
 from fastroc.columns.text.spellings import NULL_WORDS
 from fastroc.columns.times.instants import SECOND, tick_of, ticks, wall_clock
-from fastroc.errors import InputError
+from fastroc.errors import OTHER_TOOLS, InputError
 from fastroc.kernels.text import NO_TIME, iso_hours
 
 _HOUR = 3600 * SECOND
@@ -25,8 +25,8 @@ def check_times(type_: Any, field: Field, source: str) -> None:
     type_ = arrow.value_type(type_)
     if not (tick_of(type_) or arrow.is_text(type_) or pa.types.is_null(type_)):
         raise InputError(
-            f"The {field} of {source} holds {type_}, not times, dates or ISO text. Convert it, as "
-            "with to_timestamp() in --sql."
+            f"The {field} of {source} holds {type_}, not times, dates or ISO text. If it counts "
+            f"from 1970, {OTHER_TOOLS}"
         )
 
 
@@ -36,7 +36,7 @@ def periods(array: Any, period: str, field: Field, origin: Origin) -> Column:
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
     null, tick = arrow.nulls(array), tick_of(array.type)
     if null is not None and null.all():
-        return Column(np.zeros(len(array), np.int64), null, period=period)
+        return Column(np.zeros(len(array), np.int64), null, binning=period)
     if tick is None:
         times, tick = _hours_in(arrow.unviewed(array), null, field, origin), _HOUR
         null = blank if (blank := times == NO_TIME).any() else None
@@ -45,8 +45,8 @@ def periods(array: Any, period: str, field: Field, origin: Origin) -> Column:
     if null is not None:
         times = np.where(null, 0 if null.all() else times[null.argmin()], times)
     if zone := getattr(array.type, "tz", None):
-        return Column(_in_zone(times, SECOND // tick, zone, period), null, period=period)
-    return Column(_numbered(times, tick, period), null, period=period)
+        return Column(_in_zone(times, SECOND // tick, zone, period), null, binning=period)
+    return Column(_numbered(times, tick, period), null, binning=period)
 
 
 def period_names(numbers: list[int], period: str) -> list[str]:
@@ -56,6 +56,11 @@ def period_names(numbers: list[int], period: str) -> list[str]:
         return list(map(str, counts.astype("M8[h]").astype("M8[m]")))
     starts = 7 * counts - _THURSDAY if period == "week" else counts
     return list(map(str, starts.astype("M8[M]" if period == "month" else "M8[D]").astype("M8[D]")))
+
+
+def of_hours(hours: Array, period: str) -> Array:
+    """Return the number of the period that each hour lies in."""
+    return _numbered(hours, _HOUR, period)
 
 
 def _numbered(times: Array, tick: int, period: str) -> Array:
@@ -99,5 +104,7 @@ def _hours_in(text: Any, null: Array | None, field: Field, origin: Origin) -> Ar
             if str(cell).strip().lower() not in NULL_WORDS:
                 row = int(odd[(arrow.view(cells.indices.fill_null(-1)) == k).argmax()])
                 way_out = "Write times as in 2026-01-31 or 2026-01-31T09:30."
+                if str(cell).strip().isdigit():
+                    way_out = f"If it counts from 1970, {OTHER_TOOLS}"
                 raise origin.fault(field, row, f"{quoted(cell)}, which is no ISO date,", way_out)
     return hours

@@ -151,7 +151,7 @@ class ParquetLayout(TypedLayout):
             for k, type_ in types.items()
             if request.fields[k].kind is Kind.CATEGORY
             and arrow.is_text(type_)
-            and not picks[k].period
+            and not picks[k].binning
         ]
         tests = [
             (request.conditions[k - request.wanted], leaves[k][0])

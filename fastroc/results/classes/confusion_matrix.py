@@ -182,9 +182,9 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
             {"label": label, "predicted": predicted, "count": counts, "share": shares}
         )
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc multiclass --predicted --json` prints."""
-        return _text.document(self.summary())
+        return _text.document(self.summary(), flat=flat)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ConfusionMatrix):
@@ -204,7 +204,7 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
             **self.row_counts.to_dict(),
             "classes": self.classes,
             "matrix": self._matrix.tolist(),
-            "accuracy": self.accuracy,
+            "accuracy": self.accuracy if self._matrix.any() else math.nan,
             "table": self.class_table().to_rows(),
             "most_confused": self.most_confused().to_pylist(),
         }
@@ -265,7 +265,7 @@ class Multioutput(Keyed[Any, ConfusionMatrix], Scored):
         """Return a `pyarrow.Table` with each output's accuracy and macro-averaged metrics."""
         return self.overview().to_arrow()
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc multioutput --json` prints."""
         return _text.document(
             {
@@ -273,7 +273,8 @@ class Multioutput(Keyed[Any, ConfusionMatrix], Scored):
                 "exact_match": self.exact_match,
                 "table": self.overview().to_rows(),
                 "outputs": {name: matrix.summary() for name, matrix in self.items()},
-            }
+            },
+            flat=flat,
         )
 
     def overview(self) -> Table:

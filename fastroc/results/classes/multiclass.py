@@ -2,25 +2,27 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from fastroc import _text
-from fastroc._output import PathLike
 from fastroc._types import Array
 from fastroc.columns.counts import RowCounts
 from fastroc.errors import warn_undefined
-from fastroc.folds import arguments
+from fastroc.folds import arguments, calibration
+from fastroc.folds.curve_metric import probabilities
+from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.reducers.classes import ClassScores
 from fastroc.results.classes.confusion_matrix import RATES, ConfusionMatrix
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
+from fastroc.results.questions import Questions
 from fastroc.results.table import Table, arrow_column, arrow_table
 from fastroc.runtime.job import Job
-from fastroc.storage.records import Lineage, Record, decoded, encoded
+from fastroc.storage.records import Lineage, SavedCurve, decoded, encoded
 
 _AVERAGES = ("macro", "weighted", "micro")
 _PAIR_AVERAGES = ("macro", "weighted")
+_OF_ALL_CLASSES = ("log_loss", "brier")
 _MOST_PAIRS = 5000
 _PAIR_BYTES = 100  # For each row of the table of pairs, while it is made.
 
@@ -31,6 +33,8 @@ class Multiclass(PerClass):
     Attributes:
         normalized: Whether every row of scores sums to 1.
     """
+
+    _kind, _kinds_of_average = "multiclass", _AVERAGES
 
     def __init__(
         self,
@@ -46,22 +50,20 @@ class Multiclass(PerClass):
         self.softmax = scores.softmax
 
     @classmethod
-    def of_record(cls, record: Record) -> "Multiclass":
-        """Undo `save`."""
-        tallies = [curve.tally for curve in record.curves]
-        details = record.details
+    def _of_saved(
+        cls, curves: Sequence[SavedCurve], lineages: Sequence[Lineage], details: dict[str, Any]
+    ) -> Self:
+        tallies, cells = [curve.tally for curve in curves], details["cells"]
         mass = np.float64 if tallies[0].weighted else np.int64
-        cells = details["cells"]
         matrix = np.zeros((len(tallies), len(tallies)), mass)
         matrix[cells["label"], cells["predicted"]] = cells["count"]
         ranks = np.array(details["ranks"], mass)
         scores = ClassScores(
             tallies, matrix, ranks, details["normalized"], details.get("softmax"), None
         )
-        classes = [curve.positive for curve in record.curves]
-        lineages = [curve.lineage for curve in record.curves]
+        classes = [curve.positive for curve in curves]
         ignored = list(map(decoded, details.get("ignored", ())))
-        return cls(classes, scores, record.curves[0].counts, lineages, ignored)
+        return cls(classes, scores, curves[0].counts, lineages, ignored)
 
     @property
     def has_pairs(self) -> bool:
@@ -86,9 +88,21 @@ class Multiclass(PerClass):
         arguments.choice("average", average, (*_AVERAGES, None))
         return self.average("average_precision", average, warn=True)
 
-    def table(self) -> Any:
+    def metric(self, name: str, average: str | None = "macro") -> Any:
+        """Return any named metric of a curve, one against the rest and averaged as in `auc`.
+
+        With any average, "log_loss" and "brier" are those of all the classes together.
+        """
+        if name not in _OF_ALL_CLASSES or average is None:
+            return super().metric(name, average)
+        arguments.choice("average", average, _AVERAGES)
+        if why := self._why_no_chances():
+            warn_undefined(f"{name} is undefined: {why}.")
+        return self._loss(name)
+
+    def table(self, metrics: Sequence[str] = DEFAULT_METRICS, *, level: float | None = None) -> Any:
         """Return a `pyarrow.Table` with a row per class. `undefined` explains any null."""
-        return self.class_table().to_arrow()
+        return self.class_table(Questions(metrics=metrics, level=level)).to_arrow()
 
     def pairwise(self) -> Any:
         """Return a `pyarrow.Table` of every pair of classes, hardest first.
@@ -118,39 +132,16 @@ class Multiclass(PerClass):
         """Return the confusion matrix of predicting each row's top-scoring class."""
         return self._confusion
 
-    def save(self, path: PathLike) -> None:
-        """Write a `.tally` file, for `fastroc.load` and `merge`. One-vs-one is not kept."""
-        matrix = self._confusion.matrix
-        truth, guess = np.nonzero(matrix)
-        cells = {
-            "label": truth.tolist(),
-            "predicted": guess.tolist(),
-            "count": matrix[truth, guess].tolist(),
-        }
-        details = {
-            "normalized": self.normalized,
-            "softmax": self.softmax,
-            "ignored": list(map(encoded, self._confusion.ignored)),
-            "ranks": self.ranks.tolist(),
-            "cells": cells,
-        }
-        self._save(path, "multiclass", details)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return what `fastroc multiclass --json` prints."""
-        return _text.document(
-            {
-                **self.row_counts.to_dict(),
-                "classes": self.classes,
-                **self.averages(),
-                "top_k_accuracy": self.top_accuracies(),
-                "normalized": self.normalized,
-                "table": self.class_table().to_rows(),
-                "pairwise": self.hardest_pairs(_MOST_PAIRS).to_pylist() if self.has_pairs else None,
-                "confusion_matrix": self._confusion.summary(),
-                "undefined": self.absent(),
-            }
-        )
+    def to_dict(
+        self,
+        metrics: Sequence[str] | None = None,
+        *,
+        level: float | None = None,
+        flat: bool = False,
+    ) -> dict[str, Any]:
+        """Return what `fastroc multiclass --json` prints. A `level` is for each class's metrics."""
+        asked = Questions(metrics=metrics, level=level)
+        return self._document(lambda part: part.summary(asked), flat)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.has_pairs:  # Or an accumulator's result would take all its rows along.
@@ -162,24 +153,63 @@ class Multiclass(PerClass):
 
     # The parts of its summaries.
 
-    def averages(self) -> dict[str, dict[str, float]]:
-        """Return each kind of average of each metric."""
+    def summary(self, asked: Questions) -> dict[str, Any]:
+        """Return its averages, its table of classes and its errors."""
+        return {
+            **self.row_counts.to_dict(),
+            "classes": self.classes,
+            **self.averages(asked.metrics),
+            **self.losses(asked.metrics),
+            "top_k_accuracy": self.top_accuracies() if self.ranks.any() else {},
+            "normalized": self.normalized,
+            "table": self.class_table(asked).to_rows(),
+            "pairwise": self.hardest_pairs(_MOST_PAIRS).to_pylist() if self.has_pairs else None,
+            "confusion_matrix": self._confusion.summary(),
+            "undefined": self.absent(asked.metrics),
+        }
+
+    def details(self) -> dict[str, Any]:
+        """Return what a tally file holds of it, beside its curves."""
+        matrix = self._confusion.matrix
+        truth, guess = np.nonzero(matrix)
+        cells = {
+            "label": truth.tolist(),
+            "predicted": guess.tolist(),
+            "count": matrix[truth, guess].tolist(),
+        }
+        return {
+            "normalized": self.normalized,
+            "softmax": self.softmax,
+            "ignored": list(map(encoded, self._confusion.ignored)),
+            "ranks": self.ranks.tolist(),
+            "cells": cells,
+        }
+
+    def averages(self, metrics: Sequence[str]) -> dict[str, dict[str, float]]:
+        """Return each kind of average of each metric that is not one of the `losses`."""
         pairs = {
             how: self.one_vs_one(how) if self.has_pairs else math.nan for how in _PAIR_AVERAGES
         }
-        return self._averages(_AVERAGES) | {"auc_ovo": pairs}
+        averaged = [name for name in metrics if name not in _OF_ALL_CLASSES]
+        return self._averages(_AVERAGES, averaged) | {"auc_ovo": pairs}
 
-    def absent(self) -> dict[str, str]:
-        """Return why each value that needs the rows is missing, if they are."""
-        return {} if self.has_pairs else dict.fromkeys(("auc_ovo", "pairwise"), NEEDS_ROWS)
+    def losses(self, metrics: Sequence[str]) -> dict[str, float]:
+        """Return those of some metrics that are of all the classes together."""
+        return {name: self._loss(name) for name in metrics if name in _OF_ALL_CLASSES}
+
+    def absent(self, metrics: Sequence[str]) -> dict[str, str]:
+        """Return why each value that needs the rows, or probabilities, is missing."""
+        found = {} if self.has_pairs else dict.fromkeys(("auc_ovo", "pairwise"), NEEDS_ROWS)
+        why = self._why_no_chances()
+        return found | {name: why for name in metrics if why and name in _OF_ALL_CLASSES}
 
     def top_accuracies(self) -> dict[int, float]:
         """Return the top-k accuracy for the usual k."""
         return {k: self.top_k_accuracy(k) for k in (1, 2, 3, 5) if k < len(self)}
 
-    def class_table(self) -> Table:
+    def class_table(self, asked: Questions) -> Table:
         """Return the rows of `table`."""
-        return self._class_table([one.rates(*RATES) for one in self._confusion.every_class])
+        return self._class_table([one.rates(*RATES) for one in self._confusion.every_class], asked)
 
     def one_vs_one(self, average: str | None) -> float:
         """Return Hand and Till's AUC, without a warning for the classes that are left out."""
@@ -216,6 +246,19 @@ class Multiclass(PerClass):
                 "auc_b": wins[second, first],
             }
         )
+
+    def _why_no_chances(self) -> str | None:
+        if self.first.tally.order.lower or not self.normalized:
+            return "the scores of a row are not chances that sum to 1; for logits, use softmax="
+        return next(filter(None, (probabilities(curve.tally) for curve in self.values())), None)
+
+    def _loss(self, name: str) -> float:
+        """As in scikit-learn, the Brier score of two classes is halved."""
+        if self._why_no_chances():
+            return math.nan
+        fold = calibration.brier if name == "brier" else calibration.positives_log_loss
+        total = math.fsum(fold(curve.tally) for curve in self.values())
+        return total / 2 if name == "brier" and len(self) == 2 else total
 
     def _pair_aucs(self) -> Array:
         """An accumulator's result works these out on first use."""

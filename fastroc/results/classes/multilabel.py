@@ -3,12 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastroc import _text
-from fastroc._output import PathLike
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.labels.binary import positive_label
 from fastroc.errors import InputError, warn_undefined
@@ -16,11 +15,14 @@ from fastroc.folds import arguments
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.reducers.labels import LabelScores, subset_accuracy
 from fastroc.results.base import Shown
+from fastroc.results.choosing_each import best_of_each, best_point
 from fastroc.results.classes.confusion_matrix import RATES, EachClass
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
 from fastroc.results.decisions.confusion import OperatingPoint, added
+from fastroc.results.decisions.rule_set import RuleSet
+from fastroc.results.questions import Questions
 from fastroc.results.table import Name, Table, masses
-from fastroc.storage.records import Lineage, Record, decoded, encoded
+from fastroc.storage.records import Lineage, SavedCurve, decoded, encoded
 from fastroc.tally.tally import run_where_stored
 
 _AVERAGES = ("macro", "weighted", "micro", "samples")
@@ -51,11 +53,13 @@ class LabelDecisions(EachClass[OperatingPoint], Shown):
         """Return both of those by name, with None for one that is absent."""
         return {"hamming_loss": self.hamming_loss, "subset_accuracy": self._subset_accuracy}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return both rates, and each label's counts and metrics under "table"."""
         table = [{"class": name, **point.place, **point.summary()} for name, point in self.items()]
         undefined = {name: NEEDS_ROWS for name, rate in self.rates().items() if rate is None}
-        return _text.strict_dict({**self.rates(), "table": table, "undefined": undefined})
+        return _text.strict_dict(
+            {**self.rates(), "table": table, "undefined": undefined}, flat=flat
+        )
 
     def overview(self) -> Table:
         """Return each label's counts and rates."""
@@ -75,6 +79,7 @@ class Multilabel(PerClass):
     """Any number of true labels per row, and a score per label. See `fastroc.multilabel`."""
 
     _noun = "label"
+    _kind, _kinds_of_average = "multilabel", _AVERAGES
 
     def __init__(
         self,
@@ -83,19 +88,20 @@ class Multilabel(PerClass):
         row_counts: RowCounts,
         lineages: Sequence[Lineage] | None,
         positive: Any,
+        truth: str | list[str] | None = None,
     ) -> None:
         super().__init__(classes, scores.tallies, row_counts, lineages)
         self.positive = positive_label(positive)  # The value that marks a label as true.
+        self.truth = truth  # The column that its labels were read from, or that of each label.
         self._samples, self._rows = scores.samples, scores.rows
 
     @classmethod
-    def of_record(cls, record: Record) -> "Multilabel":
-        """Undo `save`."""
-        scores = LabelScores([curve.tally for curve in record.curves])
-        classes = [curve.positive for curve in record.curves]
-        positive = record.details["positive"]
-        lineages = [curve.lineage for curve in record.curves]
-        return cls(classes, scores, record.curves[0].counts, lineages, decoded(positive))
+    def _of_saved(
+        cls, curves: Sequence[SavedCurve], lineages: Sequence[Lineage], details: dict[str, Any]
+    ) -> Self:
+        scores = LabelScores([curve.tally for curve in curves])
+        classes, positive = [curve.positive for curve in curves], decoded(details["positive"])
+        return cls(classes, scores, curves[0].counts, lineages, positive, details.get("truth"))
 
     def auc(self, *, average: str | None = "macro") -> Any:
         """Return the AUC: "macro", "weighted", "micro", "samples", or with None one per label.
@@ -108,12 +114,23 @@ class Multilabel(PerClass):
         """Return the average precision, averaged as in `auc`."""
         return self.average("average_precision", average, warn=True)
 
-    def table(self) -> Any:
+    def table(self, metrics: Sequence[str] = DEFAULT_METRICS, *, level: float | None = None) -> Any:
         """Return a `pyarrow.Table` with a row per label. `undefined` explains any null."""
-        return self._class_table([{}] * len(self)).to_arrow()
+        asked = Questions(metrics=metrics, level=level)
+        return self._class_table([{}] * len(self), asked).to_arrow()
+
+    def best(self, metric: str = "youden", **limits: Any) -> RuleSet:
+        """Return a threshold for each label, as `Curve.best` chooses it.
+
+        With `level`, each label's guarantee holds by itself.
+
+        Raises:
+            InfeasibleError: Some labels cannot meet the limits. It lists them all.
+        """
+        return best_of_each(self, best_point(metric, limits)).rules
 
     def at(self, thresholds: Any) -> LabelDecisions:
-        """Flag `score >= threshold`, given one threshold, or a list or mapping of one per label."""
+        """Flag `score >= threshold`, given one, a list or mapping of them, or a `RuleSet`."""
         pairs = zip(self.values(), self._one_each(thresholds), strict=True)
         calls = [partial(curve.at, threshold) for curve, threshold in pairs]
         points: list[Any] = run_where_stored(calls, [[curve.tally] for curve in self.values()])
@@ -122,27 +139,17 @@ class Multilabel(PerClass):
             accuracy = subset_accuracy(self._rows, [p.threshold for p in points], self.first.tally)
         return LabelDecisions(dict(zip(self, points, strict=True)), accuracy)
 
-    def save(self, path: PathLike) -> None:
-        """Write a `.tally` file, for `fastroc.load` and `merge`.
-
-        Subset accuracy and the samples average are not kept.
-        """
-        self._save(path, "multilabel", {"positive": encoded(self.positive)})
-
-    def to_dict(self, thresholds: Any = 0.5) -> dict[str, Any]:
+    def to_dict(
+        self,
+        thresholds: Any = 0.5,
+        *,
+        metrics: Sequence[str] | None = None,
+        level: float | None = None,
+        flat: bool = False,
+    ) -> dict[str, Any]:
         """Return what `fastroc multilabel --json` prints; `thresholds` are as in `at`."""
-        decisions = self.at(thresholds)
-        cells = [{"threshold": p.threshold, **p.rates(*RATES)} for p in decisions.values()]
-        return _text.document(
-            {
-                **self.row_counts.to_dict(),
-                "classes": self.classes,
-                **self.averages(),
-                **decisions.rates(),
-                "table": self._class_table(cells).to_rows(),
-                "undefined": self.absent(),
-            }
-        )
+        asked = Questions(metrics=metrics, level=level)
+        return self._document(lambda part: part.summary(asked, thresholds), flat)
 
     def close(self) -> None:
         """Close every curve, and free the rows that `at` needs."""
@@ -161,6 +168,10 @@ class Multilabel(PerClass):
             return super().average(metric, how, warn=warn)
         if self._samples is None:
             raise without_rows("The samples average")
+        if metric not in DEFAULT_METRICS:
+            raise InputError(
+                f"Only auc and average_precision have a samples average, not {metric}."
+            )
         total, weight, left_out = self._samples[DEFAULT_METRICS.index(metric)].tolist()
         if left_out and warn:
             lack = "no label or every label" if metric == "auc" else "no label"
@@ -169,24 +180,43 @@ class Multilabel(PerClass):
             )
         return total / (weight or math.nan)
 
-    def averages(self) -> dict[str, dict[str, float]]:
-        """Return each kind of average of each metric."""
-        if self._samples is not None:
-            return self._averages(_AVERAGES)
-        found = self._averages(["macro", "weighted", "micro"])
-        return {metric: kinds | {"samples": math.nan} for metric, kinds in found.items()}
+    def summary(self, asked: Questions, thresholds: Any) -> dict[str, Any]:
+        """Return its averages, and its table of labels at some thresholds."""
+        decisions = self.at(thresholds)
+        cells = [{"threshold": p.threshold, **_rates(p, asked.level)} for p in decisions.values()]
+        return {
+            **self.row_counts.to_dict(),
+            "classes": self.classes,
+            **self.averages(asked.metrics),
+            **decisions.rates(),
+            "table": self._class_table(cells, asked).to_rows(),
+            "undefined": self.absent(asked.metrics),
+        }
 
-    def absent(self) -> dict[str, str]:
+    def details(self) -> dict[str, Any]:
+        """Return what a tally file holds of it, beside its curves."""
+        return {"positive": encoded(self.positive), "truth": self.truth}
+
+    def averages(self, metrics: Sequence[str]) -> dict[str, dict[str, float]]:
+        """Return each kind of average of each metric."""
+        found = self._averages(["macro", "weighted", "micro"], metrics)
+        for metric in found.keys() & DEFAULT_METRICS:
+            has_rows = self._samples is not None
+            found[metric]["samples"] = self.average(metric, "samples") if has_rows else math.nan
+        return found
+
+    def absent(self, metrics: Sequence[str]) -> dict[str, str]:
         """Return why each value that needs the rows is missing, if they are."""
         if self._samples is not None:
             return {}
         return dict.fromkeys(("samples", "subset_accuracy"), NEEDS_ROWS)
 
-    def class_table(self, decisions: LabelDecisions) -> Table:
+    def class_table(self, decisions: LabelDecisions, asked: Questions) -> Table:
         """Return the rows of `table`, with each label's threshold as text and its rates there."""
-        return self._class_table(
-            [{"threshold": repr(p.threshold), **p.rates(*RATES)} for p in decisions.values()]
-        )
+        cells = [
+            {"threshold": repr(p.threshold), **_rates(p, asked.level)} for p in decisions.values()
+        ]
+        return self._class_table(cells, asked)
 
     def _one_each(self, thresholds: Any) -> Sequence[Any]:
         # A pandas series counts as a mapping if its index has labels.
@@ -202,3 +232,8 @@ class Multilabel(PerClass):
         raise InputError(
             f"Give one threshold, or one for each of the labels {_text.listing(self)}."
         )
+
+
+def _rates(point: OperatingPoint, level: float | None) -> dict[str, Any]:
+    """Return a label's rates, of which those that are shares of rows can have an interval."""
+    return {name: point.estimate(name, None if name == "f1" else level) for name in RATES}

@@ -24,7 +24,7 @@ from fastroc.folds.matrix_metrics import (
 from fastroc.folds.thresholds import Cells, Split, summed_splits
 from fastroc.results.base import FromRows
 from fastroc.results.decisions.parent import Parent
-from fastroc.results.decisions.rule import Rule, Step
+from fastroc.results.decisions.rule import Expecting, Rule, Step
 from fastroc.results.measuring import REVERSED_AUC
 from fastroc.results.rows.clustered import Flagging, flaggings, point_interval
 from fastroc.results.rows.kept import LOST_CLUSTERS, ModelRows, Wanted
@@ -59,7 +59,9 @@ class Confusion(FromRows):
     value: Split | None = field(default=None, compare=False)  # as are this
     heaviest: tuple[float, float] = field(default=(1.0, 1.0), compare=False)  # and this.
     costs: Costs | None = field(default=None, compare=False)  # Those that it was chosen for.
-    expected_by: Rule | None = field(default=None, compare=False)  # The rule that it comes from.
+    expected_by: Expecting | None = field(
+        default=None, compare=False
+    )  # The rule that it comes from.
     flaggings: tuple[Flagging, ...] = field(default=(), compare=False)  # If its rows have clusters.
 
     def __post_init__(self) -> None:
@@ -92,6 +94,8 @@ class Confusion(FromRows):
     tnr = _named("tnr", "The same as specificity.")
     ppv = _named("ppv", "The same as precision.")
     fnr = _named("fnr", "fn / (tp + fn).")
+    iou = _named("iou", "tp / (tp + fp + fn).")
+    dice = _named("dice", "The same as f1.")
     value_recall = _named(
         "value_recall", "With `value=`: the flagged share of the positives' value."
     )
@@ -191,8 +195,11 @@ class Confusion(FromRows):
         """Return it as a model's point. Hard 0/1 predictions have threshold 1."""
         if isinstance(self, OperatingPoint):
             return replace(self, model=model)
-        known = {field.name: getattr(self, field.name) for field in fields(self)}
-        return OperatingPoint(**known, threshold=1, model=model)
+        return OperatingPoint(**self._known(), threshold=1, model=model)
+
+    def as_confusion(self) -> "Confusion":
+        """Return it without any threshold."""
+        return Confusion(**self._known())
 
     def rule_estimates(self, level: float) -> dict[str, Estimate]:
         """Return the metrics by which a rule is judged."""
@@ -232,9 +239,9 @@ class Confusion(FromRows):
             summary |= {"level": level, "expected": rule.expected}
         return summary | {"undefined": undefined}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return the counts and every metric, as `fastroc confusion --json` prints them."""
-        return _text.document(self.summary())
+        return _text.document(self.summary(), flat=flat)
 
     def overview(self) -> Table:
         """Return the matrix."""
@@ -245,6 +252,9 @@ class Confusion(FromRows):
 
     def __repr__(self) -> str:
         return f"Confusion({self._in_brief()})"
+
+    def _known(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Confusion)}
 
     def _interval(self, metric: MatrixMetric, level: float) -> tuple[Interval, str | None]:
         """Return a share's interval and, if that is undefined, why."""
@@ -318,12 +328,12 @@ class OperatingPoint(Confusion):
         setting = {} if self.setting is None else {"setting": self.setting}
         return {"model": self.model, **setting, "threshold": self.threshold}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return it with its rule, as `fastroc threshold --json` prints them."""
         document = self.place | self.summary() | {"rule": self.rule.to_dict()}
         if self.row_counts.rows:
             document["rows"] = self.row_counts.rows
-        return _text.document(document)
+        return _text.document(document, flat=flat)
 
     def __repr__(self) -> str:
         name = "threshold" if self.setting is None else "setting"

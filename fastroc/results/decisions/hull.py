@@ -145,11 +145,13 @@ class Hull(Shown):
             found.append((name, vertices[-1].slopes[0], vertices[0].slopes[1]))
         return [(name, low, high) for name, low, high in found if low < high]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc threshold --json` prints under "hull"."""
         vertices = [v.place | v.rates("fpr", "tpr") | {"slopes": v.slopes} for v in self.vertices]
         area = self.auc() if self.envelope.defined else None
-        return _text.strict_dict({"auc": area, "dominated": self.dominated, "vertices": vertices})
+        return _text.strict_dict(
+            {"auc": area, "dominated": self.dominated, "vertices": vertices}, flat=flat
+        )
 
     def overview(self) -> Table:
         """Return the vertices."""

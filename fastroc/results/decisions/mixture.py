@@ -46,7 +46,7 @@ class Mixture(Shown):
             return rule_of([points[int(self.probability)]], None, self.fpr, self.tpr, precision)
         return rule_of(points, self.probability, self.fpr, self.tpr, precision)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return it with its rule, as `fastroc threshold --mix --json` prints them."""
         return _text.document(
             {
@@ -56,7 +56,8 @@ class Mixture(Shown):
                 "fpr": self.fpr,
                 "tpr": self.tpr,
                 "rule": self.rule.to_dict(),
-            }
+            },
+            flat=flat,
         )
 
     def overview(self) -> Table:

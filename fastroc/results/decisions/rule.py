@@ -26,8 +26,31 @@ class Step(NamedTuple):
     threshold: float | None
 
 
+class Expecting:
+    """The rates that a rule, or a set of them, had on the rows that it was chosen on."""
+
+    fpr: float
+    tpr: float
+    precision: float
+
+    @property
+    def expected(self) -> dict[str, float]:
+        """The rates that it expects, by name."""
+        known = {} if math.isnan(self.precision) else {"precision": self.precision}
+        return {"tpr": self.tpr, "fpr": self.fpr, **known}
+
+    def expectation(self) -> str:
+        """Put those into words."""
+        *others, last = (f"{name} {_text.rate(rate)}" for name, rate in self.expected.items())
+        return f"It expected {', '.join(others)} and {last}."
+
+    def sentence(self) -> str:
+        """Put what it does into words."""
+        raise NotImplementedError
+
+
 @dataclass(frozen=True, repr=False)
-class Rule:
+class Rule(Expecting):
     """One threshold, or a random choice per row between two.
 
     Attributes:
@@ -52,17 +75,6 @@ class Rule:
     def models(self) -> list[str]:
         """The models whose scores it needs."""
         return list(dict.fromkeys(model for model, _ in self.steps if model is not None))
-
-    @property
-    def expected(self) -> dict[str, float]:
-        """The rates that it expects, by name."""
-        known = {} if math.isnan(self.precision) else {"precision": self.precision}
-        return {"tpr": self.tpr, "fpr": self.fpr, **known}
-
-    def expectation(self) -> str:
-        """Put those into words."""
-        *others, last = (f"{name} {_text.rate(rate)}" for name, rate in self.expected.items())
-        return f"It expected {', '.join(others)} and {last}."
 
     def predict(self, scores: Any, *, seed: int | None = None) -> NDArray[np.bool_]:
         """Return which scores are flagged, in their own shape.
@@ -92,7 +104,7 @@ class Rule:
         """
         from fastroc.results.decisions import sql
 
-        self._require_sound()
+        self.require_sound()
         sql.check_dialect(dialect)
         if self.probability is not None:
             raise InputError(
@@ -107,20 +119,32 @@ class Rule:
 
     def save(self, path: PathLike) -> None:
         """Write the rule as strict, versioned JSON."""
-        self._require_sound()
+        self.require_sound()
         write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
 
     @classmethod
     def load(cls, path: PathLike) -> "Rule":
         """Read a rule that `save` wrote."""
-        steps, *others = rule_file.load(path)
+        saved = rule_file.load(path)
+        if isinstance(saved, rule_file.SavedRuleSet):
+            raise InputError(f"{path} holds several rules. Open it with RuleSet.load.")
+        return cls.of_saved(saved)
+
+    @classmethod
+    def of_saved(cls, saved: rule_file.SavedRule) -> "Rule":
+        """Undo `saved`."""
+        steps, *others = saved
         return cls(tuple(Step(*step) for step in steps), *others)  # type: ignore[arg-type]
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes."""
+        return self.saved().document()
+
+    def saved(self) -> rule_file.SavedRule:
+        """Return it as a file holds it."""
         return rule_file.SavedRule(
             self.steps, self.probability, self.fpr, self.tpr, self.lower, self.paths, self.precision
-        ).document()
+        )
 
     def matched(self, names: Sequence[str], *, columns: bool = False) -> dict[str | None, str]:
         """Return, for the model of each step, the name that it has among these.
@@ -157,7 +181,8 @@ class Rule:
         rates = f"fpr={_text.rate(self.fpr)}, tpr={_text.rate(self.tpr)}"
         return f"Rule({_text.printable(self.sentence())}; {rates})"
 
-    def _require_sound(self) -> None:
+    def require_sound(self) -> None:
+        """Refuse a rule that must not be shipped."""
         if self.flaw is not None:
             raise InputError(self.flaw)
 
@@ -179,12 +204,3 @@ class Rule:
                 "name to its scores."
             )
         return {None: scores}
-
-
-def checked_rule(rule: Any) -> Rule:
-    """Refuse anything but a rule."""
-    if not isinstance(rule, Rule):
-        raise InputError(
-            f"rule must be a fastroc.Rule, not {_text.quoted(rule)}. Use Rule.load(path)."
-        )
-    return rule

@@ -4,13 +4,17 @@ import functools
 import math
 import re
 import sys
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 from sqlglot import Dialect, exp
 
 from fastroc._text import listing, quoted
+from fastroc.columns.bins import are_bins, is_binning, span_of
 from fastroc.columns.order import ScoreOrder, comparator, flag_everything
+from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
 from fastroc.folds.arguments import choice
 from fastroc.readers.names import Path, path_in
@@ -88,6 +92,57 @@ def flagging(path: Path, threshold: float, lower: bool, dialect: str | None) -> 
     # NaN stays the highest when it is negated, and no score that was flagged does.
     most = _doubles(min(max(-2 * threshold, 1), sys.float_info.max), dialect)[0]
     return f"({test} AND -1e0 * {column} <= {most})"
+
+
+def slice_conditions(
+    columns: Mapping[str, Path], keys: Sequence[SliceKey], dialect: str | None
+) -> dict[SliceKey, str]:
+    """Return the condition that picks the rows of each slice, unless no row could be in it."""
+    tests = [
+        {value: _is_value(path, value, values, name, dialect) for value in values}
+        for (name, path), values in zip(columns.items(), zip(*keys, strict=True), strict=True)
+    ]
+    found = {key: [test[value] for test, value in zip(tests, key, strict=True)] for key in keys}
+    return {key: " AND ".join(parts) for key, parts in found.items() if all(parts)}
+
+
+def _is_value(path: Path, value: Any, values: Sequence[Any], name: str, dialect: str | None) -> str:
+    column = reference(path, dialect)
+    is_binned = is_binning(name.rpartition(":")[2]) and are_bins(values)
+    if value is None and (is_binned or any(type(other) in (int, float) for other in values)):
+        is_number = flagging(path, -math.inf, False, dialect)  # NaN is null too.
+        return f"CASE WHEN {is_number} THEN 0 ELSE 1 END = 1"
+    if value is None:
+        return f"{column} IS NULL"
+    if is_binned and (span := span_of(value)):
+        above, beyond = (flagging(path, end, False, dialect) for end in span)
+        return above if span[1] == math.inf else f"{above} AND NOT ({beyond})"
+    if isinstance(value, int | float):
+        return f"{column} = {str(value).upper() if isinstance(value, bool) else int(value)}"
+    if dialect is None:
+        raise InputError(
+            f"Databases differ in how they compare {quoted(value)}. Name yours with dialect=, "
+            f"which is one of {listing(DIALECTS)}."
+        )
+    if not isinstance(value, str):  # A date.
+        return f"{column} = '{value}'" if dialect == "sqlite" else f"{column} = DATE '{value}'"
+    if dialect == "mysql":  # It would ignore letter case, accents and spaces at the end.
+        return f"CAST(CONVERT({column} USING utf8mb4) AS BINARY) = X'{value.encode().hex()}'"
+    return "" if "\0" in value and dialect == "postgres" else f"{column} = {_text(value, dialect)}"
+
+
+def _text(value: str, dialect: str) -> str:
+    """Spell out by number what a database's settings, or its variables, could change."""
+    pieces = [
+        exp.Chr(expressions=[exp.Literal.number(ord(piece))])
+        if k % 2
+        else exp.Literal.string(piece)
+        for k, piece in enumerate(re.split(r"([\0-\x1f\\$])", value))
+        if piece or not value
+    ]
+    return (
+        f"({' || '.join(p.sql(dialect) for p in pieces)})" if pieces[1:] else pieces[0].sql(dialect)
+    )
 
 
 def _comparison(column: str, threshold: float, lower: bool, dialect: str | None) -> str:

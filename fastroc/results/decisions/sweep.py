@@ -95,10 +95,10 @@ class Sweep(Keyed[Any, OperatingPoint], Shown):
         """Return a finder for each setting, as a model of this name."""
         return {(name, setting): point_finder(point.named(name)) for setting, point in self.items()}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return the area, and each setting's counts and metrics under "table"."""
         table = [{"setting": setting, **point.summary()} for setting, point in self.items()]
-        return _text.strict_dict({"auc": self.auc(), "table": table})
+        return _text.strict_dict({"auc": self.auc(), "table": table}, flat=flat)
 
     def overview(self) -> Table:
         """Return each setting's counts and rates."""

@@ -171,7 +171,7 @@ class TableLayout(ParquetLayout):
             if (stored := table.stored(wanted, stored.type)) is None:
                 break
             steps.append(stored.name)
-        return Pick(root.name, tuple(steps), pick.period)
+        return Pick(root.name, tuple(steps), pick.binning)
 
 
 def _inner(field: Any) -> Any:

@@ -17,7 +17,7 @@ from fastroc.columns.nested import checked_type, type_at
 from fastroc.columns.text.numbers import NumberStyle, detect_style, needs_text
 from fastroc.columns.text.printed_lists import is_printed_list
 from fastroc.columns.text.spellings import NULL_WORDS, parse_number
-from fastroc.errors import InputError
+from fastroc.errors import OTHER_TOOLS, InputError
 from fastroc.kernels.text import last_record_end
 from fastroc.readers.formats.layout import Block
 from fastroc.readers.formats.text.blocks import LONGEST_RECORD, TextLayout
@@ -77,7 +77,9 @@ class DelimitedLayout(TextLayout):
         self._escapes = False
         if not header.is_sure:
             self.hint = " If it has no header, name its columns with columns= (--columns a,b,c)."
-            if others > DEEPEST_HEADER:
+            if any(text.lower().startswith("@attribute") for text in texts):
+                self.hint = f" It is an ARFF file: {OTHER_TOOLS}"
+            elif others > DEEPEST_HEADER:
                 self.hint += (
                     f" A header is sought under at most {DEEPEST_HEADER:,} lines, not counting "
                     "those that start with # or with comment= (--comment)."
@@ -120,7 +122,7 @@ class DelimitedLayout(TextLayout):
                 ",." if self._delimiter == ";" else ",",
             )
         self._kinds = {  # Lists and times are parsed later, from plain text.
-            k: None if k in listed or pick.period else request.fields[k].kind
+            k: None if k in listed or pick.binning else request.fields[k].kind
             for k, pick in picks.items()
         }
         self._pin_types()

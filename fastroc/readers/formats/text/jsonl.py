@@ -104,9 +104,11 @@ class JsonLayout(TextLayout):
             dtypes[k] = np.dtype("f8") if field.kind is Kind.MATRIX else None
             if field.kind is Kind.MATRIX and pa.types.is_list(type_):
                 type_ = pa.list_(pa.float64())
-            elif field.kind is Kind.MATRIX and pa.types.is_struct(type_):
+            elif field.kind in (Kind.MATRIX, Kind.SETS) and pa.types.is_struct(type_):
                 self._keys[k] = list(dict.fromkeys(key for value in sample for key in value))
-                type_ = pa.struct(dict.fromkeys(self._keys[k], pa.float64()))
+                are_flags = all(pa.types.is_boolean(child.type) for child in type_)
+                leaf = pa.bool_() if are_flags else pa.float64()
+                type_ = pa.struct(dict.fromkeys(self._keys[k], leaf))
             if request.may_hold_numbers(k) and not pa.types.is_nested(type_):
                 texts = [_as_text(value) or "" for value in sample]
                 self._styles[k] = style = detect_style(texts, (), self.source.decimal, ",")
@@ -167,8 +169,9 @@ class JsonLayout(TextLayout):
             if needs_text(array) or (array.null_count and not self._are_null(data, array, k)):
                 return None
             if self._fields[k].kind in (Kind.CATEGORY, Kind.ID) and not arrow.is_text(array.type):
-                if pa.types.is_floating(array.type):
-                    return None
+                is_measured = self.picks[k].binning or self._fields[k].role == "over"
+                if pa.types.is_floating(array.type) and not is_measured:
+                    return None  # Arrow would spell it in another way than Python does.
                 arrays[k] = array.cast(pa.string())
         return arrays
 
@@ -202,7 +205,7 @@ class JsonLayout(TextLayout):
                 raise origin.fault(field, row, what, "Give every line the same shape.")
         if not many:
             return arrow.from_strings([_as_text(value) for value in values])
-        lists = self._lists(values, field, origin)
+        lists = self._lists(values, replace(field, kind=Kind.MATRIX) if keys else field, origin)
         if not keys:
             return lists
         parts = [nested.follow(lists, (j,), field, origin) for j in range(len(keys))]
@@ -255,12 +258,13 @@ class JsonLayout(TextLayout):
         for step in pick.steps:
             if value is None or isinstance(value, _Fault):
                 return value
+            value = _labelled_as_map(value)
             if isinstance(step, str):
                 value = value.get(step) if isinstance(value, dict) else _ASTRAY
             else:
                 value = _vector_as_list(value)
                 value = value[step] if isinstance(value, list) and step < len(value) else _ASTRAY
-        return _vector_as_list(value)
+        return _vector_as_list(_labelled_as_map(value))
 
     def _sample(self, pick: Pick) -> list[Any]:
         values = (self._follow(row, pick) for row in self._rows)
@@ -273,6 +277,15 @@ def _marking_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         keys = [key for key, _ in pairs]
         row.update((key, _TWICE) for key in set(keys) if keys.count(key) > 1)
     return row
+
+
+def _labelled_as_map(value: Any) -> Any:
+    """A list of {label, score} is a map, as in `nested.item_type`."""
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        return value
+    if not all(isinstance(item, dict) and item.keys() == {"label", "score"} for item in value):
+        return value
+    return _marking_twins([(_as_text(item["label"]) or "", item["score"]) for item in value])
 
 
 def _vector_as_list(value: Any) -> Any:

@@ -1,0 +1,125 @@
+"""How a scan slices a column: by quantiles, by period or by value."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastroc._types import Array
+from fastroc.columns import bins
+from fastroc.columns.batch import padded
+from fastroc.columns.categories import number_values, taken
+from fastroc.columns.scanned import ReadingsMet, hashes, numbers_in
+from fastroc.columns.slices import check_count
+from fastroc.columns.text.spellings import typed
+from fastroc.folds import top
+from fastroc.reducers.scanning import MOST_VALUES, Counted
+from fastroc.tally.tally import Tally
+
+_FEW_NUMBERS = 20  # A column with no more has a slice for each.
+_DECILES = 10
+_MOST_PERIODS = 40  # Times go into the shortest periods of which they have no more.
+
+
+class Rest:
+    """The name of the slice that has all of a column's rarer values."""
+
+
+class ByEdges(NamedTuple):
+    """Slices of numbers. The last of the `names` is that of null."""
+
+    names: list[Any]
+    edges: list[Any]
+    is_text: bool
+    dtype: np.dtype[Any]
+    suffix: str = ""  # What `by=` would need after the column's name, for a period.
+
+    def numbers(self, words: Array) -> Array:
+        """Return each row's slice."""
+        values = numbers_in(words, is_text=self.is_text, dtype=self.dtype)
+        numbers = bins.bin_numbers(values, self.edges)
+        numbers[np.isnan(values)] = len(self.edges) + 1
+        return numbers
+
+
+class ByValue(NamedTuple):
+    """Slices of text. The `names` are those of some `hashes`, and then that of all the others."""
+
+    names: list[Any]
+    hashes: Array
+    suffix: str = ""
+
+    def numbers(self, words: Array) -> Array:
+        """Return each row's slice."""
+        known = len(self.hashes)
+        numbers, firsts = number_values(
+            np.concatenate([self.hashes, words[:, 0]]), known + len(words)
+        )
+        return taken(np.minimum(np.arange(len(firsts)), known).astype(np.uint8), numbers[known:])
+
+
+Slicer = ByEdges | ByValue
+
+
+def choose_slicer(
+    learnt: ReadingsMet, commonest: Sequence[Counted], distribution: Callable[[], Tally]
+) -> Slicer:
+    """Choose a column's slices. `distribution` tallies its numbers, if they are needed."""
+    is_measured = len(learnt.readings) == 1 and "text" not in learnt.readings
+    if not is_measured or (learnt.is_text and len(commonest) <= _FEW_NUMBERS):
+        return _by_value(learnt, commonest)
+    binning, form = learnt.binning, (learnt.is_text, learnt.float_type)
+    if binning in bins.PERIODS or "hour" in learnt.readings:
+        names, edges, period = _periods(_distinct(distribution()), binning)
+        return ByEdges([*names, None], edges, *form, "" if binning else f":{period}")
+    if binning and not binning.startswith("q"):
+        edges = bins.edges_in(binning)
+    elif (tally := distribution()).offsets[-1] > _FEW_NUMBERS or binning:
+        edges = quantile_edges(tally, int(binning[1:]) if binning else _DECILES, learnt)
+    else:
+        values = [bins.plain_number(value) for value in _distinct(tally)]
+        is_boolean = learnt.dtypes == {np.dtype(bool)}
+        return ByEdges([*(map(bool, values) if is_boolean else values), None], values[1:], *form)
+    return ByEdges([*bins.bin_names(edges), None], edges, *form)
+
+
+def quantile_edges(tally: Tally, count: int, learnt: ReadingsMet) -> list[Any]:
+    """Return the numbers that start each equal share of a `Distribution`, but for the first."""
+    if not (rows := int(tally.negatives)):
+        return []
+    cuts = top.cuts(tally, [rows * k // count + 1 for k in range(1, count)])
+    keys = sorted({cut.key for cut in cuts} - {tally.slabs[0].first})
+    return list(map(bins.plain_number, tally.order.scores(keys).astype(learnt.float_type)))
+
+
+def _distinct(tally: Tally) -> Array:
+    return tally.order.scores(np.concatenate(tally.fold(_keys)))
+
+
+def _keys(points: Any) -> Array:
+    return np.array(points.keys)
+
+
+def _periods(numbers: Array, given: str | None) -> tuple[list[str], list[Any], str]:
+    """Return the names and edges of periods, from the distinct ones or else from the hours."""
+    from fastroc.columns.times.periods import of_hours, period_names
+
+    for period in [given] if given else bins.PERIODS:
+        whole = numbers.astype(np.int64)
+        starts, firsts = np.unique(whole if given else of_hours(whole, period), return_index=True)
+        if len(starts) <= _MOST_PERIODS:
+            break
+    check_count(len(starts))
+    return period_names(starts.tolist(), period), numbers[firsts[1:]].tolist(), period
+
+
+def _by_value(learnt: ReadingsMet, commonest: Sequence[Counted]) -> ByValue:
+    """A tie with the first value that is left out is left out too."""
+    least = commonest[-1].rows if len(commonest) > MOST_VALUES else 0
+    rows = [np.array([text.words], np.uint64) for text in commonest if text.rows > least]
+    if not rows:
+        return ByValue([None, Rest], np.zeros(1, np.uint64))
+    words = np.concatenate(padded(rows))
+    names = learnt.to_arrow(words).to_pylist()
+    names = typed(list(map(str, names))) if learnt.textual else names
+    return ByValue([None, *names, Rest], np.append(np.uint64(0), hashes(words)))
