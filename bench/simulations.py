@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests import simulation
+from tests.report.test_findings import noisy_reports
 
 CLUSTERS = (30, 200, 20_000, None)
 
@@ -18,6 +19,7 @@ RUNS = {
     "guarantees": (simulation.broken_guarantees, 400),
     "scans": (simulation.false_weak_slices, 200),
     "paired scans": (partial(simulation.false_weak_slices, paired=True), 200),
+    "reports": (noisy_reports, 100),
     "planted": (simulation.planted_drop_comes_first, 40),
 }
 

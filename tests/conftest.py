@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 os.environ["MPLBACKEND"] = "agg"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin, on the other workers' cores.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # Kernels trust their indices, so every test runs with them checked. Set it to 0 to test without.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 

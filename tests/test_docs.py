@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from importlib.util import find_spec
 
 import pytest
 from click.testing import CliRunner
@@ -22,6 +23,14 @@ BLOCK = re.compile(r"^```(pycon|console)\n(.*?)^```", re.M | re.S)
 
 def git(*args):
     return subprocess.check_output(["git", *args], cwd=ROOT, encoding="utf-8")
+
+
+def is_out_of_reach(block):
+    """Say whether a recipe needs a library that only `.ci/run` or `.ci/databases` installs."""
+    if "pyspark" in block:
+        return not os.environ.get("FASTROC_SPARK")
+    needs = re.findall(r"import (torch|xgboost|lightgbm|mlflow)", block)
+    return not os.environ.get("FASTROC_REQUIRE_ALL") and not all(map(find_spec, needs))
 
 
 def pages_with_examples():
@@ -46,6 +55,8 @@ def test_examples(name, text, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, block in BLOCK.findall(text):
+        if is_out_of_reach(block):
+            continue
         if language == "pycon":
             test = doctest.DocTestParser().get_doctest(block, names, name, None, None)
             assert (

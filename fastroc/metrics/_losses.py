@@ -6,7 +6,6 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.errors import InputError, warn
-from fastroc.folds import arguments
 from fastroc.metrics import _inputs
 from fastroc.metrics._inputs import Target
 
@@ -18,13 +17,13 @@ def log_loss(
     normalize: bool = True,
     sample_weight: Any = None,
     labels: Any = None,
-    y_pred: Any = None,
+    y_pred: Any = "deprecated",
 ) -> float:
     """Return the mean, or without `normalize` the sum, of -log(the chance of each row's class).
 
     Chances are clipped at the epsilon of their type. `y_pred` is an older name for `y_proba`.
     """
-    if (y_proba is None) == (y_pred is None):
+    if (y_proba is None) == isinstance(y_pred, str):
         raise InputError("Give the probabilities once, as y_proba.")
     truth = _inputs.target(y_true)
     chances = _chances(y_pred if y_proba is None else y_proba, truth)
@@ -49,7 +48,8 @@ def brier_score_loss(
     scale_by_half: bool | str = "auto",
 ) -> float:
     """Return the mean over rows of the squared errors of all classes, halved if there are two."""
-    arguments.choice("scale_by_half", scale_by_half, ("auto", True, False))
+    if scale_by_half not in ("auto", True, False):
+        raise InputError(f'scale_by_half must be "auto", True or False, not {scale_by_half!r}.')
     truth = _inputs.target(y_true)
     chances = _chances(y_proba, truth)
     if chances.ndim == 1:

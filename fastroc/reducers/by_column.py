@@ -67,7 +67,8 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
     def finish(self) -> tuple[list[Tally], Rows]:
         """Return the tallies, and the rows with one score type and weighting."""
         self.settle()
-        return self._tallies.finish(), replace(self._rows, schema=self._schema)
+        tallies = self._tallies.finish() if self._rows.count else []
+        return tallies, replace(self._rows, schema=self._schema)
 
 
 def as_matrix(columns: Sequence[Array]) -> Array:

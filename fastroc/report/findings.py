@@ -132,8 +132,8 @@ def _cheapest(survey: Survey) -> Findings:
         trivial = min(cost["flag_nothing"], cost["flag_everything"])
         yield Finding(
             f"Cheapest on these rows, at {point.costs}:",
-            f"{shortened(point.rule.sentence(), 240)}. That costs {cost['expected']:.4f} a row, "
-            f"against {trivial:.4f} without a model.",
+            f"{shortened(point.rule.sentence(), 240)}. That costs {rate(cost['expected'])} a row, "
+            f"against {rate(trivial)} without a model.",
         )
 
 

@@ -19,6 +19,7 @@ COLUMNS = {
     "a": matrix[:, 0],
     "b": matrix[:, 1],
     "w": sample(60).weights,
+    "user": np.arange(60) // 2,
 }
 LISTS = {name: column.tolist() for name, column in COLUMNS.items()}
 
@@ -33,7 +34,7 @@ CONTAINERS = {
 }
 CALLS = [
     (fr.curve, {"label": "y", "score": "a"}),
-    (fr.compare, {"label": "y", "score": "a", "baseline": "b", "cluster": "guess"}),
+    (fr.compare, {"label": "y", "score": "a", "baseline": "b", "cluster": "user"}),
     (fr.grouped_auc, {"label": "y", "score": "a", "group": "guess"}),
     (fr.multiclass, {"label": "truth", "scores": "matrix"}),
     (fr.multiclass, {"label": "hot", "scores": "matrix"}),

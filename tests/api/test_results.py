@@ -254,7 +254,9 @@ def test_the_gate_in_python(tmp_path):
     assert [small.slice for small in verdict.skipped] == [{"k": "lone"}]
     verdict.write_junit(tmp_path / "a.xml")
     assert ElementTree.parse(tmp_path / "a.xml").find("testsuite").get("tests") == "8"
-    assert fr.check(Y, S, "delta.auc.low > 0", baseline=-S, cluster=K, level=0.5)
+    assert fr.check(
+        Y, S, "delta.auc.low > 0", baseline=-S, cluster=np.arange(len(Y)) // 2, level=0.5
+    )
     assert fr.check(fr.curve(Y, S), None, "auc > 0.5") and not fr.check(Y, S, "auc > 0", by=BY)
 
 
@@ -264,7 +266,7 @@ def test_the_gate_in_python(tmp_path):
         ([], {}, "at least one"),
         (0.8, {}, "Cannot read"),
         ("delta.auc > 0", {}, "baseline="),
-        ("auc > 0", {"cluster": K}, "cluster="),
+        ("ece.low > 0", {}, "needs an interval"),
         ("auc > 0", {"min_positives": -1}, "min_positives"),
         ("auc > 0", {"level": 95}, "level"),
     ],

@@ -54,7 +54,7 @@ def test_every_entry_point_gives_what_arrays_give(tensor):
             fr.curve(list(y), list(s)),
             fr.curve("y", "s", data={"y": y, "s": s.reshape(-1, 1)}),
             fr.evaluate(y, [s, other], by=ids),
-            fr.compare(y, s, other, cluster=ids),
+            fr.compare(y, s, other, cluster=make(np.arange(240) // 4)),
             fr.grouped_auc(y, s, ids),
             fr.check(y, s, "auc > 0.5"),
             fr.confusion(y, s > 0, weight=w),

@@ -62,6 +62,7 @@ def binary_jobs(labels, scores, weight):
         paired.to_dict(
             ["auc", "recall@fpr=0.2", "value_recall@fpr=0.2", "fpr@threshold=1"], level=0.9
         )
+    fr.scan(labels, scores, [rows % 2, rows / 7], weight=weight)
     accumulator = fr.Accumulator()
     for part in (slice(None), slice(None), slice(9), slice(9)):
         accumulator.update(labels[part], scores[part], None if weight is None else weight[part])
@@ -73,7 +74,8 @@ def class_jobs(matrix, weight):
     marks = np.eye(3, dtype=bool)[truth]
     for softmax in (False, True):
         fr.multiclass(truth, matrix, softmax=softmax, weight=weight).to_dict()
-    fr.multilabel(marks, matrix, weight=weight).to_dict()
+    for by in (None, truth):
+        fr.multilabel(marks, matrix, by=by, weight=weight).to_dict()
     fr.MulticlassAccumulator(3, softmax=False).update(truth, matrix, weight)
     fr.MultilabelAccumulator(3).update(marks, matrix, weight)
     fr.vote(matrix.astype("f4") if matrix.dtype == bool else matrix)
@@ -118,6 +120,7 @@ def every_label_and_key_type():
         fr.curve(labels, scores, weight=weight)
         fr.evaluate(labels, scores, by={"a": keys, "b": labels}, weight=weight)
         fr.grouped_auc(labels, scores, keys, weight=weight)
+        fr.scan(labels, scores, {"a": keys}, cluster=keys, weight=weight)
         fr.confusion(labels, labels, weight=weight)
         fr.confusion_matrix(keys, keys, weight=weight)
         fr.multioutput({"a": keys, "b": labels}, {"a": keys, "b": labels}, weight=weight)
@@ -155,6 +158,9 @@ def every_command(folder):
         "threshold {rows} --label label --score a --score b --cost-fn 5 --output rule.json",
         "compare {rows} --label label --score a --baseline b --cluster user --by class",
         "check {rows} --label label --score a --baseline b --by class --require delta.auc.low>-1",
+        "scan {rows} --label label --score a --over b --over time --over user --cluster user",
+        "threshold {rows} --label label --score a --by b:q4 --by other --output rules.json",
+        "eval {rows} --label label --rule rules.json --by class:1",
         "confusion {rows} --label label --score a",
         "multiclass {rows} --label class --score a --score b --score c",
         "multilabel {rows} --label label --label other --score a --score b",
@@ -165,6 +171,7 @@ def every_command(folder):
     lines += [
         "merge a.tally --output all.tally",
         "eval rows.parquet --label label --score a --score b --by class --report report.html",
+        "eval rows.parquet --label label --score a --value c --cost-fn value --report report.html",
     ]
     assert {line.split()[0] for line in lines} == main.commands.keys() - {"warmup"}
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):

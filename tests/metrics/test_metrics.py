@@ -264,3 +264,31 @@ def test_pos_label_by_position_and_huge_integer_weights():
     assert [column.tolist() for column in found[:4]] == [[0, 0], [1, 1], [1, 0], [0, 1]]
     matrix = ours.confusion_matrix([0, 0, 1], [0, 0, 1], sample_weight=[2**62, 2**62, 1])
     assert matrix.tolist() == [[2**63, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("name", ["log_loss", "brier_score_loss"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_losses(name, dtype):
+    labels, scores, weights = sample(300, dtype=dtype)
+    scores[:2], three = (0, 1), np.arange(300) % 3
+    matrix = np.column_stack([scores / 2, scores / 2, 1 - scores])
+    cases = [
+        (labels, scores, {}),
+        (labels + 1, np.column_stack([1 - scores, scores]), {"sample_weight": weights}),
+        (np.array(["b", "a", "c"])[three], matrix, {}),
+        (np.eye(3)[three], matrix, {"sample_weight": weights}),
+        (three % 2, matrix, {"labels": [0, 1, 2]}),
+        (three, matrix, {"normalize": False} if name == "log_loss" else {"scale_by_half": True}),
+    ]
+    for truth, chances, options in cases:
+        expected = getattr(theirs, name)(truth, chances, **options)
+        assert getattr(ours, name)(truth, chances, **options) == pytest.approx(expected, rel=1e-5)
+    for truth, chances in [
+        (labels, 2 * scores),
+        (three % 2, matrix),
+        (three, scores),
+        (labels[1:], scores),
+    ]:
+        for library in (ours, theirs):
+            with pytest.raises(ValueError):
+                getattr(library, name)(truth, chances)

@@ -12,7 +12,8 @@ from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
 
 import fastroc as fr
-from tests.helpers import DIGITS, FRAUD, cli, sample, write_parquet
+from fastroc._text import rate
+from tests.helpers import DIGITS, FRAUD, ROOT, cli, cli_json, sample, write_parquet
 
 CHROMIUM = (
     os.environ.get("FASTROC_CHROMIUM")
@@ -30,7 +31,7 @@ QUIET = [
 @pytest.fixture(scope="module")
 def browser():
     if CHROMIUM is None:
-        stop = pytest.fail if os.environ.get("FASTROC_REQUIRE_BROWSER") else pytest.skip
+        stop = pytest.fail if os.environ.get("FASTROC_REQUIRE_ALL") else pytest.skip
         stop("no Chromium: install it, or set FASTROC_CHROMIUM to its path")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
@@ -101,8 +102,9 @@ def test_the_slider_shows_the_librarys_counts(show):
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     costs = {"cost_fp": 1, "cost_fn": 35, "prevalence": 0.01}
-    assert shown_point(page, curve) == curve.cheapest(**costs)
-    assert page.inner_text("#cost") == f"{curve.cheapest(**costs).cost(**costs):.4f}"
+    point = fr.Goal(**costs).choose(result).point
+    assert shown_point(page, result[page.input_value("#model")]) == point
+    assert page.inner_text("#cost") == f"{point.cost(**costs):.4f}"
     page.fill("#cost-fn", "-1")
     assert "zero or more" in page.inner_text("#problem")
 
@@ -172,9 +174,7 @@ def test_the_first_screen_has_the_findings(show):
         in text
     )
     assert "Weak slice: country=BR" in text
-    assert "In country=BR, old_model has the better average precision" in text
-    assert "false positives, old_model has more recall" in text
-    assert page.locator(".loses").all_inner_texts()[0].startswith("▼\xa00.3797")
+    assert "Overall, old_model has the better recall@fpr=0.001" in text
 
 
 def test_no_number_is_clipped_on_a_phone_or_on_paper(show):
@@ -240,7 +240,7 @@ def test_what_was_asked_for_is_shown(show, tmp_path):
     assert "80% confidence" in text and "By the paired test" in text
     assert shown_point(page, curve) == point and "rule's" in page.inner_text("#start")
     captions = " ".join(page.locator("figcaption").all_inner_texts())
-    assert all(word in captions for word in ("trend", "Calibration", "Gains"))
+    assert all(word in captions for word in ("period", "Calibration", "Gains"))
 
 
 def test_the_one_broken_slice_of_many_leads_and_tiny_ones_do_not(show):
@@ -270,16 +270,20 @@ def test_the_last_of_many_models_can_win(show, tmp_path, count):
 def test_a_model_that_wins_one_slice_is_named_and_noise_is_not(show):
     random, y, zone = np.random.default_rng(0), np.arange(8000) % 2, np.arange(8000) // 400
     models = {f"m{k}": random.normal(size=8000) + y * (2 - k / 50) for k in range(9)}
-    assert "loses" not in show(fr.evaluate(y, models, by=zone)).inner_text(".findings")
+
+    def findings():
+        return show(fr.evaluate(y, models, by=zone, baseline="m0").against(None)).inner_text("main")
+
+    assert "loses" not in findings() and "▼" not in findings()
     models["specialist"] = random.normal(size=8000) + y * np.where(zone == 7, 9, 0.5)
-    text = show(fr.evaluate(y, models, by=zone)).inner_text(".findings")
-    assert "In by=7, specialist has the better" in text
+    text = findings()
+    assert "In by=7, specialist has the better" in text and "▼" in text
 
 
 def test_slices_that_cannot_be_judged_get_no_all_clear(show):
     y, s, _ = sample(2000)
     text = show(fr.evaluate(y, s, by=y)).inner_text(".findings")
-    assert "2 of 2 slices are not judged" in text and "No slice" not in text
+    assert "2 of 2 slices are not judged" in text and "No single slice" not in text
     zone = np.arange(2000) % 4
     page = show(
         fr.evaluate(y, np.where(zone == 3, s[::-1], s), by=zone), metrics=["recall@fpr=0.005"]
@@ -294,3 +298,68 @@ def test_the_sliders_ends_mean_the_same_with_lower(show):
     assert (
         page.inner_text(".ends").startswith("Flag everything") and not shown_point(page, curve).tn
     )
+
+
+@pytest.mark.parametrize(
+    ("sample_", "first", "changes"),
+    [
+        ((ROOT / "data/breast_cancer.parquet", "--score=logistic"), "5", [("20", ""), ("1", "1%")]),
+        ((*SAMPLE, "--value=amount"), "value", [("1", ""), ("20", ""), ("value", "0.001")]),
+    ],
+)
+def test_the_least_cost_is_the_commands(show, sample_, first, changes):
+    flags = [flag for flag in sample_[1:] if flag not in ("--by", "country")]
+    page = show(*sample_, "--cost-fn", first)
+    for miss, prevalence in [(first, ""), *changes]:
+        page.fill("#cost-fn", miss)
+        page.fill("#prevalence", prevalence)
+        costs = [
+            "--cost-fn",
+            miss,
+            *(["--prevalence", prevalence.replace("1%", "0.01")] if prevalence else []),
+        ]
+        chosen = cli_json("threshold", sample_[0], "--label=label", *flags, *costs)
+        shown = (
+            page.input_value("#model"),
+            float(page.inner_text("#threshold")),
+            page.inner_text("#cost"),
+        )
+        assert shown == (chosen["model"], chosen["threshold"], rate(chosen["cost"]["expected"]))
+        assert page.inner_text("#start") == "This is the least cost."
+        if not prevalence and miss == first:
+            assert f"flag {chosen['model']} >= {chosen['threshold']}" in page.inner_text(
+                ".findings"
+            )
+    page.press("#slider", "Home")
+    page.fill("#cost-fp", "2")
+    assert "least cost" not in page.inner_text("#start")
+
+
+def test_a_percentage_is_one_and_an_error_stands_by_its_input(show):
+    page = show(curve := fr.curve("label", "new_model", data=FRAUD))
+    page.locator("#wanted").clear()
+    page.locator("#wanted").press_sequentially("1%")
+    assert shown_point(page, curve) == curve.best("recall", max_fpr=0.01)
+    for field, text in (("#wanted", "5"), ("#cost-fp", "1,000")):
+        page.fill("#wanted", "0.5")
+        page.fill(field, text)
+        assert (
+            0
+            < page.locator("#problem").bounding_box()["y"] - page.locator(field).bounding_box()["y"]
+            < 60
+        )
+
+
+def test_weeks_are_in_order_and_written_in_full(show):
+    page = show(FRAUD, "--score=new_model", "--by=time:week")
+    weeks = page.locator("#slice option").all_inner_texts()[1:]
+    assert len(weeks) == 8 and weeks == sorted(weeks)
+    page.select_option("#slice", weeks[2])
+    assert page.inner_text("#counted") == f"Counting new_model in {weeks[2]}."
+    source = page.get_attribute("img[alt^='Each period']", "src").partition(",")[2]
+    assert ">2026-01-05<" in base64.b64decode(source).decode()
+
+
+def test_a_scans_report(show):
+    text = show(fr.scan("label", "new_model", ["country", "amount"], data=FRAUD)).inner_text("main")
+    assert "new_model is weak in 1 of 16 slices" in text and text.count("▼") == 2

@@ -112,7 +112,8 @@ def test_a_rule_on_the_next_period(tmp_path, more):
         assert (found["tp"], found["fp"]) == pytest.approx(
             (flags @ (mass * rows.label), flags @ negatives)
         )
-        assert found["expected"] == {"tpr": rule.tpr, "fpr": rule.fpr} and "optimum" not in result
+        assert found["expected"] == {"tpr": rule.tpr, "fpr": rule.fpr, "precision": rule.precision}
+        assert "optimum" not in result
         if not more:
             exact = stats.binomtest(found["fp"], negatives.sum()).proportion_ci()
             assert (found["fpr_low"], found["fpr_high"]) == pytest.approx(exact)

@@ -209,3 +209,51 @@ def test_every_dialect_parses(dialect):
         assert {column.name for column in columns} == set(one.models)
     with pytest.raises(fr.InputError, match="duckdb"):
         rule(0.5).to_sql("oracle")
+
+
+TEXTS = [
+    "de",
+    "DE",
+    "de ",
+    "",
+    "o'clock",
+    'a"b',
+    "back\\slash",
+    "\\",
+    "${x}",
+    "%s",
+    "é",
+    "e",
+    "a\nb",
+    "🙂",
+]
+KEYS = {
+    "text": ("key", [*TEXTS, None], ["unseen", "De"]),
+    "i8": ("key", [1, -2, 2**40, None], [7]),
+    "f4": ("key:0.1,0.7", [0.05, 0.1, 0.7, None], [0.5, 0.6999999]),
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_rule_set_flags_what_predict_flags(database, kind):
+    dialect, (by, seen, unseen) = database.dialect, KEYS[kind]
+    types = TYPES[dialect] | {"text": "string" if dialect == "spark" else "text"}
+    if kind == "text" and dialect != "postgres":
+        seen = [*seen, "a\0b"]
+    arrow_type = {"text": pa.string(), "i8": pa.int64(), "f4": pa.float32()}[kind]
+    arrow_type = arrow_type if kind in types else pa.float64()
+    # Each key's positive has a score of its own, and so each threshold is another.
+    scores = [k + half for k in range(len(seen)) for half in (0.0, 0.5)]
+    keys = pa.array([key for key in seen for _ in range(2)], arrow_type)
+    training = pa.table({"y": [0, 1] * len(seen), "p": scores, "key": keys})
+    rules = fr.evaluate("y", "p", by=by, data=training).best()
+    rows = [(key, score) for key in seen + unseen for score in scores]
+    table = pa.table(
+        {"key": pa.array([key for key, _ in rows], arrow_type), "p": [p for _, p in rows]}
+    )
+    database.fill({"key": types.get(kind, types["f8"]), "p": types["f8"]}, rows)
+    flags = rules.predict(table)
+    assert len(set(map(bytes, flags.reshape(-1, len(scores))))) >= len(seen)
+    assert database.flagged(rules.to_sql(dialect)) == np.flatnonzero(flags).tolist()
+    for other in DIALECTS:
+        sqlglot.parse_one(rules.to_sql(other), dialect=other)

@@ -72,6 +72,8 @@ def dumps(tmp_path_factory):
         ),
         ("fr.grouped_auc('y', 'a', 'id', **options).value", 2),
         ("fr.compare('y', 'a', 'b', cluster='id', **options).z", 2),
+        ("fr.compare('y', 'a', 'b', metric='average_precision', by='part', **options).z", 2),
+        ("fr.scan('y', 'a', ['part', 'id'], **options).slices[0].test.z", 2),
         ("fr.multiclass('y', ['b', 'a'], softmax=False, **options).auc(strategy='ovo')", 2),
     ],
 )

@@ -119,6 +119,22 @@ JOBS = {
     "evaluate": lambda **o: fr.evaluate("y", ["s", "holes"], by="side", missing="drop", **o),
     "compare": lambda **o: fr.compare("y", "s", "t", by="side", **o),
     "clusters": lambda **o: fr.compare("y", "s", "t", cluster="user", **o),
+    "scan": lambda **o: fr.scan("y", "s", ["side", "holes", "t"], **o),
+    "scan of recall": lambda **o: fr.scan(
+        "y", "s", "by", metric="recall@fpr=0.1", cluster="region", **o
+    ),
+    "paired scan": lambda **o: fr.scan("y", "s", "holes:q3", baseline="t", **o),
+    "review": lambda **o: fr.evaluate("y", ["s", "t"], baseline="t", by="holes:q3", **o),
+    "clustered rule": lambda **o: fr.check(
+        "y",
+        "s",
+        ["fpr.high < 0.2", "average_precision.low > 0", "delta.max_f1.low > 0"],
+        baseline="t",
+        by="by",
+        cluster="region",
+        rule=fr.evaluate("y", "s", by="k", **o).best(max_fpr=0.1),
+        **o,
+    ),
     "grouped_auc": lambda **o: fr.grouped_auc("y", "s", "user", **o),
     "check": lambda **o: fr.check(
         "y",
@@ -134,6 +150,8 @@ JOBS = {
     "multioutput": lambda **o: fr.multioutput(["truth", "y"], ["guess", "flag"], **o),
     "multiclass": lambda **o: fr.multiclass("k", "p", softmax=True, **o),
     "multilabel": lambda **o: fr.multilabel("tags", "p", **o),
+    "sliced multiclass": lambda **o: fr.multiclass("k", "p", softmax=True, by="side", **o),
+    "sliced multilabel": lambda **o: fr.multilabel("tags", "p", by="side", **o),
 }
 
 

@@ -1,0 +1,94 @@
+"""A report states what the rows support, and no more."""
+
+import numpy as np
+import pytest
+from scipy.special import expit, ndtri
+
+import fastroc as fr
+from fastroc.report.findings import findings
+from fastroc.report.survey import Survey
+from tests import simulation
+
+
+def said(result):
+    survey = Survey(
+        result, fr.Questions(metrics=["auc", "average_precision"], level=0.95), 0.95, None
+    )
+    return "\n".join(f"{finding.lead} {finding.text}" for finding in findings(survey))
+
+
+def weekly(labels, models, users=None, **more):
+    days = np.random.default_rng(0).integers(0, 56, len(labels))
+    data = {"y": labels, **models, "time": np.datetime64("2026-01-05") + days}
+    if users is not None:
+        data["user"], more["cluster"] = users, "user"
+    return fr.evaluate("y", list(models), by="time:week", data=data, **more)
+
+
+def noisy_reports(clusters, samples):
+    """Return the share of the reports on noise that find a difference, weak slice or trend."""
+    claims = (
+        "has the best",
+        "is better",
+        "better on",
+        "worse on",
+        "loses",
+        "Weak slice",
+        "over time",
+    )
+    count = 0
+    for seed in range(samples):
+        result = weekly(
+            *simulation.sample(seed, clusters, dict.fromkeys("ab", 1.5), 3000), baseline="b"
+        )
+        text = said(result if seed % 2 else result.against(None))
+        count += any(claim in text for claim in claims)
+    return count / samples
+
+
+def test_noise_gives_no_finding():
+    """A few samples. bench/simulations.py has the long runs."""
+    assert noisy_reports(100, 6) <= 1 / 6
+
+
+@pytest.mark.parametrize("users", [None, np.arange(40_000) % 3000])
+def test_a_trend_is_stated_and_one_bad_week_is_not(users):
+    random = np.random.default_rng(1)
+    labels, week = (
+        random.random(40_000) < 0.05,
+        np.random.default_rng(0).integers(0, 56, 40_000) // 7,
+    )
+
+    def model(aucs):
+        return {"m": np.sqrt(2) * ndtri(np.array(aucs))[week] * labels + random.normal(size=40_000)}
+
+    text = said(weekly(labels, model(np.linspace(0.94, 0.88, 8)), users))
+    assert "m's AUC falls over time: the trend runs from 0.9" in text and "at 2026-02-23" in text
+    text = said(weekly(labels, model([0.94] * 7 + [0.8]), users))
+    assert "over time" not in text and "Weak slice: time:week=2026-02-23" in text
+
+
+@pytest.mark.parametrize("users", [None, np.arange(20_000) // 9])
+def test_the_reliability_diagram_is_judged(users):
+    random = np.random.default_rng(0)
+    logits = random.normal(size=20_000)
+    labels = random.random(20_000) < expit(logits)
+    assert "Not calibrated" not in said(fr.curve(labels, expit(logits), cluster=users))
+    text = said(fr.curve(labels, expit(6 * logits), cluster=users))  # The sum is right.
+    assert "are too low from 0 to 0." in text and " to 1, where they promise 9" in text
+
+
+def test_reversed_scores_and_dropped_rows_are_findings():
+    labels, models, _ = simulation.sample(0, None, {"m": 1.5}, 1000)
+    text = said(
+        fr.curve(labels, np.where(np.arange(1000) < 290, np.nan, -models["m"]), missing="drop")
+    )
+    assert "may be reversed" in text and "29% of the rows were dropped" in text
+
+
+def test_claims_about_two_models_come_from_the_differences():
+    labels, models, users = simulation.sample(0, 300, {"new": 2.2, "old": 1.5})
+    text = said(fr.evaluate(labels, models, baseline="old", cluster=users))
+    assert text.startswith("new against old: better on AUC")
+    assert "Where old loses" in said(fr.evaluate(labels, models, baseline="new"))
+    assert said(fr.evaluate(labels, models)).startswith("No model is shown to be the best")
