@@ -28,6 +28,12 @@ def sigmoid(logits):
     return 1 / (1 + np.exp(-logits))
 
 
+def noisier(scores, random):
+    """Return another model's probabilities: the same logits, with more noise."""
+    odds = scores * np.exp(random.standard_normal(len(scores), np.float32) / 2)
+    return odds / (odds + (1 - scores))
+
+
 def batches(rows, prevalence=0.03, dtype="float32", shape="smooth", seed=0):
     """Yield int8 labels and their scores: by default, a sigmoid of Gaussian logits."""
     random = np.random.default_rng(seed)

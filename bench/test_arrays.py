@@ -30,7 +30,7 @@ def peers(*columns, names=PEERS):
     ("prevalence", "dtype", "target"),
     [
         (0.03, "float32", 0.45),
-        (0.5, "float32", 0.55),
+        (0.5, "float32", 0.45),
         (0.03, "float64", 0.7),
         (0.5, "float64", 0.7),
     ],

@@ -5,9 +5,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import rapidstats
+from sklearn import metrics
 
 import fastroc as fr
-from bench import timing
+from bench import dumps, timing
 from bench.test_arrays import TEN_MILLION, prevalences, sorting
 
 
@@ -145,4 +146,71 @@ def test_bootstrap(race, data):
         target="40x as fast",
         rounds=2,
         tolerance=2 * fr.curve(y, s).auc_interval().std_error,  # Both ends are random.
+    )
+
+
+REVIEWED = ["average_precision", "recall@fpr=0.001", "log_loss"]
+
+
+def reviewed_by_scikit_learn(labels, scores):
+    fpr, tpr, _ = metrics.roc_curve(labels, scores)
+    precision = metrics.average_precision_score(labels, scores)
+    return np.array([precision, tpr[fpr <= 0.001].max(), metrics.log_loss(labels, scores)])
+
+
+def reviewed_by_rapidstats(labels, scores):
+    """It has the first of the three metrics, so it does a third of the work."""
+    return np.array([rapidstats.metrics.average_precision(labels, scores)])
+
+
+def test_review(race, data):
+    (y, new), random = data(10**6), np.random.default_rng(1)
+    old, rows_each = dumps.noisier(new, random), 20
+    users = np.arange(len(y)) // rows_each
+    rows_of_user = np.arange(len(y)).reshape(-1, rows_each)
+
+    def ours():
+        models = fr.evaluate(y, {"new": new, "old": old}, baseline="old", cluster=users)
+        return models.differences(REVIEWED)["low"][0].as_py()
+
+    def redraw_users(measure):
+        found = []
+        for _ in range(20):
+            rows = random.choice(rows_of_user, len(rows_of_user)).ravel()
+            found.append(measure(y[rows], new[rows]) - measure(y[rows], old[rows]))
+        return np.array(found)[:, 0]
+
+    def bootstrap(measure):
+        lap = timing.call(lambda: redraw_users(measure))
+        low = lap.answer.mean() - 1.96 * lap.answer.std()
+        return lap._replace(seconds=50 * lap.seconds, answer=low)
+
+    race(
+        "Three paired intervals with clusters, 1M, beside 1,000 redraws of users",
+        ours,
+        peers={
+            "scikit-learn, 50 x 20": lambda: bootstrap(reviewed_by_scikit_learn),
+            "rapidstats, AP, 50 x 20": lambda: bootstrap(reviewed_by_rapidstats),
+        },
+        rounds=3,
+        tolerance=2 / np.sqrt(y.sum()),  # Twenty redraws give only a rough end.
+    )
+
+
+def test_sliced_labels(race, scale):
+    random = np.random.default_rng(1)
+    scores = random.random((scale(10**6), 100), np.float32)
+    labels, ids = random.random(scores.shape, np.float32) < scores / 4, np.arange(len(scores)) % 20
+
+    def ours():
+        found = fr.multilabel(labels, scores, by=ids)
+        assert all(part.auc() > 0.5 for part in found.slices.values())
+        return found.auc()
+
+    race(
+        "100 labels by 1M rows, in 20 slices",
+        ours,
+        floors={"without slices": lambda: fr.multilabel(labels, scores).auc()},
+        target="2.5x",
+        rounds=3,
     )

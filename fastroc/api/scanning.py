@@ -23,8 +23,8 @@ from fastroc.results.curve import Curve
 from fastroc.results.differences import Difference, paired_tests
 from fastroc.results.ranking import is_small
 from fastroc.results.rows.kept import Held, KeptRows, ModelRows
-from fastroc.results.rows.the_rest import TheRest
 from fastroc.results.scan import Scan, Tried, ranked
+from fastroc.results.the_rest import TheRest
 from fastroc.runtime.config import Engine
 from fastroc.runtime.rows import Rows, without
 from fastroc.runtime.run import run

@@ -345,7 +345,11 @@ def test_class_commands_save_and_read(tmp_path, command):
     assert "needs the rows" in cli(command, path).stdout
     assert cli_json("merge", path, "--output", tmp_path / "b")["classes"] == 10
     assert cli_json("eval", path, "--score", "3")["results"][0]["auc"] == live["table"][3]["auc"]
-    assert "--score" in cli("threshold", path, code=2).stderr
+    if command == "multiclass":
+        assert "--score" in cli("threshold", path, code=2).stderr
+    else:
+        cli("threshold", path, "--output", tmp_path / "rules.json")
+        assert fr.load_rule(tmp_path / "rules.json") == fr.load(path).best()
 
 
 def test_closing_a_copy_leaves_the_result_open():

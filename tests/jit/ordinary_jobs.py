@@ -142,7 +142,8 @@ def every_command(folder):
             "class": rows % 3,
             "other": rows % 5 == 0,
             "guess": rows // 2 % 3,
-            **{name: RANDOM.random(FEW) for name in ("a", "b", "c")},
+            "a": (RANDOM.random(FEW) + rows % 2 / 2) / 1.5,  # A reversed model has no rule.
+            **{name: RANDOM.random(FEW) for name in ("b", "c")},
             "user": np.char.add("user ", (rows // 9).astype(str)),
             "time": np.char.add("2026-01-0", (1 + rows // 200).astype(str)),
         }

@@ -146,13 +146,6 @@ class ParquetLayout(TypedLayout):
         types = {k: type_of(self.schema.field(pick.root)) for k, pick in picks.items()}
         int96 = [k for k in self._leaves if footer.schema.column(k).physical_type == "INT96"]
         self._unit = "ns" if not int96 or self._needs_nanoseconds(int96) else "us"
-        self._as_dictionary = [
-            leaves[k][0]
-            for k, type_ in types.items()
-            if request.fields[k].kind is Kind.CATEGORY
-            and arrow.is_text(type_)
-            and not picks[k].binning
-        ]
         tests = [
             (request.conditions[k - request.wanted], leaves[k][0])
             for k, type_ in types.items()
@@ -162,6 +155,16 @@ class ParquetLayout(TypedLayout):
             and not frequency(self.schema.field(picks[k].root))  # Its bounds are not its names.
         ]
         groups = self._choose_groups(tests)
+        self._as_dictionary: list[int] = []
+        ids = []
+        for k, type_ in types.items():
+            kind, leaf = request.fields[k].kind, leaves[k][0]
+            if not arrow.is_text(type_) or picks[k].binning:
+                continue
+            if kind is Kind.CATEGORY and self._has_few_values(groups, leaf):
+                self._as_dictionary.append(leaf)
+            elif kind in (Kind.CATEGORY, Kind.ID):
+                ids.append(leaf)
         uneven = {
             leaf
             for k, type_ in types.items()
@@ -170,11 +173,6 @@ class ParquetLayout(TypedLayout):
             and not tick_of(type_)
             and leaf not in self._as_dictionary
         }
-        ids = [
-            leaves[k][0]
-            for k, type_ in types.items()
-            if request.fields[k].kind is Kind.ID and arrow.is_text(type_)
-        ]
         self._measure(groups, sorted(uneven), ids)
         self._opened = self._chunks = self.schema = None  # Thousands of wide schemas would add up.
 
@@ -201,6 +199,14 @@ class ParquetLayout(TypedLayout):
         if start != footer.num_rows:
             raise pa.ArrowInvalid("its row groups do not add up to its row count")
         return chosen
+
+    def _has_few_values(self, groups: list[int], leaf: int) -> bool:
+        """Say whether a text column's chunks are small enough to be one dictionary each.
+
+        Arrow would otherwise build one of all the values of a row group, whatever the batch size.
+        """
+        chunks = filter(None, (self._chunks.describe(index, leaf) for index in groups))
+        return all(c.total_uncompressed_size <= _PAGE_BYTES + 3 * c.num_values for c in chunks)
 
     def _measure(self, groups: list[int], uneven: list[int], ids: list[int]) -> None:
         """Note the memory that reading takes and, from a store, the bytes to fetch."""
