@@ -102,8 +102,9 @@ class _Slicing:
     def __init__(self, feed: Feed, scanned: Scanned, decoders: Sequence[ScannedColumn]) -> None:
         whole = scanned.whole
         assert whole.rows is not None and whole.space is not None
-        self._schema, self._rows, self._space = feed.schema, whole.rows, whole.space
-        self._bin_space, self._tallies = scanned.space, whole.state
+        self._schema, self._rows, self._tallies = feed.schema, whole.rows, whole.state
+        parts = whole.space.split(bins=1, work=1)
+        self._bin_space, self._space = parts["bins"], parts["work"]
         self._ids = None if feed.clusters is None else feed.clusters.learnt
         self._columns: list[Name] = [("over", k) for k in range(len(decoders))]
         self._slicers = [

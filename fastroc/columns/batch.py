@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -124,12 +125,18 @@ def by_width(
     return list(groups.values())
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
-    """Join batches that have the same columns."""
+def joined(batches: Sequence[Batch], empty: Callable[[int, Any], Array] = np.empty) -> Batch:
+    """Join batches that have the same columns, in arrays that `empty` makes."""
     if len(batches) == 1:
         return batches[0]
     assert len(set(map(len, batches))) == 1, "A column would be lost."
-    return Batch({name: np.concatenate(padded([b[name] for b in batches])) for name in batches[0]})
+    whole = Batch()
+    for name in batches[0]:
+        parts = padded([batch[name] for batch in batches])
+        shape = sum(map(len, parts)), *parts[0].shape[1:]
+        out = empty(math.prod(shape), np.result_type(*{part.dtype for part in parts}))
+        whole[name] = np.concatenate(parts, out=out.reshape(shape))
+    return whole
 
 
 def padded(parts: Sequence[Array], width: int | None = None) -> Sequence[Array]:

@@ -104,8 +104,11 @@ class Origin:
 
     def numbers(self, rows: int) -> Array:
         """Return the number in the whole input of each of the batch's rows."""
-        places = np.arange(rows) if self.kept is None else self.kept
-        return places + self.first_number if self.each_number is None else self.each_number[places]
+        if self.each_number is not None:
+            return self.each_number[slice(rows) if self.kept is None else self.kept]
+        if self.kept is None:
+            return np.arange(self.first_number, self.first_number + rows)
+        return self.kept + self.first_number
 
     def place(self, row: int) -> str:
         """Name the place of one row of the batch."""

@@ -10,12 +10,12 @@ from fastroc._types import Array
 from fastroc.columns.order import ScoreOrder
 from fastroc.folds import binomial, top
 from fastroc.folds.intervals import Interval, skewed_interval, small_sample_factor
-from fastroc.kernels.losses import sum_losses
-from fastroc.runtime.memory import scratch
+from fastroc.kernels.losses import loss_terms, sum_term
 from fastroc.tally.slab import Slab
 from fastroc.tally.tally import Tally, class_rows, effective_sample_size, remembered, slab_squares
 
-_LOG_LOSS, _ERROR, _SCORE = range(3)  # As in `sum_losses`.
+_LOG_LOSS, _ERROR, _SCORE = range(3)  # As in `_terms`.
+_IN_CACHE = 1 << 15  # Records.
 _ECE_BINS = 10
 
 
@@ -178,16 +178,27 @@ def _sums(tally: Tally) -> Array:
 
 
 def _slab_sums(slab: Slab, _: int, order: ScoreOrder) -> Array:
-    (codes, rows, weights, squares), sums = slab.in_any_order(), np.zeros((2, 9))
+    """Return, for each class, Σwq of the three terms q, then their Σw²q and their Σw²q²."""
+    codes, rows, weights, squares = slab.in_any_order()
     if weights is not None and squares is None:
         squares = weights * weights
-    with scratch() as empty:
-        scores = empty(len(codes), np.float64)
-        scores[:] = order.scores(slab.keys_of(codes), empty)
-        mass = rows if weights is None else weights
-        least = _epsilon(order.dtype)
-        sum_losses(codes, scores, mass, squares, order.lower, least, sums, np.zeros_like(sums))
-    return sums
+    mass = rows if weights is None else weights
+    parts = []
+    for start in range(0, len(codes), _IN_CACHE):
+        some = slice(start, start + _IN_CACHE)
+        masses = [column if column is None else column[some] for column in (mass, squares)]
+        sums = np.empty((3, 2, 3))
+        for term, values in enumerate(_terms(codes[some], slab, order)):
+            sum_term(codes[some], values, masses[0], masses[1], sums[term])
+        parts.append(sums)
+    return np.reshape(np.sum(parts, axis=0).transpose(1, 2, 0), (2, 9))
+
+
+def _terms(codes: Array, slab: Slab, order: ScoreOrder) -> tuple[Array, Array, Array]:
+    scores = order.scores(slab.keys_of(codes)).astype(np.float64, copy=False)
+    right, errors = np.empty((2, len(codes)))
+    loss_terms(codes, scores, order.lower, _epsilon(order.dtype), right, errors)
+    return -np.log(right), errors, scores
 
 
 @np.errstate(invalid="ignore")

@@ -1,5 +1,6 @@
 """The table of a curve's metrics, and how their names are read."""
 
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -202,7 +203,12 @@ CURVE_METRICS = (
 
 def curve_metric(name: str) -> CurveMetric:
     """Look up a metric of a curve. The record has the name as it was given."""
-    head, equals, text = str(name).partition("=")
+    return _parsed(str(name))
+
+
+@functools.lru_cache(maxsize=256)  # Every slice of a table asks for the same few.
+def _parsed(name: str) -> CurveMetric:
+    head, equals, text = name.partition("=")
     goal, at, limit = (_SYNONYMS.get(part, part) for part in head.partition("@"))
     found = _BY_NAME.get(goal + at + _COMPLEMENTS.get(limit, limit))
     if found is not None and not (at or equals):
@@ -224,7 +230,7 @@ def curve_metric(name: str) -> CurveMetric:
             raise InputError(f"The top in {quoted(name)} must be above 0.")
         return _at_top(name, matrix_metric(goal), flagged)
     hint = suggestion(_KNOWN_AS.get(re.sub(r"[\W_]", "", head.lower()), head), _BY_NAME)
-    if is_matrix_metric(str(name)):
+    if is_matrix_metric(name):
         hint = f" It needs a threshold, as in '{name}@threshold=0.5'."
     raise InputError(
         f"Unknown metric {quoted(name)}.{hint} The metrics of a curve are "

@@ -70,17 +70,16 @@ def replicates(
     Each 256 are balanced, so that together they give the variance of a sum without any noise.
     """
     ends = table.keys.searchsorted(keys, "right")
-    running = np.zeros((2, 1, len(keys) + 1))
-    running[:, 0, 1:] = table.mass.sum(axis=2, dtype=np.float64).cumsum(axis=0)[ends - 1].T
-    sample, size, parts = Curves(*running), max(_CELLS_AT_ONCE // len(keys), 1), []
+    size, parts = max(_CELLS_AT_ONCE // len(keys), 1), []
     # Unlike a Generator, a RandomState draws the same in every version of NumPy.
     random = np.random.RandomState(np.random.PCG64(seed))
     with scratch() as empty:
-        out = empty(2 * GROUPS * (len(keys) + 1), np.float64).reshape(2, GROUPS, -1)
+        out = empty(2 * (GROUPS + 1) * (len(keys) + 1), np.float64).reshape(2, GROUPS + 1, -1)
         for done in range(0, count, GROUPS):
             signs = random.choice([-1.0, 1.0], GROUPS)
             half_samples(table.mass, ends, signs, out, np.empty((3, GROUPS)))
-            tp, fp = out[:, : count - done]
+            tp, fp = out[:, : min(count - done, GROUPS)]
+            sample = Curves(*out[:, GROUPS:])
             for start in range(0, len(tp), size):
                 check_interrupt()
                 some = slice(start, start + size)

@@ -131,7 +131,8 @@ def best_point(
     known = tp[ends], fp[ends]
     slabs = goal.promising(tp, fp, known).tolist()
     found = [Found(0.0, 0.0, None)] * len(goal.shortlist(tp[:1], fp[:1]))
-    for more in tally.fold(functools.partial(_search_slab, goal, known), slabs):
+    search = functools.partial(_search_slab, goal, known)
+    for more in tally.fold(search, slabs, corners=not swapped):
         found += more
     if not found:
         return None
@@ -208,6 +209,12 @@ def _light_records(slab: Slab, _: int, least: float) -> int:
 
 
 def _search_slab(goal: Objective, known: tuple[Array, Array], points: Points) -> list[Found]:
+    """Corners do, since a point that adds only negatives loses to the one before it.
+
+    But that may be the origin, where some metrics are undefined.
+    """
+    if not points.tp[1] and not goal.swapped:
+        points = points.slab.points(points.tp[0], points.fp[0], np.empty, points.number)
     tp, fp = (points.fp, points.tp) if goal.swapped else (points.tp, points.fp)
     last = len(tp) - 1
     if last <= 8 * _BLOCK:

@@ -94,6 +94,25 @@ def number_ids(ids: Array, slots: Out, numbers: Out, firsts: Out) -> tuple[int, 
 
 
 @kernel
+def find_hashes(known: Array, words: Array, slots: Out, out: Out) -> None:
+    """Write the place of each row's first word among under 255 `known` hashes, or else their count.
+
+    `slots` holds a power of two of zeros.
+    """
+    mask = U(len(slots) - 1)
+    for k in range(len(known)):
+        slot = known[k] & mask
+        while slots[slot]:
+            slot = (slot + U(1)) & mask
+        slots[slot] = k + 1
+    for i in range(U(len(out))):
+        slot = words[i, 0] & mask
+        while slots[slot] and known[U(slots[slot]) - U(1)] != words[i, 0]:
+            slot = (slot + U(1)) & mask
+        out[i] = slots[slot] - 1 if slots[slot] else len(known)
+
+
+@kernel
 def number_small(values: Array, least: Any, slots: Out, numbers: Out, firsts: Out) -> int:
     """As `number_ids`, for integers that each have a slot of their own, from `least` on."""
     count = 0

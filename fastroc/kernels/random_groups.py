@@ -41,13 +41,13 @@ def half_samples(table: Array, ends: Array, signs: Array, out: Out, work: Out) -
 
     Point k + 1 has the steps of `table[step, class, group]` before `ends[k]`. A half-sample has
     twice the mass of the groups for which its row of the Hadamard matrix agrees with `signs`.
-    `work` has three rows as long as `signs`.
+    One more row of `out` gets the whole sample. `work` has three rows as long as `signs`.
     """
     masses, spare, running = work[0], work[1], work[2]
     for side in range(2):
         for g in range(GROUPS):
             running[g] = out[side, g, 0] = 0.0
-        start = 0
+        start, out[side, GROUPS, 0] = 0, 0.0
         for k in range(len(ends)):
             for g in range(GROUPS):
                 masses[g] = 0.0
@@ -58,6 +58,7 @@ def half_samples(table: Array, ends: Array, signs: Array, out: Out, work: Out) -
             for g in range(GROUPS):
                 total += masses[g]
                 masses[g] *= signs[g]
+            out[side, GROUPS, k + 1] = out[side, GROUPS, k] + total
             if total:
                 _hadamard(masses, spare)
                 for g in range(GROUPS):

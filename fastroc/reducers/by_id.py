@@ -41,7 +41,7 @@ class ById(Reducer[list[_R]]):
     """Spreads rows over bins by a hash of their `ids`. Its results are in no particular order."""
 
     def __init__(self, work: PerId[_R], space: Workspace, salt: int = 0) -> None:
-        parts = space.split(rows=1, groups=1)
+        parts = space.split(rows=2, groups=1)
         self._work, self._space, self._salt = work, parts["groups"], salt
         self._spool = Spool(parts["rows"])
         per_bin = min(_BIN_ROWS, space.job.sizes.slab_rows)

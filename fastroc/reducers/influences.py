@@ -54,15 +54,14 @@ def auc_variance(
         if first_ranks is None:
             visit = partial(_with_mass_above, first)
             (rows,) = place(tally, rows, first, visit, Spool, spaces["second"])
+    free = spaces["second"] if first_ranks is None else space.less(first_ranks.nbytes)
     totals = float(second.positives), float(second.negatives), first_auc - auc(second)
     plan = _Plan(first, first_ranks, ("score", models[-1]), totals)
     if not clustered:
         squares = place(second, rows, plan.second, partial(_influences, plan), Sums, space)
         return _variance(class_rows(second), squares), None
     by_cluster = partial(ById, _ClusterMoments())
-    parts = place(
-        second, rows, plan.second, partial(_influences, plan), by_cluster, spaces["second"]
-    )
+    parts = place(second, rows, plan.second, partial(_influences, plan), by_cluster, free)
     units, moments = np.sum(parts, axis=0).reshape(2, 3)
     return _variance(units.tolist(), moments), int(units[2])
 

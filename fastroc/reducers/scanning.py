@@ -30,22 +30,20 @@ class Counted(NamedTuple):
 
 
 class Scanned(NamedTuple):
-    """Each model's tally, with the rows; each column's commonest texts; and room to slice in."""
+    """Each model's tally, with the rows, and each column's commonest texts."""
 
     whole: Part[list[Tally]]
     commonest: list[list[Counted]]  # Up to one more than `MOST_VALUES`.
-    space: Workspace
 
 
 class Scanning(Reducer[Scanned]):
     """Reads what `Tallies` does, and so many columns of `ScannedColumn`, under "over"."""
 
     def __init__(self, schema: Schema, columns: int, space: Workspace) -> None:
-        parts = space.split(rows=5, counts=1, slices=3)
+        parts = space.split(rows=8, counts=1)
         self._rows = Sliced(partial(Tallies, schema), None, parts["rows"], keeps_rows=True)
         room = parts["counts"].one_of(columns).expecting(0)
         self._counts = [ById(_Commonest(), room) for _ in range(columns)]
-        self._space = parts["slices"]
 
     def add(self, batch: Batch) -> None:
         """Keep the rows, and set aside the counts of their texts."""
@@ -70,7 +68,7 @@ class Scanning(Reducer[Scanned]):
             heapq.nlargest(MOST_VALUES + 1, (text for part in texts.finish() for text in part))
             for texts in self._counts
         ]
-        return Scanned(self._rows.finish()[()], commonest, self._space)
+        return Scanned(self._rows.finish()[()], commonest)
 
 
 class Distribution(Tallies):

@@ -67,10 +67,12 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
         keeps_rows: bool,
     ) -> None:
         # Rows that may well fit get the larger share. Others would spill whatever they got.
-        may_fit = space.job.demands.row_bytes * (space.rows or math.inf) < space.room
+        # Once checked, a row takes about half of what it does while it is read.
+        may_fit = space.job.demands.row_bytes / 2 * (space.rows or math.inf) < space.room
         parts = space.split(rows=2, reducer=1) if may_fit else space.split(rows=1, reducer=2)
-        self._plan, self._slices, self._space = plan, slices, parts["reducer"]
-        self._whole, self._keeps_rows = plan(self._space), keeps_rows
+        self._plan, self._slices, self._space = plan, slices, space
+        self._whole, self._keeps_rows = plan(parts["reducer"]), keeps_rows
+        self._least_free = parts["reducer"].room
         self._models, self._curve_bytes = 1, CURVE_BYTES  # Until a batch shows them.
         self._spool: Spool | None = Spool(parts["rows"])
         self._rows: dict[SliceKey, Rows] = {}
@@ -106,15 +108,22 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
         slices = {key: rows for key, rows in self._rows.items() if key}
         self._require_room(len(slices))
         states = {(): self._whole.finish()}
-        found = each_reduced(self._plan, without(list(slices.values()), _FOR_LATER), self._space)
+        space = self._free_space()
+        found = each_reduced(self._plan, without(list(slices.values()), _FOR_LATER), space)
         states |= zip(slices, found, strict=True)
         parts = {key: Part(states[key], RowCounts(rows.count)) for key, rows in self._rows.items()}
         if not self._keeps_rows:
             return parts
         return {
-            key: part._replace(rows=self._rows[key], space=self._space)
-            for key, part in parts.items()
+            key: part._replace(rows=self._rows[key], space=space) for key, part in parts.items()
         }
+
+    def _free_space(self) -> Workspace:
+        """Return the room that the rows leave. On a cluster they may have used all their share."""
+        held = self._rows[()].nbytes_here()
+        if self._space.job.engine.dask is not None:
+            held = self._space.room
+        return self._space.less(min(held, self._space.room - self._least_free))
 
     def _require_room(self, slices: int) -> None:
         self._space.job.require_room(

@@ -8,16 +8,18 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns import bins
 from fastroc.columns.batch import padded
-from fastroc.columns.categories import number_values, taken
 from fastroc.columns.scanned import ReadingsMet, hashes, numbers_in
 from fastroc.columns.slices import check_count
 from fastroc.columns.text.spellings import typed
 from fastroc.folds import top
+from fastroc.kernels.groups import find_hashes
 from fastroc.reducers.scanning import MOST_VALUES, Counted
 from fastroc.tally.tally import Tally
 
 _FEW_NUMBERS = 20  # A column with no more has a slice for each.
 _DECILES = 10
+_SLOTS = 1 << 15  # So many more than `MOST_VALUES` that two seldom want the same.
+_IN_CACHE = 1 << 17  # Rows.
 _MOST_PERIODS = 40  # Times go into the shortest periods of which they have no more.
 
 
@@ -36,6 +38,10 @@ class ByEdges(NamedTuple):
 
     def numbers(self, words: Array) -> Array:
         """Return each row's slice."""
+        blocks = np.split(words, range(_IN_CACHE, len(words), _IN_CACHE))
+        return np.concatenate([self._block_numbers(block) for block in blocks])
+
+    def _block_numbers(self, words: Array) -> Array:
         values = numbers_in(words, is_text=self.is_text, dtype=self.dtype)
         numbers = bins.bin_numbers(values, self.edges)
         numbers[np.isnan(values)] = len(self.edges) + 1
@@ -51,11 +57,9 @@ class ByValue(NamedTuple):
 
     def numbers(self, words: Array) -> Array:
         """Return each row's slice."""
-        known = len(self.hashes)
-        numbers, firsts = number_values(
-            np.concatenate([self.hashes, words[:, 0]]), known + len(words)
-        )
-        return taken(np.minimum(np.arange(len(firsts)), known).astype(np.uint8), numbers[known:])
+        numbers = np.empty(len(words), np.uint8)
+        find_hashes(self.hashes, words, np.zeros(_SLOTS, np.uint8), numbers)
+        return numbers
 
 
 Slicer = ByEdges | ByValue

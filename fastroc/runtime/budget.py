@@ -1,6 +1,6 @@
 """How a job's memory is divided."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # In per cent. Tests shrink `waiting` and `kept`, to make a few rows spill.
 SHARES: dict[str, float] = {"working": 40, "waiting": 28, "kept": 20, "slack": 12}
@@ -19,6 +19,11 @@ class Budget:
     def of(cls, memory: int) -> "Budget":
         """Divide a number of bytes."""
         return cls(**divided(memory, SHARES))
+
+    def working_at_most(self, most: int) -> "Budget":
+        """Let waiting rows have the working memory that the threads cannot use."""
+        spare = max(self.working - most, 0)
+        return replace(self, working=self.working - spare, waiting=self.waiting + spare)
 
     @staticmethod
     def least(working: int) -> float:

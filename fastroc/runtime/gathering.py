@@ -3,7 +3,10 @@
 from collections.abc import Hashable, Iterable, Iterator
 
 from fastroc.columns.batch import Batch, joined, width_of
+from fastroc.runtime.memory import allocate
 from fastroc.runtime.threads import check_interrupt
+
+_LARGE_ENOUGH = 1 << 18  # Rows. Joining such batches costs more than it saves.
 
 
 class Gatherer:
@@ -35,7 +38,11 @@ def gathered(batches: Iterable[Batch], most_rows: int) -> Iterator[Batch]:
     """Join small batches, up to so many rows."""
     gatherer = Gatherer(most_rows)
     for batch in batches:
+        if batch.rows >= _LARGE_ENOUGH:
+            yield from (joined(group, allocate) for group in gatherer.take())
+            yield batch
+            continue
         for group in gatherer.add(batch):
             check_interrupt()
-            yield joined(group)
-    yield from map(joined, gatherer.take())
+            yield joined(group, allocate)
+    yield from (joined(group, allocate) for group in gatherer.take())

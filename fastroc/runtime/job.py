@@ -19,6 +19,7 @@ _MOST_BATCH_BYTES = 128 << 20
 _SLAB_ROW_BYTES = 160  # With the working arrays of a sort and of a fold.
 _TABLE_BUCKET_BYTES = 4 << 20  # A bucket's 65,536 counts, and the records made of them.
 _THREAD_FLOOR = 12 << 20
+_THREAD_CEILING = 1 << 30  # Two of the largest batches.
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Job:
         )
         self.memory = memory = max(memory, SMALLEST_BUDGET)
         self.demands = _, row_bytes, buffers, share = demands or Demands()
-        self.budget = budget = Budget.of(int(memory * (1 - share)))
+        budget = Budget.of(int(memory * (1 - share)))
         floor = _THREAD_FLOOR + buffers + 64 * row_bytes
         if budget.working < floor:
             raise InputError(
@@ -72,6 +73,7 @@ class Job:
                 "or score fewer."
             )
         self.threads = min(threads, budget.working // floor)
+        self.budget = budget = budget.working_at_most(self.threads * (_THREAD_CEILING + floor))
         # While one thread orders slabs, another may be waiting with a batch in hand.
         room = (budget.working // self.threads - buffers) // 2
         self.largest = largest = largest or LARGEST
@@ -136,6 +138,10 @@ class Workspace(NamedTuple):
     def one_of(self, count: int) -> "Workspace":
         """Return one of so many equal parts."""
         return Workspace(self.job, self.room // count, self.rows)
+
+    def less(self, nbytes: int) -> "Workspace":
+        """Return the room that is left when so many bytes are in use."""
+        return Workspace(self.job, self.room - nbytes, self.rows)
 
     def expecting(self, rows: int) -> "Workspace":
         """Return the same room, for so many rows."""

@@ -103,8 +103,8 @@ class Blocks:
             taken, self._free = self._free[:size], self._free[size:]
         return np.ndarray(length, dtype, taken)
 
-    def copy(self, values: Array) -> Array:
-        """Return a copy of an array."""
-        copy = self.empty(values.size, values.dtype).reshape(values.shape)
+    def copy(self, values: Array, dtype: Any = None) -> Array:
+        """Return a copy of an array, in its own type unless another is given."""
+        copy = self.empty(values.size, dtype or values.dtype).reshape(values.shape)
         copy[:] = values
         return copy

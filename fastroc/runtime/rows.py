@@ -91,14 +91,18 @@ class Rows:
             found = (widened(b, self.schema) if self.schema else b for read in reads for b in read)
             yield from found if bin_ is None else gathered(found, size)
 
+    def nbytes_here(self) -> int:
+        """Return the size of those of its chunks' arrays that are in this process's memory."""
+        arrays = (a for chunks, _ in self.sources for chunk in chunks for a in chunk.stored())
+        return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+
     def column(self, number: int) -> "Rows":
         """Return one bin of matrices' rows."""
         return Rows(tuple((chunks, number) for chunks, _ in self.sources), self.count, self.schema)
 
     def within(self, space: Workspace) -> "Rows":
         """Return matrices' rows, on disk if those in memory are more than `space` holds."""
-        held = [a for chunks, _ in self.sources for chunk in chunks for a in chunk.stored()]
-        if sum(a.nbytes for a in held if isinstance(a, np.ndarray)) <= space.room:
+        if self.nbytes_here() <= space.room:
             return self._gathered()
         file, size = spill_file_for(space), space.job.sizes.batch_rows
         sources = []

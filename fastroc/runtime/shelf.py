@@ -143,6 +143,6 @@ class Shelf:
             return extent
         return self.held(values)
 
-    def held(self, values: Array) -> Array:
-        """As `keep`, but in memory. The caller has seen that there is room."""
-        return self._blocks.copy(values)
+    def held(self, values: Array, dtype: Any = None) -> Array:
+        """As `keep`, but in memory, and cast if need be. The caller has seen that there is room."""
+        return self._blocks.copy(values, dtype)

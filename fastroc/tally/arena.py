@@ -119,7 +119,9 @@ class Arena:
         ids, rows = buckets[firsts].astype(np.int64), np.diff(ends[bounds])
         dense = (rows >= sizes.dense_rows) & self._is_countable
         alone = ~dense & (rows >= sizes.slab_rows)
-        group = np.where(dense, ids // sizes.table_buckets, ends[firsts] // sizes.slab_rows)
+        # With several slabs, thin buckets are apart from full ones, and each gets its own method.
+        step = min(sizes.slab_rows, max(self.used // 4, writer.job.largest.slab_rows))
+        group = np.where(dense, ids // sizes.table_buckets, ends[firsts] // step)
         # Between each two buckets: the reasons to start another task.
         other_group = (np.diff(group) != 0) | np.diff(dense)
         beside_large = alone[1:] | alone[:-1]

@@ -76,6 +76,11 @@ class Ranks(NamedTuple):
         masses = [np.array([[tp], [0.0]]), *(step_masses for _, step_masses in steps)]
         return cls(index, np.concatenate(masses, 1, out=out).reshape(-1), order)
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that they take."""
+        return self.index_.keys.nbytes + self.index_.guide.nbytes + self.masses.nbytes
+
     def above(self, scores: Array, labels: Array | None, out: Array) -> Array:
         """Return the mass of the other class that ranks above each row, with ties as half.
 
@@ -118,7 +123,8 @@ def place(
     """Reduce what `visit` makes of the rows, given ranks for their column `score`."""
     parts = space.split(ranks=1, reducer=1)
     if (ranks := ranks_within(tally, parts["ranks"].room)) is not None:
-        return reduce_rows(plan, [(converting(visit, ranks), rows)], parts["reducer"]).finish()
+        streams = [(converting(visit, ranks), rows)]
+        return reduce_rows(plan, streams, space.less(ranks.nbytes)).finish()
     starts = np.array([slab.first for slab in tally.slabs[1:]], tally.order.key_type)
     route = converting(_route, KeyIndex.of([starts], starts.dtype), score, tally.order)
     routed = reduce_rows(Spool, [(route, rows)], parts["ranks"]).finish()

@@ -236,10 +236,10 @@ def seal_unsorted(
     count, distinct = bitmaps.find_corners(codes, bounds, corners, rows, bitmap, ranks, repeats)
     if len(codes) > most_records(distinct):
         return None
-    kept, corners, rows = map(shelf.held, (codes, corners[:count], rows[:count]))
+    corners, rows = shelf.held(corners[:count]), shelf.held(rows[:count])
     slab = totalled(Records(corners, rows), half)
     first = slab.keys_of(codes[: bounds[1]].min()).item()
-    unsorted = Unsorted(kept, bounds, Records(corners, rows))
+    unsorted = Unsorted(codes, bounds, Records(corners, rows), shelf)
     return replace(slab, first=first, distinct=distinct, codes=unsorted, rows=None)
 
 

@@ -45,7 +45,7 @@ def differences(review: Review) -> Lines:
         )
     yield Table(rows, f"Less {review.baseline}, with {100 * review.level:g}% intervals:")
     if (tests := sum(not one.test.why_untested for one in review.contrasts)) > 1:
-        yield f"Verdicts allow for all {tests:,} tests, and each interval stands by itself."
+        yield f"The verdicts are adjusted for {tests:,} tests. The intervals are not."
 
 
 def scan(found: Scan) -> Lines:
