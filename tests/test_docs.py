@@ -19,6 +19,24 @@ from tests.helpers import FRAUD, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(pycon|console)\n(.*?)^```", re.M | re.S)
+RELEASE = os.environ.get("FASTROC_RELEASE")
+
+# The examples of the last release that now print something else, each with the changelog's words
+# for why. They must still run.
+CHANGED = {
+    "--baseline old_model --cluster user_id": "uses Student's t",
+    "--metric calibration_ratio --level 0.95": "interval is on the logit scale",
+    "--rule rule.json --by time:week": "`expected` has `precision`",
+    "now.tally --baseline before.tally": "interval is on the logit scale",
+    "print(rule.to_sql())": "writes another condition",
+}
+NEW_LINE = re.compile(r"^Rows were taken as independent.*\n", re.M)
+
+
+def has_changed(example):
+    reasons = [reason for text, reason in CHANGED.items() if RELEASE and text in example]
+    assert all(reason in (ROOT / "CHANGELOG.md").read_text("utf-8") for reason in reasons)
+    return bool(reasons)
 
 
 def git(*args):
@@ -34,10 +52,10 @@ def is_out_of_reach(block):
 
 
 def pages_with_examples():
-    if release := os.environ.get("FASTROC_RELEASE"):
-        paths = git("ls-tree", "--name-only", release, "README.md", "docs/").split()
+    if RELEASE:
+        paths = git("ls-tree", "--name-only", RELEASE, "README.md", "docs/").split()
         for_users = [p for p in paths if p.endswith(".md") and p != "docs/architecture.md"]
-        texts = {os.path.basename(path): git("show", f"{release}:{path}") for path in for_users}
+        texts = {os.path.basename(path): git("show", f"{RELEASE}:{path}") for path in for_users}
     else:
         texts = {page.name: page.read_text("utf-8") for page in PAGES}
     return [pytest.param(name, text, id=name) for name, text in texts.items() if BLOCK.search(text)]
@@ -59,6 +77,9 @@ def test_examples(name, text, tmp_path, monkeypatch, request):
             continue
         if language == "pycon":
             test = doctest.DocTestParser().get_doctest(block, names, name, None, None)
+            for example in test.examples:
+                if has_changed(example.source):
+                    example.want = "...\n"
             assert (
                 not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
                 .run(test, clear_globs=False)
@@ -67,7 +88,11 @@ def test_examples(name, text, tmp_path, monkeypatch, request):
             names = test.globs
             continue
         for command, expected in re.findall(r"^\$ fastroc (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
-            printed = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False).output
+            done = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+            if has_changed(command):
+                assert done.exit_code == 0, done.output
+                continue
+            printed = NEW_LINE.sub("", done.output) if RELEASE else done.output
             assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), (
                 printed
             )
