@@ -43,13 +43,14 @@ class _Exact(torchmetrics.Metric):
         engine: The threads and memory to use.
         softmax: For "multiclass", as in `fastroc.multiclass`. Logits are refused until it is set.
         validate_args: Has no effect, as every batch is checked.
+        thresholds: Must be None, as the value is always exact.
 
     Other keywords are those of `torchmetrics.Metric`.
     """
 
     is_differentiable = False
     higher_is_better = True
-    full_state_update = False
+    full_state_update = True  # So that the wrapper `Running`, which needs tensors, refuses it.
     plot_lower_bound, plot_upper_bound = 0.0, 1.0
     _name: str
 
@@ -64,11 +65,14 @@ class _Exact(torchmetrics.Metric):
         engine: Engine | None = None,
         softmax: bool | None = None,
         validate_args: bool = True,
+        thresholds: None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         arguments.choice("task", task, ("binary", "multiclass", "multilabel"))
         arguments.choice("average", average, ("macro", "weighted", "micro", "none", None))
+        if thresholds is not None:
+            raise InputError("Leave thresholds out. To bound memory, give engine=Engine(memory=).")
         if softmax is not None and task != "multiclass":
             raise InputError('softmax is for the task "multiclass". Leave it out.')
         self.task, self.average = task, None if average == "none" else average
@@ -91,7 +95,7 @@ class _Exact(torchmetrics.Metric):
     def result(self) -> Any:
         """Return the `Curve`, `Multiclass` or `Multilabel` of all the ranks. Each must call it."""
         found = self._gathered(self._accumulator, self.sync_on_compute)
-        return self._accumulator.result() if found is None else found  # That refuses no rows.
+        return self._accumulator.result() if found is None else found  # With no rows, it raises.
 
     def forward(self, preds: Any, target: Any) -> Any:
         """Add a batch, and return the metric of that batch alone, or NaN if it has none."""
@@ -129,6 +133,11 @@ class _Exact(torchmetrics.Metric):
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
         if prefix + _STATE in state_dict:
             state = _as_arrays(state_dict.pop(prefix + _STATE))
+            if state["options"] != self._new_accumulator().__getstate__()["options"]:
+                raise InputError(
+                    "This state is of a metric with another task, classes or ignore_index. Make "
+                    "the metric with the arguments that it had."
+                )
             self._accumulator.__setstate__(state | {"engine": self._options["engine"]})
             self._update_count, self._computed = 1, None
         super()._load_from_state_dict(state_dict, prefix, *others)
@@ -163,16 +172,19 @@ class _Exact(torchmetrics.Metric):
 
 
 class AUROC(_Exact):
-    """The area under the ROC curve. With `max_fpr`, it is McClish's standardised partial area."""
+    """The area under the ROC curve. With `max_fpr`, it is McClish's standardised partial area.
+
+    It takes torchmetrics' arguments, and `engine` and `softmax` as `fastroc.multiclass` does.
+    """
 
     def __init__(self, task: str, *, max_fpr: float | None = None, **options: Any) -> None:
         super().__init__(task, **options)
         self._name = "auc" if max_fpr is None else f"standardized_auc@fpr={max_fpr}"
-        curve_metric(self._name)
+        curve_metric(self._name)  # Refuse a bad max_fpr now.
 
 
 class AveragePrecision(_Exact):
-    """The step-wise area under the precision-recall curve."""
+    """The step-wise area under the precision-recall curve. Its arguments are those of `AUROC`."""
 
     _name = "average_precision"
 

@@ -40,7 +40,9 @@ def shrunk(*, batch=7, slab=4, spill=False):
     """Make a few dozen rows take the paths of billions: buckets, merges and, if asked, disk."""
     sizes = job.Sizes(batch, slab, 64 * slab, 3 * slab // 2, 2, 2, max(batch // 4, 2), 8 * batch, 1)
     shares = {"waiting": 40 * batch * 52 / job.default_budget(), "kept": 0} if spill else {}
-    with mock.patch.object(job, "LARGEST", sizes), mock.patch.dict(budget.SHARES, shares):
+    # Without a ceiling, no spare working memory goes to the waiting rows.
+    limits = mock.patch.multiple(job, LARGEST=sizes, _THREAD_CEILING=1 << 60)
+    with limits, mock.patch.dict(budget.SHARES, shares):
         yield
 
 

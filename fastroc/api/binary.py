@@ -134,7 +134,9 @@ def evaluate(
         name = rule.matched(list(models), columns=data is not None)[None]
         scoring.flagging(rule, models[name])
     paired = baseline is not None
-    if paired and not (isinstance(baseline, str) and baseline in models and len(models) > 1):
+    if isinstance(baseline, str) and list(models) == [baseline]:
+        raise InputError("The baseline is the only score. Add a candidate to test against it.")
+    if paired and not (isinstance(baseline, str) and baseline in models):
         raise InputError(
             f"baseline must name one of several scores, not {quoted(baseline)}. The scores are "
             f"{listing(models)}."

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from fastroc.api import class_doubts
 from fastroc.api.arguments import (
     class_feed,
     label_decoders,
+    named_columns,
     output_columns,
     score_decoders,
     truth_decoder,
@@ -64,6 +67,7 @@ def multiclass(
     check_softmax(softmax, lower)
     known = ClassList(classes)
     if data is None and len(getattr(scores, "shape", ())) > 2:
+        by = _flat_slices(by, scores)
         label, scores, weight = by_class(label, scores, weight, scores.shape[1], sets=False)
     truth = truth_decoder(label, known, data)
     inputs = Inputs(data=data, weight=weight, ignore=ignore, lower=lower, missing=missing)
@@ -110,6 +114,7 @@ def multilabel(
     """
     known = ClassList(classes)
     if data is None and len(getattr(scores, "shape", ())) > 2:
+        by = _flat_slices(by, scores)
         labels, scores, weight = by_class(labels, scores, weight, scores.shape[1], sets=True)
     inputs = Inputs(
         data=data,
@@ -239,3 +244,12 @@ def _counted(
         for names, matrix in outputs
     ]
     return matrices, wrong, right
+
+
+def _flat_slices(by: Any, scores: Any) -> Any:
+    """Flatten slice columns that have the shape of one class's maps."""
+    if by is None:
+        return None
+    columns = named_columns(by, "by", None).items()
+    one_class = np.broadcast_to(0, (scores.shape[0], *scores.shape[2:]))
+    return {name: flattened(one_class, c)[1] if is_image(c) else c for name, c in columns}

@@ -20,7 +20,7 @@ from fastroc.results.classes.per_class import PerClass
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.rule import Rule
 from fastroc.results.decisions.rule_set import RuleSet, checked_rule
-from fastroc.results.differences import share_rows
+from fastroc.results.differences import have_same_rows
 from fastroc.results.evaluation import Evaluation
 from fastroc.runtime.config import Engine
 
@@ -100,7 +100,9 @@ def check(
 
     if isinstance(label, Curve | Evaluation | PerClass):
         roles = _roles_in_result(_as_evaluation(label), score, baseline, rule)
-        can_pair = not is_paired or share_rows(roles.curves[roles.score], roles.curves[baseline])
+        can_pair = not is_paired or have_same_rows(
+            roles.curves[roles.score], roles.curves[baseline]
+        )
         if not can_pair or by is not None or inputs.given() - {"missing"}:
             raise InputError(_NEEDS_ROWS)
     else:
@@ -141,7 +143,7 @@ def _scored_labels(
             "(--value). For those, check one label at a time, with its own rule."
         )
     given = {name: getattr(inputs, name) for name in inputs.given()}
-    return multilabel(**rules.reading(label) | given, by=by, engine=engine).as_models()
+    return multilabel(**rules.multilabel_arguments(label) | given, by=by, engine=engine).as_models()
 
 
 def _of_labels(models: Evaluation, rules: RuleSet, judging: Callable[..., Verdict]) -> Verdict:

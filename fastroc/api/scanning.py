@@ -1,8 +1,6 @@
 """The entry point that looks for weak slices."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,17 +11,20 @@ from fastroc.columns.batch import Batch, Name
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.decoders import Scores
 from fastroc.columns.scanned import ScannedColumn
+from fastroc.errors import InputError
 from fastroc.folds import arguments
+from fastroc.folds.metrics import curve_metric
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.reducers.scanning import Distribution, Scanned, Scanning
 from fastroc.reducers.slicers import Rest, Slicer, choose_slicer
 from fastroc.reducers.tallies import Tallies
 from fastroc.results.curve import Curve
-from fastroc.results.differences import Difference, paired_tests
+from fastroc.results.differences import paired_tests
 from fastroc.results.ranking import is_small
-from fastroc.results.rows.kept import Held, KeptRows, ModelRows
-from fastroc.results.scan import Scan, Tried, ranked
+from fastroc.results.rows.kept import KeptRows, ModelRows
+from fastroc.results.rows.queries import SliceRows
+from fastroc.results.scan import Scan, SliceTest, ranked
 from fastroc.results.the_rest import TheRest
 from fastroc.runtime.config import Engine
 from fastroc.runtime.rows import Rows, without
@@ -79,6 +80,8 @@ def scan(
         missing=missing,
     )
     columns = named_columns(over, "over", data)
+    if baseline is None:
+        _require_like_with_like(metric, score, columns.values())
     scores = [Scores(score)] if baseline is None else [Scores(score), Scores(baseline, "baseline")]
     decoders = [ScannedColumn(column) for column in columns.values()]
     labels = inputs.binary_labels(label)
@@ -94,6 +97,22 @@ def scan(
         feed.counts,
         is_clustered=cluster is not None,
     )
+
+
+def _require_like_with_like(name: str, score: Any, columns: Iterable[Any]) -> None:
+    """Refuse a scan in which slices would differ from the other rows, whatever the model."""
+    metric = curve_metric(name)
+    if metric.depends_on_size:
+        raise InputError(
+            f"{name} flags as many rows in a small slice as among all the others, so the two "
+            "cannot be compared. Give a share, as in @top=10%, or a baseline."
+        )
+    names = [column for column in columns if isinstance(column, str)]
+    if not metric.reads_scores and isinstance(score, str) and score in names:
+        raise InputError(
+            "Within a narrow range of its own scores, every model ranks badly. Leave the scores "
+            "out of the columns to scan, or use a metric such as calibration_ratio."
+        )
 
 
 class _Slicing:
@@ -114,7 +133,7 @@ class _Slicing:
 
     def tried(
         self, names: Sequence[str], metric: str, level: float, min_positives: int
-    ) -> Iterator[Tried]:
+    ) -> Iterator[SliceTest]:
         """Test every slice."""
         the_rest = None
         if len(self._tallies) == 1:
@@ -131,9 +150,9 @@ class _Slicing:
                 tests = the_rest.tests(k, firsts)
             for (number, curve), test in zip(firsts.items(), tests, strict=True):
                 if is_small(curve, min_positives):
-                    test = _untested(test, f"there are under {plural(min_positives, 'positive')}")
+                    test = test.untested(f"there are under {plural(min_positives, 'positive')}")
                 shown = _slice_name(slicer.names[number])
-                yield Tried(name + slicer.suffix, shown, curve.rows, curve.positives, test)
+                yield SliceTest(name + slicer.suffix, shown, curve.rows, curve.positives, test)
             del slices, firsts  # Their rows make room for those of the next column.
 
     def _distribution(self, k: int, decoder: ScannedColumn) -> Tally:
@@ -160,11 +179,11 @@ class _Slicing:
         return curves
 
     def _kept(self, rows: Rows, tallies: Sequence[Tally]) -> KeptRows:
-        return KeptRows(Held(rows, tallies, self._ids, self._space), is_clustered=bool(self._ids))
+        return KeptRows(SliceRows(rows, tallies, self._ids, self._space))
 
 
 def _numbers(slicer: Slicer, column: int, batch: Batch) -> Array:
-    return slicer.numbers(batch["over", column])
+    return slicer.slice_indices(batch["over", column])
 
 
 def _binned(slicer: Slicer, column: int, batch: Batch) -> Batch:
@@ -176,8 +195,3 @@ def _slice_name(value: Any) -> str:
     if value is Rest:
         return "(other)"
     return '"(other)"' if value == "(other)" else slice_value(value)
-
-
-def _untested(test: Difference, why: str) -> Difference:
-    interval = replace(test.interval, low=math.nan, high=math.nan)
-    return test._replace(interval=interval, z=math.nan, p_value=math.nan, why_untested=why)

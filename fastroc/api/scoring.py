@@ -25,7 +25,8 @@ from fastroc.reducers.tallies import Tallies
 from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.grouped import GroupDetails, GroupedAuc, grouped_of
-from fastroc.results.rows.kept import Held, KeptRows
+from fastroc.results.rows.kept import KeptRows
+from fastroc.results.rows.queries import SliceRows
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 from fastroc.storage.records import SavedCurve
@@ -129,7 +130,7 @@ class Scoring:
         ]
         ids = None if feed.clusters is None else feed.clusters.learnt
         kept = {
-            key: KeptRows(Held(part.rows, part.state, ids, part.space), is_clustered=bool(ids))
+            key: KeptRows(SliceRows(part.rows, part.state, ids, part.space))
             for key, part in parts.items()
             if part.rows is not None and part.space is not None
         }

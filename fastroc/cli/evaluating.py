@@ -88,6 +88,7 @@ def evaluate(
         )
     elif of_labels and isinstance(loaded_rule, fr.RuleSet):
         refused = {"score": score, "group": group, "value": value, "report": report}
+        refused["baseline"] = baseline
         labels = scored_labels(flags, loaded_rule, [label] if label else [], by, **refused)
         evaluation = labels.as_models()
     else:

@@ -20,9 +20,13 @@ def scored_labels(
     flags: Shared, rules: "fr.RuleSet", label: Sequence[str], by: Sequence[str], **refused: Any
 ) -> "fr.Multilabel":
     """Score the columns that a rule set of labels names. Flags win over what it says."""
-    for name in filter(refused.get, refused):
-        raise InputError(f"--{name} does not go with a rule set of labels. Leave it out.")
-    reading = rules.reading(one_or_many(label))
+    refused["cluster"] = "cluster" in flags.given
+    if given := [name for name, value in refused.items() if value]:
+        raise InputError(
+            f"--{given[0]} does not go with a rule set of labels. Leave it out, or score one label "
+            "at a time, with its own rule."
+        )
+    reading = rules.multilabel_arguments(one_or_many(label))
     reading = {name: value for name, value in reading.items() if name not in flags.given}
     result: fr.Multilabel = flags.call(fr.multilabel, **reading, by=list(by) or None)
     return result

@@ -96,6 +96,11 @@ class CurveMetric:
         """Whether it can ever have one."""
         return bool(self.interval) or not self.not_redrawn
 
+    @property
+    def depends_on_size(self) -> bool:
+        """Whether more rows of the same kind change it, as they do the best 500."""
+        return self.top is not None and not isinstance(self.top, str)
+
     def value(self, tally: Tally) -> float:
         """Return the metric, or NaN."""
         return math.nan if self.needs(tally) else self.fold(tally)

@@ -93,6 +93,11 @@ def effective_groups(masses: Array) -> float:
     return float(1 / (shares @ shares)) if masses.any() else 0.0
 
 
+def too_few(groups: float) -> bool:
+    """Say whether so many effective groups are too few for an interval, but for rounding."""
+    return groups < FEWEST_UNITS - 1e-9
+
+
 def effective_clusters(masses: Array) -> float:
     """Estimate the same of the clusters in them: the fewer those are, the more groups differ."""
     uneven = 1 / effective_groups(masses) - 1 / (GROUPS - 1) if masses.any() else math.inf

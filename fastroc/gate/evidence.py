@@ -12,7 +12,7 @@ from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.rule import Rule
 from fastroc.results.decisions.rule_set import RuleSet
-from fastroc.results.differences import require_comparable, share_rows
+from fastroc.results.differences import have_same_rows, require_comparable
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.ranking import possible_positives
 
@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     @property
     def is_paired(self) -> bool:
         """Whether the baseline has the same rows. If not, its own count as independent of them."""
-        return self.baseline is not None and share_rows(self.curve, self.baseline)
+        return self.baseline is not None and have_same_rows(self.curve, self.baseline)
 
     @property
     def positives(self) -> int:

@@ -15,7 +15,7 @@ from fastroc.folds.matrix_metrics import CELLS, is_matrix_metric, matrix_metric
 from fastroc.folds.metrics import curve_metric
 from fastroc.gate.evidence import Evidence
 from fastroc.results.curve import Curve
-from fastroc.results.differences import change, paired, paired_queries, unpaired
+from fastroc.results.differences import metric_gap, paired_queries, paired_test, unpaired_interval
 from fastroc.results.measuring import estimates, interval_queries
 from fastroc.results.rows.kept import Wanted
 
@@ -127,10 +127,10 @@ class Requirement:
         if lack := self._lack(baseline):
             return _undefined(f"in the baseline, {lack}")
         if level is None:
-            return change(curve, baseline, self.metric)
+            return metric_gap(curve, baseline, self.metric)
         if evidence.is_paired:
-            return paired(curve, baseline, self.metric, level).estimate
-        return unpaired(curve, baseline, self.metric, level)
+            return paired_test(curve, baseline, self.metric, level).estimate
+        return unpaired_interval(curve, baseline, self.metric, level)
 
     def _lack(self, curve: Curve) -> str | None:
         """Say why a value proves nothing: its rate is under one row, or a class is missing.

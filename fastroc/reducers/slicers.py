@@ -1,5 +1,6 @@
 """How a scan slices a column: by quantiles, by period or by value."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,16 +12,16 @@ from fastroc.columns.batch import padded
 from fastroc.columns.scanned import ReadingsMet, hashes, numbers_in
 from fastroc.columns.slices import check_count
 from fastroc.columns.text.spellings import typed
-from fastroc.folds import top
+from fastroc.folds import thresholds, top
 from fastroc.kernels.groups import find_hashes
 from fastroc.reducers.scanning import MOST_VALUES, Counted
 from fastroc.tally.tally import Tally
 
 _FEW_NUMBERS = 20  # A column with no more has a slice for each.
 _DECILES = 10
-_SLOTS = 1 << 15  # So many more than `MOST_VALUES` that two seldom want the same.
+_SLOTS = 1 << 15  # Of a hash table, so large that collisions are rare.
 _IN_CACHE = 1 << 17  # Rows.
-_MOST_PERIODS = 40  # Times go into the shortest periods of which they have no more.
+_MOST_PERIODS = 40  # Times get the shortest period that gives at most this many slices.
 
 
 class Rest:
@@ -36,12 +37,12 @@ class ByEdges(NamedTuple):
     dtype: np.dtype[Any]
     suffix: str = ""  # What `by=` would need after the column's name, for a period.
 
-    def numbers(self, words: Array) -> Array:
+    def slice_indices(self, words: Array) -> Array:
         """Return each row's slice."""
         blocks = np.split(words, range(_IN_CACHE, len(words), _IN_CACHE))
-        return np.concatenate([self._block_numbers(block) for block in blocks])
+        return np.concatenate([self._block_indices(block) for block in blocks])
 
-    def _block_numbers(self, words: Array) -> Array:
+    def _block_indices(self, words: Array) -> Array:
         values = numbers_in(words, is_text=self.is_text, dtype=self.dtype)
         numbers = bins.bin_numbers(values, self.edges)
         numbers[np.isnan(values)] = len(self.edges) + 1
@@ -55,7 +56,7 @@ class ByValue(NamedTuple):
     hashes: Array
     suffix: str = ""
 
-    def numbers(self, words: Array) -> Array:
+    def slice_indices(self, words: Array) -> Array:
         """Return each row's slice."""
         numbers = np.empty(len(words), np.uint8)
         find_hashes(self.hashes, words, np.zeros(_SLOTS, np.uint8), numbers)
@@ -88,12 +89,22 @@ def choose_slicer(
 
 
 def quantile_edges(tally: Tally, count: int, learnt: ReadingsMet) -> list[Any]:
-    """Return the numbers that start each equal share of a `Distribution`, but for the first."""
+    """Return the inner edges of `count` bins that share a `Distribution` equally.
+
+    A value that fills a bin by itself, as 0 often does, is parted from the values above it.
+    """
     if not (rows := int(tally.negatives)):
         return []
-    cuts = top.cuts(tally, [rows * k // count + 1 for k in range(1, count)])
-    keys = sorted({cut.key for cut in cuts} - {tally.slabs[0].first})
+    starts = Counter(_keys_at(tally, [rows * k // count + 1 for k in range(count)]))
+    crowded = tally.order.scores([key for key, times in starts.items() if times > 1])
+    _, reached = thresholds.counts_at(tally, crowded.tolist())
+    after = _keys_at(tally, [int(last) + 1 for last in reached if last < rows])
+    keys = sorted({*starts, *after})[1:]
     return list(map(bins.plain_number, tally.order.scores(keys).astype(learnt.float_type)))
+
+
+def _keys_at(tally: Tally, ranks: list[int]) -> list[int]:
+    return [cut.key for cut in top.cuts(tally, ranks)]
 
 
 def _distinct(tally: Tally) -> Array:
@@ -118,7 +129,7 @@ def _periods(numbers: Array, given: str | None) -> tuple[list[str], list[Any], s
 
 
 def _by_value(learnt: ReadingsMet, commonest: Sequence[Counted]) -> ByValue:
-    """A tie with the first value that is left out is left out too."""
+    """Give each common value a slice. Values that tie at the cut-off go with the rarer ones."""
     least = commonest[-1].rows if len(commonest) > MOST_VALUES else 0
     rows = [np.array([text.words], np.uint64) for text in commonest if text.rows > least]
     if not rows:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastroc._text import p_value, rate, shortened
+from fastroc._text import p_value, plural, rate, shortened
 from fastroc.folds.curve_metric import probabilities
 from fastroc.folds.estimates import Estimate
 from fastroc.folds.metrics import curve_metric
@@ -22,6 +22,7 @@ from fastroc.results.trends import trend_of
 
 _LISTED = 3
 _MANY_LOST = 0.01  # Of the rows.
+_MARGIN = 1.1
 _WORDS = {"auc": "AUC", "average_precision": "average precision"}
 
 
@@ -106,14 +107,15 @@ def _candidates(survey: Survey) -> Findings:
     candidates = [model for model in survey.curves if model != survey.baseline]
     for model in candidates[:_LISTED]:
         overall = [one for one in survey.contrasts if one.model == model and not one.slice]
-        asked = [one for one in overall if one.test.metric in survey.questions.metrics] or overall[
-            :1
-        ]
-        text = "; ".join(_of_contrast(survey, one) for one in asked[: 2 * _LISTED])
-        yield Finding(f"{survey.names[model]} against {baseline}:", f"{text}.")
+        asked = [one for one in overall if one.test.metric in survey.questions.metrics]
+        asked = asked[: 2 * _LISTED] or overall[:1]
+        text = "; ".join(_of_contrast(survey, one) for one in asked) + "."
+        if any(one.test.verdict(one.test.p_value) != survey.verdict(one) for one in asked):
+            text += " This page makes many tests, so it asks for more evidence than one test does."
+        yield Finding(f"{survey.names[model]} against {baseline}:", text)
     if len(candidates) > _LISTED:
-        more = f"{len(candidates) - _LISTED:,} more candidates"
-        yield Finding(f"{more}:", f"they have a worse {words(survey.metric)} than those.")
+        more = plural(len(candidates) - _LISTED, "more candidate")
+        yield Finding(f"{more}:", f"none has a better {words(survey.metric)} than those.")
 
 
 def _of_contrast(survey: Survey, contrast: Contrast) -> str:
@@ -216,14 +218,19 @@ def _rule(survey: Survey) -> Findings:
     if not ((point := survey.ruled.get(())) and (rule := point.expected_by)):
         return
     tpr, fpr = point.estimate("tpr", survey.level), point.estimate("fpr", survey.level)
-    misses_more = tpr.interval is not None and tpr.interval[1] < rule.tpr
-    flags_more = fpr.interval is not None and fpr.interval[0] > rule.fpr
+    misses_more = tpr.interval is not None and _far_below(tpr.interval[1], rule.tpr)
+    flags_more = fpr.interval is not None and _far_below(rule.fpr, fpr.interval[0])
     is_off = misses_more or flags_more
     text = (
         f"{shortened(rule.sentence(), 240)}. Here tpr is {_shown(tpr)} (expected {rate(rule.tpr)}) "
         f"and fpr is {_shown(fpr)} (expected {rate(rule.fpr)})."
     )
     yield Finding("The rule does worse than it expected:" if is_off else "The rule:", text, is_off)
+
+
+def _far_below(share: float, other: float) -> bool:
+    """Compare odds, with a margin: what a rule expects is itself only an estimate."""
+    return _MARGIN * share * (1 - other) < other * (1 - share)
 
 
 def _miscalibration(survey: Survey) -> Findings:
@@ -238,7 +245,8 @@ def _miscalibration(survey: Survey) -> Findings:
         )
     if texts:
         whose = f"{survey.names[survey.leader]}'s scores"
-        yield Finding("Not calibrated:", f"{whose} are {'; and '.join(texts)}.")
+        aside = " A positive's chance is 1 less the score." if curve.tally.order.lower else ""
+        yield Finding("Not calibrated:", f"{whose} are {'; and '.join(texts)}.{aside}")
 
 
 def _rare_positives(survey: Survey) -> Findings:
@@ -249,7 +257,8 @@ def _rare_positives(survey: Survey) -> Findings:
 
 def _weakest_classes(survey: Survey) -> Findings:
     metric, found = survey.metric, survey.found[()]
-    worst = [name for name in found if not math.isnan(found[name][metric].value)][:_LISTED]
+    worst = [name for name in found if not math.isnan(found[name][metric].value)]
+    worst = worst[: min(_LISTED, len(worst) - 1)]  # The best is not among the weakest.
     listed = "; ".join(
         f"class {survey.names[name]}, {_shown(found[name][metric])}" for name in worst
     )
@@ -277,7 +286,7 @@ RULES: tuple[Callable[[Survey], Findings], ...] = (
     _trend,  # The slope of a line through the periods, against its error and their scatter.
     _weak_slices,  # The slice's interval, at a level that all share, is short of the whole's value.
     _losses,  # The paired tests, among all the differences.
-    _rule,  # A rate's exact interval is short of what the rule expected.
+    _rule,  # A rate's exact interval is a tenth short of what the rule expected.
     _miscalibration,  # A bin's exact interval, at a level that all share, is off by a tenth.
     _rare_positives,  # A count.
 )

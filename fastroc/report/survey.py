@@ -16,7 +16,7 @@ from fastroc.results.classes.per_class import PerClass
 from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint
-from fastroc.results.differences import share_rows
+from fastroc.results.differences import have_same_rows
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.measuring import Estimates, measure
 from fastroc.results.questions import Questions
@@ -96,7 +96,9 @@ class Survey:
         self.losses = self._losses()
 
         self.compared = list(dict.fromkeys([*shown[:_MOST_COMPARED], self.baseline]))
-        self.ranker = self._ranker(len(self.parts))
+        metric = curve_metric(self.metric)
+        can_judge = metric.has_interval and not metric.depends_on_size
+        self.ranker = self._ranker(len(self.parts)) if can_judge else "auc"
         self.slices: list[SliceKey] = []
         self.unjudged = 0
         if self.parts:
@@ -193,7 +195,7 @@ class Survey:
         result, base = self.result, self.curves[self.baseline]
         if not (isinstance(result, Evaluation) and len(result) > 1):
             return []
-        if not all(share_rows(curve, base) for curve in result.values()):
+        if not all(have_same_rows(curve, base) for curve in result.values()):
             return []
         metrics = [name for name in self.questions.metrics if curve_metric(name).has_interval]
         metrics = metrics or ["auc"]
@@ -209,4 +211,7 @@ class Survey:
             if self.verdict(contrast) == wanted and not self.is_small(key):
                 loser, winner = pair if self.has_baseline else pair[::-1]
                 losses.append(Loss(key, loser, winner, contrast))
-        return sorted(losses, key=lambda loss: loss.contrast.p_adjusted)
+        losses.sort(key=lambda loss: loss.contrast.p_adjusted)
+        # Each loser's surest comes first, so that a bad model does not crowd out a good one's.
+        surest = {loss.loser: loss for loss in reversed(losses)}
+        return sorted(losses, key=lambda loss: loss is not surest[loss.loser])

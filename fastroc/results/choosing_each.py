@@ -119,7 +119,12 @@ def _require_keys(column: str, values: tuple[Any, ...]) -> None:
     """Refuse values that new rows, or a database, would not match for certain."""
     for value in values:
         is_plain = isinstance(value, str | int | None) or type(value) is datetime.date
-        if is_period(column, values) or not (is_plain or (type(value) is float and not value % 1)):
+        if ":" in column and is_period(column, values):
+            raise InputError(
+                f"A rule set cannot go by {_text.quoted(column)}, since new rows lie in new "
+                "periods. Use a column whose values recur, such as the day of the week."
+            )
+        if not (is_plain or (type(value) is float and not value % 1)):
             raise InputError(
                 f"A rule set cannot go by {_text.quoted(column)}, with values such as "
                 f"{_text.quoted(value)}. Use text, whole numbers, dates or bins, as in "

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastroc._text import quoted
+from fastroc._types import Array
 from fastroc.columns.text.spellings import canonical
 from fastroc.errors import InputError
 from fastroc.folds.arguments import WEIGHT_NOISE
@@ -45,26 +46,33 @@ class Difference(NamedTuple):
         found = self.interval
         return Estimate(found.estimate, found.low, found.high, self.why_untested)
 
-    def verdict(self, p: float) -> str:
-        """Return "better", "worse" or "unclear", given its p-value or an adjusted one."""
+    @property
+    def direction(self) -> str:
+        """Whether the value is "better" or "worse" than the baseline's, by whatever amount."""
         metric = curve_metric(self.metric)
-        if not p < 1 - self.interval.level:
-            return "unclear"
-        gain = -self.interval.estimate if metric.lower_is_better else self.interval.estimate
-        if metric.is_ratio:  # On either side of 1, a difference does not say which is nearer.
-            if (self.value < 1) != (self.baseline_value < 1):
-                return "unclear"
-            gain = gain if self.value < 1 else -gain
+        is_lower_better = metric.lower_is_better
+        if metric.is_ratio:  # Half is as far from 1 as double is.
+            is_lower_better = self.value * self.baseline_value > 1
+        gain = -self.interval.estimate if is_lower_better else self.interval.estimate
         return "better" if gain > 0 else "worse"
 
+    def verdict(self, p: float) -> str:
+        """Return its direction or "unclear", given its p-value or an adjusted one."""
+        return self.direction if p < 1 - self.interval.level else "unclear"
 
-def share_rows(curve: "Curve", baseline: "Curve") -> bool:
+    def untested(self, why: str) -> "Difference":
+        """Return it without its interval and p-value."""
+        interval = replace(self.interval, low=math.nan, high=math.nan)
+        return self._replace(interval=interval, z=math.nan, p_value=math.nan, why_untested=why)
+
+
+def have_same_rows(curve: "Curve", baseline: "Curve") -> bool:
     """Say whether two curves have kept the same rows, and so can be tested in pairs."""
     ours, theirs = curve.model_rows, baseline.model_rows
     return ours is not None and theirs is not None and ours.kept is theirs.kept
 
 
-def change(curve: "Curve", baseline: "Curve", name: str) -> Estimate:
+def metric_gap(curve: "Curve", baseline: "Curve", name: str) -> Estimate:
     """Return the difference alone."""
     ours, theirs = (estimates(one, [name], None)[name] for one in (curve, baseline))
     gap = ours.value - theirs.value
@@ -86,7 +94,7 @@ def paired_tests(
 
 
 def paired_queries(curve: "Curve", baseline: "Curve", names: Sequence[str]) -> Wanted:
-    """Return what `paired` will ask of the rows, to `prefetch`."""
+    """Return what `paired_test` will ask of the rows, to `prefetch`."""
     ours, theirs = curve.model_rows, baseline.model_rows
     if ours is None or theirs is None or both_classes(curve.tally):
         return []
@@ -104,9 +112,9 @@ def paired_queries(curve: "Curve", baseline: "Curve", names: Sequence[str]) -> W
     return [(ours.kept, query) for query in queries]
 
 
-def paired(curve: "Curve", baseline: "Curve", name: str, level: float) -> Difference:
+def paired_test(curve: "Curve", baseline: "Curve", name: str, level: float) -> Difference:
     """Test two models on the rows that they share."""
-    metric, gap = curve_metric(name), change(curve, baseline, name)
+    metric, gap = curve_metric(name), metric_gap(curve, baseline, name)
     values = metric.value(curve.tally), metric.value(baseline.tally)
     found = Difference(name, *values, plain_interval(gap.value, math.nan, level))
     why = gap.why_undefined or both_classes(curve.tally) or unresolved(curve.tally, metric, level)
@@ -125,16 +133,19 @@ def paired(curve: "Curve", baseline: "Curve", name: str, level: float) -> Differ
             raise NoInterval("a class has only one row")
         if ours.kept.ask(SameScores((ours.model, theirs.model))):
             return found._replace(interval=plain_interval(0.0, 0.0, level), z=0.0, p_value=1.0)
-        return tested(found, variance, units, weighted=curve.tally.weighted)
+        found = with_p_value(found, variance, units, weighted=curve.tally.weighted)
+        if metric.is_ratio:
+            first, second = (ours.kept.ask(Replicates(one.model, name)) for one in (ours, theirs))
+            return nearer_one(found, first.values, second.values, units)
+        return found
     except NoInterval as why_not:
-        interval = replace(found.interval, low=math.nan, high=math.nan)
-        return found._replace(interval=interval, why_untested=str(why_not))
+        return found.untested(str(why_not))
 
 
-def unpaired(curve: "Curve", baseline: "Curve", name: str, level: float) -> Estimate:
+def unpaired_interval(curve: "Curve", baseline: "Curve", name: str, level: float) -> Estimate:
     """Compare curves of independent rows, by adding up their own intervals (Zou 2008)."""
     ours, theirs = (estimates(one, [name], level)[name] for one in (curve, baseline))
-    gap = change(curve, baseline, name).value
+    gap = metric_gap(curve, baseline, name).value
     if bool(curve.clusters) != bool(baseline.clusters):
         why = "only one side was read with clusters; score both with cluster= (--cluster)"
         return Estimate(gap, math.nan, math.nan, why)
@@ -148,9 +159,9 @@ def unpaired(curve: "Curve", baseline: "Curve", name: str, level: float) -> Esti
 
 
 def unpaired_auc(curve: "Curve", baseline: "Curve", level: float) -> Difference:
-    """As `unpaired`, with DeLong's test, in which the two variances add up."""
+    """As `unpaired_interval`, with DeLong's test, in which the two variances add up."""
     require_comparable(curve, baseline)
-    gap, metric = unpaired(curve, baseline, "auc", level), curve_metric("auc")
+    gap, metric = unpaired_interval(curve, baseline, "auc", level), curve_metric("auc")
     values = metric.value(curve.tally), metric.value(baseline.tally)
     found = Difference("auc", *values, plain_interval(gap.value, math.nan, level))
     if gap.interval is None:
@@ -159,7 +170,7 @@ def unpaired_auc(curve: "Curve", baseline: "Curve", level: float) -> Difference:
     clustered = [rows for one in (curve, baseline) if (rows := one.clusters)]
     units = min((rows.kept.units().groups for rows in clustered), default=math.inf)
     try:
-        found = tested(found, variance, units, weighted=curve.tally.weighted)
+        found = with_p_value(found, variance, units, weighted=curve.tally.weighted)
     except NoInterval as why:
         found = found._replace(
             interval=plain_interval(gap.value, 0.0, level), why_untested=str(why)
@@ -190,7 +201,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def _each_paired(
     curve: "Curve", baseline: "Curve", names: Sequence[str], level: float
 ) -> list[Difference]:
-    return [paired(curve, baseline, name, level) for name in names]
+    return [paired_test(curve, baseline, name, level) for name in names]
 
 
 def _paired_variance(
@@ -205,7 +216,7 @@ def _paired_variance(
         return variance_of(first.values - second.values), None
 
 
-def tested(found: Difference, variance: float, units: float, *, weighted: bool) -> Difference:
+def with_p_value(found: Difference, variance: float, units: float, *, weighted: bool) -> Difference:
     """Add the interval and p-value that a variance gives, which was measured over some units."""
     gap, level = found.interval.estimate, found.interval.level
     if variance < (WEIGHT_NOISE if weighted else 1e-15) ** 2:  # That is only rounding.
@@ -213,6 +224,16 @@ def tested(found: Difference, variance: float, units: float, *, weighted: bool) 
     interval = plain_interval(gap, variance, level, _span(curve_metric(found.metric)), units)
     z = gap / interval.std_error
     return found._replace(interval=interval, z=z, p_value=p_value(z, units))
+
+
+def nearer_one(found: Difference, ours: Array, theirs: Array, units: float) -> Difference:
+    """Raise the p-value of two ratios' difference to that of their being equally far from 1.
+
+    They are that if they are equal, and also if their product is 1. Both have replicates.
+    """
+    error = math.sqrt(variance_of(ours * theirs)) or math.ulp(1)
+    z = (found.value * found.baseline_value - 1) / error
+    return found._replace(p_value=max(found.p_value, p_value(z, units)))
 
 
 def _span(metric: CurveMetric) -> tuple[float, float]:

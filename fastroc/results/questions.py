@@ -17,7 +17,7 @@ from fastroc.results.base import slice_values
 from fastroc.results.decisions.choosing import choose
 from fastroc.results.decisions.rule import Rule
 from fastroc.results.decisions.rule_set import RuleSet, checked_rule
-from fastroc.results.differences import share_rows
+from fastroc.results.differences import have_same_rows
 from fastroc.results.measuring import estimates, interval_queries, warn_of_caveats
 from fastroc.results.ranking import is_small, shortfall
 from fastroc.results.review import Review
@@ -113,7 +113,7 @@ class Questions:
                 "Differences need a baseline and another model, with their rows. Score them with "
                 "evaluate(..., baseline=): a saved or merged result does not keep the rows."
             )
-        if not all(share_rows(curve, evaluation[baseline]) for curve in evaluation.values()):
+        if not all(have_same_rows(curve, evaluation[baseline]) for curve in evaluation.values()):
             raise InputError(
                 "These curves have not kept their rows, which a paired test needs. Score them "
                 "with evaluate(..., baseline=)."

@@ -13,7 +13,7 @@ from fastroc.results.differences import Difference, holm
 from fastroc.results.table import Mass, Name, Table
 
 
-class Tried(NamedTuple):
+class SliceTest(NamedTuple):
     """One slice, and its test against the baseline or the other rows."""
 
     column: str
@@ -31,11 +31,11 @@ class Tried(NamedTuple):
     @property
     def leans_weak(self) -> bool:
         """Whether it has a test, and does worse than its reference by any amount."""
-        return not self.test.why_untested and self.test.z != 0 and self.test.verdict(0) == "worse"
+        return not self.test.why_untested and self.test.z != 0 and self.test.direction == "worse"
 
     @property
     def is_weak(self) -> bool:
-        """Whether it surely does."""
+        """Whether it is worse beyond chance, after Holm's adjustment."""
         return self.p_adjusted < 1 - self.test.interval.level
 
     def cells(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Scan(Scored):
     not be judged.
     """
 
-    slices: Sequence[Tried]
+    slices: Sequence[SliceTest]
     score: str
     baseline: str | None
     metric: str
@@ -73,12 +73,12 @@ class Scan(Scored):
     is_clustered: bool
 
     @property
-    def weak(self) -> list[Tried]:
-        """The slices that are weak, at the level, whatever the number that were tried."""
+    def weak(self) -> list[SliceTest]:
+        """The slices that are worse beyond chance, allowing for all that were tried."""
         return [one for one in self.slices if one.is_weak]
 
     @property
-    def unjudged(self) -> list[Tried]:
+    def unjudged(self) -> list[SliceTest]:
         """The slices that have no test, mostly because they are too small."""
         return [one for one in self.slices if one.test.why_untested]
 
@@ -99,7 +99,7 @@ class Scan(Scored):
         columns = _text.plural(len({one.column for one in self.slices}), "column")
         tried = f"{_text.plural(len(self.slices), 'slice')} of {columns}"
         if len(self.unjudged) == len(self.slices):
-            return [f"None of the {tried} could be judged."]
+            return [f"No slice could be judged, among {tried}."]
         if not self.weak:
             return [f"No slice is clearly weak for {self.score}, among {tried}."]
         other = "on the other rows" if self.baseline is None else f"for {self.baseline}"
@@ -133,7 +133,7 @@ class Scan(Scored):
     def _rows(self) -> list[dict[str, Any]]:
         return [one.cells() | {"undefined": one.test.why_untested} for one in self.slices]
 
-    def _shown(self, one: Tried) -> dict[str, Any]:
+    def _shown(self, one: SliceTest) -> dict[str, Any]:
         test = one.test
         is_judged = not test.why_untested
         return {
@@ -148,7 +148,7 @@ class Scan(Scored):
         }
 
 
-def ranked(slices: Sequence[Tried]) -> list[Tried]:
+def ranked(slices: Sequence[SliceTest]) -> list[SliceTest]:
     """Allow for the number of tests, and sort. A slice that does better has the p-value 1."""
     p_values = [
         math.nan if one.test.why_untested else one.test.p_value if one.leans_weak else 1.0
@@ -158,7 +158,7 @@ def ranked(slices: Sequence[Tried]) -> list[Tried]:
     return sorted(adjusted, key=_rank)
 
 
-def _rank(one: Tried) -> tuple[int, float, float]:
+def _rank(one: SliceTest) -> tuple[int, float, float]:
     if one.test.why_untested:
         return 2, -one.rows, 0
     if one.leans_weak:

@@ -16,15 +16,15 @@ from fastroc.folds.curve_metric import CurveMetric, both_classes
 from fastroc.folds.evidence import NoInterval, unresolved
 from fastroc.folds.intervals import plain_interval
 from fastroc.folds.metrics import curve_metric
-from fastroc.folds.random_groups import FEWEST_UNITS, GroupTable
+from fastroc.folds.random_groups import GroupTable, too_few
 from fastroc.kernels.random_groups import GROUPS
 from fastroc.reducers.cells import count_cells
 from fastroc.reducers.combining import Sums, sums
 from fastroc.reducers.tallies import Tallies
-from fastroc.results.differences import Difference, tested
+from fastroc.results.differences import Difference, nearer_one, with_p_value
 from fastroc.results.rows.clustered import variance_of
-from fastroc.results.rows.kept import Held, KeptRows, prefetch
-from fastroc.results.rows.queries import ClassUnits, Query, Replicates, TableQuery
+from fastroc.results.rows.kept import KeptRows, prefetch
+from fastroc.results.rows.queries import ClassUnits, Query, Replicates, SliceRows, TableQuery
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.rows import Rows, without
 from fastroc.runtime.shuffle import reduced
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from fastroc.results.curve import Curve
 
 _AUC_STEPS = 200  # An area's spread needs no more, and their table stays in cache.
+_LEAST_PAIRS = 1e-4  # A smaller share of all the pairs would be lost in a subtraction.
 _SCORE = "score", 0
 
 # The slices of one column: how many there are, and what gives each row's.
@@ -60,8 +61,8 @@ class TheRest:
         self._metric, self._level = curve_metric(name), level
         self._error = _independent_error(self._tally, self._metric, level)
         # The AUC of the rest follows from that of the whole. Any other metric is worked out anew.
-        self._is_quick = bool(self._metric.auc_times) and not both_classes(self._tally)
-        if self._is_quick:
+        self._is_linear_in_auc = bool(self._metric.auc_times) and not both_classes(self._tally)
+        if self._is_linear_in_auc:
             self._table = whole.ask(_CoarseTable(0))
             visit = partial(_right_pairs, slicings, float(self._tally.negatives))
             pairs = place(self._tally, self._held.rows, _SCORE, visit, Sums, self._held.space)
@@ -71,8 +72,8 @@ class TheRest:
         """Test the slices of one column, given by number. They have kept their rows."""
         kept = {k: curve.model_rows.kept for k, curve in curves.items() if curve.model_rows}
         query: Query[Any] = Replicates(0, self._metric.name)
-        if self._is_quick:
-            query = _AucOfBoth(0, self._metric.name, self._table)
+        if self._is_linear_in_auc:
+            query = _SliceAndRestAuc(0, self._metric.name, self._table)
         prefetch(
             (kept[k], wanted)
             for k, curve in curves.items()
@@ -82,7 +83,7 @@ class TheRest:
         found = []
         for k, curve in curves.items():
             others = [one for number, one in kept.items() if number != k]
-            if self._is_quick:
+            if self._is_linear_in_auc:
                 reference = self._auc_without(curve.tally, self._pairs[column][k], others)
                 sides = partial(kept[k].ask, query)
             else:
@@ -114,28 +115,31 @@ class TheRest:
                 raise NoInterval(why)
             units = kept.units().groups
             ours, theirs, other_units = sides()
-            if other_units < FEWEST_UNITS:
+            if too_few(other_units):
                 raise NoInterval("the other rows are too few")
             with np.errstate(invalid="ignore"):
                 variance = max(variance_of(ours - theirs), self._least_variance(tally))
-            return tested(found, variance, min(units, other_units), weighted=tally.weighted)
+            units = min(units, other_units)
+            found = with_p_value(found, variance, units, weighted=tally.weighted)
+            return nearer_one(found, ours, theirs, units) if metric.is_ratio else found
         except NoInterval as why_not:
-            return found._replace(why_untested=str(why_not))
+            return found.untested(str(why_not))
 
     def _least_variance(self, tally: Tally) -> float:
-        """Return that of as many rows drawn at random. A few can all agree by chance."""
+        """Return the variance of a random slice of its size. Few rows can agree by chance."""
         shares = np.clip(np.divide(effective_rows(tally), effective_rows(self._tally)), 0, 0.5)
         return float(np.nan_to_num(self._error**2 / (shares * (1 - shares)).max()))
 
-    def _auc_without(self, tally: Tally, its_pairs: float, others: Sequence[KeptRows]) -> float:
+    def _auc_without(self, tally: Tally, pairs_by_row: float, others: Sequence[KeptRows]) -> float:
         """Take away the rightly ranked pairs that have a row in the slice."""
         positives = math.fsum(other.tally(0).positives for other in others)
         negatives = math.fsum(other.tally(0).negatives for other in others)
         if not (positives and negatives):
             return math.nan
-        if positives * negatives < 1e-4 * self._tally.positives * self._tally.negatives:
-            return self._metric.value(self._joined(others).tally(0))  # Digits would cancel.
-        right = (self._tally.twice_area() + tally.twice_area()) / 2 - its_pairs
+        if positives * negatives < _LEAST_PAIRS * self._tally.positives * self._tally.negatives:
+            return self._metric.value(self._joined(others).tally(0))
+        # Pairs within the slice were counted for both of their rows, so they come back once.
+        right = (self._tally.twice_area() + tally.twice_area()) / 2 - pairs_by_row
         return float(self._metric.auc_times * (right / positives / negatives - 1) + 1)
 
     def _joined(self, others: Sequence[KeptRows]) -> KeptRows:
@@ -146,9 +150,7 @@ class TheRest:
         space = Workspace(job.another(), room, rows.count)
         (scores,) = without([rows], ["cluster", "random_group"])
         tallies = reduced(partial(Tallies, schema), scores, space)
-        return KeptRows(
-            Held(rows, tallies, self._held.ids, space), is_clustered=bool(self._held.ids)
-        )
+        return KeptRows(SliceRows(rows, tallies, self._held.ids, space))
 
     def _sides(self, ours: KeptRows, rest: KeptRows) -> Sides:
         query = Replicates(0, self._metric.name)
@@ -158,6 +160,8 @@ class TheRest:
 
 @dataclass(frozen=True)
 class _CoarseTable(TableQuery[GroupTable]):
+    """The table of all the rows, in as many steps as an area needs."""
+
     def keys(self, tally: Tally) -> Array:
         keys = random_groups.keys_for(tally, curve_metric("auc"))
         return random_groups.up_to_last(tally, keys[:: len(keys) // _AUC_STEPS + 1])
@@ -167,7 +171,9 @@ class _CoarseTable(TableQuery[GroupTable]):
 
 
 @dataclass(frozen=True)
-class _AucOfBoth(TableQuery[Sides]):
+class _SliceAndRestAuc(TableQuery[Sides]):
+    """A slice has only one `whole`, so the name alone tells two such queries apart."""
+
     name: str
     whole: GroupTable
 
@@ -175,7 +181,7 @@ class _AucOfBoth(TableQuery[Sides]):
         return hash(self.name)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _AucOfBoth) and other.name == self.name
+        return isinstance(other, _SliceAndRestAuc) and other.name == self.name
 
     def keys(self, tally: Tally) -> Array:
         return self.whole.keys

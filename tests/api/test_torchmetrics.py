@@ -30,6 +30,18 @@ TASKS = {
 ORACLES = {AUROC: metrics.roc_auc_score, AveragePrecision: metrics.average_precision_score}
 
 
+def test_what_would_go_wrong_is_refused():
+    metric = AUROC("multiclass", num_classes=3, thresholds=None)
+    metric.persistent(True)
+    for other in AUROC("binary"), AUROC("multiclass", num_classes=4):
+        with pytest.raises(InputError, match="another task"):
+            other.load_state_dict(metric.state_dict())
+    with pytest.raises(InputError, match="Leave thresholds out"):
+        AUROC("binary", thresholds=100)
+    with pytest.raises(ValueError, match="full_state_update"):
+        torchmetrics.wrappers.Running(AUROC("binary"))
+
+
 def expected(kind, task, rows=slice(None), **options):
     _, scores, target = TASKS[task]
     target = np.eye(3)[target] if task == "multiclass" else target

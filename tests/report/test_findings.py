@@ -10,10 +10,8 @@ from fastroc.report.survey import Survey
 from tests import simulation
 
 
-def said(result):
-    survey = Survey(
-        result, fr.Questions(metrics=["auc", "average_precision"], level=0.95), 0.95, None
-    )
+def said(result, metrics=("auc", "average_precision")):
+    survey = Survey(result, fr.Questions(metrics=metrics, level=0.95), 0.95, None)
     return "\n".join(f"{finding.lead} {finding.text}" for finding in findings(survey))
 
 
@@ -92,3 +90,22 @@ def test_claims_about_two_models_come_from_the_differences():
     assert text.startswith("new against old: better on AUC")
     assert "Where old loses" in said(fr.evaluate(labels, models, baseline="new"))
     assert said(fr.evaluate(labels, models)).startswith("No model is shown to be the best")
+
+
+def three_parts():
+    random = np.random.default_rng(0)
+    labels, part = random.random(9000) < 0.3, np.arange(9000) % 3
+    return labels, part, lambda gap: expit(gap * labels + random.normal(size=9000))
+
+
+def test_a_bad_candidate_does_not_crowd_out_where_a_good_one_loses():
+    labels, part, model = three_parts()
+    models = {"good": model(np.where(part, 3, 1.2)), "bad": model(0.2), "old": model(1.6)}
+    text = said(fr.evaluate(labels, models, by={"part": part}, baseline="old"))
+    assert "Where good loses: In part=0" in text and "Where bad loses" in text
+
+
+def test_slices_are_judged_by_the_auc_if_the_metric_cannot_judge_them():
+    labels, part, model = three_parts()
+    assert "Weak" not in said(fr.evaluate(labels, model(1), by=part), ["precision@top=500"])
+    assert "Weak slice:" in said(fr.evaluate(labels, model(1 * (part > 0)), by=part), ["ece"])

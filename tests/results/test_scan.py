@@ -169,7 +169,7 @@ def test_rare_values_are_one_slice_and_small_slices_are_counted():
     assert found.to_dict()["unjudged"] == 200 and rows["shop 60"]["p_adjusted"] is None
     assert "200 of the slices could not be judged" in fr.summary(found)
     spared = fr.scan("y", "s", "tier", min_positives=2000, data=FRAME)
-    assert fr.summary(spared).startswith("None of the 3 slices of 1 column could be judged.")
+    assert fr.summary(spared).startswith("No slice could be judged, among 3 slices of 1 column.")
 
 
 def test_bins_and_periods_can_be_asked_for():
@@ -199,3 +199,42 @@ def test_noise_gives_no_weak_slice_and_a_planted_one_comes_first():
     """A few samples of each. bench/simulations.py has the long runs."""
     assert simulation.false_weak_slices(200, 6) <= 1 / 6
     assert simulation.planted_drop_comes_first(20_000, 2) == 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_column_of_mostly_zeros_is_still_cut(sign):
+    random = np.random.default_rng(0)
+    labels, is_refund = random.random(8000) < 0.2, random.random(8000) < 0.07
+    refund = sign * is_refund * random.lognormal(3, 1, 8000)
+    scores = 2 * labels * ~is_refund + random.normal(size=8000)
+    (weak,) = fr.scan(labels, scores, {"refund": refund}).weak
+    assert weak.rows == is_refund.sum()
+    sizes = rows_by_slice("x:q10", {"y": labels, "s": scores, "x": refund}).values()
+    assert sorted(sizes) == [is_refund.sum(), (~is_refund).sum()]
+
+
+def test_a_ratio_is_judged_by_its_distance_from_one():
+    random = np.random.default_rng(0)
+    chance, part = random.random(9000) / 3, np.arange(9000) % 3
+    labels, ratio = random.random(9000) < chance, {"metric": "calibration_ratio"}
+    chance *= labels.sum() / chance.sum()
+    scores = np.where(part == 0, 0.3, 1.1) * chance
+    assert fr.scan(labels, scores, {"part": part}, **ratio).weak[0].place == "part=0"
+    for times, verdict in (0.3, "worse"), (1 / 1.3, "unclear"), (0.95, "better"), (2, "worse"):
+        assert fr.compare(labels, times * chance, 1.3 * chance, **ratio).verdict == verdict
+
+
+def test_a_scan_that_any_model_would_fail_is_refused():
+    with pytest.raises(fr.InputError, match="Give a share"):
+        fr.scan("y", "s", "tier", metric="precision@top=500", data=FRAME)
+    with pytest.raises(fr.InputError, match="its own scores"):
+        fr.scan("y", "s", ["tier", "s"], data=FRAME)
+    assert fr.scan("y", "s", "tier", baseline="old", metric="precision@top=500", data=FRAME).slices
+
+
+def test_maps_of_classes_are_sliced_by_maps():
+    scores = RANDOM.dirichlet([1, 1, 1], (6, 5, 5))
+    labels, part = RANDOM.integers(0, 3, (6, 5, 5)), RANDOM.integers(0, 2, (6, 5, 5))
+    found = fr.multiclass(labels, np.moveaxis(scores, -1, 1), by=part).slices[1,].auc()
+    expected = metrics.roc_auc_score(labels[part == 1], scores[part == 1], multi_class="ovr")
+    assert found == pytest.approx(expected)

@@ -120,9 +120,11 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
             {"fpr": self.fpr, "tpr": self.tpr, "precision": self.precision},
         ).document()
 
-    def reading(self, labels: Any = None) -> dict[str, Any]:
+    def multilabel_arguments(self, labels: Any = None) -> dict[str, Any]:
         """Return the arguments with which `fastroc.multilabel` reads these labels' columns."""
-        if self.by or (labels := labels or self.truth) is None:
+        if self.by:
+            raise InputError("This rule set is for slices of one model. Score that with evaluate.")
+        if (labels := labels or self.truth) is None:
             raise InputError(
                 "This rule set does not know its labels' columns. Name them (--label)."
             )
@@ -133,14 +135,12 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
         return found if self.positive == 1 else found | {"positive": self.positive}
 
     def __eq__(self, other: object) -> bool:
-        is_alike = isinstance(other, RuleSet) and (self.by, self.overall) == (
-            other.by,
-            other.overall,
-        )
-        return is_alike and super().__eq__(other)
+        if not isinstance(other, RuleSet):
+            return False
+        return self.by == other.by and self.overall == other.overall and super().__eq__(other)
 
     def __repr__(self) -> str:
-        size = sliced_by(self.by, len(self))[2:] or _text.plural(len(self), "label")
+        size = sliced_by(self.by, len(self)).removeprefix(", ") or _text.plural(len(self), "label")
         lines = (
             f"{self.name_of(key)}: {rule!r}" for key, rule in itertools.islice(self.items(), 10)
         )

@@ -75,7 +75,7 @@ def curve_interval(rows: ModelRows, tally: Tally, metric: CurveMetric, level: fl
     found = skewed_interval(metric.value(tally), variance, level, metric.span, units.groups)
     if not variance:  # Nothing shows how the rows of a cluster agree, so they may do so wholly.
         found = never_separated(found, units.clusters, metric.span)
-    return _never_narrower(tally, metric, found)
+    return _widened_to_formula(tally, metric, found)
 
 
 def redrawn_interval(
@@ -91,13 +91,15 @@ def redrawn_interval(
     if metric.never_below:
         found = replace(found, low=curve_interval(rows, tally, metric.never_below, level).low)
     elif replicates.lows is not None:
-        found = replace(found, low=min(found.low, _unlucky_low(found, replicates, units.groups)))
+        found = replace(
+            found, low=min(found.low, _low_without_luck(found, replicates, units.groups))
+        )
     if not metric.reads_scores:
         clusters = [math.inf if variance else side.clusters for side in rows.kept.ask(ClassUnits())]
         found = evidence.never_certain(tally, metric, found, clusters)
     dropped = int(np.isnan(replicates.values).sum())
     found = replace(found, replicates=query.count - dropped, dropped=dropped)
-    return _never_narrower(tally, metric, found)
+    return _widened_to_formula(tally, metric, found)
 
 
 def variance_of(replicates: Array) -> float:
@@ -118,7 +120,9 @@ def point_interval(
 def design_effects(rows: ModelRows, limits: Limits) -> dict[str, float]:
     """Return how many times clusters multiply the variance of the rate of each limit."""
     assert limits.level is not None
-    effects, two_sided = {}, max(1 - 2 * (1 - limits.level) / limits.claims, 0.5)
+    # The level of the interval that has one claim's share of the risk beyond each end.
+    two_sided = max(1 - 2 * (1 - limits.level) / limits.claims, 0.5)
+    effects = {}
     for name in limits.given():
         try:
             tally = rows.kept.tally(rows.model)
@@ -139,9 +143,9 @@ def _design_effect(
     cells = sum(one.share * one.rows.kept.ask(one.query(metric)) for one in flaggings)
     hits, misses = (np.asarray(cells)[list(side)].sum(axis=0) for side in metric.share)
     sides = [counted.side(side) for side in metric.share]
-    kept.units({cell % 2 for side in metric.share for cell in side})
+    kept.units({cell % 2 for side in metric.share for cell in side})  # 0 for tp and fn.
     groups = random_groups.effective_groups(hits + misses)
-    if groups < random_groups.FEWEST_UNITS - 1e-9:
+    if random_groups.too_few(groups):
         raise NoInterval(f"its rows lie in fewer than {random_groups.FEWEST_UNITS} clusters")
     if hits.any() and misses.any():
         effect = random_groups.share_variance(hits, misses) / share_variance(*sides)
@@ -166,7 +170,7 @@ def _where_to_measure(tally: Tally, name: str, limits: Limits) -> float | None:
     return tally.order.exact_score(steps.keys[min(step, len(tp) - 1)])
 
 
-def _unlucky_low(found: Interval, replicates: Measured, groups: float) -> float:
+def _low_without_luck(found: Interval, replicates: Measured, groups: float) -> float:
     """Return the lower end of a best value, which is lucky in the sample."""
     assert replicates.lows is not None
     low = float(np.quantile(np.fmax(replicates.lows, 0), (1 - found.level) / 2))
@@ -174,8 +178,8 @@ def _unlucky_low(found: Interval, replicates: Measured, groups: float) -> float:
     return max(found.estimate - widened, 0.0)
 
 
-def _never_narrower(tally: Tally, metric: CurveMetric, found: Interval) -> Interval:
-    """A formula knows of skew, and of rows that were never drawn, which few groups cannot show."""
+def _widened_to_formula(tally: Tally, metric: CurveMetric, found: Interval) -> Interval:
+    """Widen it to the interval for independent rows, which allows for skew and unseen rows."""
     if metric.interval is None:
         return found
     independent = metric.interval(tally, found.level)

@@ -1,34 +1,24 @@
 """`KeptRows`: the rows of one slice, and all that has been asked of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from fastroc.columns.ids import IdType
 from fastroc.folds.evidence import NoInterval
-from fastroc.results.rows.queries import ClassUnits, Query, Units, answer_all
+from fastroc.results.rows.queries import ClassUnits, Query, SliceRows, Units, answer_all
 from fastroc.runtime.job import Workspace
-from fastroc.runtime.rows import Rows
 from fastroc.runtime.shuffle import each_bin
 from fastroc.tally.tally import Tally
 
 _A = TypeVar("_A")
 
 
-class Held(NamedTuple):
-    """Rows, each model's tally of them, and the room to work on them."""
-
-    rows: Rows
-    tallies: Sequence[Tally]
-    ids: IdType | None
-    space: Workspace
-
-
 class KeptRows:
     """The curves of one slice share it. A pickle of it has the answers, but never the rows."""
 
-    def __init__(self, held: Held | None, *, is_clustered: bool) -> None:
-        self.held, self.is_clustered = held, is_clustered
+    def __init__(self, held: SliceRows | None) -> None:
+        """None stands for rows that had clusters, and are lost."""
+        self.held, self.is_clustered = held, held is None or held.ids is not None
         self.answers: dict[Query[Any], Any] = {}
 
     def ask(self, query: Query[_A]) -> _A:
@@ -73,7 +63,7 @@ class ModelRows(NamedTuple):
 
 
 # For a result that had clusters, and has lost its rows.
-LOST_CLUSTERS = ModelRows(KeptRows(None, is_clustered=True), 0)
+LOST_CLUSTERS = ModelRows(KeptRows(None), 0)
 
 
 Wanted = list[tuple[KeptRows, Query[Any]]]

@@ -31,12 +31,12 @@ _A = TypeVar("_A")
 _DOMINANT = 0.3  # A cluster with this share of a class is named.
 
 
-class Study(NamedTuple):
+class SliceRows(NamedTuple):
     """The rows of one slice, with each model's tally of them. `ids` is None without clusters."""
 
+    rows: Rows
     tallies: Sequence[Tally]
     ids: IdType | None
-    rows: Rows
     space: Workspace
 
     def only(self, *needed: Any) -> Rows:
@@ -53,7 +53,7 @@ class Study(NamedTuple):
 class Query(Generic[_A]):
     """A question whose answer is small. It must hash, and pickle."""
 
-    def answer(self, study: Study) -> _A:
+    def answer(self, held: SliceRows) -> _A:
         """Read the rows for it."""
         raise NotImplementedError
 
@@ -93,11 +93,11 @@ class Replicates(TableQuery[Measured]):
 
     @property
     def by_value(self) -> bool:
-        """As the metric's."""
+        """Whether the metric counts positives by value."""
         return self.metric.by_value
 
     def keys(self, tally: Tally) -> Array:
-        """Return the metric's."""
+        """Return the keys that end the metric's steps."""
         return random_groups.keys_for(tally, self.metric)
 
     def read(self, tally: Tally, table: GroupTable, keys: Array) -> Measured:
@@ -126,11 +126,11 @@ class CellsByGroup(TableQuery[Array]):
 
     @property
     def by_value(self) -> bool:
-        """As it was asked."""
+        """Whether the positives count by what they are worth."""
         return self.of_value
 
     def keys(self, tally: Tally) -> Array:
-        """Return the threshold's, and the last."""
+        """Return the last key that is flagged, and the last of all."""
         return random_groups.up_to_last(tally, [tally.order.last_flagged(self.threshold)])
 
     def read(self, tally: Tally, table: GroupTable, keys: Array) -> Array:
@@ -154,12 +154,12 @@ class Units(NamedTuple):
 class ClassUnits(Query[list[Units]]):
     """The units of the positives, and of the negatives."""
 
-    def answer(self, study: Study) -> list[Units]:
+    def answer(self, held: SliceRows) -> list[Units]:
         """Count them."""
         found = []
-        for side, masses in enumerate(group_masses(study.only(), study.space)):
+        for side, masses in enumerate(group_masses(held.only(), held.space)):
             groups = random_groups.effective_groups(masses)
-            why = _why_too_few(study, side, masses) if groups < FEWEST_UNITS - 1e-9 else None
+            why = _why_too_few(held, side, masses) if random_groups.too_few(groups) else None
             found.append(Units(groups, random_groups.effective_clusters(masses), why))
         return found
 
@@ -170,11 +170,11 @@ class AucVariance(Query[tuple[float, int | None]]):
 
     models: tuple[int, ...]
 
-    def answer(self, study: Study) -> tuple[float, int | None]:
+    def answer(self, held: SliceRows) -> tuple[float, int | None]:
         """Rank the rows."""
-        rows = study.only("cluster", *(("score", k) for k in self.models))
-        clustered = study.ids is not None
-        return auc_variance(study.tallies, self.models, rows, study.space, clustered=clustered)
+        rows = held.only("cluster", *(("score", k) for k in self.models))
+        clustered = held.ids is not None
+        return auc_variance(held.tallies, self.models, rows, held.space, clustered=clustered)
 
 
 @dataclass(frozen=True)
@@ -183,12 +183,12 @@ class SameScores(Query[bool]):
 
     models: tuple[int, int]
 
-    def answer(self, study: Study) -> bool:
+    def answer(self, held: SliceRows) -> bool:
         """Compare them. A few rows mostly settle it."""
-        rows = study.only(*(("score", k) for k in self.models))
+        rows = held.only(*(("score", k) for k in self.models))
         if _differing(self.models, next(rows.batches(1000)))["sums"].any():
             return False
-        return not reduced(Sums, rows, study.space, converting(_differing, self.models)).any()
+        return not reduced(Sums, rows, held.space, converting(_differing, self.models)).any()
 
 
 def answer_all(
@@ -199,37 +199,37 @@ def answer_all(
     space: Workspace,
 ) -> dict[Query[Any], Any]:
     """Answer queries about one slice, in as few passes as they allow."""
-    study = Study(tallies, ids, rows, space)
+    held = SliceRows(rows, tallies, ids, space)
     answers: dict[Query[Any], Any] = {}
     passes: dict[tuple[int, bool], list[TableQuery[Any]]] = {}
     for query in queries:
         if isinstance(query, TableQuery):
             passes.setdefault((query.model, query.by_value), []).append(query)
         else:
-            answers[query] = query.answer(study)
+            answers[query] = query.answer(held)
     for (model, by_value), sharing in passes.items():
         tally, score = tallies[model], ("score", model)
         keys = {query: query.keys(tally) for query in sharing}
         steps = Steps(score, tally.order, np.unique(np.concatenate(list(keys.values()))))
-        columns = study.only(score, "value") if by_value else study.only(score)
+        columns = held.only(score, "value") if by_value else held.only(score)
         table = group_table(steps, columns, space, by_value=by_value)
         answers |= {query: query.read(tally, table, keys[query]) for query in sharing}
     return answers
 
 
-def _why_too_few(study: Study, side: int, masses: Array) -> str:
+def _why_too_few(held: SliceRows, side: int, masses: Array) -> str:
     name, groups = CLASSES[side], random_groups.effective_groups(masses)
     if not groups:
         return f"there are no {name}"
-    unit = "rows" if study.ids is None else "clusters"
+    unit = ("row" if held.ids is None else "cluster") + ("" if groups < 1.1 else "s")
     few = f"the {name} are worth only {int(10 * groups) / 10:g} independent {unit}"
     why = f"{few}, and it takes {FEWEST_UNITS}"
-    if study.ids is None or masses.max() < _DOMINANT * masses.sum():
+    if held.ids is None or masses.max() < _DOMINANT * masses.sum():
         return why
-    mass, words = heaviest_cluster(side, int(masses.argmax()), study.only("cluster"), study.space)
+    mass, words = heaviest_cluster(side, int(masses.argmax()), held.only("cluster"), held.space)
     if mass < _DOMINANT * masses.sum():
         return why
-    cluster = quoted(study.ids.to_arrow(words)[0].as_py())
+    cluster = quoted(held.ids.to_arrow(words)[0].as_py())
     return f"{why}: the cluster {cluster} has {mass / masses.sum():.0%} of them"
 
 
