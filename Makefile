@@ -29,6 +29,7 @@ lint: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
 bench: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-bench
 	@mkdir -p build
 	$(BIN)/python -m fastroc.jit.build
+	$(BIN)/python -m compileall -q fastroc  # As pip does.
 	$(BIN)/python -m pytest bench -q --benchmark-quiet --benchmark-json=build/benchmark.json $(FLAGS)
 
 bench-compare: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-bench
