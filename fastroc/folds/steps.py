@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.kernels.folds import sum_steps
 from fastroc.tally.records import Records
 from fastroc.tally.slab import Points, Slab, totalled
 from fastroc.tally.tally import Tally, class_rows, remembered, slab_squares
@@ -208,8 +209,9 @@ def _sums(points: Points, cuts: Array) -> tuple[Array, Array]:
 def _slab_between(slab: Slab, _: int, cuts: Array) -> Array:
     """Differences of running sums would lose small weights that follow large ones."""
     codes, _rows, weights, squares = slab.records().counted(weighted=True)
-    sizes = np.diff(slab.keys_of(codes).searchsorted(cuts, "right"), prepend=0)
-    steps = np.arange(len(cuts) + 1).repeat(np.append(sizes, len(codes) - sizes.sum()))
-    cells = steps + (len(cuts) + 1) * (codes & 1).astype(np.intp)
-    sums = [np.bincount(cells, values, 2 * len(cuts) + 2) for values in (weights, squares)]
-    return np.reshape(sums, (4, -1))
+    assert weights is not None and squares is not None
+    ends = np.append(slab.keys_of(codes).searchsorted(cuts, "right"), len(codes))
+    sums = np.zeros((4, len(ends)))
+    sum_steps(codes, weights, ends, sums[:2])
+    sum_steps(codes, squares, ends, sums[2:])
+    return sums

@@ -100,6 +100,16 @@ def total_weights(codes: Array, weights: Array) -> tuple[float, float, float, in
 
 
 @kernel
+def sum_steps(codes: Array, values: Array, ends: Array, sums: Out) -> None:
+    """Add each record's value to `sums[class, step]`. Step k stops before record `ends[k]`."""
+    start = 0
+    for step in range(len(ends)):
+        for i in range(U(start), U(ends[step])):
+            sums[codes[i] & U(1), step] += values[i]
+        start = ends[step]
+
+
+@kernel
 def list_points(codes: Array, weights: Array | None, half: Any, keys: Out, tp: Out, fp: Out) -> int:
     """Write each distinct key, and the point after it. Return how many there are.
 
