@@ -38,7 +38,9 @@ SCORE_TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8",
 @contextlib.contextmanager
 def shrunk(*, batch=7, slab=4, spill=False):
     """Make a few dozen rows take the paths of billions: buckets, merges and, if asked, disk."""
-    sizes = job.Sizes(batch, slab, 64 * slab, 3 * slab // 2, 2, 2, max(batch // 4, 2), 8 * batch, 1)
+    sizes = job.Sizes(
+        batch, slab, 64 * slab, 3 * slab // 2, 2, 2, max(batch // 4, 2), 8 * batch, 1, 0
+    )
     shares = {"waiting": 40 * batch * 52 / job.default_budget(), "kept": 0} if spill else {}
     # Without a ceiling, no spare working memory goes to the waiting rows.
     limits = mock.patch.multiple(job, LARGEST=sizes, _THREAD_CEILING=1 << 60)

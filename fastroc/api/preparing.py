@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fastroc._output import Paths, address_of, check_target, exists, path_list, protect
+from fastroc._output import Paths, check_target, exists, path_list, protect
 from fastroc.errors import InputError
 from fastroc.readers.source import as_source, is_lake_table, is_paths
 from fastroc.readers.sql import SHARE, Query
@@ -57,7 +57,7 @@ def check_outputs(outputs: Paths, inputs: Paths = ()) -> None:
         from fastroc.readers.paths.listing import list_files
 
         for file in (file for path in inputs for file in list_files([path], None)):
-            if path := targets.get(address_of(file.filesystem, file.path)):
+            if path := targets.get(file.address):
                 raise InputError(f"The output {path} is also an input. Write it somewhere else.")
 
 

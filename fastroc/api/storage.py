@@ -162,7 +162,7 @@ def _running_total(paths: list[PathLike], output: PathLike | None) -> File | Non
     if output is None or not paths or not exists(output):
         return None
     address, files = check_target(output), list_files(paths, None)
-    return next((f for f in files if address_of(f.filesystem, f.path) == address), None)
+    return next((f for f in files if f.address == address), None)
 
 
 def _refuse_unknown_overlap(
@@ -170,9 +170,7 @@ def _refuse_unknown_overlap(
 ) -> None:
     """A total that was swept up with its own parts may hold one that had no id at the time."""
     held = loaded[total.name].shards
-    is_named = address_of(total.filesystem, total.path) in (
-        address_of(*Stores().locate(path)) for path in paths
-    )
+    is_named = total.address in (address_of(*Stores().locate(path)) for path in paths)
     has_own_parts = sum(result.shards <= held for result in loaded.values()) > 1
     if lacked_ids(held) or (is_named and not has_own_parts):
         return

@@ -15,6 +15,8 @@ from fastroc.columns.fields import Column, Field, Kind, Origin
 from fastroc.columns.numeric import EXACT_INTEGERS, native
 
 _T = pa.types
+_PLAIN_NUMBERS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+_NUMBER_TYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, _PLAIN_NUMBERS)}
 
 
 def is_text(type_: Any) -> bool:
@@ -35,16 +37,9 @@ def value_type(type_: Any) -> Any:
 def number_type(type_: Any) -> np.dtype[Any] | None:
     """Return the NumPy type that an Arrow type's numbers are read as, or None if it has none."""
     type_ = value_type(type_)
-    if _T.is_boolean(type_) or _T.is_null(type_):
-        return np.dtype(bool)
     if _T.is_decimal(type_):
         return np.dtype("i8" if type_.scale == 0 else "f8")
-    if _T.is_floating(type_):
-        return np.dtype(f"f{type_.bit_width // 8}")
-    if _T.is_integer(type_):
-        kind = "i" if _T.is_signed_integer(type_) else "u"
-        return np.dtype(f"{kind}{type_.bit_width // 8}")
-    return None
+    return np.dtype(bool) if _T.is_null(type_) else _NUMBER_TYPES.get(type_.id)
 
 
 def unwrapped(array: Any) -> Any:

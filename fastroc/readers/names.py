@@ -39,6 +39,8 @@ def loose(name: str) -> str:
 
 def find(name: str, columns: Sequence[str], *, textual: bool = False) -> Pick | None:
     """Return what `name` picks. A column of exactly that name wins, then the longest prefix."""
+    if name in columns:
+        return Pick(name)
     if pick := _binned(name, columns, textual):
         return pick
     for end in range(len(name), -1, -1):
@@ -58,7 +60,7 @@ def _binned(name: str, columns: Sequence[str], textual: bool) -> Pick | None:
     head, _, binning = name.rpartition(":")
     if not (head and is_binning(binning)):
         return None
-    if name in columns or (textual and loose(name) in map(loose, columns)):
+    if textual and loose(name) in map(loose, columns):
         return None
     pick = find(head, columns, textual=textual)
     return pick and replace(pick, binning=binning)

@@ -126,6 +126,8 @@ class Request:
             column = cell.style.parse(array, field, origin)
         else:
             column = nested.to_column(array, field, origin, textual=cell.style is not None)
+        if cell.style is None and cell.pick.binning is None:
+            return column
         return replace(column, binning=column.binning or cell.pick.binning, style=cell.style)
 
     def _check_encoding(self, cells: Sequence[Cell], origin: Origin) -> None:

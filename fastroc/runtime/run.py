@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from fastroc.columns.batch import Batch, joined
 from fastroc.columns.decoders import Learnt
-from fastroc.columns.fields import RawBatch
+from fastroc.columns.fields import RawBatch, Reader
 from fastroc.columns.labels.binary import LabelError
 from fastroc.errors import InputError
 from fastroc.readers.feed import Feed
@@ -86,15 +86,13 @@ def scan(
         for group in ready:
             add(joined(group))
 
-    on_one_thread = reader.rows is not None and reader.rows <= batch_rows and len(reader.parts) == 1
     if reader.rows is not None and reader.rows > 2 * job.sizes.slab_rows:
-        on_one_thread = False
         batch_rows = min(batch_rows, max(math.ceil(reader.rows / job.threads), job.sizes.slab_rows))
     small, lock = Gatherer(batch_rows // 2), threading.Lock()
     streams = [reader.read(part, batch_rows) for part in reader.parts]
     try:
         with reader.opened(job.allowance), progress(job.engine, "Reading", reader.rows) as advance:
-            drain(streams, take, 1 if on_one_thread else job.threads)
+            drain(streams, take, _reading_threads(reader, job))
     except LabelError:
         feed.verify()
         raise
@@ -102,6 +100,19 @@ def scan(
         add(joined(group))
     if reader.buffer_bytes:
         sys.modules["pyarrow"].default_memory_pool().release_unused()
+
+
+def _reading_threads(reader: Reader, job: Job) -> int:
+    """Return 1 if there is a single batch, or if threads would only fight over the GIL."""
+    if reader.rows is None:
+        return job.threads
+    if len(reader.parts) <= 1:
+        return (
+            1 if reader.rows <= min(job.sizes.batch_rows, 2 * job.sizes.slab_rows) else job.threads
+        )
+    has_tiny_parts = reader.rows * reader.row_bytes < len(reader.parts) * job.sizes.part_bytes
+    waits_for_store = reader.share > 0
+    return 1 if has_tiny_parts and not waits_for_store else job.threads
 
 
 def _read_on_workers(plan: Plan[_R], feed: Feed, job: Job) -> Iterator[Reducer[_R]]:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastroc._output import PathLike, address_of, replacing
+from fastroc._output import PathLike, replacing
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.numeric import contains_nan
@@ -169,7 +169,7 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Record:
         file.check_unchanged()
         while "values_of" in entries[-1]:
             tallies[entries.pop()["values_of"]].values = tallies.pop()
-        shards = migrations.shards_of(header, entries, address_of(file.filesystem, file.path))
+        shards = migrations.shards_of(header, entries, file.address)
         pairs = zip(entries, tallies, strict=True)
         return Record(
             header["kind"], [SavedCurve.described_by(*pair, shards) for pair in pairs], header

@@ -46,7 +46,7 @@ class Layout:
     def locate(self, field: Field) -> Pick | Cell:
         """Return where a field is in the file, or else the one value that it has in every row."""
         keys, name = self.file.partitions, self.file.name
-        if not (key := find(field.spec, list(keys))):
+        if not (key := keys and find(field.spec, list(keys))):
             columns = [*self.columns, *(key for key in keys if key not in self.columns)]
         elif key.steps or self.has(field.spec) or field.kind in (Kind.MATRIX, Kind.SETS):
             columns = list(self.columns)

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -50,7 +51,12 @@ class File:
     plan: Any = field(default=None, compare=False)  # Its bytes that are being fetched ahead.
     _handle: _Handle = field(default_factory=_Handle, compare=False, repr=False)
 
-    @property
+    @cached_property
+    def address(self) -> str:
+        """One name for all of its names."""
+        return address_of(self.filesystem, self.path) if self.stamp else self.path
+
+    @cached_property
     def is_remote(self) -> bool:
         """Whether it is in a store."""
         return self.stamp is not None and is_remote(self.filesystem)
@@ -60,7 +66,7 @@ class File:
         """Its bytes, unless it is a pipe."""
         return self.stamp[0] if self.stamp else 0
 
-    @property
+    @cached_property
     def partitions(self) -> dict[str, str | None]:
         """The `key=value` folders above the file."""
         pairs = (part.partition("=") for part in self.path.split("/")[:-1])
@@ -76,14 +82,13 @@ class File:
         A job that is run again may first copy its input, so on a disk the time of change would not
         do. Some of the bytes are taken instead.
         """
-        address = address_of(self.filesystem, self.path)
         if self.is_remote:
-            return f"{address} {self.size} {((self.stamp and self.stamp[1]) or 0) // _SECOND}"
+            return f"{self.address} {self.size} {((self.stamp and self.stamp[1]) or 0) // _SECOND}"
         with self.open() as file:
             starts = (self.size * k // _PROBES for k in range(_PROBES))
             probes = [file.read_at(_PROBE_BYTES, start) for start in starts]
             probes.append(file.read_at(_PROBE_BYTES, max(self.size - _PROBE_BYTES, 0)))
-        return f"{address} {self.size} {zlib.crc32(b''.join(probes))}"
+        return f"{self.address} {self.size} {zlib.crc32(b''.join(probes))}"
 
     def open(self, least: int = 0) -> Any:
         """Open it for reading at any place. A store is asked for `least` bytes at a time."""

@@ -13,7 +13,6 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs as pafs
 
-from fastroc._output import address_of
 from fastroc._platform import with_slashes
 from fastroc._secrets import redacted
 from fastroc._stores import SCHEME, Stores, is_remote, is_uri, side_by_side, store_faults
@@ -44,9 +43,8 @@ def list_files(data: Any, filesystem: Any) -> list[File]:
     listed = partial(_Lister.committed_files, shared=shared, alone=len(given) == 1)
     for found in side_by_side(listed, listers, any(lister.is_remote for lister in listers)):
         for file in found:  # Two stores may have the same path.
-            address = address_of(file.filesystem, file.path) if file.stamp else file.path
             seconds = file.stamp and (file.stamp[1] or 0) // 10**9
-            files.setdefault((address, file.size, seconds), file)
+            files.setdefault((file.address, file.size, seconds), file)
     if not files:
         raise InputError(f"No file of {given[0]} has been committed. Check the job that wrote it.")
     check_transactions([file.path for file in files.values()])
