@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from fastroc.jit import Array, Out, U, helper, kernel
+from fastroc.jit import Array, Out, U, helper, kernel, summing_kernel
+from fastroc.jit.instructions import prefetch
 
 GROUPS = 256
 _ROUNDING = 1e-12  # Of a step's mass: what is left of it in a half-sample that has none.
@@ -35,7 +36,7 @@ def _hadamard(values: Out, spare: Out) -> None:
             values[i], values[half + i] = a + b, a - b
 
 
-@kernel
+@summing_kernel
 def half_samples(table: Array, ends: Array, signs: Array, out: Out, work: Out) -> None:
     """Write each half-sample's running mass to `out[class, half-sample, point]`.
 
@@ -66,3 +67,6 @@ def half_samples(table: Array, ends: Array, signs: Array, out: Out, work: Out) -
                     running[g] += mass if mass > _ROUNDING * total else 0.0
             for g in range(GROUPS):
                 out[side, g, k + 1] = running[g]
+            # The processor cannot follow so many rows. Each is due a new cache line every 8 points.
+            for g in range(k % 8, GROUPS, 8):
+                prefetch(out[side], U(g * out.shape[2] + k + 16))

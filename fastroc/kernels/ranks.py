@@ -65,6 +65,14 @@ def build_guide(keys: Array, shift: int, firsts: Out, guide: Out) -> None:
 
 
 @helper
+def _bisect(keys: Array, start: Any, end: Any, query: Any) -> Any:
+    while start < end:
+        middle = (start + end) >> U(1)
+        start, end = (middle + U(1), end) if keys[middle] <= query else (start, middle)
+    return start
+
+
+@helper
 def _count(keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out) -> None:
     count = U(len(keys) - WINDOW)
     least, most = U(keys[0]), U(keys[max(count, U(1)) - U(1)])
@@ -82,20 +90,23 @@ def _count(keys: Array, shift: int, firsts: Array, guide: Array, queries: Array,
         at += passed
         if passed == U(WINDOW):  # A crowded cell, which is rare.
             end = U(guide[_cell(query, least, most, U(shift), firsts) + U(1)])
-            while at < end:
-                middle = (at + end) >> U(1)
-                at, end = (middle + U(1), end) if keys[middle] <= query else (at, middle)
+            at = _bisect(keys, at, end, query)
         out[i] = min(at, count)
 
 
 @kernel
-def count_up_to(
-    keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out
-) -> None:
-    """Write how many of the keys are at most each query."""
-    for start in range(0, len(queries), BLOCK):
-        block = slice(start, start + BLOCK)
-        _count(keys, shift, firsts, guide, queries[block], out[block])
+def count_up_to(keys: Array, shift: int, firsts: Array, queries: Array, out: Out) -> None:
+    """Write how many of the keys are at most each query. It is quick if they are few."""
+    count = U(len(keys) - WINDOW)
+    least, most = U(keys[0]), U(keys[max(count, U(1)) - U(1)])
+    for i in range(U(len(queries))):
+        query = queries[i]
+        stretch = (min(max(U(query), least), most) - least) >> U(shift)
+        at = U(firsts[stretch])
+        at += U(keys[at] <= query)
+        if keys[at] <= query:
+            at = _bisect(keys, at, U(firsts[stretch + U(1)]), query)
+        out[i] = min(at, count)
 
 
 @kernel

@@ -47,7 +47,7 @@ class KeyIndex(NamedTuple):
         end = np.full(kernels.WINDOW, np.iinfo(dtype).max, dtype)
         keys = np.concatenate([*parts, end], out=allocate(count + len(end), dtype))
         span = int(keys[max(count - 1, 0)]) - int(keys[0])
-        shift = max(span.bit_length() - min(count.bit_length(), _STRETCH_BITS), 0)
+        shift = max(span.bit_length() - min((8 * count).bit_length(), _STRETCH_BITS), 0)
         firsts = np.zeros((span >> shift) + 2, np.uint32)
         guide = allocate(count + 2, np.uint32)
         guide.fill(0)
@@ -57,7 +57,7 @@ class KeyIndex(NamedTuple):
     def count_up_to(self, queries: Array) -> Array:
         """Return how many keys are at most each query."""
         counts = np.empty(len(queries), np.uint32)
-        kernels.count_up_to(*self, queries, counts)
+        kernels.count_up_to(self.keys, self.shift, self.firsts, queries, counts)
         return counts
 
 

@@ -156,8 +156,12 @@ class ClassUnits(Query[list[Units]]):
 
     def answer(self, held: SliceRows) -> list[Units]:
         """Count them."""
+        return self.given(held, group_masses(held.only(), held.space))
+
+    def given(self, held: SliceRows, by_class: Array) -> list[Units]:
+        """Answer from the mass by class and group."""
         found = []
-        for side, masses in enumerate(group_masses(held.only(), held.space)):
+        for side, masses in enumerate(by_class):
             groups = random_groups.effective_groups(masses)
             why = _why_too_few(held, side, masses) if random_groups.too_few(groups) else None
             found.append(Units(groups, random_groups.effective_clusters(masses), why))
@@ -205,8 +209,6 @@ def answer_all(
     for query in queries:
         if isinstance(query, TableQuery):
             passes.setdefault((query.model, query.by_value), []).append(query)
-        else:
-            answers[query] = query.answer(held)
     for (model, by_value), sharing in passes.items():
         tally, score = tallies[model], ("score", model)
         keys = {query: query.keys(tally) for query in sharing}
@@ -214,7 +216,9 @@ def answer_all(
         columns = held.only(score, "value") if by_value else held.only(score)
         table = group_table(steps, columns, space, by_value=by_value)
         answers |= {query: query.read(tally, table, keys[query]) for query in sharing}
-    return answers
+        if (units := ClassUnits()) in queries and units not in answers and not by_value:
+            answers[units] = units.given(held, table.mass.sum(axis=0, dtype=np.float64))
+    return answers | {query: query.answer(held) for query in queries if query not in answers}
 
 
 def _why_too_few(held: SliceRows, side: int, masses: Array) -> str:
