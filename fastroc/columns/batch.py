@@ -139,9 +139,17 @@ def joined(batches: Sequence[Batch], empty: Callable[[int, Any], Array] = np.emp
     return whole
 
 
-def padded(parts: Sequence[Array], width: int | None = None) -> Sequence[Array]:
-    """Pad matrices of id words with zeros to one width, by default the widest's."""
+def common_form(parts: Sequence[Any]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Return the shape of a row, and the type, that hold the rows of all these columns."""
+    return max(part.shape[1:] for part in parts), np.result_type(*{part.dtype for part in parts})
+
+
+def padded(parts: Sequence[Array], *others: Any) -> list[Array]:
+    """Pad matrices of id words with zeros to one form, which holds that of any `others` too."""
     if parts[0].ndim == 1:
-        return parts
-    wide = width or max(part.shape[1] for part in parts)
-    return [p if p.shape[1] == wide else np.pad(p, [(0, 0), (0, wide - p.shape[1])]) for p in parts]
+        return list(parts)
+    row, dtype = common_form([*parts, *others])
+    parts = [part.astype(dtype, copy=False) for part in parts]
+    return [
+        p if p.shape[1:] == row else np.pad(p, [(0, 0), (0, row[0] - p.shape[1])]) for p in parts
+    ]

@@ -38,7 +38,7 @@ class IdType(Learnt):
 
         (kind,) = self.kinds
         if kind != "string":
-            return arrow.from_numpy(words[:, 0].copy().view(kind))
+            return arrow.from_numpy(words[:, 0].astype(np.uint64).view(kind))
         text = words.view(np.uint8)
         lengths = text.shape[1] - 1 - (text[:, ::-1] != 0).argmax(axis=1)
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -54,7 +54,10 @@ class IdType(Learnt):
 
 
 class Ids(Decoder):
-    """Group or cluster ids, each as a row of 64-bit words that holds all of its bits."""
+    """Group or cluster ids, each as a row of 64-bit words that holds all of its bits.
+
+    A batch of small integers has 32-bit words instead, since every row may be kept.
+    """
 
     def __init__(self, spec: Any, role: str) -> None:
         super().__init__(Field(role, Kind.ID, spec))
@@ -89,6 +92,8 @@ class Ids(Decoder):
 
     def random_groups(self, words: Array) -> Array:
         """Hash decoded ids into groups. A whole number gets the same, stored in any type."""
+        if words.dtype == np.uint32:
+            return random_groups(words)
         if "string" in self.learnt.kinds:
             text, words = words.view(np.uint8), words.copy()
             read_whole_numbers(text, words)
@@ -117,7 +122,9 @@ class Ids(Decoder):
         elif values.dtype != np.uint64:
             values = values.astype(np.int64, copy=False)
         self.learnt.kinds.add(values.dtype.name)
-        return values.view(np.uint64).reshape(-1, 1)
+        words = values.view(np.uint64).reshape(-1, 1)
+        is_small = values.dtype.kind != "f" and words.max(initial=0) < 2**32
+        return words.astype(np.uint32) if is_small else words
 
     def text(self, column: Column, origin: Origin) -> Array:
         """Return the words of a column that has names."""

@@ -16,7 +16,11 @@ from fastroc.errors import InputError
 from fastroc.kernels.groups import hash_bins
 
 # A number is kept as its bits, flipped so that NaN is 0. Rows of zeros are then nulls.
-_NAN = np.array(np.nan).view(np.uint64)
+# A float32's word is under 2**32 and no float64's is, so it can be widened with zeros.
+_NAN: dict[int, Any] = {
+    4: np.float32(np.nan).view(np.uint32),
+    8: np.float64(np.nan).view(np.uint64),
+}
 _HASHES = 1 << 62
 _DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 
@@ -79,7 +83,7 @@ class ScannedColumn(Ids):
             raise origin.fault(self.field, 0, what, "Write every part with one type.")
         batch[name], batch["counts", name[1]] = words, counts  # type: ignore[index]
         if null is not None:
-            batch[name] = np.zeros((len(null), words.shape[1]), np.uint64)
+            batch[name] = np.zeros((len(null), words.shape[1]), words.dtype)
             batch[name][~null] = words
 
     def _number_words(self, column: Column, origin: Origin) -> Array:
@@ -91,8 +95,9 @@ class ScannedColumn(Ids):
             raise origin.fault(self.field, row, "an integer too large for a float", way_out)
         self.learnt.readings.add("hour" if column.binning == "hour" else "number")
         self.learnt.dtypes.add(values.dtype)
-        words = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # -0.0 is 0.0.
-        words ^= _NAN
+        size = 4 if np.can_cast(values.dtype, "f4") else 8
+        words = np.add(values, 0.0, dtype=f"f{size}").view(f"u{size}")  # -0.0 is 0.0.
+        words ^= _NAN[size]
         return words
 
     def _text_words(self, column: Column, origin: Origin) -> tuple[Array, Array]:
@@ -139,4 +144,9 @@ def numbers_in(words: Array, *, is_text: bool, dtype: np.dtype[Any]) -> Array:
     """Return the numbers of a `ScannedColumn`, with NaN for null."""
     if words.shape[1] <= is_text:
         return np.full(len(words), np.nan, dtype)
-    return np.asarray((words[:, int(is_text)] ^ _NAN).view(np.float64).astype(dtype, copy=False))
+    words = words[:, int(is_text)]
+    narrow: Array = (words.astype(np.uint32, copy=False) ^ _NAN[4]).view(np.float32)
+    if words.dtype == np.uint32 or dtype == np.float32:
+        return narrow.astype(dtype, copy=False)
+    with np.errstate(invalid="ignore"):  # Half of a float64 may look like a signalling NaN.
+        return np.where(words < 2**32, narrow, (words ^ _NAN[8]).view(np.float64))

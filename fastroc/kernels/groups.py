@@ -1,6 +1,6 @@
 """Number rows by id, and total many groups at once.
 
-An id is a row of 64-bit words, padded with zeros to the width of its batch.
+An id is a row of unsigned words, padded with zeros to the width of its batch.
 """
 
 from __future__ import annotations
@@ -24,11 +24,11 @@ def _mix(x: Any) -> Any:
 @helper
 def _hash(ids: Array, row: int, salt: Any) -> Any:
     if ids.shape[1] == 1:
-        return _mix(salt ^ ids[row, 0]) if ids[row, 0] else salt
+        return _mix(salt ^ U(ids[row, 0])) if ids[row, 0] else salt
     state = salt
     for j in range(ids.shape[1]):
         if ids[row, j]:  # Padding differs between batches, so it must not count.
-            state = _mix((state + U(j)) ^ ids[row, j])
+            state = _mix((state + U(j)) ^ U(ids[row, j]))
     return state
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.columns.batch import Batch, Name, Schema, joined, padded, widened
+from fastroc.columns.batch import Batch, Name, Schema, common_form, joined, padded, widened
 from fastroc.kernels.partition import move_runs
 from fastroc.runtime.gathering import gathered
 from fastroc.runtime.job import Workspace
@@ -189,6 +189,7 @@ def _interleaved(chunks: Sequence[Chunk], bins: range) -> Batch:
     batch = Batch()
     for name in parts[0]:
         columns = padded([part[name] for part in parts])
+        assert len({column.dtype for column in columns}) == 1, "They are moved byte for byte."
         batch[name] = out = np.empty((sizes.sum(), *columns[0].shape[1:]), columns[0].dtype)
         width = out[:1].nbytes
         for column, counts, places in zip(columns, sizes, targets, strict=True):
@@ -215,9 +216,9 @@ def written(chunks: list[Chunk], file: SpillFile, size: int) -> Chunk:
     """Write chunks as one, so that a bin is read back in few, long pieces."""
     bounds = summed_bounds(chunks)
     columns, shared = {}, {}
-    for name, first in chunks[0].columns.items():
-        width = max(chunk.columns[name].shape[1:] for chunk in chunks)
-        columns[name] = file.reserve((int(bounds[-1]), *width), first.dtype)
+    for name in chunks[0].columns:
+        row, dtype = common_form([chunk.columns[name] for chunk in chunks])
+        columns[name] = file.reserve((int(bounds[-1]), *row), dtype)
     unshared = [Chunk(chunk.bounds, chunk.columns) for chunk in chunks]
     counts, at = np.diff(bounds).tolist(), 0
 
@@ -229,7 +230,7 @@ def written(chunks: list[Chunk], file: SpillFile, size: int) -> Chunk:
     for batch in itertools.chain.from_iterable(map(batches, runs_of(counts, size))):
         check_interrupt()
         for name, extent in columns.items():
-            extent.write(at, padded([batch[name]], *extent.shape[1:])[0])
+            extent.write(at, padded([batch[name]], extent)[0])
         at += batch.rows
     for name, first in chunks[0].shared.items():
         shared[name], at = file.reserve((int(bounds[1]),), first.dtype), 0

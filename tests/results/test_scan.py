@@ -238,3 +238,15 @@ def test_maps_of_classes_are_sliced_by_maps():
     found = fr.multiclass(labels, np.moveaxis(scores, -1, 1), by=part).slices[1,].auc()
     expected = metrics.roc_auc_score(labels[part == 1], scores[part == 1], multi_class="ovr")
     assert found == pytest.approx(expected)
+
+
+def test_files_that_store_a_number_in_two_widths_give_one_scan(tmp_path):
+    frame = FRAME.assign(amount=FRAME.amount - 30)
+    narrow = frame[:2000].astype({"amount": "f4"})
+    written(tmp_path / "a.parquet", narrow)
+    written(tmp_path / "b.parquet", frame[2000:])
+    whole = pd.concat([narrow.astype({"amount": "f8"}), frame[2000:]])
+    with shrunk(batch=300, slab=200, spill=True):
+        found = fr.scan("y", "s", "amount", data=tmp_path).table()
+    expected = fr.scan("y", "s", "amount", data=whole).table()
+    assert found.select(["slice", "rows", "value"]) == expected.select(["slice", "rows", "value"])
