@@ -207,7 +207,7 @@ class MultilabelAccumulator(_PerClass):
         return Multilabel(self._settings["classes"], scores, counts, None, self._positive)
 
     def _plan(self) -> Callable[[Schema, Workspace], Labels]:
-        return Labels
+        return partial(Labels, held_open=True)
 
 
 def _one_matrix(batch: Batch | None) -> Batch | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,22 +21,37 @@ from fastroc.runtime.spool import Spool
 from fastroc.tally.tally import Tally
 
 
+class _Progress(NamedTuple):
+    """Tallies, and the rows that they lack. Both change in one step, so that Ctrl-C is safe."""
+
+    tallies: Tallies
+    unordered: Rows
+
+
 class ByColumn(Reducer[tuple[list[Tally], Rows]]):
     """Takes transposed matrices, and gives a tally for each of their rows, and the rows again.
 
     For multiclass, "label" has class numbers, and row k of the scores is for class `first + k`.
     For multilabel, `first` is None and "label" is a matrix too.
 
-    The rows wait in one workspace, and the tallies are built in the other.
+    The rows wait in one workspace, and the tallies are built in the other. If it is `held_open`,
+    that is put off while the rows fit in memory: merging tallies would take as much again.
     """
 
     def __init__(
-        self, schema: Schema, rows: Workspace, tallies: Workspace, first: int | None
+        self,
+        schema: Schema,
+        rows: Workspace,
+        tallies: Workspace,
+        first: int | None,
+        *,
+        held_open: bool,
     ) -> None:
-        self._row_space, self._tally_space = rows, tallies
+        self._row_space, self._tally_space, self._held_open = rows, tallies, held_open
         self._schema, self._first, self._width = schema, first, 0
         self._spool: Spool | None = Spool(self._row_space)
-        self._rows, self._tallies = Rows(), Tallies.holding([], self._tally_space)
+        self._rows, self._kept_bytes = Rows(), 0
+        self._progress = _Progress(Tallies.holding([], tallies), Rows())
 
     def add(self, batch: Batch) -> None:
         """Set the rows aside: a builder for each of thousands of columns would not fit."""
@@ -45,30 +60,50 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
         self._spool.add_matrices(batch)
 
     def settle(self) -> None:
-        """Order each column."""
+        """Take no more rows."""
         if self._spool is None:
             return
         self._rows, self._spool = self._spool.matrices(), None
-        columns = [self._rows.column(k) for k in range(self._width)]
-        convert = _known if self._first is None else partial(_against_the_rest, self._first)
-        found = each_reduced(partial(Tallies, self._schema), columns, self._tally_space, convert)
-        self._tallies = Tallies.holding([tally for (tally,) in found], self._tally_space)
+        self._progress = self._progress._replace(unordered=self._rows)
+        if not self._held_open:
+            self._order()
 
     def merge(self, other: Self) -> None:
         """Join the tallies, and the rows."""
-        self._tallies.merge(other._tallies)
+        if self._schema != other._schema:  # Only rows of one kind can be ordered together.
+            self._order()
+            other._order()
+        ours, theirs = self._progress, other._progress
+        ours.tallies.merge(theirs.tallies)
+        self._progress = _Progress(ours.tallies, theirs.unordered + ours.unordered)
         self._rows, self._schema = other._rows + self._rows, self._schema.joined(other._schema)
 
     def compact(self, kept: int) -> None:
         """Keep both within the budget."""
-        self._tallies.compact(kept)
+        self._kept_bytes = kept
+        self._progress.tallies.compact(kept)
+        if self._rows.nbytes_here() > self._row_space.room:
+            self._order()
         self._rows = self._rows.within(self._row_space)
 
     def finish(self) -> tuple[list[Tally], Rows]:
         """Return the tallies, and the rows with one score type and weighting."""
         self.settle()
-        tallies = self._tallies.finish() if self._rows.count else []
+        self._order()
+        tallies = self._progress.tallies.finish() if self._rows.count else []
         return tallies, replace(self._rows, schema=self._schema)
+
+    def _order(self) -> None:
+        old, unordered = self._progress
+        if not unordered.count:
+            return
+        columns = [unordered.column(k) for k in range(self._width)]
+        convert = _known if self._first is None else partial(_against_the_rest, self._first)
+        found = each_reduced(partial(Tallies, self._schema), columns, self._tally_space, convert)
+        tallies = Tallies.holding([tally for (tally,) in found], self._tally_space)
+        tallies.merge(old)
+        tallies.compact(self._kept_bytes)
+        self._progress = _Progress(tallies, Rows())
 
 
 def as_matrix(columns: Sequence[Array]) -> Array:

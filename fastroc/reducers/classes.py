@@ -94,7 +94,7 @@ class Classes(Reducer[ClassScores]):
                 columns.add(scored(truth, by_class[band.start : band.stop], weight))
 
     def settle(self) -> None:
-        """Order each column."""
+        """Take no more rows."""
         for columns in self._bands.values():
             columns.settle()
 
@@ -163,7 +163,10 @@ class Classes(Reducer[ClassScores]):
                 bands = [range(k, min(k + width, size)) for k in range(0, size, width)]
                 parts = self._space.split(rows=1, tallies=1)
                 rooms = parts["rows"].one_of(len(bands)), parts["tallies"]
-                self._bands = {b: ByColumn(self._schema, *rooms, b.start) for b in bands}
+                self._bands = {
+                    band: ByColumn(self._schema, *rooms, band.start, held_open=self._held_open)
+                    for band in bands
+                }
             return self._bands
 
 

@@ -41,12 +41,16 @@ class LabelScores(NamedTuple):
 class Labels(Reducer[LabelScores]):
     """Reads a matrix of `label`s, `scores` and `weight`."""
 
-    def __init__(self, schema: Schema, space: Workspace, *, keeps_rows: bool = True) -> None:
+    def __init__(
+        self, schema: Schema, space: Workspace, *, keeps_rows: bool = True, held_open: bool = False
+    ) -> None:
         self._keeps_rows = keeps_rows
         parts = space.split(rows=1, tallies=1)
         one_type = schema._replace(score_types=schema.score_types[:1])
         self._order = schema.orders[0]
-        self._columns = ByColumn(one_type, parts["rows"], parts["tallies"], None)
+        self._columns = ByColumn(
+            one_type, parts["rows"], parts["tallies"], None, held_open=held_open
+        )
         self._samples = Sums(space)
 
     def add(self, batch: Batch) -> None:
@@ -64,7 +68,7 @@ class Labels(Reducer[LabelScores]):
         self._samples.add(sums(np.stack([term.sum(axis=1) for term in terms], axis=1).ravel()))
 
     def settle(self) -> None:
-        """Order each column."""
+        """Take no more rows."""
         self._columns.settle()
 
     def merge(self, other: Self) -> None:
