@@ -27,6 +27,7 @@ from fastroc.results.evaluation import Evaluation
 from fastroc.results.grouped import GroupDetails, GroupedAuc, grouped_of
 from fastroc.results.rows.kept import KeptRows
 from fastroc.results.rows.queries import SliceRows
+from fastroc.runtime.collector import making_results
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Job
 from fastroc.storage.records import SavedCurve
@@ -83,7 +84,8 @@ class Scoring:
         """Return every model's curves. If they are to be `paired`, they keep their rows."""
         with self._feed(paired=paired) as feed:
             parts = run_sliced(partial(Tallies, feed.schema), feed, self._engine)
-        return self._evaluation(feed, parts)
+        with making_results(len(parts)):
+            return self._evaluation(feed, parts)
 
     def grouped(self, group: Any, weighting: str) -> GroupedAuc:
         """Return the grouped AUC of one model, with its table."""

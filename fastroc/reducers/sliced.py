@@ -10,6 +10,7 @@ from fastroc.columns.batch import Batch
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.slices import SliceKey, SliceNumbers
 from fastroc.readers.feed import Feed
+from fastroc.runtime.collector import making_results
 from fastroc.runtime.config import Engine
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.reducer import Plan, Reducer
@@ -104,6 +105,10 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
 
     def finish(self) -> dict[SliceKey, Part[_R]]:
         """Return the part of all the rows, and that of each slice."""
+        with making_results(len(self._slices or ())):
+            return self._parts()
+
+    def _parts(self) -> dict[SliceKey, Part[_R]]:
         self._key_rows()
         slices = {key: rows for key, rows in self._rows.items() if key}
         self._require_room(len(slices))

@@ -22,6 +22,7 @@ from fastroc.results.measuring import estimates, interval_queries, warn_of_cavea
 from fastroc.results.ranking import is_small, shortfall
 from fastroc.results.review import Review
 from fastroc.results.rows.kept import prefetch
+from fastroc.runtime.collector import making_results
 from fastroc.tally.tally import run_where_stored
 
 if TYPE_CHECKING:
@@ -125,8 +126,9 @@ class Questions:
         warn_of_caveats([curve for _, _, curve in curves], self.metrics)
         if self.level is not None:
             prefetch(one for _, _, curve in curves for one in interval_queries(curve, self.metrics))
-        calls = [partial(self._answer, *named) for named in curves]
-        return run_where_stored(calls, [[curve.tally] for _, _, curve in curves])
+        with making_results(len(curves)):
+            calls = [partial(self._answer, *named) for named in curves]
+            return run_where_stored(calls, [[curve.tally] for _, _, curve in curves])
 
     def _answer(self, model: str, values: Mapping[str, Any], curve: "Curve") -> Answer:
         tally = curve.tally

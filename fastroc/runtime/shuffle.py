@@ -56,7 +56,8 @@ def each_reduced(
     In this process, a reducer that is `QuickForMany` takes runs of small bins at once.
     """
     job, done = space.job, {}
-    if not any(map(_is_remote, bins)) and isinstance(whole := plan(space), QuickForMany):
+    is_here = job.engine.dask is None or not any(map(_is_remote, bins))
+    if is_here and isinstance(whole := plan(space), QuickForMany):
         size = min(job.sizes.slab_rows, job.few_rows)
         runs = runs_of([rows.count for rows in bins], size)
         runs = [run for run in runs if 0 < sum(bins[k].count for k in run) <= size]

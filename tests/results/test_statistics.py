@@ -1,5 +1,6 @@
 """Slices, grouped AUC, intervals and the paired test."""
 
+import gc
 import math
 from statistics import NormalDist
 
@@ -219,3 +220,30 @@ def test_string_ids_of_every_length_stay_distinct(type_):
     found = fr.grouped_auc(labels, labels * 1.0, ids).table()
     assert sorted(found.column(0).to_pylist()) == sorted(names)
     assert set(found["rows"].to_pylist()) == {2}
+
+
+@pytest.mark.parametrize("spill", [False, True])
+def test_small_ids_meet_again_in_batches_that_also_have_large_ones(spill):
+    """Only some batches fit in 32-bit words. Cutting the others to that would merge ids."""
+    random = np.random.default_rng(0)
+    y, s, numbers = np.arange(600) // 30 % 2, random.random(600), np.arange(600) % 30
+    numbers[:300] %= 10
+    ids = np.array([*range(10), *range(2**32, 2**32 + 10), *range(-10, 0)])[numbers]
+    with shrunk(batch=40, slab=9, spill=spill):
+        table = fr.grouped_auc(y, s, ids, by=np.arange(600) // 60 % 2).table()
+        found = fr.compare(y, s, s[::-1], cluster=ids, by=np.arange(600) // 60 % 2)
+    assert table["group"].to_pylist() == sorted(set(ids))
+    expected = [metrics.roc_auc_score(y[ids == k], s[ids == k]) for k in sorted(set(ids))]
+    assert table["auc"].to_pylist() == pytest.approx(expected)
+    assert found.z == pytest.approx(fr.compare(y, s, s[::-1], cluster=numbers).z)
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_many_slices_leave_the_garbage_collector_as_it_was(is_enabled):
+    rows = np.arange(4000)
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        assert len(fr.evaluate(rows % 2, rows, by=rows // 2).table()) == 2001
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()
