@@ -89,8 +89,10 @@ def coverage(clusters, samples, metrics=METRICS):
         labels, scores, users = sample(seed, clusters, shifts)
         result = fr.evaluate(labels, scores, baseline="old", cluster=users)
         with warnings.catch_warnings(action="ignore"):
-            own = result["new"].to_dict(metrics, level=0.95)
-        found = {name: (own[f"{name}_low"], new[name], own[f"{name}_high"]) for name in metrics}
+            summary = result["new"].to_dict(metrics, level=0.95)
+        found = {
+            name: (summary[f"{name}_low"], new[name], summary[f"{name}_high"]) for name in metrics
+        }
         for row in result.differences(metrics).to_pylist():
             name = row["metric"]
             found[f"delta.{name}"] = row["low"], new[name] - old[name], row["high"]

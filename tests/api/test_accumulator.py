@@ -164,11 +164,13 @@ def test_batches_give_the_answers_of_one_call(make, at_once, draw, layout):
         accumulator = make()
         accumulator.update(labels[::-1], scores)
         accumulator.reset()
-        for k, own in enumerate(np.split(np.arange(600), [1, 1, 50, 120, 300, 310, 320, 330, 500])):
+        for k, picked in enumerate(
+            np.split(np.arange(600), [1, 1, 50, 120, 300, 310, 320, 330, 500])
+        ):
             accumulator.update(
-                labels[own],
-                scores[own].astype("f8" if k % 3 else "f4"),
-                weights[own] if k > 4 else None,
+                labels[picked],
+                scores[picked].astype("f8" if k % 3 else "f4"),
+                weights[picked] if k > 4 else None,
             )
             if k == 3:
                 early = accumulator.result()
@@ -191,10 +193,12 @@ def test_batches_of_different_forms_are_read_again_as_one(make, at_once, draw, s
     scores, weights = abs(scores * 20), sample(300).weights
     with shrunk(batch=90, slab=30, spill=spill):
         accumulator = make(engine=fr.Engine(threads=1))
-        for own, form in zip(np.split(np.arange(300), 6), itertools.cycle(forms)):
-            scores[own] = batch = scores[own].astype(form[:2])
-            weights[own] = weights[own] if "weighted" in form else 1
-            accumulator.update(labels[own], batch, weights[own] if "weighted" in form else None)
+        for picked, form in zip(np.split(np.arange(300), 6), itertools.cycle(forms)):
+            scores[picked] = batch = scores[picked].astype(form[:2])
+            weights[picked] = weights[picked] if "weighted" in form else 1
+            accumulator.update(
+                labels[picked], batch, weights[picked] if "weighted" in form else None
+            )
         found = accumulator.result().to_dict()
     weight = weights if "weighted" in str(forms) else None
     assert_close(found, at_once(labels, scores, weight=weight).to_dict())
@@ -204,10 +208,10 @@ def test_batches_of_different_forms_are_read_again_as_one(make, at_once, draw, s
 def test_class_pairs_after_many_results_with_some_batches_weighted(weighted_first):
     labels, scores, _ = classes_sample(900)
     accumulator, weights = fr.MulticlassAccumulator(3), sample(900).weights
-    for k, own in enumerate(np.split(np.arange(900), 45)):
+    for k, picked in enumerate(np.split(np.arange(900), 45)):
         weighted = (k < 3) == weighted_first
-        weights[own] = weights[own] if weighted else 1
-        accumulator.update(labels[own], scores[own], weights[own] if weighted else None)
+        weights[picked] = weights[picked] if weighted else 1
+        accumulator.update(labels[picked], scores[picked], weights[picked] if weighted else None)
         found = accumulator.result()
     assert_close(found.to_dict(), fr.multiclass(labels, scores, weight=weights).to_dict())
 
@@ -314,8 +318,8 @@ def test_ctrl_c_while_a_question_merges_the_layers_changes_no_answer():
     while stop := stop + 3:
         with shrunk(batch=40, slab=100):
             accumulator, lines = fr.Accumulator(engine=fr.Engine(threads=1)), itertools.count()
-            for own in np.split(np.arange(300), 2):
-                accumulator.update(labels[own], scores[own])
+            for picked in np.split(np.arange(300), 2):
+                accumulator.update(labels[picked], scores[picked])
                 curve = accumulator.curve()
             try:
                 sys.settrace(interrupt)
@@ -344,8 +348,8 @@ def test_updates_of_one_row_do_not_pile_up():
 @every_kind
 def test_a_result_after_every_update_ends_as_one_call(make, at_once, draw):
     (labels, scores), accumulator = draw(210), make()
-    for own in np.split(np.arange(210), 70):
-        accumulator.update(labels[own], scores[own], weight=own + 1)
+    for picked in np.split(np.arange(210), 70):
+        accumulator.update(labels[picked], scores[picked], weight=picked + 1)
         result = accumulator.result()
     expected = at_once(labels, scores, weight=np.arange(1, 211))
     assert_close(result.to_dict(), expected.to_dict())
@@ -369,8 +373,8 @@ def test_asking_after_every_update_does_not_merge_everything_again():
     labels, scores, _ = sample(200_000)
     accumulator, areas = fr.Accumulator(), []
     with mock.patch.object(Writer, "seal", autospec=True, side_effect=Writer.seal) as seal:
-        for own in np.split(np.arange(200_000), 200):
-            accumulator.update(labels[own], scores[own])
+        for picked in np.split(np.arange(200_000), 200):
+            accumulator.update(labels[picked], scores[picked])
             areas.append(accumulator.curve().auc())
     # Merging all the rows each time would order each of them a hundred times.
     assert sum(len(call.args[1].codes) for call in seal.call_args_list) < 6 * 200_000

@@ -41,8 +41,8 @@ def test_a_curve_is_that_of_the_mirrored_scores(folder, data, layout, threshold)
         copies = fr.load(folder / "d.tally"), pickle.loads(pickle.dumps(curve))
     expected = fr.curve(labels, mirrored(scores), weight=weights).counts()
     used = scores if weights is None else scores[weights > 0]
-    for own in (curve, *copies):
-        counts = own.counts()
+    for result in (curve, *copies):
+        counts = result.counts()
         assert counts.thresholds.tolist() == np.unique(used).tolist()
         np.testing.assert_allclose([counts.tp, counts.tn], [expected.tp, expected.tn], rtol=1e-9)
     points = curve.at(threshold), curve.at(Fraction(1, 3)), curve.best(), curve.hull().vertices[-1]

@@ -54,20 +54,20 @@ def test_saved_evaluations_merge_to_the_definition(tmp_path_factory, data, layou
     folder, by = tmp_path_factory.mktemp("days"), np.arange(len(labels)) ** 2 // 40 % 4
     models = {"own": scores, "other": np.arange(len(labels), dtype="f4") % 5}
     with layout:
-        for k, own in enumerate(filter(len, np.split(np.arange(len(labels)), [cut]))):
-            columns = {name: column[own] for name, column in models.items()}
-            day = fr.evaluate(labels[own], columns, by=by[own], weight=part(weights, own))
+        for k, picked in enumerate(filter(len, np.split(np.arange(len(labels)), [cut]))):
+            columns = {name: column[picked] for name, column in models.items()}
+            day = fr.evaluate(labels[picked], columns, by=by[picked], weight=part(weights, picked))
             day.save(folder / f"{k}.tally")
         merged = fr.merge(folder)
     assert list(merged.slices) == [(value,) for value in np.unique(by)]
     for key, result in {(): merged, **merged.slices}.items():
-        own = by == key[0] if key else by >= 0
+        picked = by == key[0] if key else by >= 0
         for name, column in models.items():
             oracle, counts = (
-                Oracle(labels[own], column[own], part(weights, own)),
+                Oracle(labels[picked], column[picked], part(weights, picked)),
                 result[name].counts(),
             )
-            assert (result.rows, counts.thresholds.tolist()) == (own.sum(), oracle.thresholds)
+            assert (result.rows, counts.thresholds.tolist()) == (picked.sum(), oracle.thresholds)
             assert counts.thresholds.dtype == column.dtype
             expected = np.array(oracle.points[1:], float).reshape(-1, 2)
             np.testing.assert_allclose(np.c_[counts.tp, counts.fp], expected, rtol=1e-12)
@@ -101,8 +101,8 @@ def test_slices_keep_their_values_and_types(tmp_path, values):
         for key, other in zip(loaded.slices, result.slices, strict=True)
     ] == [True] * len(result.slices)
     swapped = fr.evaluate(Y, S, by=dict(reversed(by.items())))
-    assert [own.rows for own in fr.merge([loaded, swapped]).slices.values()] == [
-        2 * own.rows for own in result.slices.values()
+    assert [models.rows for models in fr.merge([loaded, swapped]).slices.values()] == [
+        2 * models.rows for models in result.slices.values()
     ]
 
 
@@ -126,9 +126,12 @@ def test_multiclass_merges_by_class_and_says_what_it_has_lost(tmp_path, weight):
     untied = P + np.arange(3) / 1000  # Of tied scores the first column wins, so order would count.
     shards = [
         fr.multiclass(
-            names[K[own]], untied[own][:, order], classes=names[order], weight=part(weight, own)
+            names[K[picked]],
+            untied[picked][:, order],
+            classes=names[order],
+            weight=part(weight, picked),
         )
-        for own, order in zip(PARTS, orders, strict=True)
+        for picked, order in zip(PARTS, orders, strict=True)
     ]
     merged = reloaded(fr.merge([reloaded(shards[0], tmp_path / "a"), *shards[1:]]), tmp_path / "b")
     hot, options = np.eye(3)[K], {"sample_weight": weight}
@@ -155,8 +158,8 @@ def test_multiclass_merges_by_class_and_says_what_it_has_lost(tmp_path, weight):
 
 
 def test_multilabel_merges_and_says_what_it_has_lost(tmp_path):
-    for k, own in enumerate(PARTS):
-        fr.multilabel(TAGS[own], P[own], weight=W[own]).save(tmp_path / f"{k}.tally")
+    for k, picked in enumerate(PARTS):
+        fr.multilabel(TAGS[picked], P[picked], weight=W[picked]).save(tmp_path / f"{k}.tally")
     merged = fr.merge(tmp_path / "*.tally")
     assert merged.average_precision(average="micro") == pytest.approx(
         metrics.average_precision_score(TAGS, P, average="micro", sample_weight=W)
@@ -175,11 +178,11 @@ def test_confusions_and_their_matrices_add_up():
     truth, guess = np.where(BY == "early", "early", K.astype(str)), P.argmax(1).astype(str)
     truth[0] = guess[0]  # A shard must share some class with its predictions.
     for call in (
-        lambda own: fr.confusion(Y[own], S[own] > 0.5, weight=W[own]),
-        lambda own: fr.confusion_matrix(truth[own], guess[own]),
-        lambda own: fr.confusion_matrix(K[own], P[own].argmax(1), classes=[2, 1, 0]),
-        lambda own: fr.multioutput(
-            {"a": truth[own], "b": Y[own]}, {"a": guess[own], "b": S[own] > 0.5}
+        lambda picked: fr.confusion(Y[picked], S[picked] > 0.5, weight=W[picked]),
+        lambda picked: fr.confusion_matrix(truth[picked], guess[picked]),
+        lambda picked: fr.confusion_matrix(K[picked], P[picked].argmax(1), classes=[2, 1, 0]),
+        lambda picked: fr.multioutput(
+            {"a": truth[picked], "b": Y[picked]}, {"a": guess[picked], "b": S[picked] > 0.5}
         ),
     ):
         assert_close(fr.merge(map(call, PARTS)).to_dict(), call(slice(None)).to_dict())
@@ -271,7 +274,7 @@ def test_the_file_is_plain_parquet_of_format_2(tmp_path):
     assert (table["curve"][:3], table["score_int64"][:3]) == ([0, 0, 1], [2, 1, 2])
     header = json.loads(pq.read_metadata(tmp_path / "a.tally").metadata[b"fastroc"])
     assert (header["format"], header["kind"], header["by"]) == (2, "evaluation", ["k"])
-    assert [(own["name"], own["slice"]) for own in header["curves"][:2]] == [
+    assert [(entry["name"], entry["slice"]) for entry in header["curves"][:2]] == [
         ("a", []),
         ("a", ["x"]),
     ]
@@ -370,4 +373,4 @@ def test_a_total_that_may_hold_a_file_without_an_id_is_refused(tmp_path):
 def test_the_first_item_sets_the_order_of_the_models(tmp_path):
     fr.evaluate(Y, {"a": S, "b": S}).save(tmp_path / "ab.tally")
     items = [tmp_path / "ab.tally", fr.evaluate(Y, {"b": S, "a": S})]
-    assert [list(fr.merge(own)) for own in (items, items[::-1])] == [["a", "b"], ["b", "a"]]
+    assert [list(fr.merge(ordered)) for ordered in (items, items[::-1])] == [["a", "b"], ["b", "a"]]

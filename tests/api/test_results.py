@@ -36,8 +36,8 @@ BY = np.where(np.arange(300) < 1, "lone", np.array(["a", "b"])[K % 2])
 
 
 def accumulated(accumulator, labels, scores):
-    for own in (slice(0, 100), slice(100, 300)):
-        accumulator.update(labels[own], scores[own], W[own])
+    for picked in (slice(0, 100), slice(100, 300)):
+        accumulator.update(labels[picked], scores[picked], W[picked])
         accumulator.result()
     return accumulator
 
@@ -178,7 +178,7 @@ def test_replacing_a_field_of_a_point_keeps_what_its_intervals_need():
 
 def test_the_curves_of_a_pickled_result_share_one_budget():
     result = unpickled(fr.evaluate(Y, S, by=K, engine=fr.Engine(memory="70MB", threads=3)))
-    (job,) = {own["score"].tally.job for own in (result, *result.slices.values())}
+    (job,) = {models["score"].tally.job for models in (result, *result.slices.values())}
     assert (job.memory, job.engine.threads) == (70_000_000, 3)
 
 
@@ -207,13 +207,17 @@ def test_by_gives_each_slice_the_result_of_its_own_rows():
     grouped = fr.grouped_auc(Y, S, K // 2, by=BY, weighting="pairs")
     assert list(compared.slices) == list(grouped.slices) == [("a",), ("b",), ("lone",)]
     for key in ((), ("a",), ("b",)):
-        own = np.isin(BY, key or BY)
+        picked = np.isin(BY, key or BY)
         ours = [result.slices[key] if key else result for result in (compared, grouped)]
         alone = fr.compare(
-            Y[own], S[own], P[own, 0], cluster=(np.arange(300) // 3)[own], weight=W[own]
+            Y[picked],
+            S[picked],
+            P[picked, 0],
+            cluster=(np.arange(300) // 3)[picked],
+            weight=W[picked],
         )
         assert_close(replace(ours[0], by=()).to_dict(), alone.to_dict())
-        alone = fr.grouped_auc(Y[own], S[own], K[own] // 2, weighting="pairs")
+        alone = fr.grouped_auc(Y[picked], S[picked], K[picked] // 2, weighting="pairs")
         assert ours[1].value == pytest.approx(alone.value) and ours[1].table() == alone.table()
     shown = cli(
         "compare",
@@ -282,4 +286,6 @@ def test_a_verdicts_entries_are_plain_values_too():
     )
     assert [check.to_dict()["value"] for check in verdict.checks] == [0.5, 1, None]
     assert [check.to_dict() for check in verdict.checks] == verdict.to_dict()["checks"]
-    assert [own.to_dict() for own in verdict.skipped] == [{"slice": {"by": "c"}, "positives": 0}]
+    assert [skipped.to_dict() for skipped in verdict.skipped] == [
+        {"slice": {"by": "c"}, "positives": 0}
+    ]

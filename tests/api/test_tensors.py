@@ -95,8 +95,8 @@ def test_pytorch_keeps_its_graph_and_other_types():
     torch = pytest.importorskip("torch")
     weight = torch.tensor([1.0, 3.0, 2.0, 4.0], requires_grad=True)
     labels, scores = torch.tensor([0, 0, 1, 1]), 2 * weight
-    for own in (scores, scores.half(), scores.to(torch.float8_e5m2), scores.detach().to_sparse()):
-        assert fr.curve(labels, own).auc() == 0.75
+    for form in (scores, scores.half(), scores.to(torch.float8_e5m2), scores.detach().to_sparse()):
+        assert fr.curve(labels, form).auc() == 0.75
     scores.sum().backward()
     assert weight.grad.tolist() == [2] * 4
     with pytest.raises(fr.InputError, match=r"shape \(4, 2\).*pick a column"):

@@ -29,8 +29,8 @@ def line(ax, label):
 def entries(ax):
     """Return the legend's texts, having checked that no colour or marker repeats in it."""
     handles = ax.get_legend().legend_handles
-    markers = [own.get_marker() for own in handles if own.get_marker() != "None"]
-    assert len({to_hex(own.get_color()) for own in handles}) == len(handles)
+    markers = [handle.get_marker() for handle in handles if handle.get_marker() != "None"]
+    assert len({to_hex(handle.get_color()) for handle in handles}) == len(handles)
     assert len(set(markers)) == len(markers)
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
@@ -176,8 +176,8 @@ def test_several_costs_points_and_mixtures():
     assert marks[1].tolist() == [point.threshold, point.recall]
     ends = {"a": CURVE.at(0.7), "b": CURVE.at(0.3)}
     ax = plot.roc(ends, axes(), point=fr.mix(*ends.values(), 0.5))
-    on_an_end = [own for own in ax.get_lines() if list(own.get_xdata()) == [ends["a"].fpr]]
-    assert [own.get_markerfacecolor() == "none" for own in on_an_end] == [False, True]
+    on_an_end = [mark for mark in ax.get_lines() if list(mark.get_xdata()) == [ends["a"].fpr]]
+    assert [mark.get_markerfacecolor() == "none" for mark in on_an_end] == [False, True]
 
 
 def test_det_has_ticks_down_to_what_the_rows_resolve():

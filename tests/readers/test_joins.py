@@ -48,7 +48,7 @@ def joined(left, right, on="id", by=None, **options):
 def without(document, *names):
     if isinstance(document, dict):
         return {k: without(v, *names) for k, v in document.items() if k not in names}
-    return [without(own, *names) for own in document] if isinstance(document, list) else document
+    return [without(item, *names) for item in document] if isinstance(document, list) else document
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,10 @@ def start_of(moment, period):
 
 
 def rows_by(data, by):
-    return {key: own.rows for (key,), own in fr.evaluate("y", "s", by=by, data=data).slices.items()}
+    return {
+        key: models.rows
+        for (key,), models in fr.evaluate("y", "s", by=by, data=data).slices.items()
+    }
 
 
 def table_of(times):
@@ -85,7 +88,7 @@ def test_partitions_names_and_saved_files(tmp_path):
         write_parquet(tmp_path / "in" / f"dt={day}" / "0.parquet", y=[0, 1], s=[1, 2])
     flags = "--label", "y", "--score", "s", "--by", "dt:week", "--save-all", tmp_path / "a.tally"
     found = cli_json("eval", tmp_path / "in", *flags)["results"]
-    assert [(own["slice"], own["rows"]) for own in found[1:]] == [
+    assert [(entry["slice"], entry["rows"]) for entry in found[1:]] == [
         ({"dt:week": "2025-12-29"}, 2),
         ({"dt:week": "2026-01-05"}, 4),
     ]

@@ -36,7 +36,7 @@ def test_null_partitions_are_read_as_nulls(tmp_path):
     for folder in ("c=NULL", "c=__HIVE_DEFAULT_PARTITION__", "c=a"):
         part(tmp_path / "duck" / folder / "0.parquet")
     slices = fr.evaluate("label", "score", by="c", data=tmp_path / "duck").slices
-    assert {key: own.rows for key, own in slices.items()} == {("a",): 10, (None,): 20}
+    assert {key: models.rows for key, models in slices.items()} == {("a",): 10, (None,): 20}
     for folder in ("_NULL_", "DE", "_temporary"):
         part(tmp_path / "snow" / folder / "0.parquet")
     assert [rows_of(data) for data in spellings(tmp_path / "snow")[:2]] == [20, 20]
@@ -208,7 +208,10 @@ def test_quotes_as_spark_escapes_them(tmp_path, written, meant, late):
     (tmp_path / "d.csv").write_text("\n".join(lines) + "\n")
     with shrunk(batch=50, slab=50):
         slices = fr.evaluate("label", "score", by="item", data=tmp_path / "d.csv").slices
-    assert {key: own.rows for key, own in slices.items()} == {(meant,): 2, ("plain",): 2 + 2 * late}
+    assert {key: models.rows for key, models in slices.items()} == {
+        (meant,): 2,
+        ("plain",): 2 + 2 * late,
+    }
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

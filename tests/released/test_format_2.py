@@ -48,8 +48,8 @@ def test_an_evaluation():
         assert found[name].auc() == areas(LABEL, scores, WEIGHT)
         assert found[name].counts().thresholds.dtype == scores.dtype
         for (day,), part in found.slices.items():
-            own = day == DAY
-            assert part[name].auc() == areas(LABEL[own], scores[own], WEIGHT[own])
+            picked = day == DAY
+            assert part[name].auc() == areas(LABEL[picked], scores[picked], WEIGHT[picked])
 
 
 def assert_multiclass(found, repeats=1):

@@ -42,9 +42,9 @@ def test_steps_hold_the_rows_in_their_ranges(data, layout):
     at = found.keys.searchsorted(ScoreOrder(data.scores.dtype).keys(data.scores)).clip(
         max=len(found.keys) - 1
     )
-    for k, own in enumerate([data.labels == 1, data.labels == 0]):
+    for k, in_class in enumerate([data.labels == 1, data.labels == 0]):
         for power, sums in ((1, found.mass), (2, found.squares)):
-            expected = np.bincount(at[own], weights[own] ** power, len(found.keys))
+            expected = np.bincount(at[in_class], weights[in_class] ** power, len(found.keys))
             assert sums[k] == pytest.approx(expected, rel=1e-12)
 
 
@@ -58,10 +58,10 @@ def test_intervals_are_those_of_redrawing_every_row(count, weighted):
         fr.curve(labels, scores, weight=weights * random.poisson(1, count)) for _ in range(400)
     )
     values = np.array([[one.metric(name) for name in NAMES] for one in drawn])
-    for name, own in zip(NAMES, values.T, strict=True):
-        interval, error = curve.bootstrap(name), own.std()
+    for name, redrawn in zip(NAMES, values.T, strict=True):
+        interval, error = curve.bootstrap(name), redrawn.std()
         # The ends of 400 and of 1,000 replicates differ by about 0.16 standard errors.
-        ends = np.quantile(own, [0.025, 0.975])
+        ends = np.quantile(redrawn, [0.025, 0.975])
         assert interval.high == pytest.approx(ends[1], abs=0.6 * error), name
         if name.startswith(("ks", "hull_auc", "max_f1", "recall@precision", "precision@recall")):
             assert interval.low < ends[0] + 0.6 * error, name  # A maximum's is made lower.

@@ -42,12 +42,14 @@ def test_with_lower_a_score_is_the_chance_of_a_negative():
     y, s, w = sample(2000, dtype="f8")
     s = (s * 64).round().clip(1, 63) / 64
     plain, lower = fr.curve(y, s, weight=w), fr.curve(y, 1 - s, weight=w, lower=True)
-    found, expected = (own.to_dict(FIVE[:4], level=0.9) for own in (lower, plain))
+    found, expected = (result.to_dict(FIVE[:4], level=0.9) for result in (lower, plain))
     assert found.pop("undefined") == expected.pop("undefined") == found.pop("slice")
     assert found == pytest.approx({k: v for k, v in expected.items() if k != "slice"})
     assert lower.metric("ece") == pytest.approx(plain.metric("ece"))
     for strategy in ("uniform", "quantile"):
-        ours, theirs = (own.calibration(strategy=strategy).to_pydict() for own in (lower, plain))
+        ours, theirs = (
+            result.calibration(strategy=strategy).to_pydict() for result in (lower, plain)
+        )
         assert ours["mass"] == theirs["mass"] and ours["positive_rate"] == theirs["positive_rate"]
         assert 1 - np.array(ours["low"]) == pytest.approx(theirs["high"])
     assert lower.isotonic().predict(1 - s).tolist() == plain.isotonic().predict(s).tolist()
@@ -88,7 +90,7 @@ def test_intervals_cover_and_ece_says_why_it_has_none():
         draw(1500, seed).to_dict(names[: 4 + (seed < 60)], level=0.9) for seed in range(1, 300)
     ]
     for name in names:
-        ends = [(own[f"{name}_low"], own[f"{name}_high"]) for own in found if name in own]
+        ends = [(entry[f"{name}_low"], entry[f"{name}_high"]) for entry in found if name in entry]
         assert 0.82 < np.mean([low <= truth[name] <= high for low, high in ends]) < 0.98, name
     assert "noise" in draw(100, 0).to_dict(["ece"], level=0.9)["undefined"]["ece_low"]
     assert (
@@ -112,10 +114,10 @@ def test_bins_are_scikit_learns(strategy, count, bins, digits):
     # With weights, each bin has the rows between its edges, and about its share of the mass.
     table = fr.curve(y, s, weight=w).calibration(bins, strategy=strategy).to_pylist()
     for k, row in enumerate(table):
-        own = (s <= row["high"]) & ((s > row["low"]) | (k == 0))
-        means = [np.average(column[own], weights=w[own]) for column in (s, y)]
+        in_bin = (s <= row["high"]) & ((s > row["low"]) | (k == 0))
+        means = [np.average(column[in_bin], weights=w[in_bin]) for column in (s, y)]
         assert [row["mass"], row["mean_score"], row["positive_rate"]] == pytest.approx(
-            [w[own].sum(), *means]
+            [w[in_bin].sum(), *means]
         )
         assert strategy == "uniform" or digits < 6 or abs(row["mass"] - w.sum() / bins) < 4
     assert sum(row["mass"] for row in table) == w.sum()
@@ -145,7 +147,7 @@ def test_a_top_is_the_mean_over_all_orders_of_the_tied_rows(pairs, layout):
     worth = np.arange(1.0, len(y) + 1)
     ties = [itertools.permutations(np.flatnonzero(s == score)) for score in (2, 1, 0)]
     orders = np.array([sum(order, ()) for order in itertools.product(*ties)])
-    hits, caught = (own[orders].cumsum(1).mean(0) for own in (y, y * worth))
+    hits, caught = (column[orders].cumsum(1).mean(0) for column in (y, y * worth))
     with layout:
         curve = fr.curve(y, s, value=worth, engine=fr.Engine())
         for k in range(len(y)):
@@ -185,7 +187,7 @@ def test_a_bad_top_is_explained(top, why):
 def test_a_top_beyond_a_slice_is_undefined_there():
     flags = ("--label", "label", "--score", "new_model", "--by", "country")
     results = cli_json("eval", FRAUD, *flags, "--metric", "recall@top=3000")["results"]
-    assert [bool(own["undefined"]) for own in results] == [False] * 6 + [True]
+    assert [bool(entry["undefined"]) for entry in results] == [False] * 6 + [True]
 
 
 def test_synonyms_and_complements():

@@ -77,7 +77,7 @@ def test_every_kind_of_point_has_the_interval_of_its_weights(weighted):
         share = stats.beta.ppf(0.975, a, b)
         return share * of_hits / (share * of_hits + (1 - share) * of_misses)
 
-    own = weights if weighted else np.ones(400)
+    masses = weights if weighted else np.ones(400)
     given = {"weight": weights if weighted else None}
     with shrunk(batch=50, slab=20):
         curve = fr.curve(labels, scores, **given)
@@ -87,12 +87,15 @@ def test_every_kind_of_point_has_the_interval_of_its_weights(weighted):
         cells = {"tp": labels & flags, "fp": ~labels & flags}
         cells |= {"fn": labels & ~flags, "tn": ~labels & ~flags}
         halves = [
-            fr.confusion(labels[k::2], flags[k::2], weight=own[k::2] if weighted else None)
+            fr.confusion(labels[k::2], flags[k::2], weight=masses[k::2] if weighted else None)
             for k in (0, 1)
         ]
         for name, sides in SHARES.items():
             hits, misses = (sum(cells[cell] for cell in side.split()) for side in sides)
-            ends = 1 - fay_feuer(own * misses, own * hits), fay_feuer(own * hits, own * misses)
+            ends = (
+                1 - fay_feuer(masses * misses, masses * hits),
+                fay_feuer(masses * hits, masses * misses),
+            )
             expected = pytest.approx(ends)
             for one in (point, pickle.loads(pickle.dumps(point)), fr.merge(halves)):
                 assert (one.interval(name).low, one.interval(name).high) == expected

@@ -119,7 +119,9 @@ def test_a_rule_on_the_next_period(tmp_path, more):
             assert (found["fpr_low"], found["fpr_high"]) == pytest.approx(exact)
     gate = ("--rule", path, "--require", "fpr.high <= 0.02", "--require", "f1 > 2", *reading)
     checks = cli_json("check", *data, *LATE, *gate, code=1)["checks"]
-    assert [own["value"] for own in checks] == [results[0]["rule"][k] for k in ("fpr_high", "f1")]
+    assert [entry["value"] for entry in checks] == [
+        results[0]["rule"][k] for k in ("fpr_high", "f1")
+    ]
     cli("eval", *data, *LATE, "--rule", path, "--save-all", tmp_path / "t.tally", *reading)
     assert cli_json("check", tmp_path / "t.tally", *gate[:6], code=1)["checks"] == checks
     assert "It expected" in cli("eval", tmp_path / "t.tally", "--rule", path).output
@@ -184,7 +186,7 @@ def test_the_unpaired_test_adds_delongs_variances():
         return wins.mean(), sum(wins.mean(k).var(ddof=1) / wins.shape[1 - k] for k in (0, 1))
 
     rows = [sample(count, seed=count, digits=2)[:2] for count in (500, 800)]
-    (a, va), (b, vb) = (moments(*own) for own in rows)
+    (a, va), (b, vb) = (moments(*pair) for pair in rows)
     result = fr.curve(*rows[0]).compare(fr.curve(*rows[1]), level=0.9)
     z = (a - b) / math.sqrt(va + vb)
     assert (result.z, result.p_value) == pytest.approx((z, 2 * stats.norm.sf(abs(z))))
@@ -204,7 +206,7 @@ def test_today_against_last_week(tmp_path):
     checks = cli_json("check", new, "--baseline", old, *gate, code=1)["checks"]
     today, before = (fr.load(path).slices["BR",]["new_model"] for path in (new, old))
     assert checks[1]["value"] == today.compare(before).difference.low
-    assert {own["undefined"] for own in checks if not own["passed"]} == {
+    assert {entry["undefined"] for entry in checks if not entry["passed"]} == {
         "the baseline has no such slice"
     }
     assert "same slices" in cli("check", new, "--baseline", plain, *gate, code=2).output

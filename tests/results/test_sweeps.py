@@ -104,10 +104,12 @@ def test_a_model_can_be_named():
 def test_slices_can_be_sorted_and_small_ones_set_apart():
     flags = (FRAUD, "--label", "label", "--score", "new_model", "--by", "country")
     results = cli_json("eval", *flags, "--sort", "brier", "--min-positives", 100)["results"]
-    assert [own["small"] for own in results] == [False] * 5 + [True] * 2 and not results[0]["slice"]
-    assert [own["brier"] for own in results[1:5]] == sorted(own["brier"] for own in results[1:5])[
-        ::-1
+    assert [entry["small"] for entry in results] == [False] * 5 + [True] * 2 and not results[0][
+        "slice"
     ]
+    assert [entry["brier"] for entry in results[1:5]] == sorted(
+        entry["brier"] for entry in results[1:5]
+    )[::-1]
     assert cli_json("eval", *flags, "--sort", "auc")["results"][1]["slice"] == {"country": "BR"}
     assert "country=NA" in cli("eval", *flags, "--min-positives", 100).output.partition("Under")[2]
 

@@ -52,10 +52,10 @@ def test_the_cheapest_point_by_value_beats_every_threshold(
         vertices = curve.hull().vertices
     assert point.cost(**options) == pytest.approx(costs[within].min(), abs=1e-12)
     assert most == pytest.approx(1 - missed[within].min() / missed[0], abs=1e-12)
-    for own in (point, *vertices):
-        flagged = own.rule.predict(s)
-        assert own.tp == pytest.approx(flagged @ (mass * y))
-        assert own.value_recall == pytest.approx(flagged @ (mass * y * v) / missed[0], abs=1e-12)
+    for chosen in (point, *vertices):
+        flagged = chosen.rule.predict(s)
+        assert chosen.tp == pytest.approx(flagged @ (mass * y))
+        assert chosen.value_recall == pytest.approx(flagged @ (mass * y * v) / missed[0], abs=1e-12)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

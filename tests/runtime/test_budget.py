@@ -379,14 +379,14 @@ def test_long_ids_stay_within_the_budget(tmp_path, length):
     names = pa.array([*map(str, range(999)), "x" * length])
     ids = pa.DictionaryArray.from_arrays(np.where(is_long, 999, rows % 999), names)
     table = pa.table(dict(zip(["y", "a"], sample(len(rows)), strict=False)) | {"id": ids})
-    for name, own in (
+    for name, written in (
         (
             "few",
             table.slice(0, 990).take(np.arange(990).repeat(2)).set_column(0, "y", [[0, 1] * 990]),
         ),
         ("all", table),
     ):
-        pq.write_table(own, tmp_path / f"{name}.parquet", store_schema=False)
+        pq.write_table(written, tmp_path / f"{name}.parquet", store_schema=False)
     call = "fr.grouped_auc('y', 'a', 'id', **options).value"
     code = MEASURE.replace(
         "    return {call}",

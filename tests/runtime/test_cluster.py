@@ -264,10 +264,10 @@ def test_killing_a_worker_during_a_shuffle_changes_nothing(client, engine, folde
 def test_an_adaptive_cluster_starts_from_no_workers(folder):
     with (
         LocalCluster(n_workers=0, **LOCAL) as cluster,
-        Client(cluster, set_as_default=False) as own,
+        Client(cluster, set_as_default=False) as client,
     ):
         cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
-        remote = fr.curve("y", "s", data=folder, engine=fr.Engine(dask=own))
+        remote = fr.curve("y", "s", data=folder, engine=fr.Engine(dask=client))
         assert remote.auc() == fr.curve("y", "s", data=folder).auc()
 
 

@@ -207,8 +207,8 @@ def test_bitmaps_match_the_definition_before_and_after_sorting(seed, prevalence)
         assert vertices[0] == vertices[1]
         assert curve.auc_interval().low == pytest.approx(alone.auc_interval().low, rel=1e-12)
     copy = pickle.loads(pickle.dumps(curve))
-    for own in (curve, copy):
-        assert_is(own, oracle, False)
+    for result in (curve, copy):
+        assert_is(result, oracle, False)
 
 
 def test_threads_that_ask_for_every_score_at_once_get_them_sorted():
@@ -227,7 +227,7 @@ def test_rows_ranked_in_rough_order_of_score_get_their_own_ranks(dtype):
     ranks = ranks_within(fr.curve(labels, scores).tally, 2**30)
     assert min(len(scores), ranks.masses.size) >= IN_CACHE
     found = ranks.above(scores, labels.view("u1"), np.empty(len(scores)))
-    for own in (labels, ~labels):
-        others = np.sort(scores[~own])
-        below = sum(others.searchsorted(scores[own], side) for side in ("left", "right")) / 2
-        assert np.array_equal(found[own], len(others) - below)
+    for in_class in (labels, ~labels):
+        others = np.sort(scores[~in_class])
+        below = sum(others.searchsorted(scores[in_class], side) for side in ("left", "right")) / 2
+        assert np.array_equal(found[in_class], len(others) - below)
