@@ -82,7 +82,9 @@ class ByColumn(Reducer[tuple[list[Tally], Rows]]):
         """Keep both within the budget."""
         self._kept_bytes = kept
         self._progress.tallies.compact(kept)
-        if self._rows.nbytes_here() > self._row_space.room:
+        # At most, a cell has a score and a label, and a row has a class and a weight.
+        row_bytes = self._width * (self._schema.score_types[0].itemsize + 1) + 12
+        if self._rows.count * row_bytes > self._row_space.room:
             self._order()
         self._rows = self._rows.within(self._row_space)
 

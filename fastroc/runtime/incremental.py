@@ -10,7 +10,7 @@ from fastroc.runtime.config import Engine
 from fastroc.runtime.gathering import gathered
 from fastroc.runtime.job import Demands, Job, Workspace
 from fastroc.runtime.reducer import Reducer
-from fastroc.runtime.shelf import SpillFile
+from fastroc.runtime.shelf import Shelf, SpillFile
 from fastroc.runtime.threads import drain
 
 _T = TypeVar("_T", bound=Reducer[Any])
@@ -126,6 +126,8 @@ class Incremental(Generic[_T]):
 
     def _workspace(self, demands: Demands) -> Workspace:
         job = Job(self._engine, demands)
+        # The old tallies have the other half, until the new ones have joined them.
+        job.shelf = Shelf(job.budget.kept // 2, SpillFile(self._engine.spill_dir))
         job.spool_file = self._file  # A file for each new reducer would use up the descriptors.
         return self._spaces(job)["reducer"].expecting(demands.rows or 0)
 
