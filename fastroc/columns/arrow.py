@@ -17,14 +17,14 @@ from fastroc.columns.numeric import EXACT_INTEGERS, native
 _T = pa.types
 _PLAIN_NUMBERS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 _NUMBER_TYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, _PLAIN_NUMBERS)}
+_STRINGS = [pa.string(), pa.large_string(), pa.string_view()]
+_BYTES = [pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(length=1)]
+_TEXT_TYPES = {type_.id for type_ in _STRINGS + _BYTES}
 
 
 def is_text(type_: Any) -> bool:
     """Say whether an Arrow type holds strings or bytes, dictionary-encoded or not."""
-    type_ = value_type(type_)
-    tests = (_T.is_string, _T.is_large_string, _T.is_string_view)
-    tests_of_bytes = (_T.is_binary, _T.is_large_binary, _T.is_binary_view, _T.is_fixed_size_binary)
-    return any(test(type_) for test in (*tests, *tests_of_bytes))
+    return value_type(type_).id in _TEXT_TYPES
 
 
 def value_type(type_: Any) -> Any:
@@ -47,6 +47,12 @@ def unwrapped(array: Any) -> Any:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     return array.storage if isinstance(array, pa.ExtensionArray) else array
+
+
+def decoded(array: Any) -> Any:
+    """As `unwrapped`, with a dictionary's values in place of their indices."""
+    array = unwrapped(array)
+    return array.dictionary_decode() if _T.is_dictionary(array.type) else array
 
 
 def nulls(array: Any) -> Array | None:
@@ -144,9 +150,7 @@ def repeated(value: Any, count: int) -> Any:
 
 def numbers(array: Any, field: Field, origin: Origin) -> Column:
     """Read an array whose type has a `number_type`."""
-    array = unwrapped(array)
-    if _T.is_dictionary(array.type):
-        array = array.dictionary_decode()
+    array = decoded(array)
     null = nulls(array)
     if _T.is_decimal(array.type):
         return Column(_decimals(array, null, field, origin), null)
@@ -204,23 +208,19 @@ def _decimals(array: Any, null: Array | None, field: Field, origin: Origin) -> A
     digits = words[:, 0].copy()
     wide = (words[:, 1:] != digits[:, None] >> 63).any(axis=1)
     if scale == 0:
-        if wide.any():
-            way_out = "Cast the column to a string or a float first."
-            raise origin.fault(field, int(wide.argmax()), "a decimal beyond 64 bits", way_out)
+        way_out = "Cast the column to a string or a float first."
+        origin.refuse(field, wide, "a decimal beyond 64 bits", way_out)
         return digits
     if 0 < scale <= 22 and not wide.any() and np.abs(digits / 1.0).max() < EXACT_INTEGERS / 2:
         return np.asarray(digits / 10.0**scale)  # Both are exact: one rounding.
     values = view(array.cast(pa.string()).cast(pa.float64()))
     values = values if null is None else np.where(null, 0.0, values)
-    if (
-        field.role not in ("weight", "value")
-        and (is_long := ~_came_from_floats(array, values, words)).any()
-    ):
+    if field.role not in ("weight", "value"):  # Those are only added up, so a tie does no harm.
         what = (
             "a decimal with more digits than float64 holds, so that it cannot tell it from others,"
         )
         way_out = "Cast it to double, as with --sql, or scale it to 64-bit integers."
-        raise origin.fault(field, int(is_long.argmax()), what, way_out)
+        origin.refuse(field, ~_came_from_floats(array, values, words), what, way_out)
     return values
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns.decoders import Decoder, Learnt
-from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.fields import Column, Field, Kind, Origin, and_not_null, or_null
 from fastroc.columns.text.spellings import NULL_WORDS, canonical, parse_number, python_value
 from fastroc.errors import InputError
 from fastroc.kernels.groups import number_ids, number_small
@@ -70,7 +70,7 @@ def among(column: Column, labels: Sequence[Any]) -> Array:
     elif wanted:
         names = (canonical(name, textual=column.textual) for name in column.names.to_pylist())
         found = np.array([name in wanted for name in names], bool)[column.values]
-    return found if column.null is None else found & ~column.null
+    return and_not_null(found, column.null)
 
 
 def taken(table: Array, numbers: Array) -> Array:
@@ -89,10 +89,7 @@ def null_words(column: Column, real: Iterable[Any], more: Iterable[str] = ()) ->
     )
     names = column.names.to_pylist()
     blank = np.array([isinstance(name, str) and name.strip().lower() in words for name in names])
-    if not blank.any():
-        return column.null
-    marked: Array = blank[column.values]
-    return marked if column.null is None else marked | column.null
+    return or_null(blank[column.values], column.null) if blank.any() else column.null
 
 
 class Registry:
@@ -161,11 +158,8 @@ class ClassList(Learnt):
                 for reading in self._name_readings
                 if (ClassList(reading).look_up(labels, textual=textual) >= 0).all()
             ]
-            if (
-                fitting
-                and not self._is_settled
-                and (self.look_up(labels, textual=textual) < 0).any()
-            ):
+            may_choose = fitting and not self._is_settled
+            if may_choose and (self.look_up(labels, textual=textual) < 0).any():
                 self._fix(fitting[0])
                 self.is_by_position, fitting = False, []
             self._name_readings, self._is_settled = fitting, True
@@ -251,10 +245,9 @@ class ClassList(Learnt):
         if self.given is not None:
             return self.given, np.arange(len(self.given))
         labels = list(self._met.numbers)
-        if len({isinstance(label, int | float) for label in labels}) > 1:
-            order = sorted(range(len(labels)), key=lambda k: str(labels[k]))
-        else:
-            order = sorted(range(len(labels)), key=lambda k: labels[k])
+        is_mixed = len({isinstance(label, int | float) for label in labels}) > 1
+        sortable = list(map(str, labels)) if is_mixed else labels
+        order = sorted(range(len(labels)), key=sortable.__getitem__)
         return [self._spellings[labels[k]] for k in order], np.array(order)
 
 

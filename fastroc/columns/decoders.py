@@ -7,7 +7,7 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.numeric import contains_nan, first_inexact
+from fastroc.columns.numeric import first_inexact, null_or_nan
 from fastroc.errors import InputError
 from fastroc.kernels.checks import all_within
 
@@ -48,11 +48,7 @@ class Decoder:
 
     def missing(self, column: Column) -> Array | None:
         """Return which rows have no value, or None if all have one."""
-        values = column.values
-        if column.offsets is not None or not contains_nan(values.reshape(-1)):
-            return column.null
-        nan = np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
-        return nan if column.null is None else nan | column.null
+        return null_or_nan(column) if column.offsets is None else column.null
 
     def unknown(self, column: Column) -> Array | None:
         """Among several labels, return the cells that are left out, if any may be."""
@@ -129,18 +125,20 @@ class Values(Decoder):
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
         """Make nulls NaN."""
-        return (
-            column.values if column.null is None else np.where(column.null, np.nan, column.values)
-        )
+        if column.null is None:
+            return column.values
+        return np.where(column.null, np.nan, column.values)
 
     def of_positives(self, batch: Batch, origin: Origin) -> Array:
         """Check the positives' values, and return them times their weights; 0 for the rest."""
         rows, masses = np.flatnonzero(batch.label.view(bool)), np.zeros(batch.rows)
         values = batch["value"][rows].astype(np.float64)
         with np.errstate(all="ignore"):
-            masses[rows] = weighed = values if batch.weight is None else values * batch.weight[rows]
+            weighed = values if batch.weight is None else values * batch.weight[rows]
+        masses[rows] = weighed
         if (is_bad := ~((values >= 0) & (weighed <= HEAVIEST_WEIGHT))).any():
-            value = float(values[at := is_bad.argmax()])
+            at = is_bad.argmax()
+            value = float(values[at])
             raise origin.fault(
                 self.field,
                 int(rows[at]),

@@ -69,7 +69,7 @@ class Column:
         offsets = self.offsets
         if offsets is not None:
             lengths = np.diff(offsets)
-            offsets = np.concatenate([[0], np.cumsum(lengths[keep])])
+            offsets = offsets_of(lengths[keep])
             keep = keep.repeat(lengths)
         holes = None if self.holes is None else self.holes[keep]
         return replace(self, values=self.values[keep], null=null, offsets=offsets, holes=holes)
@@ -78,6 +78,21 @@ class Column:
         """Return the values of all its rows, end to end."""
         holes = None if self.holes is None else self.holes.reshape(-1)
         return Column(self.values.reshape(-1), holes, self.names, self.textual)
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Return where each of some lists starts, followed by the end of the last."""
+    return np.concatenate([[0], np.cumsum(lengths)])
+
+
+def or_null(mask: Array, null: Array | None) -> Array:
+    """Add any nulls to a mask."""
+    return mask if null is None else mask | null
+
+
+def and_not_null(mask: Array, null: Array | None) -> Array:
+    """Take any nulls out of a mask."""
+    return mask if null is None else mask & ~null
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +137,11 @@ class Origin:
     def fault(self, field: Field, row: int, what: str, way_out: str) -> InputError:
         """Return the error for a bad value."""
         return InputError(f"The {field} has {what} at {self.place(row)}. {way_out}")
+
+    def refuse(self, field: Field, is_bad: Array, what: str, way_out: str) -> None:
+        """Raise the error for the first bad row, if there is one."""
+        if is_bad.any():
+            raise self.fault(field, int(is_bad.argmax()), what, way_out)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.categories import null_words
-from fastroc.columns.fields import Field, Kind, Origin
+from fastroc.columns.fields import Field, Kind, Origin, or_null
+from fastroc.columns.numeric import null_or_nan
 from fastroc.columns.text.numbers import NumberStyle
 from fastroc.columns.text.spellings import parse_number, python_value
 from fastroc.errors import InputError
@@ -31,8 +32,8 @@ def with_fill(
     else:
         return _others_filled(array, value, field, origin, textual=style is not None)
     values = column.values
-    holes = np.isnan(values) if values.dtype.kind == "f" else np.zeros(len(values), bool)
-    holes = holes if column.null is None else holes | column.null
+    if (holes := null_or_nan(column)) is None:
+        holes = np.zeros(len(values), bool)
     try:
         with np.errstate(over="raise"):
             held = values.dtype.type(number)
@@ -50,12 +51,12 @@ def _others_filled(
 
     if pa.types.is_nested(array.type):
         raise _misfit(value, field, array.type)
-    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-    array, holes = arrow.unviewed(array), arrow.nulls(array)
+    array = arrow.unviewed(arrow.decoded(array))
+    holes = arrow.nulls(array)
     if field.role in ("label", "predicted") and arrow.is_text(array.type):
         holes = null_words(arrow.categories(array, field, origin, textual=textual), [value])
     elif textual:  # Elsewhere, NA may be Namibia.
-        holes = arrow.either(holes, arrow.matches(array, r"^\s*$"))
+        holes = or_null(arrow.matches(array, r"^\s*$"), holes)
     holes = np.zeros(len(array), bool) if holes is None else holes
     try:
         held = arrow.from_strings([str(value)]).cast(array.type)[0]

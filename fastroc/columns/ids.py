@@ -8,7 +8,8 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.batch import ID_WIDTHS
 from fastroc.columns.decoders import Decoder, Learnt
-from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.fields import Column, Field, Kind, Origin, offsets_of, or_null
+from fastroc.columns.numeric import may_be_rounded
 from fastroc.errors import InputError
 from fastroc.kernels.groups import hash_groups, read_whole_numbers
 from fastroc.kernels.text import longest_string, pad_strings
@@ -41,7 +42,7 @@ class IdType(Learnt):
             return arrow.from_numpy(words[:, 0].astype(np.uint64).view(kind))
         text = words.view(np.uint8)
         lengths = text.shape[1] - 1 - (text[:, ::-1] != 0).argmax(axis=1)
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        offsets = offsets_of(lengths)
         data = text[np.arange(text.shape[1]) < lengths[:, None]]
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
         ids = pa.Array.from_buffers(pa.large_binary(), len(text), buffers)
@@ -67,10 +68,8 @@ class Ids(Decoder):
         """An empty cell of a text file is missing too."""
         if not column.textual:
             return super().missing(column)
-        from fastroc.columns import arrow
-
-        blank = arrow.view(_trimmed(column.names, length=True)) == 0
-        return arrow.either(column.null, blank[column.values] if blank.any() else None)
+        blank = np.diff(_name_bytes(column)[1]) == 0
+        return or_null(blank[column.values], column.null) if blank.any() else column.null
 
     def apart(self, column: Column) -> list[Array]:
         """Keep a few long ids from padding all the others."""
@@ -113,11 +112,9 @@ class Ids(Decoder):
     def _numbers(self, column: Column, origin: Origin) -> Array:
         values = column.values
         if values.dtype.kind == "f":
-            rounded = abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)
-            if rounded.any():
-                what = f"an id too large for {values.dtype} to hold exactly"
-                way_out = "Distinct ids may have merged: store them as integers or strings."
-                raise origin.fault(self.field, int(rounded.argmax()), what, way_out)
+            what = f"an id too large for {values.dtype} to hold exactly"
+            way_out = "Distinct ids may have merged: store them as integers or strings."
+            origin.refuse(self.field, may_be_rounded(values), what, way_out)
             values = values.astype(np.float64) + 0.0
         elif values.dtype != np.uint64:
             values = values.astype(np.int64, copy=False)
@@ -149,17 +146,19 @@ def random_groups(ids: Array) -> Array:
 
 def _spans(column: Column) -> tuple[Array, Array, Array]:
     """Return the bytes of a column's names, their offsets, and each row's name."""
+    return *_name_bytes(column), column.values.astype(np.int64, copy=False)
+
+
+def _name_bytes(column: Column) -> tuple[Array, Array]:
     import pyarrow as pa
 
     from fastroc.columns import arrow
 
-    names = _trimmed(column.names) if column.textual else column.names
-    names = names if arrow.is_text(names.type) else names.cast(pa.string())
-    return *arrow.bytes_of(names), column.values.astype(np.int64, copy=False)
+    names = column.names
+    if column.textual:
+        import pyarrow.compute as pc
 
-
-def _trimmed(names: Any, *, length: bool = False) -> Any:
-    import pyarrow.compute as pc
-
-    trimmed = pc.utf8_trim_whitespace(names)
-    return pc.binary_length(trimmed) if length else trimmed
+        names = pc.utf8_trim_whitespace(names)
+    elif not arrow.is_text(names.type):
+        names = names.cast(pa.string())
+    return arrow.bytes_of(names)

@@ -11,7 +11,7 @@ from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.categories import among, distinct
-from fastroc.columns.fields import Column, Field, Kind, Origin, ShapeError
+from fastroc.columns.fields import Column, Field, Kind, Origin, ShapeError, and_not_null, offsets_of
 from fastroc.columns.numeric import common_type
 from fastroc.columns.times.instants import tick_of
 from fastroc.columns.times.periods import periods
@@ -153,14 +153,11 @@ def _lists(array: Any) -> tuple[Any, Array, Array | None]:
     if _T.is_fixed_size_list(array.type):
         bounds = (array.offset + np.arange(len(array) + 1)) * array.type.list_size
     else:
-        wide = np.dtype("i8" if _T.is_large_list(array.type) else "i4")
-        bounds = np.frombuffer(
-            array.buffers()[1], wide, len(array) + 1, array.offset * wide.itemsize
-        )
+        bounds = arrow.view(array.offsets)
     if null is None:
         items = array.values.slice(int(bounds[0]), int(bounds[-1] - bounds[0]))
         return items, bounds.astype(np.int64) - bounds[0], None
-    return array.flatten(), np.concatenate([[0], np.cumsum(np.diff(bounds) * ~null)]), null
+    return array.flatten(), offsets_of(np.where(null, 0, np.diff(bounds))), null
 
 
 def _entries(array: Any, field: Field, origin: Origin) -> tuple[Any, Array, Array, Array, Any]:
@@ -168,18 +165,17 @@ def _entries(array: Any, field: Field, origin: Origin) -> tuple[Any, Array, Arra
     kind, size, indices, values = array.flatten()
     items, offsets, null = _lists(values)
     stored = np.diff(offsets)
-    sparse = (arrow.view(kind) == 0) & (True if null is None else ~null)
+    sparse = and_not_null(arrow.view(kind) == 0, null)
     listed, index_offsets, _ = _lists(indices)
     lengths = np.where(sparse, arrow.view(size), stored)
     rows = np.repeat(np.arange(len(array)), stored)
     positions = np.arange(len(rows)) - offsets[rows]
-    broken = np.diff(index_offsets) != stored * sparse
+    broken = np.diff(index_offsets) != np.where(sparse, stored, 0)
     if not broken.any():
         positions[sparse[rows]] = arrow.view(listed)
         broken[rows[(positions < 0) | (positions >= lengths[rows])]] = True
-    if broken.any():
-        what = "a vector whose indices do not match its values"
-        raise origin.fault(field, int(broken.argmax()), what, "Write the file again.")
+    what = "a vector whose indices do not match its values"
+    origin.refuse(field, broken, what, "Write the file again.")
     return items, rows, positions, lengths, null
 
 
@@ -190,7 +186,7 @@ def _element(array: Any, index: int, field: Field, origin: Origin) -> Any:
     else:
         items, offsets, null = _lists(array)
         lengths = np.diff(offsets)
-    short = (lengths <= index) & (True if null is None else ~null)
+    short = and_not_null(lengths <= index, null)
     if short.any():
         row = int(short.argmax())
         what = f"a list of length {lengths[row]}, with no element {index},"
@@ -231,8 +227,7 @@ def _keyed_matrix(array: Any, field: Field, origin: Origin) -> Column:
     """Read a struct or a map as a matrix with a column for each key."""
     if _T.is_struct(array.type):
         keys = [child.name for child in array.type]
-        parts = array.flatten()
-        columns = [arrow.numbers(part, field, origin) for part in parts]
+        columns = [arrow.numbers(part, field, origin) for part in array.flatten()]
         null = functools.reduce(arrow.either, (column.null for column in columns))
         values, holes = np.stack([column.values for column in columns], axis=1), None
         if null is not None:
@@ -243,7 +238,7 @@ def _keyed_matrix(array: Any, field: Field, origin: Origin) -> Column:
     named, items, rows = _map_entries(array, field, origin)
     places, keys = distinct(named, len(rows))
     null, width = arrow.nulls(array), len(keys)
-    odd = (np.bincount(rows, minlength=len(array)) != width) & (True if null is None else ~null)
+    odd = and_not_null(np.bincount(rows, minlength=len(array)) != width, null)
     if not odd.any():
         cells = rows * width + places
         odd[np.flatnonzero(np.bincount(cells) > 1) // max(width, 1)] = True

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.columns.fields import Column, or_null
 from fastroc.errors import InputError
 from fastroc.kernels.checks import has_nan
 
@@ -33,6 +34,19 @@ def contains_nan(values: Array) -> bool:
         return False
     signed, infinity = FLOAT_BITS[values.itemsize]
     return has_nan(values.view(signed), infinity)
+
+
+def null_or_nan(column: Column) -> Array | None:
+    """Return which rows of a numeric column are null or have a NaN, or None if none is."""
+    values = column.values
+    if not contains_nan(values.reshape(-1)):
+        return column.null
+    return or_null(np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1)), column.null)
+
+
+def may_be_rounded(floats: Array) -> Array:
+    """Mark the floats that are so large that several integers would become each."""
+    return np.asarray(abs(floats) >= 2.0 ** (np.finfo(floats.dtype).nmant + 1))
 
 
 def common_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from fastroc._text import quoted
 from fastroc.columns import arrow
-from fastroc.columns.fields import Field, Origin
+from fastroc.columns.fields import Field, Origin, or_null
+from fastroc.columns.numeric import may_be_rounded
 from fastroc.errors import InputError
 
 _T = pa.types
@@ -21,7 +22,10 @@ _SPELLINGS = [
 
 def key_types(name: str, left: Any, right: Any) -> tuple[Any, Any]:
     """Return the type that each side is to be cast to."""
-    left, right = (right if _T.is_null(left) else left), (left if _T.is_null(right) else right)
+    if _T.is_null(left):
+        left = right
+    elif _T.is_null(right):
+        right = left
     if _T.is_integer(left) and _T.is_integer(right):
         return left, right  # DuckDB compares these exactly, signed or not.
     for a, b in ((left, right), (right, left)):
@@ -51,11 +55,11 @@ def as_key(array: Any, type_: Any, field: Field, origin: Origin, *, respelt: boo
     import pyarrow.compute as pc
 
     if _T.is_floating(array.type):
-        values, null = arrow.view(array), arrow.nulls(array)
-        array = arrow.blanked(array, null := np.isnan(values) | (False if null is None else null))
-        if (large := ~null & (abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1))).any():
-            what, way_out = f"a value too large for {array.type}", "Store ids as integers or text."
-            raise origin.fault(field, int(large.argmax()), what, way_out)
+        values = arrow.view(array)
+        null = or_null(np.isnan(values), arrow.nulls(array))
+        what, way_out = f"a value too large for {array.type}", "Store ids as integers or text."
+        origin.refuse(field, may_be_rounded(values) & ~null, what, way_out)
+        array = arrow.blanked(array, null)
     is_spelt = arrow.is_text(array.type) and arrow.number_type(type_) is not None
     if is_spelt or (respelt and arrow.is_text(array.type) and arrow.is_text(type_)):
         for mark, pattern, plain in _SPELLINGS:
@@ -71,6 +75,7 @@ def as_key(array: Any, type_: Any, field: Field, origin: Origin, *, respelt: boo
 
     if (keys := cast(array)) is not None:
         return keys
+    # Arrow does not say where a cast failed, so find the shortest start that fails.
     row = bisect.bisect(range(len(array)), False, key=lambda k: cast(array[: k + 1]) is None)
     what = (
         f"{quoted(array[row].as_py())}, which is not exactly a value of the other side's {type_},"

@@ -8,7 +8,7 @@ import numpy as np
 from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns.categories import among
-from fastroc.columns.fields import Column
+from fastroc.columns.fields import Column, or_null
 from fastroc.columns.text.spellings import canonical, python_value
 from fastroc.errors import InputError
 
@@ -49,7 +49,7 @@ class Ignored:
     def marks(self, column: Column, missing: Array | None) -> Array:
         """Return where a column of single labels is to be ignored, given where it has none."""
         found = among(column, self.values)
-        return found | missing if self.nulls and missing is not None else found
+        return or_null(found, missing) if self.nulls else found
 
 
 def excused(scores: Column, unknown: Array) -> Column:

@@ -10,14 +10,13 @@ import pyarrow as pa
 
 from fastroc._text import quoted
 from fastroc.columns import arrow
-from fastroc.columns.fields import Column, Field, Origin
+from fastroc.columns.fields import Column, Field, Origin, or_null
 from fastroc.columns.numeric import EXACT_INTEGERS
-from fastroc.columns.text.spellings import NULL_WORDS
+from fastroc.columns.text.spellings import INTEGER, NULL_PATTERN, NULL_WORDS
 from fastroc.errors import OTHER_TOOLS, InputError
 
-_MISSING = "|".join(map(re.escape, sorted(NULL_WORDS | {"none", "-nan", "."})))
+_MISSING = rf"^({NULL_PATTERN}|none|-nan|\.)$"
 _FLOAT = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_WHOLE = re.compile(r"[+-]?[0-9]{1,30}")
 _MARKED = re.compile(r"[+\-\u2212]?[0-9.,' \u00a0\u202f]*[0-9.,](e[+-]?[0-9]+)?\s*%?", re.I)
 _COULD_BE_THOUSANDS = re.compile(r"[+\-\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*%?")
 
@@ -42,11 +41,9 @@ class NumberStyle:
 
     def parse(self, array: Any, field: Field, origin: Origin) -> Column:
         """Read an array of text, or one that Arrow has already read as numbers."""
-        array = arrow.unwrapped(array)
+        array = arrow.decoded(array)
         if arrow.number_type(array.type) is not None:
             return arrow.numbers(array, field, origin)
-        if pa.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
         text, null = _folded(array)
         if self.suspect:
             unclear = arrow.matches(text, f"^[^0-9]?[1-9]\\d{{0,2}}[{self.suspect}]\\d{{3}}\\s*%?$")
@@ -79,7 +76,7 @@ class NumberStyle:
         import pyarrow.compute as pc
 
         other = "," if self.decimal == "." else "."
-        marks = "' \u00a0\u202f" + other * self.settled
+        marks = "' \u00a0\u202f" + (other if self.settled else "")  # Those that group thousands.
         grouped = arrow.matches(
             text, f"^[^0-9]?[1-9]\\d{{0,2}}([{marks}]\\d{{3}})+([{self.decimal}]\\d*)?\\s*%?$"
         )
@@ -137,7 +134,7 @@ def detect_style(
     """
     cells = [text for cell in cells if (text := cell.strip()) != "."]
     present = [cell for cell in cells if cell.lower() not in NULL_WORDS]
-    integers = all(map(_WHOLE.fullmatch, present))
+    integers = all(map(INTEGER.fullmatch, present))
     if integers and any(EXACT_INTEGERS <= abs(int(cell)) < 2**63 for cell in present):
         return NumberStyle(given or ".", integers=all(abs(int(c)) < 2**63 for c in present))
     widths = {len(found[1]) for cell in present if (found := re.search(r"[.,](\d+)$", cell))}
@@ -170,11 +167,11 @@ def _folded(array: Any) -> tuple[Any, Any]:
     import pyarrow.compute as pc
 
     text = pc.utf8_lower(pc.utf8_trim_whitespace(array))
-    return text, arrow.either(arrow.nulls(text), arrow.matches(text, f"^({_MISSING})$"))
+    return text, or_null(arrow.matches(text, _MISSING), arrow.nulls(text))
 
 
 def _check_exact(cell: str, field: Field, origin: Origin, row: int) -> None:
-    if _WHOLE.fullmatch(cell) and int(cell) != float(cell):
+    if INTEGER.fullmatch(cell) and int(cell) != float(cell):
         what = f"the integer {cell}, which the floats around it would round,"
         raise origin.fault(field, row, what, "Save the scores as int64 in Parquet or Arrow.")
     if "inf" not in cell and np.isinf(float(cell)):

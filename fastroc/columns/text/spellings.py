@@ -12,9 +12,10 @@ from fastroc.columns.devices import on_host
 
 # As R, pandas, Excel, Hive, Weka and SQL clients write a missing value, in lower case.
 NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"})
+NULL_PATTERN = "|".join(map(re.escape, sorted(NULL_WORDS)))
+INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 
 _TRUTH = {"true": 1, "false": 0}
-_INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 _NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
 _CODE = re.compile(r"0[0-9]+|[0-9]+\.[0-9]*[1-9]0+")
 _WHOLE_WITH_COMMA = re.compile(r"([+-]?[0-9]+),0{1,2}")
@@ -23,7 +24,7 @@ _WHOLE_WITH_COMMA = re.compile(r"([+-]?[0-9]+),0{1,2}")
 def parse_number(text: str) -> int | float | None:
     """Return the number, or the truth value as 0 or 1, that `text` spells; else None."""
     text = text.strip()
-    if _INTEGER.fullmatch(text):
+    if INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _NUMBER.fullmatch(text) else _TRUTH.get(text.lower())
 
@@ -79,4 +80,5 @@ def typed(texts: list[Any]) -> list[Any]:
         found = [None if number is None else float(number) for number in found]
     if None in found or len(set(found)) < len(found):
         return texts
-    return [*map(dict(zip(present, found, strict=True)).get, texts)]
+    value_of = dict(zip(present, found, strict=True))
+    return [value_of.get(text) for text in texts]

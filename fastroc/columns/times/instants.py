@@ -105,9 +105,8 @@ def _to_listed_years(seconds: Array) -> Array:
         listed = np.arange("2010", "2038", dtype="M8[Y]")
         twins = np.zeros(14, "M8[Y]")
         twins[_calendar(listed)] = listed  # The latest of each kind stays.
-        shift[is_late] = (years.astype("M8[s]") - twins[_calendar(years)].astype("M8[s]")).view(
-            "i8"
-        )
+        gaps = years.astype("M8[s]") - twins[_calendar(years)].astype("M8[s]")
+        shift[is_late] = gaps.view(np.int64)
     return shift
 
 

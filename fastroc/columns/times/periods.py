@@ -32,8 +32,7 @@ def check_times(type_: Any, field: Field, source: str) -> None:
 
 def periods(array: Any, period: str, field: Field, origin: Origin) -> Column:
     """Return the number of each time's period."""
-    array = arrow.unwrapped(array)
-    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    array = arrow.decoded(array)
     null, tick = arrow.nulls(array), tick_of(array.type)
     if null is not None and null.all():
         return Column(np.zeros(len(array), np.int64), null, binning=period)

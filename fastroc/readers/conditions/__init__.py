@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from fastroc._types import Array
 from fastroc.columns import arrow
-from fastroc.columns.fields import Field, Kind, Origin
+from fastroc.columns.fields import Field, Kind, Origin, and_not_null, or_null
+from fastroc.columns.numeric import null_or_nan
 from fastroc.columns.text.numbers import NumberStyle, detect_style, unclear_mark
 from fastroc.columns.text.spellings import composed, python_value
 from fastroc.columns.times import instants
@@ -57,38 +58,36 @@ class Condition:
         hits, null = self._tested(arrow.unwrapped(array), values, origin, style)
         if null is not None:
             hits[null] = None in self._values
-        if self.op == "!=":
-            return ~hits if null is None else ~hits & ~null
-        return hits
+        return and_not_null(~hits, null) if self.op == "!=" else hits
 
     def may_match(self, least: Any, most: Any) -> bool:
         """Say whether a value between a row group's least and greatest could meet the condition."""
         if self.op == "!=" or None in self._values or least != least or most != most:
             return True
-        for value in self._values:
-            if value != value:  # A decimal cannot be put in order with NaN.
+        return any(self._may_meet(least, most, value) for value in self._values)
+
+    def _may_meet(self, least: Any, most: Any, value: Any) -> bool:
+        """A value that cannot be put in order with the bounds rules nothing out."""
+        if value != value:
+            return True
+        if isinstance(least, int | Decimal):
+            exact = exact_number(value)
+            return exact is None or self._reaches(least, most, exact)
+        if isinstance(least, datetime.date):
+            first, last, instant = map(instant_of, (least, most, value))
+            if not (first and last and instant) or (instant.is_zoned and not first.is_zoned):
                 return True
-            readings: list[Any] = [value]
-            low, high = least, most
-            if isinstance(least, int | Decimal):
-                readings = [exact_number(value)]
-            elif isinstance(least, float) and (number := number_of(value)) is not None:
-                if abs(number) > sys.float_info.max:
-                    return True
-                with np.errstate(over="ignore"):  # It is compared in the column's own type.
-                    readings = [float(kind(number)) for kind in (np.float16, np.float32, float)]
-            elif isinstance(least, datetime.date):
-                first, last, instant = map(instant_of, (least, most, value))
-                if not (first and last and instant) or instant.is_zoned > first.is_zoned:
-                    return True
-                slack = instants.DAY * (instant.is_zoned < first.is_zoned)  # For the column's zone.
-                low, high = first.nanoseconds - slack, last.nanoseconds + slack
-                readings = [instant.nanoseconds]
-            elif type(least) is not str or type(value) is not str or number_of(value) is not None:
-                return True
-            if any(reading is None or self._reaches(low, high, reading) for reading in readings):
-                return True
-        return False
+            slack = 0 if instant.is_zoned == first.is_zoned else instants.DAY  # For its zone.
+            low, high = first.nanoseconds - slack, last.nanoseconds + slack
+            return self._reaches(low, high, instant.nanoseconds)
+        if (number := number_of(value)) is None:
+            are_words = type(least) is str and type(value) is str
+            return not are_words or self._reaches(least, most, value)
+        if not isinstance(least, float) or abs(number) > sys.float_info.max:
+            return True
+        with np.errstate(over="ignore"):  # It is compared in the column's own type.
+            rounded = [float(kind(number)) for kind in (np.float16, np.float32, float)]
+        return any(self._reaches(least, most, each) for each in rounded)
 
     def _reaches(self, least: Any, most: Any, value: Any) -> bool:
         if not self._test.is_order:
@@ -115,13 +114,11 @@ class Condition:
         else:
             column = arrow.categories(array, field, origin)
         if column.names is None:
-            nan = np.isnan(column.values) if column.values.dtype.kind == "f" else None
-            hits = typed.match_numbers(self._test, column.values, values)
-            return hits, column.null if nan is None else arrow.either(column.null, nan)
+            return typed.match_numbers(self._test, column.values, values), null_or_nan(column)
         if style is None:
             return typed.match_others(self._test, column.names, values)[column.values], column.null
         hits, blank, unclear = untyped.match_text(self._test, column.names, values, style)
         if unclear[column.values].any():
             row = int(unclear[column.values].argmax())
             raise unclear_mark(array[row].as_py(), field, origin, row)
-        return hits[column.values], arrow.either(column.null, blank[column.values])
+        return hits[column.values], or_null(blank[column.values], column.null)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
+from fastroc.columns.fields import and_not_null
 from fastroc.columns.text.spellings import parse_number
 from fastroc.errors import InputError
 
@@ -51,8 +52,7 @@ class Comparison(NamedTuple):
         if not self.is_order:
             return arrow.view(pc.is_in(array, literals, skip_nulls=True))
         found = pc.call_function(_FUNCTIONS[self.op], [array, literals[0]])
-        null = arrow.nulls(found)
-        return arrow.view(found) if null is None else arrow.view(found) & ~null
+        return and_not_null(arrow.view(found), arrow.nulls(found))
 
     def mismatch(self, value: Any, holds: str, way_out: str = "") -> InputError:
         """Return the error for a value that the column cannot be compared with."""
@@ -81,9 +81,8 @@ def exact_number(value: Any) -> Any:
     number = number_of(value)
     if not (isinstance(number, float) and math.isfinite(number) and number):
         return number
-    return (
-        Fraction(value) if isinstance(value, float) and value.is_integer() else Fraction(str(value))
-    )
+    is_whole_float = isinstance(value, float) and value.is_integer()
+    return Fraction(value if is_whole_float else str(value))
 
 
 def is_long(value: Any) -> bool:

@@ -19,14 +19,14 @@ _TIME_FORMS = "Give a date or a time, such as 2026-01-31 or 2026-01-31T09:30."
 
 def match_numbers(test: Comparison, column: Array, values: Sequence[Any]) -> Array:
     """Floats are compared in their own precision, and integers exactly."""
-    numbers = test.once("numbers", lambda: _numbers(test, values))
-    if column.dtype.kind != "f":
-        return _match_integers(
-            test, column.astype("u1") if column.dtype == bool else column, numbers
-        )
-    with np.errstate(over="ignore"):
-        floats = test.once(column.dtype, lambda: np.array([*map(number_of, values)], column.dtype))
-    return _compared(test, column, floats)
+    if column.dtype == bool:
+        column = column.astype("u1")
+    dtype = column.dtype
+    if dtype.kind == "f":
+        literals: Array | bool = test.once(dtype, lambda: _floats(test, values, dtype))
+    else:
+        literals = test.once(dtype, lambda: _integers(test, _numbers(test, values), dtype))
+    return _compared(test, column, literals)
 
 
 def match_decimals(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
@@ -41,8 +41,9 @@ def match_decimals(test: Comparison, array: Any, values: Sequence[Any]) -> Array
 
 def match_times(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
     """Compare the integers that dates and times are stored as."""
-    ticks = test.once(array.type, lambda: _ticks(test, array.type, values))
-    return _match_integers(test, instants.ticks(array), ticks)
+    type_, ticks = array.type, instants.ticks(array)
+    literals = test.once(type_, lambda: _integers(test, _ticks(test, type_, values), ticks.dtype))
+    return _compared(test, ticks, literals)
 
 
 def match_others(test: Comparison, array: Any, values: Sequence[Any]) -> Array:
@@ -105,16 +106,20 @@ def _wholes(test: Comparison, numbers: Sequence[Any], least: int, most: int) -> 
     return [math.ceil(number) if test.op in ("<", ">=") else math.floor(number)]
 
 
-def _match_integers(test: Comparison, column: Array, numbers: Sequence[Any]) -> Array:
-    limits = np.iinfo(column.dtype)
-    key = id(numbers), column.dtype  # The numbers are kept too, so their id stays theirs.
-    wholes = test.once(key, lambda: _wholes(test, numbers, limits.min, limits.max))
-    if isinstance(wholes, bool):
-        return np.full(len(column), wholes)
-    return _compared(test, column, np.array(wholes, column.dtype))
+def _integers(test: Comparison, numbers: Sequence[Any], dtype: np.dtype[Any]) -> Array | bool:
+    wholes = _wholes(test, numbers, np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return wholes if isinstance(wholes, bool) else np.array(wholes, dtype)
 
 
-def _compared(test: Comparison, column: Array, literals: Array) -> Array:
+def _floats(test: Comparison, values: Sequence[Any], dtype: np.dtype[Any]) -> Array:
+    _numbers(test, values)  # It refuses any that is not one.
+    with np.errstate(over="ignore"):
+        return np.array(list(map(number_of, values)), dtype)
+
+
+def _compared(test: Comparison, column: Array, literals: Array | bool) -> Array:
+    if isinstance(literals, bool):
+        return np.full(len(column), literals)
     if len(literals) == 1:
         return np.asarray(test.holds(column, literals[0]))
     return np.isin(column, literals)

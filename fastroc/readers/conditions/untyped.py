@@ -1,6 +1,5 @@
 """Conditions on the cells of a text file, which may spell numbers, dates or neither."""
 
-import functools
 import re
 from typing import Any, NamedTuple
 
@@ -11,14 +10,14 @@ from fastroc._text import quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.text.numbers import NumberStyle
-from fastroc.columns.text.spellings import NULL_WORDS
+from fastroc.columns.text.spellings import NULL_PATTERN
 from fastroc.columns.times import instants
 from fastroc.columns.times.instants import Instant, instant_of
 from fastroc.readers.conditions.comparison import Comparison, exact_number, is_long, number_of
 
 _POSTCODE = re.compile(r"0[0-9]+")  # Or the like: 01234 is not 1234.
 _FRACTION = re.compile(r"-?[0-9]*\.([0-9]*[1-9][0-9]*)")
-_NULL_WORD = f"(?i)^({'|'.join(map(re.escape, sorted(NULL_WORDS)))})$"
+_NULL_WORD = f"(?i)^({NULL_PATTERN})$"
 
 
 class _Values(NamedTuple):
@@ -39,29 +38,29 @@ def match_text(
     values = test.once("text", lambda: _sorted_out(test, given))
     cells, size = _tidied(names), len(names)
     blank, word = (arrow.matches(cells, pattern) for pattern in ("^$", _NULL_WORD))
-    readings = style.readings(cells)
+    readings = style.readings(cells)  # One, or two if the decimal mark is in doubt.
     valid = [arrow.view(reading.is_valid()) for reading in readings]
-    is_number = _any(valid, size)
+    is_number = valid[0] | valid[-1]
     if values.has_numbers or (is_number.any() and (is_number | word).all()):
         blank = word  # Among numbers, a word such as NA is a null.
 
-    hits, unclear = [], np.zeros(size, bool)
+    hits, unclear = np.zeros(size, bool), np.zeros(size, bool)
     for is_zoned in {instant.is_zoned for instant in values.times}:
         times = {time: value for time, value in values.times.items() if time.is_zoned == is_zoned}
-        hits.append(_match_dates(test, cells, blank, times))
+        hits |= _match_dates(test, cells, blank, times)
     if len(values.words):
         if test.is_order:  # Numbers and dates are never put in the order of text.
             _refuse(test, given[0], cells, is_number | arrow.matches(cells, instants.DATE))
-        hits.append(test.compared(cells, values.words))
+        hits |= test.compared(cells, values.words)
     if len(values.numbers):
         if test.is_order:
             _refuse(test, given[0], cells, ~is_number & ~blank)
         else:  # With decimal commas, 1.5 is no number, but may be a version.
-            hits.append(test.compared(cells, values.spelt_numbers) & ~is_number)
+            hits |= test.compared(cells, values.spelt_numbers) & ~is_number
         found = [_match_numbers(test, reading, values, style) for reading in readings]
         unclear = (found[0] != found[-1]) & valid[0] & valid[-1]
-        hits += found
-    return _any(hits, size), blank, unclear
+        hits |= found[0] | found[-1]
+    return hits, blank, unclear
 
 
 def _sorted_out(test: Comparison, given: list[Any]) -> _Values:
@@ -82,8 +81,8 @@ def _sorted_out(test: Comparison, given: list[Any]) -> _Values:
     }
     spelt = [str(value) for values in numbers.values() for value in values]
     has_numbers = any(number_of(value) is not None for value in given)
-    texts = (_tidied(arrow.from_strings(some)) for some in (words, spelt))
-    return _Values(next(texts), next(texts), np.array(list(numbers)), delicate, times, has_numbers)
+    tidy_words, tidy_spelt = (_tidied(arrow.from_strings(some)) for some in (words, spelt))
+    return _Values(tidy_words, tidy_spelt, np.array(list(numbers)), delicate, times, has_numbers)
 
 
 def _match_numbers(test: Comparison, cells: Any, values: _Values, style: NumberStyle) -> Array:
@@ -137,7 +136,8 @@ def _match_dates(test: Comparison, cells: Any, blank: Array, times: dict[Instant
     except pa.ArrowInvalid as error:
         raise test.mismatch(value, f"a date that does not exist ({error})", "Mend it.") from None
 
-    hits: Array = test.holds(found, seconds[0]) & usable & test.is_order
+    # Whole seconds settle all but the cells that lie in the same second as a value.
+    hits: Array = test.holds(found, seconds[0]) & usable if test.is_order else np.zeros_like(usable)
     for row in np.flatnonzero(np.isin(found, seconds) & usable).tolist():
         written = instant_of(cells[row].as_py())
         fraction = written.nanoseconds % instants.SECOND if written else 0
@@ -149,10 +149,6 @@ def _match_dates(test: Comparison, cells: Any, blank: Array, times: dict[Instant
 def _refuse(test: Comparison, value: Any, cells: Any, strangers: Array, way_out: str = "") -> None:
     if strangers.any():
         raise test.mismatch(value, quoted(cells[int(strangers.argmax())].as_py()), way_out)
-
-
-def _any(masks: list[Array], size: int) -> Array:
-    return functools.reduce(np.logical_or, masks, np.zeros(size, bool))
 
 
 def _tidied(text: Any) -> Any:

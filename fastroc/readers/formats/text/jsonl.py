@@ -15,8 +15,9 @@ import pyarrow.json as pajson
 
 from fastroc._text import quoted
 from fastroc.columns import arrow, nested
-from fastroc.columns.fields import Field, Kind, Origin
+from fastroc.columns.fields import Kind, Origin
 from fastroc.columns.text.numbers import NumberStyle, detect_style, needs_text
+from fastroc.columns.text.printed_lists import as_lists
 from fastroc.errors import InputError
 from fastroc.readers.formats.layout import Block
 from fastroc.readers.formats.text.blocks import LONGEST_RECORD, TextLayout
@@ -205,22 +206,14 @@ class JsonLayout(TextLayout):
                 raise origin.fault(field, row, what, "Give every line the same shape.")
         if not many:
             return arrow.from_strings([_as_text(value) for value in values])
-        lists = self._lists(values, replace(field, kind=Kind.MATRIX) if keys else field, origin)
+        lengths = np.array([len(value or ()) for value in values], np.int32)
+        null = np.array([value is None for value in values], bool)
+        items = arrow.from_strings([_as_text(item) for value in values for item in value or ()])
         if not keys:
-            return lists
+            return as_lists(items, lengths, null, field, origin)
+        lists = as_lists(items, lengths, null, replace(field, kind=Kind.MATRIX), origin)
         parts = [nested.follow(lists, (j,), field, origin) for j in range(len(keys))]
         return pa.StructArray.from_arrays(parts, keys)
-
-    def _lists(self, values: list[Any], field: Field, origin: Origin) -> Any:
-        lengths = np.array([len(value or ()) for value in values], np.int32)
-        items = arrow.from_strings([_as_text(item) for value in values for item in value or ()])
-        if field.kind is Kind.MATRIX:
-            of_items = origin.of_items(np.arange(len(values)).repeat(lengths))
-            column = NumberStyle().parse(items, field, of_items)
-            items = arrow.from_numpy(column.values, column.null)
-        offsets = arrow.from_numpy(np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32))
-        null = arrow.from_numpy(np.array([value is None for value in values], bool))
-        return pa.ListArray.from_arrays(offsets, items, mask=null)
 
     def _objects(self, data: bytes, first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:
         decoder = json.JSONDecoder(object_pairs_hook=_marking_twins)
@@ -311,11 +304,9 @@ def _type_of(sample: list[Any]) -> Any:
         return pa.list_(_type_of([item for value in sample for item in value if item is not None]))
     if kinds == {dict}:
         return pa.struct({key: _type_of([value]) for key, value in sample[0].items()})
-    return (
-        pa.float64()
-        if kinds == {int, float}
-        else _TYPES.get(min(kinds, key=str, default=str), pa.string())
-    )
+    if kinds == {int, float}:
+        return pa.float64()
+    return _TYPES.get(min(kinds, key=str, default=str), pa.string())
 
 
 def _united(a: Any, b: Any) -> Any:
