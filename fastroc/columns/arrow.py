@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastroc._types import Array
-from fastroc.columns.fields import Column, Field, Kind, Origin
+from fastroc.columns.fields import Column, Field, Kind, Origin, or_null
 from fastroc.columns.numeric import EXACT_INTEGERS, native
 
 _T = pa.types
@@ -60,13 +60,6 @@ def nulls(array: Any) -> Array | None:
     if not array.null_count:
         return None
     return np.ones(len(array), bool) if _T.is_null(array.type) else ~_bits(array, 0)
-
-
-def either(a: Array | None, b: Array | None) -> Array | None:
-    """Return the union of two optional masks."""
-    if a is None:
-        return b
-    return a if b is None else a | b
 
 
 def view(array: Any) -> Array:
@@ -176,7 +169,7 @@ def categories(array: Any, field: Field, origin: Origin, *, textual: bool = Fals
         indices = np.where(null, 0, indices)
     null_names = nulls(names)
     if null_names is not None and (marked := null_names[indices]).any():
-        null = either(null, marked)
+        null = or_null(marked, null)
     return Column(indices, null, names, textual, is_ordered=array.type.ordered)
 
 

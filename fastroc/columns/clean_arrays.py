@@ -31,11 +31,9 @@ def clean_rows(label: Any, score: Any, weight: Any, positive: int, negative: int
         return None
     if weight is None:
         return scored(marks, score, None)
-    if (
-        type(weight) is not np.ndarray
-        or weight.shape != score.shape
-        or weight.dtype not in _SCORE_TYPES
-    ):
+    if type(weight) is not np.ndarray or weight.shape != score.shape:
+        return None
+    if weight.dtype not in _SCORE_TYPES:
         return None
     weights = native(weight.astype(np.float64, copy=False))
     return scored(marks, score, weights) if all_within(weights, 0.0, HEAVIEST_WEIGHT) else None
@@ -43,8 +41,7 @@ def clean_rows(label: Any, score: Any, weight: Any, positive: int, negative: int
 
 @functools.lru_cache(maxsize=64)
 def _as_type(dtype: np.dtype[Any], positive: int, negative: int) -> tuple[Any, Any] | None:
-    if max(abs(positive), abs(negative)) > 127 or (
-        dtype.kind == "u" and min(positive, negative) < 0
-    ):
+    least = 0 if dtype.kind == "u" else -127  # Every type holds these exactly.
+    if not (least <= positive <= 127 and least <= negative <= 127):
         return None
     return dtype.type(positive), dtype.type(negative)

@@ -182,7 +182,6 @@ class Reader:
     buffer_bytes = 0  # and for one part being read.
     share = 0.0  # Of the budget, for its `Allowance`.
     is_shared = False  # Whether another process could read it too.
-    filtered = False
     paths: Mapping[str, tuple[str | int, ...]] = {}  # How the column of each name is reached.
     sources: Sequence[str] = ()  # What tells each of its files from any other, if it reads files.
 

@@ -44,10 +44,9 @@ class KnownValues(SliceValues):
                     f"these rows have {quoted(value)}. Give the column the type that it had."
                 )
             if "number" not in self._kinds:
-                return next(
-                    (k for v, k in self.places.items() if str(v) == value), len(self.places)
-                )
-            value = value if (number := parse_number(value)) is None else number
+                value = next((known for known in self.places if str(known) == value), value)
+            elif (number := parse_number(value)) is not None:
+                value = number
         return self.places.get(value, len(self.places))
 
 
@@ -85,10 +84,10 @@ class KeyedFlags(Scores):
             self._thresholds.get(tuple(p), self._otherwise) for p in places[firsts].tolist()
         )
         lasts = list(map(order.last_flagged, thresholds))
-        flags = (
-            order.keys(scores) <= np.array([last or 0 for last in lasts], order.key_type)[slices]
-        )
-        flags &= np.array([last is not None for last in lasts])[slices]
+        last_keys = np.array([0 if last is None else last for last in lasts], order.key_type)
+        flags_any = np.array([last is not None for last in lasts])
+        flags = order.keys(scores) <= last_keys[slices]
+        flags &= flags_any[slices]
         batch[name] = (flags != self._lower).astype(self.dtype)
 
     def _places(self, key: SliceKey) -> tuple[int, ...]:

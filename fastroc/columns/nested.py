@@ -1,6 +1,5 @@
 """Reach inside Arrow's lists, structs and maps, and Spark's vectors, to read any field."""
 
-import functools
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,16 @@ from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns import arrow
 from fastroc.columns.categories import among, distinct
-from fastroc.columns.fields import Column, Field, Kind, Origin, ShapeError, and_not_null, offsets_of
+from fastroc.columns.fields import (
+    Column,
+    Field,
+    Kind,
+    Origin,
+    ShapeError,
+    and_not_null,
+    offsets_of,
+    or_null,
+)
 from fastroc.columns.numeric import common_type
 from fastroc.columns.times.instants import tick_of
 from fastroc.columns.times.periods import periods
@@ -134,7 +142,7 @@ def to_column(array: Any, field: Field, origin: Origin, *, textual: bool = False
         rows = np.repeat(np.arange(len(array)), np.diff(offsets))
         column = arrow.categories(items, field, origin.of_items(rows), textual=textual)
         if column.null is not None:
-            null = arrow.either(null, np.bincount(rows[column.null], minlength=len(array)) > 0)
+            null = or_null(np.bincount(rows[column.null], minlength=len(array)) > 0, null)
         return replace(column, null=null, offsets=offsets, holes=column.null)
     if field.role == "over" and tick_of(arrow.value_type(array.type)):
         return periods(array, "hour", field, origin)  # A scan then chooses how many to join.
@@ -197,7 +205,9 @@ def _element(array: Any, index: int, field: Field, origin: Origin) -> Any:
         return items.take(arrow.from_numpy(offsets[:-1] + index, null))
     hit = positions == index
     column = _spread(arrow.numbers(items, field, origin).select(hit), rows[hit], len(array))
-    return arrow.from_numpy(column.values, arrow.either(null, column.null))
+    if column.null is not None:
+        null = or_null(column.null, null)
+    return arrow.from_numpy(column.values, null)
 
 
 def _map_entries(array: Any, field: Field, origin: Origin) -> tuple[Column, Any, Array]:
@@ -228,13 +238,12 @@ def _keyed_matrix(array: Any, field: Field, origin: Origin) -> Column:
     if _T.is_struct(array.type):
         keys = [child.name for child in array.type]
         columns = [arrow.numbers(part, field, origin) for part in array.flatten()]
-        null = functools.reduce(arrow.either, (column.null for column in columns))
-        values, holes = np.stack([column.values for column in columns], axis=1), None
-        if null is not None:
-            holes = np.stack(
-                [np.zeros_like(null) if c.null is None else c.null for c in columns], 1
-            )
-        return Column(values, null, holes=holes, keys=keys)
+        values = np.stack([column.values for column in columns], axis=1)
+        if all(column.null is None for column in columns):
+            return Column(values, keys=keys)
+        none = np.zeros(len(array), bool)
+        masks = [none if column.null is None else column.null for column in columns]
+        return Column(values, np.logical_or.reduce(masks), holes=np.stack(masks, axis=1), keys=keys)
     named, items, rows = _map_entries(array, field, origin)
     places, keys = distinct(named, len(rows))
     null, width = arrow.nulls(array), len(keys)
@@ -247,7 +256,7 @@ def _keyed_matrix(array: Any, field: Field, origin: Origin) -> Column:
         raise origin.fault(field, int(odd.argmax()), what, "Every row needs one score per class.")
     column = _spread(arrow.numbers(items, field, origin.of_items(rows)), cells, len(array) * width)
     if column.null is not None:
-        null = arrow.either(null, np.asarray(column.null.reshape(-1, width).any(axis=1)))
+        null = or_null(np.asarray(column.null.reshape(-1, width).any(axis=1)), null)
     return Column(column.values.reshape(len(array), width), null, keys=keys)
 
 
@@ -284,6 +293,8 @@ def _matrix(array: Any, field: Field, origin: Origin) -> Column:
     elif null is not None:
         column = _spread(column, np.flatnonzero(present.repeat(width)), len(array) * width)
     shape = (len(array), width)
-    holes = None if column.null is None else column.null.reshape(shape)
-    null = arrow.either(null, None if holes is None else np.asarray(holes.any(axis=1)))
+    if column.null is None:
+        return Column(column.values.reshape(shape), null)
+    holes = column.null.reshape(shape)
+    null = or_null(np.asarray(holes.any(axis=1)), null)
     return Column(column.values.reshape(shape), null, holes=holes)

@@ -142,9 +142,10 @@ def hashes(words: Array) -> Array:
 
 def numbers_in(words: Array, *, is_text: bool, dtype: np.dtype[Any]) -> Array:
     """Return the numbers of a `ScannedColumn`, with NaN for null."""
-    if words.shape[1] <= is_text:
+    place = 1 if is_text else 0  # Text has its hash first.
+    if words.shape[1] <= place:
         return np.full(len(words), np.nan, dtype)
-    words = words[:, int(is_text)]
+    words = words[:, place]
     narrow: Array = (words.astype(np.uint32, copy=False) ^ _NAN[4]).view(np.float32)
     if words.dtype == np.uint32 or dtype == np.float32:
         return narrow.astype(dtype, copy=False)

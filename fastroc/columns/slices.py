@@ -93,9 +93,8 @@ class SliceNumbers(Learnt):
     def __init__(self, columns: Sequence[SliceValues]) -> None:
         self._columns = columns
         self._combinations = Registry()
-        self._dropped_here: Counter[int] = (
-            Counter()
-        )  # By twice the slice, plus 1 if maybe positive.
+        # By twice the slice's number, plus 1 for rows that may be positive.
+        self._dropped_here: Counter[int] = Counter()
         self._dropped_elsewhere: Counter[tuple[SliceKey, int]] = Counter()
         self._lock = threading.Lock()
 
@@ -111,9 +110,8 @@ class SliceNumbers(Learnt):
         return taken(known, numbers)
 
     def __len__(self) -> int:
-        return len(
-            (self._columns[0].learnt if len(self._columns) == 1 else self._combinations).numbers
-        )
+        registry = self._columns[0].learnt if len(self._columns) == 1 else self._combinations
+        return len(registry.numbers)
 
     def drop(self, columns: Sequence[Array], maybe_positive: Array) -> None:
         """Count rows that were dropped."""

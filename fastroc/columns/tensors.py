@@ -53,14 +53,10 @@ def _has_class_axis(label: Any) -> bool:
         return False
     for axis in {1, label.ndim - 1}:
         rows = np.moveaxis(np.asarray(label), axis, -1)
-        if (
-            rows.size
-            and rows.shape[-1] > 1
-            and all(
-                (np.count_nonzero(some, axis=-1) == 1).all()
-                for some in (rows[(0,) * (rows.ndim - 2)][:8], rows)
-            )
-        ):
+        if not rows.size or rows.shape[-1] == 1:
+            continue
+        first_few = rows[(0,) * (rows.ndim - 2)][:8]  # Nearly always, these settle it.
+        if all((np.count_nonzero(some, axis=-1) == 1).all() for some in (first_few, rows)):
             return True
     return False
 

@@ -192,9 +192,8 @@ class LabelSets(ClassLabels):
         repeats = marks.sum(axis=1) != lengths
         if column.names is None and repeats.any():
             ragged = lengths != size
-            row = int(
-                (ragged if np.isin(values, (0, 1)).all() and ragged.any() else repeats).argmax()
-            )
+            is_cut_indicator = np.isin(values, (0, 1)).all() and ragged.any()
+            row = int((ragged if is_cut_indicator else repeats).argmax())
             what = f"a list of {lengths[row]:,} values that is neither of the two forms"
             way_out = f"Give every row {size:,} values of 0 or 1, or list each of its labels once."
             raise origin.fault(self.field, row, what, way_out)
