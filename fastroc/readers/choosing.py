@@ -51,7 +51,6 @@ def _plain_reader(source: Source, request: "Request") -> Reader:
         from fastroc.readers.file_reader import FileReader
 
         return FileReader(source, request)
-    from fastroc.readers.sql import Query
-    from fastroc.readers.table_reader import QueryReader, TableReader
+    from fastroc.readers.table_reader import TableReader
 
-    return (QueryReader if isinstance(source.data, Query) else TableReader)(source, request)
+    return TableReader(source, request)

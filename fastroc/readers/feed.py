@@ -20,7 +20,7 @@ from fastroc.columns.slices import SliceNumbers, SliceValues
 from fastroc.errors import InputError
 from fastroc.readers.choosing import open_reader
 from fastroc.readers.inputs import Inputs
-from fastroc.readers.source import as_source
+from fastroc.readers.source import Source, as_source
 
 DROP_HINT = 'Fill those rows in (--fill), or leave them out with missing="drop" (--drop-missing).'
 JOIN_HINT = "Rows that have no match in the join get nulls. " + DROP_HINT
@@ -74,8 +74,12 @@ class Feed:
             elif given is not None:
                 self.decoders |= {(role, k): decoder for k, decoder in enumerate(given)}
         self._ignored = Ignored(inputs.ignore)
-        self._labels = [n for n in self.decoders if "label" in (n, n[0])] if self._ignored else []
-        for label in map(self.decoders.__getitem__, self._labels):
+        self._ignorable = {
+            name: decoder
+            for name, decoder in self.decoders.items()
+            if self._ignored and (name if isinstance(name, str) else name[0]) == "label"
+        }
+        for label in self._ignorable.values():
             if isinstance(label, OneHot):
                 raise InputError("ignore= (--ignore) needs each row's class, not one-hot labels.")
             self._ignored.refuse(getattr(label, "positive", None))
@@ -86,6 +90,7 @@ class Feed:
             if dtype is not None:
                 decoder.dtype = dtype
         self.slices = SliceNumbers(slice_columns) if by else None
+        self._has_conditions = isinstance(inputs.data, Source) and bool(inputs.data.where)
         self.so_far = ReadSoFar()
         self._lock = threading.Lock()
 
@@ -169,9 +174,8 @@ class Feed:
         if self.clusters is not None:
             batch["random_group"] = self.clusters.random_groups(batch["cluster"])
         elif self.numbers_rows:
-            batch["random_group"] = random_groups(
-                origin.numbers(batch.rows).view(np.uint64)[:, None]
-            )
+            numbers = origin.numbers(batch.rows).view(np.uint64)
+            batch["random_group"] = random_groups(numbers[:, None])
         if self.slices is not None:
             by = batch.every("by")
             batch = batch.without(*(("by", k) for k in range(len(by))))
@@ -212,7 +216,7 @@ class Feed:
             why = (
                 f"all {counts.dropped:,} rows have a {flaw} value. Check the columns that you named"
             )
-        elif self.so_far.read or self.reader.filtered:
+        elif self.so_far.read or self._has_conditions:
             why = "none meets the where conditions. Check their values and letter case"
             why += "" if self.so_far.read else ", and that it is not empty"
         else:
@@ -223,9 +227,9 @@ class Feed:
 
     def _ignore(self, columns: dict[Name, Column]) -> Array | None:
         """Return the rows to ignore. Where only a cell is, its score is excused in `columns`."""
-        if not self._labels:
+        if not self._ignorable:
             return None
-        pairs = [(self.decoders[name], columns[name]) for name in self._labels]
+        pairs = [(label, columns[name]) for name, label in self._ignorable.items()]
         if not isinstance(pairs[0][0], OneOfSeveral | LabelSets):
             marks = [self._ignored.marks(column, label.missing(column)) for label, column in pairs]
             return np.asarray(np.logical_or.reduce(marks))
@@ -243,13 +247,12 @@ class Feed:
         self, columns: dict[Name, Column], raw: RawBatch, ignored: Array | None
     ) -> Array | None:
         """Return the rows to drop, if there are any."""
-        masks = {
-            name: mask
-            for name, column in columns.items()
-            if not self.decoders[name].keeps_nulls
-            and (mask := self.decoders[name].missing(column)) is not None
-            and (mask := mask if ignored is None else mask & ~ignored).any()
-        }
+        masks = {}
+        for name, column in columns.items():
+            decoder = self.decoders[name]
+            mask = None if decoder.keeps_nulls else decoder.missing(column)
+            if mask is not None and (mask := mask if ignored is None else mask & ~ignored).any():
+                masks[name] = mask
         if masks and not self._drop:
             name = min(masks, key=lambda name: int(masks[name].argmax()))
             row, field = int(masks[name].argmax()), self.decoders[name].field

@@ -5,7 +5,7 @@ import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from fastroc.readers.request import Cell, Request
 from fastroc.readers.source import Source, is_paths
 
 _READ_AHEAD_SHARE = 0.15
+
+# A file's layout, its constant fields, and the fields' numeric types.
+_BoundFile: TypeAlias = tuple[Layout, dict[int, Cell], dict[int, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +57,30 @@ class FileReader(Reader):
         for file in files:
             stored = (file.filesystem, file.size) if file.is_remote else None
             protect(0 if file.path == STDIN else file.path, stored)
-        self.filtered, self.row_bytes = bool(request.conditions), 8 * request.wanted
-        self.share = _READ_AHEAD_SHARE * is_remote
+        self.share = _READ_AHEAD_SHARE if is_remote else 0.0
         self._plans: dict[FilePart, Any] = {}
-        parts: list[FilePart] = []
-        found: list[set[np.dtype[Any]]] = [set() for _ in range(request.wanted)]
         chosen = list(_in_matching_folders(files, self._partition_conditions(files, opener)))
         bind = functools.partial(self._bind, opener, len(files) == 1)
-        for layout, constants, dtypes in filter(None, side_by_side(bind, chosen, is_remote)):
+        self._take_parts(filter(None, side_by_side(bind, chosen, is_remote)))
+
+    def _take_parts(self, bound: Iterator[_BoundFile]) -> None:
+        """Cut the files into parts, and find the types and sizes that serve them all."""
+        wanted = self._request.wanted
+        parts: list[FilePart] = []
+        found: list[set[np.dtype[Any]]] = [set() for _ in range(wanted)]
+        self.row_bytes = 8 * wanted
+        for layout, constants, dtypes in bound:
             spans = layout.spans()
             parts += [FilePart(layout, span, rows, constants) for span, rows in spans]
             self.row_bytes = max(self.row_bytes, layout.row_bytes)
             self.buffer_bytes = max(self.buffer_bytes, layout.buffer_bytes)
             for k, dtype in dtypes.items():
-                if spans and dtype is not None and k < request.wanted:
+                if spans and dtype is not None and k < wanted:
                     found[k].add(dtype)
         if any(part.layout.has_decimal_comma for part in parts):
             for part in parts:
                 part.layout.doubt_points()
-        self.parts: Sequence[Any] = parts
+        self.parts = parts
         used = list(dict.fromkeys(part.layout.file for part in parts))
         if all(file.stamp for file in used):
             self.sources = [file.identity() for file in used]
@@ -140,10 +148,8 @@ class FileReader(Reader):
                     return [c for c in conditions if not layout.has(c.column)]
         return conditions
 
-    def _bind(
-        self, opener: Opener, is_alone: bool, file: File
-    ) -> tuple[Layout, dict[int, Cell], dict[int, Any]] | None:
-        """Return a file's layout, its constant fields, and the fields' numeric types."""
+    def _bind(self, opener: Opener, is_alone: bool, file: File) -> _BoundFile | None:
+        """Find the fields in a file, unless it is empty."""
         request = self._request
         with reading(file):
             if (layout := opener.open(file)) is None or (layout.is_empty and not is_alone):
@@ -183,9 +189,11 @@ def _data_files(source: Source, conditions: Sequence[Condition]) -> tuple[str, l
         return "the table", snapshot(source.data, conditions)
     files = list_files(source.data, source.filesystem)
     chosen = "csv" if source.format == "tsv" else source.format
-    files = [
-        f for f in files if not (chosen and f.from_folder) or format_by_name(f) in (None, chosen)
-    ] or files
+    if chosen:
+        fitting = [
+            f for f in files if not f.from_folder or format_by_name(f.path) in (None, chosen)
+        ]
+        files = fitting or files
     name = files[0].name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
     return name, [found for f in files for found in (snapshot(f, conditions) if f.lake else [f])]
 

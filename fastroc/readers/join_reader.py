@@ -23,6 +23,7 @@ from fastroc.readers.request import Cell, Request
 from fastroc.readers.source import Source, as_source
 
 _SIDE_ROWS = 1 << 19  # In a batch on its way to DuckDB.
+_LEFT, _RIGHT = 0, 1
 _ALIASES = ("l", "r")
 _BY_SIDE = re.compile(r"^(left|right)\.")
 
@@ -33,7 +34,7 @@ class _Side(Request):
     is_choosing = True
 
     def __init__(self, side: str, keys: Sequence[str], job: Request, source: Source) -> None:
-        self._side, self._job, self._source = side, job, source
+        self.name, self._job, self._source = side, job, source
         self._keys = [Field("key", Kind.ID, key) for key in keys]
         self.columns: Sequence[str] = ()
         self.names: dict[int, str] = {}  # Of the job's fields that it has, by their number.
@@ -44,13 +45,14 @@ class _Side(Request):
 
     def choose(self, columns: Sequence[str], textual: bool) -> None:
         """Take the fields that are among the columns."""
-        job, is_left, self.columns = self._job, self._side == "left", columns
+        job, is_left, self.columns = self._job, self.name == "left", columns
         spelt = loose if textual else str
         for k, key in enumerate(self._keys):
             if "=" in key.spec and spelt(key.spec) not in map(spelt, columns):
-                self._keys[k] = replace(key, spec=key.spec.split("=", 1)[not is_left].strip())
+                left, _, right = key.spec.partition("=")
+                self._keys[k] = replace(key, spec=(left if is_left else right).strip())
         for k, field in enumerate(job.fields):
-            for name in (field.spec, field.spec.removeprefix(f"{self._side}.")):
+            for name in (field.spec, field.spec.removeprefix(f"{self.name}.")):
                 if find(name, columns, textual=textual):
                     self.names.setdefault(k, name)
         pushed = [k for k in self.names if is_left and k >= job.wanted and k not in job.fills]
@@ -116,9 +118,9 @@ class JoinReader(Reader):
             _Side("left", self._keys, request, source),
             _Side("right", self._keys, request, other),
         )
-        first = open_side(source, self._sides[0])
+        first = open_side(source, self._sides[_LEFT])
         try:
-            self._readers = first, open_side(other, self._sides[1])
+            self._readers = first, open_side(other, self._sides[_RIGHT])
         except InputError as error:
             if not re.search("--(columns|format|delimiter|sql)", str(error)):
                 raise
@@ -131,7 +133,6 @@ class JoinReader(Reader):
                 raise InputError(f"{reader.name} is empty. Check the step that produced it.")
         left, right = self._readers
         self.name, self.rows = f"{left.name} joined to {right.name}", left.rows
-        self.filtered = bool(request.conditions)
         self.row_bytes = left.row_bytes + right.row_bytes
         self.buffer_bytes = max(left.buffer_bytes, right.buffer_bytes)
         self._place_fields(request)
@@ -142,7 +143,9 @@ class JoinReader(Reader):
     def _place_fields(self, request: Request) -> None:
         """Find each field's side, and keep the conditions that must wait until after the join."""
         homes = [self._home_of(k, field) for k, field in enumerate(request.fields)]
-        request.check_names(self._columns(), self.name, True)
+        names = (n for side in self._sides for c in side.columns for n in (c, f"{side.name}.{c}"))
+        unique = {name.casefold(): name for name in names}
+        request.check_names(list(unique.values()), self.name, textual=True)
         # Each field's side, and its column there.
         self._places = [
             (side, len(self._keys) + self._sides[side].carried.index(k))
@@ -173,56 +176,47 @@ class JoinReader(Reader):
             for reader in self._readers:
                 stack.enter_context(reader.opened(allowance._replace(memory=ahead // 2, threads=1)))
             stack.callback(self._database.close)
-            self._raw = [self._raw_batches(side, rows) for side in (0, 1)]
-            self._types = [self._column_types(side) for side in (0, 1)]
+            self._raw = [self._raw_batches(side, rows) for side in (_LEFT, _RIGHT)]
+            left, right = self._types = self._column_types(_LEFT), self._column_types(_RIGHT)
             for k, key in enumerate(self._keys):
-                pair = key_types(key, self._types[0][k], self._types[1][k])
-                self._types[0][k], self._types[1][k] = pair
+                left[k], right[k] = key_types(key, left[k], right[k])
             yield
 
     def read(self, part: Any, batch_rows: int) -> Stream:
         """Stream the joined rows. Only names of our own go into the SQL."""
         connection = self._database.connection
         keys = [f"c{k}" for k in range(len(self._keys))]
-        chosen = [
-            f"{_ALIASES[side]}.c{at}"
-            for side, at in [*self._places, *((0, k) for k in range(len(keys)))]
-        ]
-        with self._faults():
-            # It cannot know that the stream is the larger side.
-            connection.execute("set disabled_optimizers = 'join_order,build_side_probe_side'")
-            connection.register("added", self._stream(1))
-            known = " and ".join(f"{key} is not null" for key in keys)
-            connection.execute("create temp table r as select *, true as found from added")
-            twice = (
-                f"select {', '.join(keys)} from r where {known} "
-                "group by all having count(*) > 1 limit 1"
-            )
-            if len(repeated := connection.sql(twice).to_arrow_table()):
-                key = self._key_of(repeated.columns, 0)
-                raise InputError(
-                    f"{self._readers[1].name} has several rows with {key}, so joining would "
-                    "repeat scores. Keep one row per key, add a key to on= (--on), or use --sql."
-                )
-            connection.register("scored", self._stream(0))
-            matches = " and ".join(f"l.{key} = r.{key}" for key in keys)
-            query = (  # A full join ends with the rows of the right side that matched none.
-                f"select {', '.join(chosen)}, r.found, l.number "
-                f"from scored l full join r on {matches}"
-            )
-            for batch in connection.sql(query).to_arrow_reader(batch_rows):
-                yield functools.partial(self._extract, batch.columns)
+        chosen = [f"{_ALIASES[side]}.c{at}" for side, at in self._places]
+        chosen += [f"l.{key}" for key in keys]
+        matches = " and ".join(f"l.{key} = r.{key}" for key in keys)
+        query = (  # A full join ends with the rows of the right side that matched none.
+            f"select {', '.join(chosen)}, r.found, l.number from scored l full join r on {matches}"
+        )
+        try:
+            with self._database.faults():
+                # It cannot know that the stream is the larger side.
+                connection.execute("set disabled_optimizers = 'join_order,build_side_probe_side'")
+                connection.register("added", self._stream(_RIGHT))
+                connection.execute("create temp table r as select *, true as found from added")
+                self._refuse_repeats(keys)
+                connection.register("scored", self._stream(_LEFT))
+                for batch in connection.sql(query).to_arrow_reader(batch_rows):
+                    yield functools.partial(self._extract, batch.columns)
+        except Exception as error:
+            raise self._failure or error from None
 
-    def _columns(self) -> list[str]:
-        names = [
-            (column, f"{side}.{column}")
-            for side, s in zip(("left", "right"), self._sides, strict=True)
-            for column in s.columns
-        ]
-        return list({name.casefold(): name for pair in names for name in pair}.values())
+    def _refuse_repeats(self, keys: list[str]) -> None:
+        known = " and ".join(f"{key} is not null" for key in keys)
+        query = f"select {', '.join(keys)} from r where {known} group by all having count(*) > 1"
+        if len(repeated := self._database.connection.sql(f"{query} limit 1").to_arrow_table()):
+            key = self._key_of(repeated.columns, 0)
+            raise InputError(
+                f"{self._readers[_RIGHT].name} has several rows with {key}, so joining would "
+                "repeat scores. Keep one row per key, add a key to on= (--on), or use --sql."
+            )
 
     def _home_of(self, k: int, field: Field) -> int:
-        homes = [side for side in (0, 1) if k in self._sides[side].names]
+        homes = [side for side in (_LEFT, _RIGHT) if k in self._sides[side].names]
         names = list(dict.fromkeys(name for side in self._sides for name in side.columns))
         if not homes:
             raise InputError(
@@ -248,9 +242,8 @@ class JoinReader(Reader):
         request, first = self._sides[side], next(self._raw[side], None)
         self._raw[side] = itertools.chain([first] if first else [], self._raw[side])
         types = []
-        for k, (field, dtype) in enumerate(
-            zip(request.fields, self._readers[side].dtypes, strict=False)
-        ):
+        for k, dtype in enumerate(self._readers[side].dtypes):
+            field = request.fields[k]
             found = [*request.types.get(k, ()), *([first.columns[k].type] if first else [])]
             try:
                 schemas = [pa.schema([("", type_)]) for type_ in {pa.null(), *found}]
@@ -269,7 +262,7 @@ class JoinReader(Reader):
     def _stream(self, side: int) -> Any:
         types, fields = self._types[side], self._sides[side].fields
         schema = pa.schema([(f"c{k}", _carrier(type_)) for k, type_ in enumerate(types)])
-        if side == 0:  # The join keeps no order.
+        if side == _LEFT:  # The join keeps no order.
             schema = schema.append(pa.field("number", pa.int64()))
         is_untyped = [any(one.is_untyped(k) for one in self._sides) for k in range(len(self._keys))]
 
@@ -284,8 +277,9 @@ class JoinReader(Reader):
             try:
                 for raw in self._raw[side]:
                     arrays = [carried(k, raw) for k in range(len(types))]
-                    if side == 0:
-                        arrays.append(arrow.from_numpy(np.arange(done, done := done + raw.rows)))
+                    if side == _LEFT:
+                        arrays.append(arrow.from_numpy(np.arange(done, done + raw.rows)))
+                    done += raw.rows
                     yield pa.RecordBatch.from_arrays(arrays, schema=schema)
             except pa.ArrowInvalid as error:
                 self._failure = InputError(
@@ -299,40 +293,30 @@ class JoinReader(Reader):
 
         return _Stream(schema, batches())
 
-    @contextlib.contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            with self._database.faults():
-                yield
-        except Exception as error:
-            raise self._failure or error from None
-
     def _extract(self, columns: Sequence[Any]) -> RawBatch:
-        if unused := columns[-1].null_count:
+        if unused := columns[-1].null_count:  # Only the rows of the left side have a number.
             is_scored = columns[-1].is_valid()
             columns = [column.filter(is_scored) for column in columns]
-        *columns, numbers = columns
+        *columns, found, numbers = columns
         cells = []
         for (side, at), array in zip(self._places, columns, strict=False):
             cell = self._sides[side].cells.get(at, Cell(None, Pick("")))
             pick = Pick("", (), cell.pick.binning)
             cells.append(Cell(_as(array, self._types[side][at]), pick, cell.style))
-        keys = columns[len(cells) : -1]
+        keys = columns[len(cells) :]
         origin = Origin(
             None,
             name_of=lambda row: f"the row with {self._key_of(keys, row)}",
             each_number=arrow.view(numbers),
         )
-        raw = self._request.extract(cells, origin, len(columns[-1]))
-        repairs = raw.repairs._replace(
-            unmatched=columns[-1].null_count, unused=unused, is_repaired=True
-        )
+        raw = self._request.extract(cells, origin, len(found))
+        repairs = raw.repairs._replace(unmatched=found.null_count, unused=unused, is_repaired=True)
         return replace(raw, repairs=repairs)
 
     def _key_of(self, keys: Sequence[Any], row: int) -> str:
         values = (
             _as(arrow.unwrapped(column), t)[row].as_py()
-            for column, t in zip(keys, self._types[0], strict=False)
+            for column, t in zip(keys, self._types[_LEFT], strict=False)
         )
         shown = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
         return " and ".join(

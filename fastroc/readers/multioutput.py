@@ -37,16 +37,17 @@ def list_width(name: str, role: str, data: Any) -> int | None:
 
     A stream can be read only once, so its column is taken for a single output.
     """
-    rows = as_source(data).data
+    source = as_source(data)
+    rows = source.data
     is_table = hasattr(rows, "__len__") or hasattr(rows, "count_rows") or is_lake_table(rows)
     is_table |= frames.library_of(rows) is not None
-    if as_source(data).is_piped or not (is_paths(rows) or is_table or isinstance(rows, Query)):
+    if source.is_piped or not (is_paths(rows) or is_table or isinstance(rows, Query)):
         return None
     try:
         reader = open_reader([Field(role, Kind.SETS, name)], data)
     except ShapeError:
         return None
-    with reader.opened(_FOR_A_LOOK) if as_source(data).on else contextlib.nullcontext():
+    with reader.opened(_FOR_A_LOOK) if source.on else contextlib.nullcontext():
         for load in (load for part in reader.parts for load in reader.read(part, 1 << 10)):
             for column in load().columns:
                 if column.offsets is None:

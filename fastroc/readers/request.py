@@ -45,12 +45,11 @@ class Request:
         self.conditions = [Condition(*condition) for condition in where]
         self.fields = [*fields, *(condition.field for condition in self.conditions)]
         self.paths: dict[str, Path] = {}  # Of each name, once it has been found.
-        self.also = list(fill or ())  # Names that must exist, even if they are not read.
-        self.fills = {
-            k: fill[name]
-            for k, field in enumerate(self.fields)
-            if fill and (name := _filled_as(field, list(fill)))
-        }
+        self.fill_names = list(fill or ())  # They must exist, even if they are not read.
+        self.fills: dict[int, Any] = {}  # By the field's number.
+        for k, field in enumerate(self.fields):
+            if fill and (pick := find(field.spec, list(fill), textual=True)) and not pick.steps:
+                self.fills[k] = fill[pick.root]
 
     @property
     def pushed(self) -> list[Condition]:
@@ -62,12 +61,12 @@ class Request:
 
     def check_names(self, columns: Sequence[str], source: str, textual: bool) -> None:
         """Refuse a fill for a column that does not exist."""
-        for name in self.also:
+        for name in self.fill_names:
             resolve(Field("fill", Kind.CATEGORY, name), columns, source, textual=textual)
         if textual:
             return
         for k in list(self.fills):
-            if (spec := self.fields[k].spec) in columns and spec not in self.also:
+            if (spec := self.fields[k].spec) in columns and spec not in self.fill_names:
                 self.fills.pop(k, None)  # The fill is for a column in another letter case.
 
     def may_hold_numbers(self, k: int) -> bool:
@@ -94,7 +93,7 @@ class Request:
         self, cells: Sequence[Cell], origin: Origin, read: int, keep: Array | None = None
     ) -> RawBatch:
         """Convert the rows to `keep` that meet the conditions. The others may hold anything."""
-        filled = np.zeros(read * bool(self.fills), bool)
+        filled = np.zeros(read if self.fills else 0, bool)
         if origin.has_guessed_encoding:
             self._check_encoding(cells, origin)
         for k, condition in enumerate(self.conditions, self.wanted):
@@ -109,10 +108,11 @@ class Request:
         columns = []
         for k, cell in enumerate(cells[: self.wanted] if rows else ()):
             array = cell.array if chosen is None else arrow.unviewed(cell.array).filter(chosen)
-            columns.append(
-                self.convert(k, self._values(k, array, cell, origin, filled), cell, origin)
-            )
-        repairs = RowCounts(filled=int(filled.sum()), is_repaired=bool(self.also or self.fills))
+            array = self._values(k, array, cell, origin, filled)
+            columns.append(self.convert(k, array, cell, origin))
+        repairs = RowCounts(
+            filled=int(filled.sum()), is_repaired=bool(self.fill_names or self.fills)
+        )
         return RawBatch(columns, origin, rows, read, repairs)
 
     def convert(self, k: int, array: Any, cell: Cell, origin: Origin) -> Any:
@@ -139,21 +139,12 @@ class Request:
 
     def _values(self, k: int, array: Any, cell: Cell, origin: Origin, filled: Array) -> Any:
         """Follow a cell's pick, and fill its nulls, marking those rows in `filled`."""
-        array = _picked(array, cell, self.fields[k], origin)
+        field = self.fields[k]
+        is_list = cell.pick.steps or field.kind in (Kind.MATRIX, Kind.SETS)
+        if is_list and cell.style is not None and arrow.is_text(array.type):
+            array = parsed_lists(array, field, origin)
+        array = nested.follow(array, cell.pick.steps, field, origin)
         if k in self.fills:
-            array, holes = with_fill(array, self.fills[k], self.fields[k], origin, cell.style)
+            array, holes = with_fill(array, self.fills[k], field, origin, cell.style)
             filled |= holes
         return array
-
-
-def _filled_as(field: Field, names: list[str]) -> str | None:
-    """Return the name under which a field has a fill, in any letter case."""
-    pick = find(field.spec, names, textual=True)
-    return pick.root if pick and not pick.steps else None
-
-
-def _picked(array: Any, cell: Cell, field: Field, origin: Origin) -> Any:
-    is_list = cell.pick.steps or field.kind in (Kind.MATRIX, Kind.SETS)
-    if is_list and cell.style is not None and arrow.is_text(array.type):
-        array = parsed_lists(array, field, origin)
-    return nested.follow(array, cell.pick.steps, field, origin)

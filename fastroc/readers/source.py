@@ -77,9 +77,8 @@ class Source:
                 ) from None
         if self.columns is not None:
             object.__setattr__(self, "columns", _names("columns", self.columns))
-        if self.comment is not None and not (
-            isinstance(self.comment, str) and self.comment.strip()
-        ):
+        is_mark = isinstance(self.comment, str) and self.comment.strip()
+        if self.comment is not None and not is_mark:
             raise InputError(f"comment must be a mark such as '#', not {quoted(self.comment)}.")
         if (self.join is None) != (self.on is None):
             raise InputError(

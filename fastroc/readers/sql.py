@@ -116,7 +116,8 @@ class Query:
         """Run it, for some of its columns."""
         with self.database.faults():
             chosen = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
-            yield from self._relation.select(chosen).to_arrow_reader(batch_rows)
+            for batch in self._relation.select(chosen).to_arrow_reader(batch_rows):
+                yield batch.rename_columns(columns)
 
 
 def _is_pipe(path: str) -> bool:

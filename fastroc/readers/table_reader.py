@@ -22,7 +22,7 @@ _FILE_OPTIONS = ("format", "filesystem", "delimiter", "decimal", "encoding", "co
 
 
 class TableReader(Reader):
-    """Streams the needed columns of a table, as one part."""
+    """Streams the needed columns of a table or a query, as one part."""
 
     name = "the data"
 
@@ -31,31 +31,12 @@ class TableReader(Reader):
             if getattr(source, option) is not None:
                 raise InputError(f"{option}= is for files, and this data is a table. Leave it out.")
         self._request, self.paths, data = request, request.paths, source.data
-        datasets = sys.modules.get("pyarrow.dataset")
-        self._dataset = data if datasets and isinstance(data, datasets.Dataset) else None
+        if isinstance(data, sql.Query):
+            self.name, self.share = "the query", sql.SHARE
         try:
             if isinstance(data, Mapping):
                 data = pa.table({name: _matrix_as_lists(column) for name, column in data.items()})
-            is_frame = frames.library_of(data) is not None
-            is_hugging_face = hugging_face.is_dataset(data)
-            if is_frame:
-                names = frames.column_names(data)
-            elif is_hugging_face:
-                names = hugging_face.column_names(data)
-            else:
-                self._stream = data if self._dataset is not None else self._stream_of(data)
-                names = self._stream.schema.names
-            request.choose(names, False)
-            request.check_names(names, self.name, False)
-            self.filtered = bool(request.conditions)
-            self._picks = [resolve(field, names, self.name) for field in request.fields]
-            self._roots = list(dict.fromkeys(pick.root for pick in self._picks))
-            if is_frame:
-                self._stream = _stream_of(frames.exported(data, self._roots))
-            elif is_hugging_face:
-                pairs = zip(self._picks, request.fields, strict=True)
-                numeric = {p.root for p, f in pairs if f.kind in (Kind.NUMBER, Kind.MATRIX)}
-                self._stream = hugging_face.stream_of(data, self._roots, numeric)
+            self._stream = self._open(data)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise InputError(
                 f"The data cannot be read as an Arrow table: {error}. Give each column one type."
@@ -66,10 +47,10 @@ class TableReader(Reader):
             for k, pick in enumerate(self._picks)
         ][: request.wanted]
         self.rows = len(data) if isinstance(data, pa.Table) else frames.rows_in(data)
-        nested = any(pa.types.is_nested(schema.field(root).type) for root in self._roots)
-        self.row_bytes = 16 * len(self._picks) + 1024 * nested
-        if self._dataset is not None:
-            self._check_files(self._dataset)
+        is_nested = any(pa.types.is_nested(schema.field(root).type) for root in self._roots)
+        self.row_bytes = 16 * len(self._picks) + (1024 if is_nested else 0)
+        if _is_arrow_dataset(data):
+            self._check_files(data)
 
     def read(self, part: Any, batch_rows: int) -> Stream:
         """Stream the table, cutting large record batches."""
@@ -79,23 +60,44 @@ class TableReader(Reader):
                 yield functools.partial(self._extract, batch.slice(lo, batch_rows), start + lo)
             start += len(batch)
 
-    def _stream_of(self, data: Any) -> Any:
-        return _stream_of(data)
+    def _open(self, data: Any) -> Any:
+        """Return what has the rows and their schema. A frame exports only the chosen columns."""
+        if frames.library_of(data) is not None:
+            self._choose(frames.column_names(data))
+            return _stream_of(frames.exported(data, self._roots))
+        if hugging_face.is_dataset(data):
+            self._choose(hugging_face.column_names(data))
+            pairs = zip(self._picks, self._request.fields, strict=True)
+            numeric = {p.root for p, f in pairs if f.kind in (Kind.NUMBER, Kind.MATRIX)}
+            return hugging_face.stream_of(data, self._roots, numeric)
+        if not (isinstance(data, sql.Query) or _is_arrow_dataset(data)):
+            data = _stream_of(data)
+        self._choose(data.schema.names)
+        return data
+
+    def _choose(self, columns: list[str]) -> None:
+        self._request.choose(columns, textual=False)
+        self._request.check_names(columns, self.name, textual=False)
+        self._picks = [resolve(field, columns, self.name) for field in self._request.fields]
+        self._roots = list(dict.fromkeys(pick.root for pick in self._picks))
 
     def _batches(self, batch_rows: int) -> Iterator[Any]:
+        stream = self._stream
         try:
-            if self._dataset is None:
-                yield from self._stream
-            else:
-                yield from self._dataset.to_batches(
+            if isinstance(stream, sql.Query):
+                yield from stream.batches(self._roots, batch_rows)
+            elif _is_arrow_dataset(stream):
+                yield from stream.to_batches(
                     columns=self._roots,
                     batch_size=batch_rows,
                     batch_readahead=1,
                     fragment_readahead=1,
                 )
+            else:
+                yield from stream
+        except FastrocError:
+            raise
         except (pa.ArrowException, OSError) as error:
-            if isinstance(error, FastrocError):
-                raise
             raise InputError(f"Reading the data failed: {error}. Check its source.") from error
 
     def _extract(self, batch: Any, start: int) -> RawBatch:
@@ -106,9 +108,6 @@ class TableReader(Reader):
         """A dataset silently narrows each file to its own schema, and fills gaps with nulls."""
         import pyarrow.dataset as ds
 
-        way_out = (
-            "Pass the files' paths, or give the dataset a schema that holds every file's values."
-        )
         for child in getattr(dataset, "children", ()):
             self._check_files(child)
         if not isinstance(dataset, ds.FileSystemDataset):
@@ -120,40 +119,29 @@ class TableReader(Reader):
         partitioned = dataset.partitioning.schema.names if dataset.partitioning else []
         for fragment in fragments:
             protect(fragment.path)
-            schema = fragment.physical_schema
             keys = {*ds.get_partition_keys(fragment.partition_expression)}
             if set(partitioned) != set(dataset.schema.names):
                 keys |= set(partitioned)
-            for k, (pick, dtype) in enumerate(zip(self._picks, self.dtypes, strict=False)):
-                field = self._request.fields[k]
-                if pick.root in keys or (dtype is None and pick.root not in schema.names):
-                    continue
-                resolve(field, schema.names, fragment.path)
-                stored = self._request.check_type(
-                    k, schema.field(pick.root).type, pick, fragment.path
+            self._check_file(fragment.path, fragment.physical_schema, keys)
+
+    def _check_file(self, path: str, schema: Any, partition_keys: set[str]) -> None:
+        for k, (pick, dtype) in enumerate(zip(self._picks, self.dtypes, strict=False)):
+            field = self._request.fields[k]
+            if pick.root in partition_keys or (dtype is None and pick.root not in schema.names):
+                continue
+            resolve(field, schema.names, path)
+            stored = self._request.check_type(k, schema.field(pick.root).type, pick, path)
+            if stored is not None and dtype is not None and common_type([stored, dtype]) != dtype:
+                raise InputError(
+                    f"The dataset would narrow the {field} of {path} from {stored} to {dtype}, "
+                    "which merges distinct values. Pass the files' paths, or give the dataset a "
+                    "schema that holds every file's values."
                 )
-                if (
-                    stored is not None
-                    and dtype is not None
-                    and common_type([stored, dtype]) != dtype
-                ):
-                    raise InputError(
-                        f"The dataset would narrow the {field} of {fragment.path} from {stored} to "
-                        f"{dtype}, which merges distinct values. {way_out}"
-                    )
 
 
-class QueryReader(TableReader):
-    """Streams the needed columns of a query."""
-
-    name, share = "the query", sql.SHARE
-
-    def _stream_of(self, data: Any) -> Any:
-        return data
-
-    def _batches(self, batch_rows: int) -> Iterator[Any]:
-        for batch in self._stream.batches(self._roots, batch_rows):
-            yield batch.rename_columns(self._roots)
+def _is_arrow_dataset(data: Any) -> bool:
+    datasets = sys.modules.get("pyarrow.dataset")  # Importing it would import pandas.
+    return datasets is not None and isinstance(data, datasets.Dataset)
 
 
 def _matrix_as_lists(values: Any) -> Any:

@@ -49,7 +49,6 @@ class IpcLayout(TypedLayout):
             return self._piped
         options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
         if self._is_file:
-            source = self._spooled or self.file.open(1 << 16)
-            return pa.ipc.open_file(source, options=options)
+            return pa.ipc.open_file(self._seekable(1 << 16), options=options)
         self._stream = open_bytes(self.file)[0]
         return pa.ipc.open_stream(pa.PythonFile(self._stream, mode="r"), options=options)

@@ -46,7 +46,8 @@ class Layout:
     def locate(self, field: Field) -> Pick | Cell:
         """Return where a field is in the file, or else the one value that it has in every row."""
         keys, name = self.file.partitions, self.file.name
-        if not (key := keys and find(field.spec, list(keys))):
+        key = find(field.spec, list(keys)) if keys else None
+        if key is None:  # The keys are listed too, for an error to suggest.
             columns = [*self.columns, *(key for key in keys if key not in self.columns)]
         elif key.steps or self.has(field.spec) or field.kind in (Kind.MATRIX, Kind.SETS):
             columns = list(self.columns)
@@ -81,6 +82,10 @@ class Layout:
     def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Stream one stretch."""
         raise NotImplementedError
+
+    def _seekable(self, least: int = 0) -> Any:
+        """Open the file as `File.open` does, unless it has been copied."""
+        return self.file.open(least) if self._spooled is None else self._spooled
 
 
 class TypedLayout(Layout):

@@ -114,7 +114,7 @@ class NpzLayout(TypedLayout):
             yield array.to_arrow(parts[0] if count == 1 else np.stack(parts, axis=1).ravel())
 
     def _open(self) -> zipfile.ZipFile:
-        return zipfile.ZipFile(self._spooled or self.file.open(1 << 16))
+        return zipfile.ZipFile(self._seekable(1 << 16))
 
 
 def _described(member: Any) -> _Array:

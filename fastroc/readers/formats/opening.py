@@ -19,15 +19,16 @@ from fastroc.readers.paths.streams import Bytes, format_by_bytes, format_by_name
 from fastroc.readers.request import Request
 from fastroc.readers.source import Source
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE = (
     pa.ArrowException,
     OSError,
     ValueError,
     EOFError,
     LookupError,
     OverflowError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
-_DAMAGE += (zipfile.BadZipFile, zlib.error)
 
 
 @contextlib.contextmanager
@@ -67,7 +68,7 @@ class Opener:
         self._footers = Footers()
         self._first: tuple[str, str] | None = None
         for file in files:  # By name first: a stray file would be blamed for lacking columns.
-            if not source.format and (name := format_by_name(file)) in ("parquet", "arrow"):
+            if not source.format and (name := format_by_name(file.path)) in ("parquet", "arrow"):
                 self._check_format(file, name)
 
     def peek(self, file: File) -> Layout | None:
@@ -82,13 +83,9 @@ class Opener:
             return self._peeked.pop(id(file))
         if isinstance(file, TableFile):
             return TableLayout(file, self._footers)
-        name = self._source.format or format_by_name(file)
-        if (
-            name == "parquet"
-            and file.stamp
-            and file.path.endswith(".parquet")
-            and (file.size or not file.is_remote)
-        ):
+        name = self._source.format or format_by_name(file.path)
+        can_seek = file.stamp and (file.size or not file.is_remote)
+        if name == "parquet" and file.path.endswith(".parquet") and can_seek:  # Skip its head.
             self._check_format(file, name)
             return ParquetLayout(file, self._footers)
         stream, compressed = open_bytes(file)
@@ -110,7 +107,7 @@ class Opener:
             from fastroc.readers.formats.ipc import IpcLayout
 
             return IpcLayout(file, stream, spooled)
-        names = [*(field.spec for field in self._request.fields), *self._request.also]
+        names = [*(field.spec for field in self._request.fields), *self._request.fill_names]
         wanted = [name for name in names if not find(name, list(file.partitions))]
         if name == "jsonl":
             from fastroc.readers.formats.text.jsonl import JsonLayout

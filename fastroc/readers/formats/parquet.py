@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import io
+import math
 import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -103,6 +104,14 @@ class _Chunks(io.RawIOBase):
         return b""
 
 
+class _Span(NamedTuple):
+    """Neighbouring row groups, and where their rows lie in the file."""
+
+    groups: range
+    start: int
+    rows: int
+
+
 class ParquetLayout(TypedLayout):
     """A Parquet file. `spooled` holds its bytes if it came through a pipe or a decompressor."""
 
@@ -110,23 +119,21 @@ class ParquetLayout(TypedLayout):
 
     def __init__(self, file: File, footers: Footers, spooled: Any = None) -> None:
         self.file, self._footers, self._spooled = file, footers, spooled
-        self._opened: Any = footers.open(file, source := self._source())
-        self._chunks: Any = _Chunks(self._opened.metadata, source.size())
-        self._footer_bytes = self._opened.metadata.serialized_size + 8
+        source = self._seekable()
+        self._opened: Any = footers.open(file, source)
+        footer = self._opened.metadata
+        self._chunks: Any = _Chunks(footer, source.size())
+        self._footer_bytes = footer.serialized_size + 8
         super().__init__(file, self._opened.schema_arrow)
-        self.is_empty = self._opened.metadata.num_rows == 0 and not any(
-            self._opened.metadata.row_group(k).num_rows for k in range(self._opened.num_row_groups)
+        self.is_empty = footer.num_rows == 0 and not any(
+            footer.row_group(k).num_rows for k in range(footer.num_row_groups)
         )
-        if TALLY_KEY in (self._opened.metadata.metadata or ()):
+        if TALLY_KEY in (footer.metadata or ()):
             raise InputError(
                 f"{file.name} is a saved tally, not a table of rows. Open it with fr.load, or give "
                 "it to fastroc eval, threshold, check or merge without --label and --score."
             )
-        if (
-            spooled is None
-            and self._may_be_joined
-            and _is_joined(self._opened.metadata, self._chunks, source)
-        ):
+        if spooled is None and self._may_be_joined and _is_joined(footer, self._chunks, source):
             raise InputError(
                 f"{file.name} is several Parquet files joined, as by cat, and its footer describes "
                 "only the last. Pass the files themselves."
@@ -182,18 +189,18 @@ class ParquetLayout(TypedLayout):
         chosen = list[int]()
         start = 0
         span_rows = min(max(footer.num_rows // _SPANS, _SPAN_ROWS), 4 * _SPAN_ROWS)
-        self._spans: list[tuple[Any, int]] = []
+        self._spans: list[_Span] = []
         for index in range(footer.num_row_groups):
             rows = footer.row_group(index).num_rows
             if rows and all(
                 _may_match(test, self._chunks.describe(index, leaf), footer.schema.column(leaf))
                 for test, leaf in tests
             ):
-                if chosen[-1:] == [index - 1] and self._spans[-1][1] + rows <= span_rows:
-                    (groups, first), before = self._spans[-1]
-                    self._spans[-1] = (range(groups.start, index + 1), first), before + rows
-                else:
-                    self._spans.append(((range(index, index + 1), start), rows))
+                span = _Span(range(index, index + 1), start, rows)
+                if chosen[-1:] == [index - 1] and self._spans[-1].rows + rows <= span_rows:
+                    last = self._spans.pop()
+                    span = _Span(range(last.groups.start, index + 1), last.start, last.rows + rows)
+                self._spans.append(span)
                 chosen.append(index)
             start += rows
         if start != footer.num_rows:
@@ -234,7 +241,7 @@ class ParquetLayout(TypedLayout):
         """Choose the unit of INT96 times. Spark has microseconds; nanoseconds wrap at 2262."""
         groups, found = range(self._opened.num_row_groups), False
         files = (
-            self._footers.open(self.file, self._source(), coerce_int96_timestamp_unit=unit)
+            self._footers.open(self.file, self._seekable(), coerce_int96_timestamp_unit=unit)
             for unit in ("ns", "us")
         )
         batches = (file.reader.iter_batches(1 << 14, groups, leaves, False) for file in files)
@@ -251,7 +258,7 @@ class ParquetLayout(TypedLayout):
         If its dictionary has a much longer one, which any number of rows may repeat, keep that.
         """
         if not self._ranges:  # From a store, only the first is worth a request.
-            parquet = self._footers.open(self.file, self._source(), read_dictionary=[leaf])
+            parquet = self._footers.open(self.file, self._seekable(), read_dictionary=[leaf])
             with contextlib.suppress(OSError, pa.ArrowException):
                 names = next(parquet.reader.iter_batches(1, [index], [leaf], False))[0].dictionary
                 if arrow.longest(names) > max(expected, 64) and leaf not in self._as_dictionary:
@@ -261,11 +268,11 @@ class ParquetLayout(TypedLayout):
 
     def spans(self) -> list[tuple[Any, int | None]]:
         """Return runs of row groups."""
-        return [((*span, rows), rows) for span, rows in self._spans]
+        return [(span, span.rows) for span in self._spans]
 
     def ranges(self, span: Any) -> list[list[tuple[int, int]]]:
         """Return the wanted chunks of each row group, after the footer unless that is at hand."""
-        stages = [self._ranges[index] for index in span[0] if index in self._ranges]
+        stages = [self._ranges[index] for index in span.groups if index in self._ranges]
         if not stages or self._footers.will_have(self.file):
             return stages
         tail = min(max(self._footer_bytes, _TAIL_BYTES), self.file.size)
@@ -274,11 +281,15 @@ class ParquetLayout(TypedLayout):
     def read(self, span: Any, batch_rows: int) -> Iterator[Callable[[], Block]]:
         """Decode one run of row groups."""
         groups, start, rows = span
-        even_rows, done = -(-rows // -(-rows // batch_rows)), 0
-        for as_dictionary in (self._as_dictionary, []):
+        even_rows = math.ceil(rows / math.ceil(rows / batch_rows))
+        done = 0
+        for as_dictionary in (
+            self._as_dictionary,
+            [],
+        ):  # A second try skips the rows that are done.
             parquet = self._footers.open(
                 self.file,
-                self._source(),
+                self._seekable(),
                 read_dictionary=as_dictionary,
                 coerce_int96_timestamp_unit=self._unit,
             )
@@ -297,11 +308,6 @@ class ParquetLayout(TypedLayout):
                 self._as_dictionary = []
         if done != rows:
             raise pa.ArrowInvalid("its pages do not hold the rows that its footer promises")
-
-    def _source(self) -> Any:
-        if self._spooled is not None:
-            return self._spooled
-        return self.file.open()
 
 
 def _ticks(times: Any) -> Array:
@@ -345,7 +351,7 @@ def _ends_a_footer(file: Any, end: int) -> bool:
     return size <= end and bool(pq.read_metadata(pa.BufferReader(file.read_at(size, end - size))))
 
 
-def _may_match(condition: Any, chunk: Any, column: Any) -> bool:
+def _may_match(condition: Condition, chunk: Any, column: Any) -> bool:
     if condition.op == "!=" or chunk is None:
         return True
     if chunk.physical_type != column.physical_type:
@@ -354,6 +360,6 @@ def _may_match(condition: Any, chunk: Any, column: Any) -> bool:
     if statistics is None or not statistics.has_min_max:
         return True
     try:
-        return bool(condition.may_match(statistics.min, statistics.max))
+        return condition.may_match(statistics.min, statistics.max)
     except (ValueError, OverflowError):  # A bound cut short in mid-character, or a far date.
         return True

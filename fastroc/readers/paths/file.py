@@ -66,6 +66,12 @@ class File:
         """Its bytes, unless it is a pipe."""
         return self.stamp[0] if self.stamp else 0
 
+    @property
+    def seconds(self) -> int:
+        """When it was changed, or 0 if that is unknown. A store is not always more exact."""
+        time = self.stamp[1] if self.stamp else None
+        return (time or 0) // _SECOND
+
     @cached_property
     def partitions(self) -> dict[str, str | None]:
         """The `key=value` folders above the file."""
@@ -83,7 +89,7 @@ class File:
         do. Some of the bytes are taken instead.
         """
         if self.is_remote:
-            return f"{self.address} {self.size} {((self.stamp and self.stamp[1]) or 0) // _SECOND}"
+            return f"{self.address} {self.size} {self.seconds}"
         with self.open() as file:
             starts = (self.size * k // _PROBES for k in range(_PROBES))
             probes = [file.read_at(_PROBE_BYTES, start) for start in starts]
@@ -119,11 +125,8 @@ class File:
             info = self.filesystem.get_file_info(self.path)
         # A store's listing may have milliseconds where its other answers have seconds.
         (size, time), slack = self.stamp, _SECOND if self.is_remote else 1
-        if (
-            not info.is_file
-            or info.size != size
-            or (time and abs((info.mtime_ns or time) - time) >= slack)
-        ):
+        is_touched = time and info.mtime_ns and abs(info.mtime_ns - time) >= slack
+        if not info.is_file or info.size != size or is_touched:
             fate = "changed" if info.is_file else "vanished"
             raise InputError(
                 f"{self.name} {fate} while it was being read, so no answer can be trusted. "

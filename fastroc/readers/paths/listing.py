@@ -29,6 +29,7 @@ _NOT_DATA = re.compile(
     r"|(?<!\.)manifest|[0-9a-f]{12}-manifest\.csv)$",  # Redshift's and Athena's.
     re.I,
 )
+_SNAPSHOT = re.compile(r"(^|[./])metadata\.json(\.gz)?$")
 _COMPRESSED = re.compile(r"\.(gz|zstd?|bz2)$")
 
 
@@ -43,8 +44,7 @@ def list_files(data: Any, filesystem: Any) -> list[File]:
     listed = partial(_Lister.committed_files, shared=shared, alone=len(given) == 1)
     for found in side_by_side(listed, listers, any(lister.is_remote for lister in listers)):
         for file in found:  # Two stores may have the same path.
-            seconds = file.stamp and (file.stamp[1] or 0) // 10**9
-            files.setdefault((file.address, file.size, seconds), file)
+            files.setdefault((file.address, file.size, file.seconds), file)
     if not files:
         raise InputError(f"No file of {given[0]} has been committed. Check the job that wrote it.")
     check_transactions([file.path for file in files.values()])
@@ -87,11 +87,12 @@ class _Lister:
                 # A disk is searched up to its root. On a store, each step is a request.
                 top = posixpath.dirname(self._path) if is_named else self._root
                 key = None if self._local else (id(self._fs), top)
-                commits = shared.setdefault(key, Commits(self._fs, self._names_in, key and top))
+                commits = Commits(self._fs, self._names_in, None if self._local else top)
+                commits = shared.setdefault(key, commits)
                 return [f for f in files if commits.counts(f.path, from_folder=f.from_folder)]
+        except FastrocError:
+            raise
         except (OSError, pa.ArrowException) as error:
-            if isinstance(error, FastrocError):
-                raise
             raise InputError(
                 f"Cannot list {self._name}: {error}. Check the path and access."
             ) from error
@@ -112,10 +113,10 @@ class _Lister:
                 yield File(self._fs, self._path, self._name, None)
                 return
         if info := self._itself():
-            is_snapshot = re.search(r"(^|[./])metadata\.json(\.gz)?$", self._path)
-            lake = (
-                is_snapshot and "Iceberg" if info.is_file else table_at(self._path, self._names_in)
-            )
+            if info.is_file:
+                lake = "Iceberg" if _SNAPSHOT.search(self._path) else None
+            else:
+                lake = table_at(self._path, self._names_in)
             if lake in ("Delta", "Iceberg"):
                 yield File(self._fs, self._path, self._name, (0, None), lake=lake)
                 return
@@ -151,7 +152,7 @@ class _Lister:
             return None  # On Windows, Arrow would fail on the name.
         if not self.is_remote:
             return named()
-        is_file = not self._pattern and format_by_name(File(self._fs, self._path, "", None))
+        is_file = not self._pattern and format_by_name(self._path)
         first, second = (named, listed) if is_file else (listed, named)
         try:
             if (info := first()) or self._pattern or is_file:

@@ -78,9 +78,9 @@ def open_bytes(file: File) -> tuple[Bytes, bool]:
     return raw, False
 
 
-def format_by_name(file: File) -> str | None:
+def format_by_name(path: str) -> str | None:
     """Return the format that a file's extension suggests."""
-    parts = file.path.rsplit("/", 1)[-1].lower().split(".")[1:]
+    parts = path.rsplit("/", 1)[-1].lower().split(".")[1:]
     if parts and parts[-1] in ("gz", "zst", "zstd", "bz2"):
         parts.pop()
     return _EXTENSIONS.get(parts[-1]) if parts else None
@@ -103,7 +103,7 @@ def format_by_bytes(file: File, stream: Bytes) -> str:
                 code = f"import pandas; pandas.read_excel({file.name!r}).to_csv('rows.csv')"
                 way_out = f"Convert it: python -c {shell_word(code)}"
             raise InputError(f"{file.name} is {what}, which fastroc does not read. {way_out}")
-    named = format_by_name(file)
+    named = format_by_name(file.path)
     if named in ("parquet", "arrow"):
         return named
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")  # In any encoding.

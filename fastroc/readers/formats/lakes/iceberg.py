@@ -77,7 +77,7 @@ def table_files(given: Any, tested: Sequence[str]) -> list[TableFile]:
     schema = schema_to_pyarrow(projection, include_field_ids=True)
     table = Table(name, schema, partial(_stored_as, former), defaults)  # type: ignore[arg-type]
 
-    def located(entry: Any) -> dict[str, Any]:
+    def file_of(entry: Any, **known: Any) -> TableFile:
         if entry.file_format.name not in ("PARQUET", "PUFFIN") or entry.equality_ids:
             kind = "equality deletes" if entry.equality_ids else f"{entry.file_format.name} files"
             raise InputError(
@@ -86,12 +86,7 @@ def table_files(given: Any, tested: Sequence[str]) -> list[TableFile]:
             )
         filesystem, path = _place_of(entry.file_path, scan.io)
         stamp = entry.file_size_in_bytes, None
-        return {
-            "filesystem": filesystem,
-            "path": path,
-            "name": redacted(entry.file_path),
-            "stamp": stamp,
-        }
+        return TableFile(filesystem, path, redacted(entry.file_path), stamp, **known)
 
     def value(column: Any, stored: Any) -> Any:
         return pa.array([stored], schema.field(column.name).type)
@@ -110,7 +105,7 @@ def table_files(given: Any, tested: Sequence[str]) -> list[TableFile]:
     bounded = [c for c in columns if c.name in tested and str(c.field_type) in _BOUNDED]
     for task in scan.plan_files():
         entry = task.file
-        deletes = [TableFile(**located(delete)) for delete in task.delete_files]
+        deletes = [file_of(delete) for delete in task.delete_files]
         values = {
             column.name: value(column, entry.partition[k])
             for k, part in enumerate(specs[entry.spec_id].fields)
@@ -118,9 +113,7 @@ def table_files(given: Any, tested: Sequence[str]) -> list[TableFile]:
         }
         bounds = {column.name: ends for column in bounded if (ends := bounds_of(column, entry))}
         deleted = partial(_positions, deletes, entry.file_path) if deletes else None
-        files.append(
-            TableFile(**located(entry), table=table, values=values, bounds=bounds, deleted=deleted)
-        )
+        files.append(file_of(entry, table=table, values=values, bounds=bounds, deleted=deleted))
     return sorted(files, key=lambda file: file.path)
 
 
@@ -151,12 +144,8 @@ def _current_metadata(given: File) -> str:
     if len(files) == 1 or all(re.match(r"v\d+\.", name) for name in files):
         return f"{folder}/{files[-1]}"  # Without a catalog, a commit is the making of this file.
     if "version-hint.text" in names:
-        hint = (
-            given.filesystem.open_input_stream(f"{folder}/version-hint.text")
-            .read()
-            .decode()
-            .strip()
-        )
+        with given.filesystem.open_input_stream(f"{folder}/version-hint.text") as file:
+            hint = file.read().decode().strip()
         stem = re.compile(rf"v?0*{re.escape(hint)}([-.]|$)")
         if list(filter(stem.match, files)) == files[-1:]:  # An older hint may only be stale.
             return f"{folder}/{files[-1]}"

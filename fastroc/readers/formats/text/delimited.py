@@ -25,6 +25,7 @@ from fastroc.readers.formats.text.encoding import SAMPLE_BYTES
 from fastroc.readers.formats.text.header import (
     DEEPEST_HEADER,
     find_header,
+    has_content,
     named_header,
     records,
     squeezed,
@@ -48,42 +49,29 @@ class DelimitedLayout(TextLayout):
 
     def __init__(self, file: File, stream: Bytes, source: Source, wanted: list[str]) -> None:
         super().__init__(file, stream, source)
-        if b"\0" in self.head()[0][:4096] and format_by_name(file) is None:
+        if b"\0" in self.head()[0][:4096] and format_by_name(file.path) is None:
             raise pa.ArrowInvalid("it is neither text, nor Parquet, nor Arrow")
         given = source.delimiter or ("\t" if source.format == "tsv" else None)
         size = SAMPLE_BYTES
         while True:  # A preamble may fill the sample.
             data, is_all = self.head(size)
-            lines = data.splitlines(keepends=True)
-            is_last = is_all or size >= LONGEST_RECORD
             texts = _decoded(self.uncommented(data).splitlines(keepends=True))
-            size = 4 * size
-            others = sum(bool(text.strip()) and text[0] != "#" for text in texts)
-            if others > 4 or is_last:
-                header = (
-                    named_header(texts, given, source.columns, file.name)
-                    if source.columns
-                    else find_header(texts, given, wanted, file.name)
-                )
-                if (
-                    is_last
-                    or others > DEEPEST_HEADER + 4
-                    or (header.is_sure and len(header.rows) > 3)
-                ):
+            depth = sum(map(has_content, texts))
+            is_last = is_all or size >= LONGEST_RECORD or depth > DEEPEST_HEADER + 4
+            if depth > 4 or is_last:
+                if source.columns:
+                    header = named_header(texts, given, source.columns, file.name)
+                else:
+                    header = find_header(texts, given, wanted, file.name)
+                if is_last or (header.is_sure and len(header.rows) > 3):
                     break
+            size *= 4
         self._header, self.columns, self._delimiter = header, header.columns, header.delimiter
         self._has_runs = header.delimiter == " " and not given
         self._ends = re.escape(header.delimiter.encode()) + b"\r\n"  # Of a field.
         self._escapes = False
         if not header.is_sure:
-            self.hint = " If it has no header, name its columns with columns= (--columns a,b,c)."
-            if any(text.lower().startswith("@attribute") for text in texts):
-                self.hint = f" It is an ARFF file: {OTHER_TOOLS}"
-            elif others > DEEPEST_HEADER:
-                self.hint += (
-                    f" A header is sought under at most {DEEPEST_HEADER:,} lines, not counting "
-                    "those that start with # or with comment= (--comment)."
-                )
+            self.hint = _no_header_hint(texts, depth)
         if header.is_short and wanted:
             names = [name for name in header.columns if name]
             raise InputError(
@@ -92,7 +80,7 @@ class DelimitedLayout(TextLayout):
                 f"in --columns {quoted(','.join(['row', *names]))} or "
                 f"--columns {quoted(','.join([*names, 'end']))}."
             )
-        self.header_bytes = sum(map(len, lines[: header.lines]))
+        self.header_bytes = sum(map(len, data.splitlines(keepends=True)[: header.lines]))
 
     def types(self) -> list[str]:
         """Judge each column by a sample of its cells."""
@@ -142,15 +130,11 @@ class DelimitedLayout(TextLayout):
         marks = {style.decimal for style in styles.values()}
         self.has_decimal_comma = "," in marks
         self._decimal = marks.pop() if len(marks) == 1 else "."
+        plain = [k for k, style in styles.items() if not (style.integers or "." in style.suspect)]
         self._quick: dict[str, Any] = {}
         for k, place in self._places.items():
             type_ = _WORDS if self._kinds[k] is Kind.CATEGORY else pa.string()
-            style = styles.get(k)
-            if (
-                style
-                and style.decimal == self._decimal
-                and not (style.integers or "." in style.suspect)
-            ):
+            if k in plain and styles[k].decimal == self._decimal:
                 type_ = pa.float64()
             shared = self._quick.setdefault(str(place), type_)
             self._quick[str(place)] = type_ if shared == type_ else pa.string()
@@ -257,6 +241,18 @@ class DelimitedLayout(TextLayout):
 
     def _sample(self, place: int) -> list[str]:
         return [row[place] for row in self._header.rows if len(row) == len(self.columns)]
+
+
+def _no_header_hint(lines: list[str], depth: int) -> str:
+    if any(line.lower().startswith("@attribute") for line in lines):
+        return f" It is an ARFF file: {OTHER_TOOLS}"
+    hint = " If it has no header, name its columns with columns= (--columns a,b,c)."
+    if depth > DEEPEST_HEADER:
+        hint += (
+            f" A header is sought under at most {DEEPEST_HEADER:,} lines, not counting those that "
+            "start with # or with comment= (--comment)."
+        )
+    return hint
 
 
 def _unescaped(field: re.Match[bytes]) -> bytes:

@@ -52,6 +52,11 @@ def records(lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, int, li
         return
 
 
+def has_content(line: str) -> bool:
+    """Say whether a line counts towards `DEEPEST_HEADER`."""
+    return bool(line.strip()) and line[0] != "#"
+
+
 def is_blank(cells: list[str]) -> bool:
     """Say whether a record holds nothing."""
     return not any(cell.strip() for cell in cells)
@@ -78,7 +83,9 @@ def named_header(lines: list[str], given: str | None, columns: Sequence[str], na
         rows = [row for _, _, row in sample if not is_blank(row)]
         fitting = sum(len(row) == len(columns) for row in rows)
         header = Header(delimiter, list(columns), 0, [], rows, False)
-        found.append((fitting, len(rows[0]) if rows and delimiter != " " else 1.5, header))
+        # In a tie, spaces lose to a delimiter that parts the first row, and beat one that does not.
+        width = len(rows[0]) if rows and delimiter != " " else 1.5
+        found.append((fitting, width, header))
     fitting, _, header = max(found, key=lambda each: each[:2])
     if header.rows and not fitting:
         raise InputError(
@@ -86,10 +93,8 @@ def named_header(lines: list[str], given: str | None, columns: Sequence[str], na
             f"{len(header.rows[0])} fields: {quoted(header.delimiter.join(header.rows[0]))}. Name "
             "each, or set delimiter= (--delimiter)."
         )
-    first, names = (
-        list(map(loose, header.rows[0] if header.rows else ())),
-        list(map(loose, columns)),
-    )
+    first = list(map(loose, header.rows[0])) if header.rows else []
+    names = list(map(loose, columns))
     if first == names:
         raise InputError(f"{name} has that header already. Leave columns= (--columns) out.")
     if first and first in (names[1:], names[:-1]):  # The names complete a header that lacks one.
@@ -106,11 +111,11 @@ def find_header(lines: list[str], given: str | None, wanted: list[str], name: st
     named, header = _naming(lines, given or _DELIMITERS, wanted)
     header = header or _guessed(lines, given or _DELIMITERS, name)
     if not given and (named < len(wanted) or len(header.columns) == 1):
-        more, spaced = _naming(spaced_lines := _squeezed_lines(lines), " ", wanted)
+        spaced_lines = _squeezed_lines(lines)
+        more, spaced = _naming(spaced_lines, " ", wanted)
         spaced = spaced or _guessed(spaced_lines, " ", name)
-        is_table = 2 * sum(len(row) == len(spaced.columns) for row in spaced.rows) > len(
-            spaced.rows
-        )
+        fitting = sum(len(row) == len(spaced.columns) for row in spaced.rows)
+        is_table = 2 * fitting > len(spaced.rows)
         if is_table and (more > named or (more == named and len(header.columns) == 1)):
             named, header = more, spaced
     if wanted and named == len(wanted):
@@ -128,7 +133,9 @@ def _naming(lines: list[str], delimiters: str, wanted: list[str]) -> tuple[int, 
     words = {re.split(r"\W", loose(column))[0] for column in wanted}
     depth = 0
     for start, line in enumerate(lines if wanted else ()):
-        if (depth := depth + (bool(line.strip()) and line[0] != "#")) > DEEPEST_HEADER + 1:
+        if has_content(line):
+            depth += 1
+        if depth > DEEPEST_HEADER + 1:
             break
         if start >= _LIKELY_DEPTH and not any(map(line.casefold().__contains__, words)):
             continue

@@ -100,27 +100,7 @@ class JsonLayout(TextLayout):
         dtypes: dict[int, np.dtype[Any] | None] = {}
         roots: dict[str, Any] = {}
         for k, pick in picks.items():
-            field, sample = self._fields[k], self._sample(pick)
-            type_ = _type_of(sample)
-            dtypes[k] = np.dtype("f8") if field.kind is Kind.MATRIX else None
-            if field.kind is Kind.MATRIX and pa.types.is_list(type_):
-                type_ = pa.list_(pa.float64())
-            elif field.kind in (Kind.MATRIX, Kind.SETS) and pa.types.is_struct(type_):
-                self._keys[k] = list(dict.fromkeys(key for value in sample for key in value))
-                are_flags = all(pa.types.is_boolean(child.type) for child in type_)
-                leaf = pa.bool_() if are_flags else pa.float64()
-                type_ = pa.struct(dict.fromkeys(self._keys[k], leaf))
-            if request.may_hold_numbers(k) and not pa.types.is_nested(type_):
-                texts = [_as_text(value) or "" for value in sample]
-                self._styles[k] = style = detect_style(texts, (), self.source.decimal, ",")
-                if field.kind is Kind.NUMBER:
-                    type_, dtypes[k] = pa.from_numpy_dtype(style.dtype), style.dtype
-            if sample:
-                nested.checked_type(type_, field, self.file.name)
-            elif pick.steps and not self._sample(Pick(pick.root, pick.steps[:1])):
-                nested.type_at(
-                    _type_of(self._sample(Pick(pick.root))), pick.steps, field, self.file.name
-                )
+            type_, dtypes[k] = self._pin_type(k, request.may_hold_numbers(k))
             for step in reversed(pick.steps):
                 type_ = pa.struct({step: type_}) if isinstance(step, str) else pa.list_(type_)
             roots[pick.root] = _united(roots.get(pick.root, type_), type_)
@@ -128,6 +108,30 @@ class JsonLayout(TextLayout):
         del self._rows
         self.release()
         return dtypes
+
+    def _pin_type(self, k: int, may_hold_numbers: bool) -> tuple[Any, np.dtype[Any] | None]:
+        """Check a field's sample. Return the Arrow type to parse it as, and any numeric type."""
+        field, pick, name = self._fields[k], self.picks[k], self.file.name
+        sample = self._sample(pick)
+        type_ = _type_of(sample)
+        dtype = np.dtype("f8") if field.kind is Kind.MATRIX else None
+        if field.kind is Kind.MATRIX and pa.types.is_list(type_):
+            type_ = pa.list_(pa.float64())
+        elif field.kind in (Kind.MATRIX, Kind.SETS) and pa.types.is_struct(type_):
+            self._keys[k] = list(dict.fromkeys(key for value in sample for key in value))
+            are_flags = all(pa.types.is_boolean(child.type) for child in type_)
+            leaf = pa.bool_() if are_flags else pa.float64()
+            type_ = pa.struct(dict.fromkeys(self._keys[k], leaf))
+        if may_hold_numbers and not pa.types.is_nested(type_):
+            texts = [_as_text(value) or "" for value in sample]
+            self._styles[k] = style = detect_style(texts, (), self.source.decimal, ",")
+            if field.kind is Kind.NUMBER:
+                type_, dtype = pa.from_numpy_dtype(style.dtype), style.dtype
+        if sample:
+            nested.checked_type(type_, field, name)
+        elif pick.steps and not self._sample(Pick(pick.root, pick.steps[:1])):
+            nested.type_at(_type_of(self._sample(Pick(pick.root))), pick.steps, field, name)
+        return type_, dtype
 
     def _by_keys(self, pick: Pick) -> Pick:
         """Make the 1 of name[1] a key, where it picks from objects."""
