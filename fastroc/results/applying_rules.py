@@ -13,9 +13,10 @@ from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
 from fastroc.folds.thresholds import split_at, summed_splits
 from fastroc.results.decisions.confusion import Confusion, added
+from fastroc.results.decisions.curve_points import point_of
 from fastroc.results.decisions.rule import Rule
 from fastroc.results.decisions.rule_set import RuleSet, checked_rule
-from fastroc.results.rows.clustered import flaggings
+from fastroc.results.rows.clustered import Flagging, flaggings
 from fastroc.tally.tally import run_where_stored
 
 if TYPE_CHECKING:
@@ -28,31 +29,26 @@ def apply_rule(rule: Rule, curves: Mapping[str | None, "Curve"]) -> Confusion:
 
     `curves` has the keys of `Rule.matched`.
     """
-    splits, parts = [], []
+    splits, flagged = [], []
     for model, threshold in rule.steps:
-        tally = curves[model].tally
-        if model is None and threshold is not None:
-            threshold = flag_everything(tally.order.lower)
-        elif model is not None and tally.order.lower != rule.lower:
-            scores, made = ("low", "without") if rule.lower else ("high", "with")
-            raise InputError(
-                f"The rule flags {scores} scores, and this curve was made {made} lower= (--lower). "
-                "Score it the other way."
-            )
-        splits.append(split_at(tally, threshold))
-        parts.append(flaggings(curves[model].clusters, threshold))
+        curve = curves[model]
+        if model is not None:
+            _require_same_way(rule, curve)
+        elif threshold is not None:
+            threshold = flag_everything(curve.tally.order.lower)
+        splits.append(split_at(curve.tally, threshold))
+        flagged.append(flaggings(curve.clusters, threshold))
     first = curves[None]
     if rule.probability is None:
-        return replace(first.point(splits[0], threshold), expected_by=rule, flaggings=parts[0])
+        return replace(point_of(first, splits[0], threshold), expected_by=rule)
     if len({curve.rows for curve in curves.values()}) > 1:
         raise InputError("The rule mixes models that were scored on different rows here.")
     shares = [1 - rule.probability, rule.probability]
-    blend = summed_splits(splits, shares)
-    mixed = (
-        one._replace(share=share) for part, share in zip(parts, shares, strict=True) for one in part
-    )
+    mixed: list[Flagging] = []
+    for of_step, share in zip(flagged, shares, strict=True):
+        mixed += [flagging._replace(share=share) for flagging in of_step]
     return Confusion.of_split(
-        blend,
+        summed_splits(splits, shares),
         row_counts=first.row_counts,
         positive=first.positive,
         expected_by=rule,
@@ -84,31 +80,37 @@ def in_each_part(
 def by_model(rule: Rule | RuleSet, models: "Evaluation") -> dict[str, dict[SliceKey, Confusion]]:
     """As `in_each_part`, for each model that a rule, or a set of rules for labels, applies to."""
     if isinstance(rule, RuleSet) and not rule.by:
-        names = {str(label): one for label, one in rule.items()}
-        return {
-            name: in_each_part(one, models, models_for(one, {name: models[name]}))
-            for name, one in names.items()
-        }
+        found = {}
+        for name, its_rule in zip(map(str, rule), rule.values(), strict=True):
+            found[name] = in_each_part(its_rule, models, models_for(its_rule, {name: models[name]}))
+        return found
     matched = models_for(rule, models)
     return dict.fromkeys(matched.values(), in_each_part(rule, models, matched))
 
 
+def _require_same_way(rule: Rule | RuleSet, curve: "Curve") -> None:
+    if curve.tally.order.lower != rule.lower:
+        scores, made = ("low", "without") if rule.lower else ("high", "with")
+        raise InputError(
+            f"The rule flags {scores} scores, and this curve was made {made} lower= (--lower). "
+            "Score it the other way."
+        )
+
+
 def _of_rule_set(rules: RuleSet, models: "Evaluation", name: str) -> dict[SliceKey, Confusion]:
-    if models[name].tally.order.lower != rules.lower:
-        apply_rule(
-            rules.first, dict.fromkeys([None, *rules.first.models], models[name])
-        )  # Refuses.
+    """Use the decisions that were scored with the rows, or else each slice's own curve."""
+    _require_same_way(rules, models[name])
     has_columns = set(rules.by) <= set(models.by)
     places = [models.by.index(column) for column in rules.by if has_columns]
-    own_keys = {key: tuple(key[k] for k in places) for key in models.slices}
+    rule_keys = {key: tuple(key[k] for k in places) for key in models.slices}
     if models.flags is not None and models.flags[0] == rules:
         threshold = flagged_score(rules.lower)
-        points = {key: part.first.at(threshold) for key, part in models.flags[1].parts.items()}
-        found = {key: point.as_confusion() for key, point in points.items()}
+        parts = models.flags[1].parts
+        found = {key: part.first.at(threshold).as_confusion() for key, part in parts.items()}
     elif has_columns and not any(map(quantiles_in, rules.by)):
         threshold_of = rules.flags_of(None, rules.by).threshold_of
         found = {
-            key: part[name].at(threshold_of(own_keys[key])).as_confusion()
+            key: part[name].at(threshold_of(rule_keys[key])).as_confusion()
             for key, part in models.slices.items()
         }
         found = {(): replace(added(list(found.values())), row_counts=models.row_counts)} | found
@@ -118,6 +120,6 @@ def _of_rule_set(rules: RuleSet, models: "Evaluation", name: str) -> dict[SliceK
             "for. Score the rows themselves, with rule= (--rule)."
         )
     return {
-        key: replace(point, expected_by=rules.get(own_keys.get(key), rules))
+        key: replace(point, expected_by=rules.get(rule_keys.get(key), rules))
         for key, point in found.items()
     }

@@ -3,27 +3,27 @@
 import datetime
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fastroc import _text
 from fastroc.columns.bins import is_binning
 from fastroc.columns.counts import RowCounts
 from fastroc.errors import InfeasibleError, InputError
-from fastroc.folds.arguments import Limits
-from fastroc.folds.matrix_metrics import matrix_metric
-from fastroc.readers.names import is_period, path_in
+from fastroc.folds.arguments import Costs, Limits
+from fastroc.folds.matrix_metrics import MatrixMetric
+from fastroc.readers.names import Path, is_period, path_in
 from fastroc.results.base import Scored, slice_cell, slice_values
 from fastroc.results.curve import Curve
-from fastroc.results.decisions.choosing import choose
 from fastroc.results.decisions.confusion import OperatingPoint, added
+from fastroc.results.decisions.curve_points import choose_point
 from fastroc.results.decisions.rule_set import RuleSet
-from fastroc.results.table import Name, Table, masses
+from fastroc.results.table import Table, masses
 
 if TYPE_CHECKING:
+    from fastroc.results.classes.multilabel import Multilabel
     from fastroc.results.evaluation import Evaluation
     from fastroc.results.goal import Goal
-
-Chooser = Callable[[Curve], OperatingPoint]
 
 _MOST_REASONS = 3
 
@@ -39,43 +39,41 @@ class Choices(Scored):
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc threshold --json` prints for a rule set."""
-        by, level = self.rules.by, self.goal and self.goal.limits.level
-        points = [
-            ({"slice": slice_values(by, key)} if by else {"label": key}) | p.place | p.summary()
-            for key, p in self.points.items()
-        ]
-        found = {"results": points, "rule": self.rules.to_dict(), **self.row_counts.to_dict()}
-        return _text.document(found | ({"level": level} if level else {}), flat=flat)
+        by, results = self.rules.by, []
+        for key, point in self.points.items():
+            head = {"slice": slice_values(by, key)} if by else {"label": key}
+            results.append(head | point.place | point.summary())
+        found = {"results": results, "rule": self.rules.to_dict(), **self.row_counts.to_dict()}
+        if self.goal and self.goal.limits.level:
+            found["level"] = self.goal.limits.level
+        return _text.document(found, flat=flat)
 
     def overview(self) -> Table:
         """Return each threshold, with its counts and rates."""
-        rows, by = [], self.rules.by
+        rows = []
         for key, point in self.points.items():
-            head = {"slice": slice_cell(by, key)} if by else {"label": Name(key)}
-            rule = {"rule": Name(self.rules[key].sentence())}
             rates = point.rates("precision", "tpr", "fpr", *point.value_metrics)
-            rows.append({**head, **rule, **masses(point.counts), **rates})
+            rows.append(self.rules.cells_of(key) | masses(point.counts) | rates)
         return Table(rows)
 
     def __repr__(self) -> str:
         return f"Choices({self.rules!r})"
 
 
-def best_point(metric: str, limits: Mapping[str, Any]) -> Chooser:
-    """Return what `Curve.best` would choose. Its arguments are checked now."""
-    goal, within = matrix_metric(metric), Limits.of(limits)
-    return lambda curve: choose({"": curve.find}, goal, within)
-
-
-def best_of_each(labels: Any, chooser: Chooser) -> Choices:
+def best_of_each(
+    labels: "Multilabel", metric: MatrixMetric, limits: Limits, costs: Costs | None = None
+) -> Choices:
     """Choose for each label of a `Multilabel`."""
-    points = _each(labels, chooser, lambda label: _text.quoted(label), "labels")
+    chooser = partial(choose_point, metric=metric, limits=limits, costs=costs)
+    points = _each(labels, chooser, _text.quoted, "labels")
     rules = {label: point.rule for label, point in points.items()}
     found = RuleSet(rules, _expected(points), truth=labels.truth, positive=labels.positive)
     return Choices(found, points, labels.row_counts)
 
 
-def best_in_each_slice(models: "Evaluation", chooser: Chooser) -> Choices:
+def best_in_each_slice(
+    models: "Evaluation", metric: MatrixMetric, limits: Limits, costs: Costs | None = None
+) -> Choices:
     """Choose for each slice of one model, and for all the rows."""
     if len(models) > 1 or not models.by:
         raise InputError(
@@ -85,6 +83,7 @@ def best_in_each_slice(models: "Evaluation", chooser: Chooser) -> Choices:
     for name, values in zip(models.by, zip(*models.slices, strict=True), strict=True):
         _require_keys(name, values)
     curves = {key: part.first for key, part in models.parts.items() if part.rows}
+    chooser = partial(choose_point, metric=metric, limits=limits, costs=costs)
     points = _each(curves, chooser, lambda key: str(slice_cell(models.by, key).value), "slices")
     overall = points.pop(()).rule
     rules = {key: point.rule for key, point in points.items()}
@@ -94,7 +93,10 @@ def best_in_each_slice(models: "Evaluation", chooser: Chooser) -> Choices:
 
 
 def _each(
-    curves: Mapping[Any, Curve], chooser: Chooser, name_of: Callable[[Any], str], noun: str
+    curves: Mapping[Any, Curve],
+    chooser: Callable[[Curve], OperatingPoint],
+    name_of: Callable[[Any], str],
+    noun: str,
 ) -> dict[Any, OperatingPoint]:
     points, reasons = {}, {}
     for key, curve in curves.items():
@@ -117,14 +119,15 @@ def _expected(points: Mapping[Any, OperatingPoint]) -> dict[str, float]:
 
 def _require_keys(column: str, values: tuple[Any, ...]) -> None:
     """Refuse values that new rows, or a database, would not match for certain."""
+    if ":" in column and is_period(column, values):
+        raise InputError(
+            f"A rule set cannot go by {_text.quoted(column)}, since new rows lie in new "
+            "periods. Use a column whose values recur, such as the day of the week."
+        )
     for value in values:
         is_plain = isinstance(value, str | int | None) or type(value) is datetime.date
-        if ":" in column and is_period(column, values):
-            raise InputError(
-                f"A rule set cannot go by {_text.quoted(column)}, since new rows lie in new "
-                "periods. Use a column whose values recur, such as the day of the week."
-            )
-        if not (is_plain or (type(value) is float and not value % 1)):
+        is_whole_float = type(value) is float and value.is_integer()
+        if not (is_plain or is_whole_float):
             raise InputError(
                 f"A rule set cannot go by {_text.quoted(column)}, with values such as "
                 f"{_text.quoted(value)}. Use text, whole numbers, dates or bins, as in "
@@ -132,6 +135,7 @@ def _require_keys(column: str, values: tuple[Any, ...]) -> None:
             )
 
 
-def _guessed_path(name: str) -> Any:
+def _guessed_path(name: str) -> Path:
+    """A saved result does not know how a slice column was reached, so its name must tell."""
     head, _, binning = name.rpartition(":")
     return path_in(head if head and is_binning(binning) else name)

@@ -1,8 +1,6 @@
 """`Curve`: one model's scores, sorted once. Every question after that is a fold."""
 
-import itertools
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,30 +10,27 @@ import numpy as np
 
 from fastroc import _text
 from fastroc._output import PathLike
-from fastroc._platform import around_fork
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.decoders import require_weight
 from fastroc.columns.order import flag_everything
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError, warn_undefined
-from fastroc.folds import areas, arguments, arrays, hull, thresholds
+from fastroc.folds import areas, arguments, arrays
 from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.bootstrap import bootstrap
 from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.evidence import NoInterval, unresolved
-from fastroc.folds.guarantees import on_sample
 from fastroc.folds.intervals import Interval, delong, plain_interval
-from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric, why_undefined
+from fastroc.folds.matrix_metrics import matrix_metric, why_undefined
 from fastroc.folds.metrics import curve_metric
-from fastroc.folds.search import best_point, lowest_within
 from fastroc.results import probabilities
 from fastroc.results.applying_rules import apply_rule
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
 from fastroc.results.base import Closing, Scored, save_record
 from fastroc.results.comparison import Comparison
-from fastroc.results.decisions.choosing import MOST_FLAGGED, cheapest, choose
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint
-from fastroc.results.decisions.envelope import Envelope, HullCandidates
+from fastroc.results.decisions.curve_points import choose_point, hull_candidates, point_at
+from fastroc.results.decisions.envelope import Envelope
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.parent import Parent
 from fastroc.results.decisions.rule import Rule
@@ -44,27 +39,15 @@ from fastroc.results.measuring import overview_rows, warn_of_caveats
 from fastroc.results.questions import Questions
 from fastroc.results.rows.clustered import (
     curve_interval,
-    design_effects,
-    flaggings,
     redrawn_interval,
 )
 from fastroc.results.rows.kept import LOST_CLUSTERS, ModelRows
 from fastroc.results.rows.queries import Replicates
 from fastroc.results.table import Table, arrow_table
 from fastroc.storage.records import Lineage, Record, SavedCurve
-from fastroc.storage.shards import Shards, derived
-from fastroc.tally.tally import Tally, row_weight
+from fastroc.storage.shards import Shards, derived, new_curve_id
+from fastroc.tally.tally import Tally
 
-
-def _restart_ids() -> None:
-    """Each process counts from a random start, so that no two curves anywhere share an id."""
-    global _ids
-    _ids = itertools.count(int.from_bytes(os.urandom(15)))
-
-
-_ids: "itertools.count[int]"
-_restart_ids()
-around_fork(in_child=_restart_ids)
 _UNKNOWN = Lineage()
 
 
@@ -91,7 +74,7 @@ class Curve(Scored, Closing):
         self.scope = scope  # Names its slice or class in messages, after its name.
         self.lineage = lineage
         self.model_rows = model_rows  # Rows are kept only for clusters, or for a paired test.
-        self._id = next(_ids)  # Tells apart models of one name.
+        self._id = new_curve_id()  # Tells apart models of one name.
         if tally.weighted:
             require_weight(np.array(self._totals), "one class")
 
@@ -165,9 +148,11 @@ class Curve(Scored, Closing):
     def roc(self, *, tolerance: float | None = None) -> Roc:
         """Return the ROC curve. With `tolerance`, no point left out is further from its line."""
         cuts, fpr, tpr = self._listed(arrays.fill_roc, 1, tolerance)
-        fpr[0], tpr[0] = (0.0 if total else math.nan for total in (self.negatives, self.positives))
-        beyond = -flag_everything(self.tally.order.lower)
-        cuts[0] = math.nan if cuts[1:2].sum() == beyond else beyond
+        fpr[0] = 0.0 if self.negatives else math.nan
+        tpr[0] = 0.0 if self.positives else math.nan
+        # The first point flags nothing, which no threshold does if the top score is infinite.
+        infinity = -flag_everything(self.tally.order.lower)
+        cuts[0] = math.nan if infinity in cuts[1:2] else infinity
         self._warned("The ROC curve", fpr[0] + tpr[0])
         return Roc(fpr, tpr, cuts)
 
@@ -179,7 +164,7 @@ class Curve(Scored, Closing):
 
     def hull(self) -> Hull:
         """Return the upper convex hull of the ROC curve."""
-        return Hull(Envelope({self.name: self.hull_candidates()}))
+        return Hull(Envelope({self.name: hull_candidates(self)}))
 
     def calibration(self, bins: int = 10, *, strategy: str = "quantile") -> Any:
         """Return a `pyarrow.Table` of `low`, `high`, `mass`, `mean_score` and `positive_rate`.
@@ -215,12 +200,9 @@ class Curve(Scored, Closing):
         what that expected. A mixture gives expected counts.
         """
         if isinstance(threshold, Rule):
-            return apply_rule(
-                threshold,
-                dict.fromkeys(threshold.matched([self.lineage.column or self.name]), self),
-            )
-        value = None if threshold is None else arguments.real("threshold", threshold)
-        return self.point(thresholds.split_at(self.tally, value), self._as_plain_number(value))
+            models = threshold.matched([self.lineage.column or self.name])
+            return apply_rule(threshold, dict.fromkeys(models, self))
+        return point_at(self, None if threshold is None else arguments.real("threshold", threshold))
 
     def best(
         self,
@@ -243,7 +225,7 @@ class Curve(Scored, Closing):
         """
         limits = {"max_fpr": max_fpr, "min_tpr": min_tpr, "min_precision": min_precision}
         within = Limits.of({**limits, "max_flagged": max_flagged, "level": level})
-        return choose({"": self.find}, matrix_metric(metric), within)
+        return choose_point(self, matrix_metric(metric), within)
 
     def cheapest(
         self,
@@ -257,7 +239,9 @@ class Curve(Scored, Closing):
 
         With `cost_fn="value"`, a miss costs its own value. The limits are those of `best`.
         """
-        return cheapest({"": self.find}, Costs(cost_fp, cost_fn, prevalence), limits)
+        costs, within = Costs(cost_fp, cost_fn, prevalence), Limits.of(limits)
+        costs.check(within)
+        return choose_point(self, costs.metric, within, costs)
 
     def compare(self, other: "Curve", level: float = 0.95) -> Comparison:
         """Test this AUC against that of other, independent rows, by DeLong's unpaired test.
@@ -345,6 +329,11 @@ class Curve(Scored, Closing):
         """Return its counts and default metrics."""
         return Table(overview_rows([self]))
 
+    @classmethod
+    def of_saved(cls, saved: SavedCurve) -> "Curve":
+        """Undo `saved`, for a curve of all the rows."""
+        return cls(saved.tally, saved.name, saved.positive, saved.counts, lineage=saved.lineage)
+
     def saved(self, key: SliceKey = ()) -> SavedCurve:
         """Return it as a file holds it, as the curve of a slice or of all the rows."""
         lineage = self.lineage if key else self.lineage._replace(shards=self.shards)
@@ -360,7 +349,9 @@ class Curve(Scored, Closing):
     @property
     def clusters(self) -> ModelRows | None:
         """Its rows, or a stand-in if they are lost; None if it was not read with clusters."""
-        return (self.model_rows or LOST_CLUSTERS) if self.lineage.clustered else None
+        if not self.lineage.clustered:
+            return None
+        return self.model_rows or LOST_CLUSTERS
 
     @property
     def parent(self) -> Parent:
@@ -368,53 +359,6 @@ class Curve(Scored, Closing):
         column = self.lineage.column
         paths = {column or self.name: self.lineage.path} if self.lineage.path else {}
         return Parent(self._id, self.tally.order, column, paths)
-
-    def point(self, split: thresholds.Split, threshold: float | None) -> OperatingPoint:
-        """Return one of its points."""
-        return OperatingPoint.of_split(
-            split,
-            row_counts=self.row_counts,
-            positive=self.positive,
-            threshold=threshold,
-            model=self.name,
-            parent=self.parent,
-            flaggings=flaggings(self.clusters, threshold),
-        )
-
-    def find(self, metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
-        """Return its best point within the limits, if it has any."""
-        tally = self.tally
-        if limits.max_flagged is not None:
-            limits.check(row_weight(tally))
-        effects = design_effects(self.clusters, limits) if self.clusters and limits.level else {}
-        if (within := on_sample(limits, tally, effects)) is None:
-            return None
-        if metric is MOST_FLAGGED and not tally.positives:
-            found = lowest_within(tally, within)
-        else:
-            found = best_point(tally, metric, within)
-        if found is None:
-            return None
-        (split,) = thresholds.splits(tally, [found.key], [found.tp], [found.fp])
-        point = self.point(split, None if found.key is None else tally.order.exact_score(found.key))
-        return replace(point, parent=point.parent._replace(auc=areas.auc(tally)))
-
-    def hull_candidates(self) -> HullCandidates:
-        """Return the vertices of its own hull."""
-        tally = self.tally
-        tp, fp, keys = hull.vertices(tally)
-        scores = tally.order.scores(keys)
-        cuts = [None, *(scores.view(np.uint8) if scores.dtype == bool else scores).tolist()]
-        splits = thresholds.splits(tally, [None, *keys], tp, fp)
-        totals = tally.positives, tally.negatives
-        return HullCandidates(
-            splits,
-            cuts,
-            *totals,
-            self.row_counts,
-            self.parent._replace(auc=areas.auc(tally)),
-            clusters=self.clusters,
-        )
 
     def _clustered(
         self, metric: CurveMetric, level: float, method: Callable[..., Interval]
@@ -439,16 +383,6 @@ class Curve(Scored, Closing):
                 f"{name} is undefined for {_text.quoted(self.name)}{self.scope}: {reason}."
             )
         return value
-
-    def _as_plain_number(self, threshold: Any) -> float | None:
-        """JSON has no fractions or decimals, so one becomes a number that flags the same rows."""
-        if isinstance(threshold, int | float | None):
-            return int(threshold) if isinstance(threshold, bool) else threshold
-        order = self.tally.order
-        if order.dtype.kind == "f":
-            return float(order._replace(dtype=np.dtype("f8")).nearest(threshold))
-        key = order.last_flagged(threshold)
-        return -flag_everything(order.lower) if key is None else order.exact_score(key)
 
     def _listed(self, fill: arrays.Filler, lead: int, tolerance: float | None) -> list[Any]:
         distance = None if tolerance is None else float(arguments.amount("tolerance", tolerance))

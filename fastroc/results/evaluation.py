@@ -9,7 +9,9 @@ from fastroc._output import PathLike
 from fastroc.columns.slices import SliceKey
 from fastroc.errors import warn_undefined
 from fastroc.folds import areas
+from fastroc.folds.arguments import Limits
 from fastroc.folds.intervals import delong
+from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.readers.names import Path
 from fastroc.results.applying_rules import apply_rule, in_each_part, models_for
@@ -23,7 +25,7 @@ from fastroc.results.base import (
     slice_cell,
     sliced_by,
 )
-from fastroc.results.choosing_each import best_in_each_slice, best_point
+from fastroc.results.choosing_each import best_in_each_slice
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
 from fastroc.results.decisions.hull import Hull
@@ -162,7 +164,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         Raises:
             InfeasibleError: Some slices cannot meet the limits. It lists them all.
         """
-        return best_in_each_slice(self, best_point(metric, limits)).rules
+        return best_in_each_slice(self, matrix_metric(metric), Limits.of(limits)).rules
 
     def at(self, rule: Rule | RuleSet) -> Confusion:
         """As `Curve.at`, for a rule of any of the models, one that mixes two, or a `RuleSet`."""

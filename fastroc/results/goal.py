@@ -13,7 +13,6 @@ from fastroc.results.base import Scored
 from fastroc.results.choosing_each import Choices, best_in_each_slice, best_of_each
 from fastroc.results.classes.multilabel import Multilabel
 from fastroc.results.curve import Curve
-from fastroc.results.decisions.choosing import choose
 from fastroc.results.decisions.confusion import OperatingPoint
 from fastroc.results.decisions.envelope import require_both
 from fastroc.results.decisions.hull import Hull
@@ -76,30 +75,18 @@ class Goal:
         Raises:
             InfeasibleError: No point meets the limits.
         """
-        if isinstance(models, Curve):
-            models = {models.name: models}
-        curves = list(models.values()) if isinstance(models, Mapping) else []
-        if not curves or not all(isinstance(curve, Curve) for curve in curves):
-            raise InputError(
-                f"choose takes a Curve, or several by name, not {_text.quoted(models)}."
-            )
-        first, costs, hull = curves[0], self.costs, None
+        curves = _by_name(models)
+        first, costs, hull = next(iter(curves.values())), self.costs, None
         # Rows without positives can still give the lowest threshold within max_fpr.
         flags_most = not (first.positives or self.mix or costs) and self.limits.max_fpr is not None
         if not flags_most:
-            for name, curve in models.items():
-                require_both(f"The model {name!r}", curve.positives, curve.negatives)
-            hull = hull_across(models) if self.mix or len(models) > 1 else None
-        if hull is not None and (self.mix or (costs and costs.prevalence is None)):
-            hull.envelope.require_one_balance(
-                "Compare models on the same rows, or give costs a --prevalence."
-            )
+            hull = self._checked_hull(curves)
         point: OperatingPoint | Mixture
         if hull is not None and self.mix:
             point = hull.mixture_meeting(self.limits)
         else:
-            point = replace(best_across(models, self.metric, self.limits), costs=costs)
-        if len(models) == 1 or (costs and costs.by_value):  # A hull counts rows, not their value.
+            point = replace(best_across(curves, self.metric, self.limits), costs=costs)
+        if len(curves) == 1 or (costs and costs.by_value):  # A hull counts rows, not their value.
             hull = None
         return Choice(point, hull, self, first.row_counts, flags_most)
 
@@ -111,18 +98,37 @@ class Goal:
         """
         if self.mix:
             raise InputError("A rule set has one threshold for each. Leave mix= (--mix) out.")
-        if not isinstance(result, Evaluation | Multilabel):
+        if isinstance(result, Evaluation):
+            choices = best_in_each_slice(result, self.metric, self.limits, self.costs)
+        elif isinstance(result, Multilabel):
+            choices = best_of_each(result, self.metric, self.limits, self.costs)
+        else:
             raise InputError(
                 f"choose_each takes an Evaluation or a Multilabel, not {_text.quoted(result)}."
             )
+        return replace(choices, goal=self)
 
-        def point_of(curve: Curve) -> OperatingPoint:
-            point = choose({"": curve.find}, self.metric, self.limits)
-            return replace(point, costs=self.costs)
+    def _checked_hull(self, curves: Mapping[str, Curve]) -> Hull | None:
+        """Refuse curves that cannot be compared. A lone one needs no hull, except to mix."""
+        for name, curve in curves.items():
+            require_both(f"The model {name!r}", curve.positives, curve.negatives)
+        if len(curves) == 1 and not self.mix:
+            return None
+        hull = hull_across(curves)
+        if self.mix or (self.costs and self.costs.prevalence is None):
+            hull.envelope.require_one_balance(
+                "Compare models on the same rows, or give costs a --prevalence."
+            )
+        return hull
 
-        if isinstance(result, Evaluation):
-            return replace(best_in_each_slice(result, point_of), goal=self)
-        return replace(best_of_each(result, point_of), goal=self)
+
+def _by_name(models: Any) -> Mapping[str, Curve]:
+    if isinstance(models, Curve):
+        return {models.name: models}
+    curves = models if isinstance(models, Mapping) else {}
+    if not curves or not all(isinstance(curve, Curve) for curve in curves.values()):
+        raise InputError(f"choose takes a Curve, or several by name, not {_text.quoted(models)}.")
+    return curves
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -37,9 +37,7 @@ def _result(record: Record, name: str) -> Savable:
     match record.kind:
         case "curve":
             (curve,) = record.curves
-            return Curve(
-                curve.tally, curve.name, curve.positive, curve.counts, lineage=curve.lineage
-            )
+            return Curve.of_saved(curve)
         case "evaluation":
             return Evaluation.of_curves(record.curves, record.details["by"])
         case "multiclass" | "sliced_multiclass":

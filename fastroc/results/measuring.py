@@ -1,5 +1,6 @@
 """Measure many curves at once, wherever they are stored, and warn once of what applies to them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -27,16 +28,21 @@ def measure(
     curves: Sequence["Curve"], names: Sequence[str], level: float | None = None
 ) -> list[Estimates]:
     """Return some metrics of each curve and, with a level, their intervals."""
-    warn_of_caveats(curves, names)
-    if level is not None:
-        prefetch(wanted for curve in curves for wanted in interval_queries(curve, names))
+    prepare(curves, names, level)
     calls = [partial(estimates, curve, names, level) for curve in curves]
     return run_where_stored(calls, [[curve.tally] for curve in curves])
 
 
+def prepare(curves: Sequence["Curve"], names: Sequence[str], level: float | None) -> None:
+    """Warn of the metrics' caveats, and read any kept rows once for all of their intervals."""
+    warn_of_caveats(curves, names)
+    if level is not None:
+        prefetch(wanted for curve in curves for wanted in interval_queries(curve, names))
+
+
 def estimates(curve: "Curve", names: Sequence[str], level: float | None) -> Estimates:
     """Return some metrics of one curve, in this process. Any clusters are honoured."""
-    method = curve.clusters and partial(curve_interval, curve.clusters)
+    method = partial(curve_interval, curve.clusters) if curve.clusters else None
     return {name: estimate(curve.tally, name, level, method) for name in names}
 
 
@@ -86,7 +92,8 @@ def _check_top(metric: CurveMetric, tally: Tally) -> None:
 
 def reversal_note(name: str, auc: float, lower: bool, std_error: float = 0.0) -> list[str]:
     """Say that a model's scores may run the other way, if it is well under chance."""
-    if not auc < REVERSED_AUC or 2 * std_error > 0.5 - auc:
+    may_be_chance = 2 * std_error > 0.5 - auc
+    if math.isnan(auc) or auc >= REVERSED_AUC or may_be_chance:
         return []
     way, change = ("higher", "leave out") if lower else ("lower", "add")
     return [

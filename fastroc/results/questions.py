@@ -14,11 +14,11 @@ from fastroc.folds.metrics import DEFAULT_METRICS, curve_metric
 from fastroc.results.answers import Answer, Answers
 from fastroc.results.applying_rules import by_model
 from fastroc.results.base import slice_values
-from fastroc.results.decisions.choosing import choose
+from fastroc.results.decisions.curve_points import choose_point
 from fastroc.results.decisions.rule import Rule
 from fastroc.results.decisions.rule_set import RuleSet, checked_rule
 from fastroc.results.differences import have_same_rows
-from fastroc.results.measuring import estimates, interval_queries, warn_of_caveats
+from fastroc.results.measuring import estimates, prepare
 from fastroc.results.ranking import is_small, shortfall
 from fastroc.results.review import Review
 from fastroc.results.rows.kept import prefetch
@@ -63,12 +63,12 @@ class Questions:
         self._wants_optimum = rule is None and (metrics is None or self.costs is not None)
         # The hull's area has no quick interval, so it gets one only if it is asked for by name.
         self._without_interval = ["hull_auc"] if metrics is None else []
-        metrics = DEFAULT_METRICS if metrics is None else metrics
-        names = (
-            list(metrics)
-            if isinstance(metrics, Iterable) and not isinstance(metrics, str)
-            else [metrics]
-        )
+        if metrics is None:
+            names = list(DEFAULT_METRICS)
+        elif isinstance(metrics, str) or not isinstance(metrics, Iterable):
+            names = [metrics]
+        else:
+            names = list(metrics)
         if sort is not None and sort not in self._without_interval:
             names.append(sort)
         for name in names:
@@ -123,9 +123,7 @@ class Questions:
 
     def answer(self, curves: Sequence[tuple[str, Mapping[str, Any], "Curve"]]) -> list[Answer]:
         """Give each curve's metrics and best threshold. It comes as (model, slice, curve)."""
-        warn_of_caveats([curve for _, _, curve in curves], self.metrics)
-        if self.level is not None:
-            prefetch(one for _, _, curve in curves for one in interval_queries(curve, self.metrics))
+        prepare([curve for _, _, curve in curves], self.metrics, self.level)
         with making_results(len(curves)):
             calls = [partial(self._answer, *named) for named in curves]
             return run_where_stored(calls, [[curve.tally] for _, _, curve in curves])
@@ -139,7 +137,7 @@ class Questions:
             answer.why_no_optimum = both_classes(tally)
             if not answer.why_no_optimum:
                 goal = self.costs.metric if self.costs else matrix_metric("youden")
-                answer.optimum = point = choose({"": curve.find}, goal, Limits())
+                answer.optimum = point = choose_point(curve, goal, Limits())
                 answer.cost = point.cost_summary(self.costs) if self.costs else None
         return answer
 

@@ -9,6 +9,7 @@ from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.choosing import Finder, choose, point_finder
 from fastroc.results.decisions.confusion import Confusion, OperatingPoint, clusters_of
+from fastroc.results.decisions.curve_points import find_point, hull_candidates
 from fastroc.results.decisions.envelope import Envelope, HullCandidates
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.decisions.sweep import Sweep
@@ -26,7 +27,7 @@ def best_across(models: Models, metric: MatrixMetric, limits: Limits) -> Operati
     finders: dict[Any, Finder] = {}
     for name, model in models.items():
         if isinstance(model, Curve):
-            finders[name] = functools.partial(_find_named, name, model)
+            finders[name] = functools.partial(find_point, model, name)
         elif isinstance(model, Sweep):
             finders |= model.finders(name)
         else:
@@ -34,22 +35,17 @@ def best_across(models: Models, metric: MatrixMetric, limits: Limits) -> Operati
     return choose(finders, metric, limits)
 
 
-def _find_named(
-    name: str, curve: Curve, metric: MatrixMetric, limits: Limits
-) -> OperatingPoint | None:
-    point = curve.find(metric, limits)
-    return point and point.named(name)
-
-
 def _candidates(name: str, model: Curve | Confusion | Sweep) -> HullCandidates:
-    if not isinstance(model, Confusion):
+    if isinstance(model, Curve):
+        return hull_candidates(model)
+    if isinstance(model, Sweep):
         return model.hull_candidates()
     point = model.named(name)
-    totals = point.positives, point.negatives
     return HullCandidates(
         [point.split],
         [point.threshold],
-        *totals,
+        point.positives,
+        point.negatives,
         point.row_counts,
         point.parent,
         clusters=clusters_of([point]),

@@ -4,15 +4,33 @@ A shard is a file as it was read with some options. Rows that came from no file 
 """
 
 import hashlib
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 
+from fastroc._platform import around_fork
 from fastroc._text import listing
 from fastroc.errors import InputError, warn
 
 Shards = frozenset[str]
 
 _ID_BYTES = 12
+
+
+def _restart_curve_ids() -> None:
+    """Each process counts from a random start, so that no two curves anywhere share an id."""
+    global _curve_ids
+    _curve_ids = itertools.count(int.from_bytes(os.urandom(15)))
+
+
+_curve_ids: "itertools.count[int]"
+_restart_curve_ids()
+around_fork(in_child=_restart_curve_ids)
+
+
+def new_curve_id() -> int:
+    """Return a number that no other curve has, without a system call for each of many slices."""
+    return next(_curve_ids)
 
 
 def new_shard() -> Shards:

@@ -12,10 +12,12 @@ from fastroc.columns.counts import RowCounts
 from fastroc.columns.labels.binary import positive_label
 from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import arguments
+from fastroc.folds.arguments import Limits
+from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.reducers.labels import LabelScores, subset_accuracy
 from fastroc.results.base import Shown
-from fastroc.results.choosing_each import best_of_each, best_point
+from fastroc.results.choosing_each import best_of_each
 from fastroc.results.classes.confusion_matrix import RATES, EachClass
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
 from fastroc.results.decisions.confusion import OperatingPoint, added
@@ -127,7 +129,7 @@ class Multilabel(PerClass):
         Raises:
             InfeasibleError: Some labels cannot meet the limits. It lists them all.
         """
-        return best_of_each(self, best_point(metric, limits)).rules
+        return best_of_each(self, matrix_metric(metric), Limits.of(limits)).rules
 
     def at(self, thresholds: Any) -> LabelDecisions:
         """Flag `score >= threshold`, given one, a list or mapping of them, or a `RuleSet`."""

@@ -164,6 +164,11 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
         """Name a label or a slice in a message."""
         return _text.slice_name(self.by, key) if self.by else f"the label {_text.quoted(key)}"
 
+    def cells_of(self, key: Any) -> dict[str, Any]:
+        """Name a label or a slice in a table, with its rule."""
+        head = {"slice": slice_cell(self.by, key)} if self.by else {"label": Name(key)}
+        return head | {"rule": Name(self[key].sentence())}
+
     def sentence(self) -> str:
         """Put it into words."""
         each = f"slice of {', '.join(self.by)}" if self.by else "label"
@@ -171,11 +176,8 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
 
     def overview(self) -> Table:
         """Return the first rules, and what they expect."""
-        rows = []
-        for key, rule in itertools.islice(self.items(), MOST_SHOWN + 1):
-            head = {"slice": slice_cell(self.by, key)} if self.by else {"label": Name(key)}
-            rows.append({**head, "rule": Name(rule.sentence()), "tpr": rule.tpr, "fpr": rule.fpr})
-        return Table(rows)
+        shown = itertools.islice(self.items(), MOST_SHOWN + 1)
+        return Table([self.cells_of(key) | {"tpr": r.tpr, "fpr": r.fpr} for key, r in shown])
 
 
 def load_rule(path: PathLike) -> Rule | RuleSet:
