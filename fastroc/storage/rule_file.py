@@ -3,9 +3,10 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fastroc._output import PathLike, first_bytes
+from fastroc._output import PathLike, first_bytes, write_text
 from fastroc._text import strict_dict
 from fastroc.columns.order import comparator, flag_everything
 from fastroc.errors import FastrocError, InputError
@@ -16,19 +17,27 @@ from fastroc.storage.records import decoded, encoded
 _LARGEST_FILE = 64 << 20
 
 
-class SavedRule(NamedTuple):
-    """The fields of a `Rule`. A step is a model's name and a threshold."""
+class Step(NamedTuple):
+    """Flag a model's `score >= threshold`. With no model, None flags no row and -inf every row."""
 
-    steps: tuple[tuple[str | None, float | None], ...]
+    model: str | None
+    threshold: float | None
+
+
+@dataclass(frozen=True)
+class SavedRule:
+    """The fields of a `Rule` that a file holds. That class describes them."""
+
+    steps: tuple[Step, ...]
     probability: float | None
     fpr: float
     tpr: float
-    lower: bool
-    paths: Mapping[str, Path]
-    precision: float
+    lower: bool = False
+    paths: Mapping[str, Path] = field(default_factory=dict, compare=False)  # To models' scores.
+    precision: float = field(default=math.nan, compare=False)
 
-    def document(self) -> dict[str, Any]:
-        """Return what the file holds."""
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `save` writes."""
         steps: list[dict[str, Any]] = []
         for model, threshold in self.steps:
             steps.append({"model": model, "threshold": threshold})
@@ -56,8 +65,8 @@ class SavedRuleSet(NamedTuple):
     positive: Any
     expected: Mapping[str, float]
 
-    def document(self) -> dict[str, Any]:
-        """Return what the file holds."""
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `save` writes."""
         found: dict[str, Any] = {"format": migrations.RULE_FORMAT, "kind": "rule_set"}
         if self.overall is None:
             found |= {"truth": self.truth, "positive": encoded(self.positive)}
@@ -68,6 +77,11 @@ class SavedRuleSet(NamedTuple):
             heads = [{"slice": list(map(encoded, key))} for key in self.rules]
         rules = [head | _entry(rule) for head, rule in zip(heads, self.rules.values(), strict=True)]
         return strict_dict(found | {"expected": dict(self.expected), "rules": rules})
+
+
+def save(document: dict[str, Any], path: PathLike) -> None:
+    """Write the `to_dict` of a rule, or of a set of them."""
+    write_text(path, json.dumps(document, indent=2, allow_nan=False) + "\n")
 
 
 def load(path: PathLike) -> SavedRule | SavedRuleSet:
@@ -105,14 +119,14 @@ def _parsed(document: dict[str, Any]) -> SavedRule:
     if probability is not None:
         probability = _rate(probability, "probability")
     expected = document["expected"]
-    fpr, tpr = (math.nan if expected[n] is None else _rate(expected[n], n) for n in ("fpr", "tpr"))
+    fpr, tpr = _rate_or_nan(expected, "fpr"), _rate_or_nan(expected, "tpr")
     paths = {step["model"]: _path(step["path"]) for step in document["steps"] if "path" in step}
     precision = _rate(expected["precision"], "precision") if "precision" in expected else math.nan
     return SavedRule(steps, probability, fpr, tpr, lower, paths, precision)
 
 
 def _entry(rule: SavedRule) -> dict[str, Any]:
-    return {name: value for name, value in rule.document().items() if name != "format"}
+    return {name: value for name, value in rule.to_dict().items() if name != "format"}
 
 
 def _parsed_set(document: dict[str, Any]) -> SavedRuleSet:
@@ -126,13 +140,12 @@ def _parsed_set(document: dict[str, Any]) -> SavedRuleSet:
     every = [*rules.values(), *([overall] if overall else [])]
     if any(rule.probability is not None or rule.lower != every[0].lower for rule in every):
         raise ValueError("its rules are not single thresholds with one comparator")
-    if by and len({rule.steps[0][0] for rule in every}) > 1:
+    if by and len({rule.steps[0].model for rule in every}) > 1:
         raise ValueError("its rules are for several models")
     truth = document.get("truth")
     if not isinstance(truth, str | None) and list(map(type, truth)) != [str] * len(rules):
         raise ValueError("its truth is not a column, or one for each label")
-    rates = {name: document["expected"][name] for name in ("fpr", "tpr", "precision")}
-    expected = {name: math.nan if v is None else _rate(v, name) for name, v in rates.items()}
+    expected = {n: _rate_or_nan(document["expected"], n) for n in ("fpr", "tpr", "precision")}
     return SavedRuleSet(rules, by, overall, truth, decoded(document.get("positive", 1)), expected)
 
 
@@ -142,20 +155,24 @@ def _path(path: Any) -> Path:
     return tuple(path)
 
 
-def _step(model: Any, threshold: Any, lower: bool) -> tuple[str | None, float | None]:
+def _step(model: Any, threshold: Any, lower: bool) -> Step:
     if threshold in ("inf", "-inf"):
         threshold = float(threshold)
     if type(threshold) not in (int, float, type(None)) or not isinstance(model, str | None):
         raise ValueError("a step is not a model's name and a threshold")
     if model is None and threshold not in (None, flag_everything(lower)):
         raise ValueError("a threshold has no model")
-    return model, threshold
+    return Step(model, threshold)
 
 
 def _rate(value: Any, name: str) -> float:
     if type(value) not in (int, float) or not 0 <= value <= 1:
         raise ValueError(f"its {name} is not a number from 0 to 1")
     return float(value)
+
+
+def _rate_or_nan(expected: dict[str, Any], name: str) -> float:
+    return math.nan if expected[name] is None else _rate(expected[name], name)
 
 
 def _refuse(constant: str) -> None:

@@ -1,29 +1,22 @@
 """`Rule`: a decision that can be saved and applied."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastroc import _text
-from fastroc._output import PathLike, write_text
+from fastroc._output import PathLike
 from fastroc.columns.order import ScoreOrder, comparator
 from fastroc.errors import InputError
 from fastroc.folds.arguments import whole
-from fastroc.readers.names import UNNAMED, Path, path_in
+from fastroc.readers.names import UNNAMED, path_in
 from fastroc.readers.new_scores import checked_scores
 from fastroc.storage import rule_file
-
-
-class Step(NamedTuple):
-    """Flag a model's `score >= threshold`. With no model, None flags no row and -inf every row."""
-
-    model: str | None
-    threshold: float | None
+from fastroc.storage.rule_file import Step as Step
 
 
 class Expecting:
@@ -50,7 +43,7 @@ class Expecting:
 
 
 @dataclass(frozen=True, repr=False)
-class Rule(Expecting):
+class Rule(rule_file.SavedRule, Expecting):
     """One threshold, or a random choice per row between two.
 
     Attributes:
@@ -62,13 +55,6 @@ class Rule(Expecting):
         precision: The expected precision. It is NaN in a rule that was saved without one.
     """
 
-    steps: tuple[Step, ...]
-    probability: float | None
-    fpr: float
-    tpr: float
-    lower: bool = False
-    paths: Mapping[str, Path] = field(default_factory=dict, compare=False)  # To models' scores.
-    precision: float = field(default=math.nan, compare=False)
     flaw: str | None = field(default=None, compare=False)  # Why it must not be shipped.
 
     @property
@@ -91,7 +77,8 @@ class Rule(Expecting):
             flags.append(ScoreOrder(column.dtype, self.lower).flags(column, threshold))
         if self.probability is not None:
             random = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
-            flags = [np.where(random.random(len(flags[0])) < self.probability, *flags[::-1])]
+            takes_second = random.random(len(flags[0])) < self.probability
+            flags = [np.where(takes_second, flags[1], flags[0])]
         return flags[0].reshape(shape)[()]
 
     def to_sql(self, dialect: str | None = None, *, column: str | None = None) -> str:
@@ -120,7 +107,7 @@ class Rule(Expecting):
     def save(self, path: PathLike) -> None:
         """Write the rule as strict, versioned JSON."""
         self.require_sound()
-        write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+        rule_file.save(self.to_dict(), path)
 
     @classmethod
     def load(cls, path: PathLike) -> "Rule":
@@ -132,19 +119,8 @@ class Rule(Expecting):
 
     @classmethod
     def of_saved(cls, saved: rule_file.SavedRule) -> "Rule":
-        """Undo `saved`."""
-        steps, *others = saved
-        return cls(tuple(Step(*step) for step in steps), *others)  # type: ignore[arg-type]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return what `save` writes."""
-        return self.saved().document()
-
-    def saved(self) -> rule_file.SavedRule:
-        """Return it as a file holds it."""
-        return rule_file.SavedRule(
-            self.steps, self.probability, self.fpr, self.tpr, self.lower, self.paths, self.precision
-        )
+        """Make one of what a file holds."""
+        return cls(**vars(saved))
 
     def matched(self, names: Sequence[str], *, columns: bool = False) -> dict[str | None, str]:
         """Return, for the model of each step, the name that it has among these.

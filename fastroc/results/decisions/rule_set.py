@@ -1,13 +1,12 @@
 """`RuleSet`: a threshold for each label, or for each slice of one model."""
 
 import itertools
-import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastroc import _text
-from fastroc._output import PathLike, write_text
+from fastroc._output import PathLike
 from fastroc.columns.decoders import Scores
 from fastroc.columns.keyed_flags import KeyedFlags, flagged_score
 from fastroc.errors import InputError
@@ -100,7 +99,7 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
         for key, rule in self.items():
             if rule.flaw is not None:
                 raise InputError(f"For {self.name_of(key)}: {rule.flaw}")
-        write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+        rule_file.save(self.to_dict(), path)
 
     @classmethod
     def load(cls, path: PathLike) -> "RuleSet":
@@ -111,14 +110,10 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes."""
+        expected = {"fpr": self.fpr, "tpr": self.tpr, "precision": self.precision}
         return rule_file.SavedRuleSet(
-            {key: rule.saved() for key, rule in self.items()},
-            self._paths,
-            None if self.overall is None else self.overall.saved(),
-            self.truth,
-            self.positive,
-            {"fpr": self.fpr, "tpr": self.tpr, "precision": self.precision},
-        ).document()
+            self, self._paths, self.overall, self.truth, self.positive, expected
+        ).to_dict()
 
     def multilabel_arguments(self, labels: Any = None) -> dict[str, Any]:
         """Return the arguments with which `fastroc.multilabel` reads these labels' columns."""
@@ -140,7 +135,9 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
         return self.by == other.by and self.overall == other.overall and super().__eq__(other)
 
     def __repr__(self) -> str:
-        size = sliced_by(self.by, len(self)).removeprefix(", ") or _text.plural(len(self), "label")
+        size = _text.plural(len(self), "label")
+        if self.by:
+            size = sliced_by(self.by, len(self)).removeprefix(", ")
         lines = (
             f"{self.name_of(key)}: {rule!r}" for key, rule in itertools.islice(self.items(), 10)
         )
@@ -189,7 +186,7 @@ def load_rule(path: PathLike) -> Rule | RuleSet:
         {key: Rule.of_saved(rule) for key, rule in saved.rules.items()},
         saved.expected,
         by=saved.by,
-        overall=saved.overall and Rule.of_saved(saved.overall),
+        overall=None if saved.overall is None else Rule.of_saved(saved.overall),
         truth=saved.truth,
         positive=saved.positive,
     )
