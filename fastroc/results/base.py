@@ -3,7 +3,7 @@
 import copy
 import html
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from fastroc import _text
@@ -150,6 +150,17 @@ def save_record(record: Record, path: PathLike) -> None:
 def slice_values(by: Sequence[str], key: SliceKey) -> dict[str, Any]:
     """Return a slice as JSON gives it: its value by column, and nothing for all the rows."""
     return dict(zip(by, key, strict=False))
+
+
+def sliced_summary(result: Any, summary: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    """Return the summary of a result and, if it has `slices`, a list of theirs."""
+    found = summary(result)
+    if result.by:
+        found["slices"] = [
+            {"slice": slice_values(result.by, key), **summary(part)}
+            for key, part in result.slices.items()
+        ]
+    return found
 
 
 def slice_cell(by: Sequence[str], key: SliceKey) -> Name:

@@ -11,7 +11,7 @@ from fastroc.columns.slices import SliceKey
 from fastroc.folds.areas import auc
 from fastroc.folds.estimates import Estimate
 from fastroc.folds.intervals import Interval
-from fastroc.results.base import Scored, Slices, slice_cell, slice_values, sliced_by
+from fastroc.results.base import Scored, Slices, slice_cell, sliced_by, sliced_summary
 from fastroc.results.differences import Difference, paired_tests
 from fastroc.results.measuring import reversal_note
 from fastroc.results.table import Name, Table
@@ -88,12 +88,7 @@ class Comparison(Scored):
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc compare --json` prints."""
-        summary = {"score": self.score, "baseline": self.baseline, **self._summary()}
-        if self.by:
-            summary["slices"] = [
-                {"slice": slice_values(self.by, key), **test._summary()}  # noqa: SLF001
-                for key, test in self.slices.items()
-            ]
+        summary = {"score": self.score, "baseline": self.baseline} | sliced_summary(self, _summary)
         return _text.document(summary, flat=flat)
 
     def overview(self) -> Table:
@@ -121,28 +116,28 @@ class Comparison(Scored):
             f"{sliced_by(self.by, len(self.slices))})"
         )
 
-    def _summary(self) -> dict[str, Any]:
-        names = "z", "p_value", "value", "baseline_value", "auc", "baseline_auc"
-        numbers = {name: getattr(self, name) for name in names}
-        return {
-            "metric": self.metric,
-            "difference": self.difference.to_dict(),
-            **numbers,
-            **self.row_counts.to_dict(),
-            "clusters": self.clusters,
-            "undefined": {name: self.why_untested for name, n in numbers.items() if math.isnan(n)},
-        }
-
 
 def comparison_of(
     curves: "Evaluation", names: Sequence[str], metric: str, level: float
 ) -> Comparison:
     """Test the first of two models against the second, overall and in each slice."""
-    pairs = {key: tuple(part.values()) for key, part in curves.parts.items()}
-    tests = {
+    pairs = [tuple(part.values()) for part in curves.parts.values()]
+    tests = paired_tests(pairs, [metric], level)
+    found = {
         key: replace(Comparison.of(test, *pair), score=names[0], baseline=names[1])
-        for (key, pair), (test,) in zip(
-            pairs.items(), paired_tests(list(pairs.values()), [metric], level), strict=True
-        )
+        for key, pair, (test,) in zip(curves.parts, pairs, tests, strict=True)
     }
-    return replace(tests.pop(()), by=curves.by, slices=Slices(tests))
+    return replace(found.pop(()), by=curves.by, slices=Slices(found))
+
+
+def _summary(test: Comparison) -> dict[str, Any]:
+    names = "z", "p_value", "value", "baseline_value", "auc", "baseline_auc"
+    numbers = {name: getattr(test, name) for name in names}
+    return {
+        "metric": test.metric,
+        "difference": test.difference.to_dict(),
+        **numbers,
+        **test.row_counts.to_dict(),
+        "clusters": test.clusters,
+        "undefined": {name: test.why_untested for name, n in numbers.items() if math.isnan(n)},
+    }

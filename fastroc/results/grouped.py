@@ -17,7 +17,7 @@ from fastroc.columns.slices import SliceKey
 from fastroc.errors import InputError
 from fastroc.reducers.groups import GroupMean, GroupTable
 from fastroc.reducers.sliced import Part
-from fastroc.results.base import Scored, Slices, slice_cell, slice_values, sliced_by
+from fastroc.results.base import Scored, Slices, slice_cell, sliced_by, sliced_summary
 from fastroc.results.table import Table, arrow_table
 from fastroc.runtime.cluster import home_of, on_workers
 from fastroc.runtime.job import Job
@@ -79,13 +79,7 @@ class GroupedAuc(Scored):
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return what `fastroc eval --group --json` has under "grouped_auc", with the rows."""
-        summary = _summary(self)
-        if self.by:
-            summary["slices"] = [
-                {"slice": slice_values(self.by, key), **_summary(part)}
-                for key, part in self.slices.items()
-            ]
-        return _text.strict_dict(summary, flat=flat)
+        return _text.strict_dict(sliced_summary(self, _summary), flat=flat)
 
     def cells(self) -> dict[str, Any]:
         """Return its row in a table."""

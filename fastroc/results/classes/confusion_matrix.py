@@ -16,6 +16,7 @@ from fastroc.errors import warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.results.base import Keyed, Scored
+from fastroc.results.classes.averages import AVERAGES, averaged, mean_of_defined, warn_left_out
 from fastroc.results.decisions.confusion import Confusion, added
 from fastroc.results.table import Mass, Name, Table, arrow_column, arrow_table, masses
 
@@ -25,24 +26,6 @@ WIDEST = 12  # A matrix of more classes is not printed whole.
 _C = TypeVar("_C", bound=Confusion)
 
 
-def mean_of_defined(values: Any, weights: Any = None) -> float:
-    """Return the (weighted) mean of the values that are not NaN, or NaN if there is none."""
-    values = np.asarray(values, np.float64)
-    weights = np.ones(len(values)) if weights is None else np.asarray(weights, np.float64)
-    used = ~np.isnan(values)
-    total = weights[used].sum()
-    return float((values[used] * weights[used]).sum() / total) if total else math.nan
-
-
-def warn_left_out(metric: str, classes: Sequence[Any], values: Any, *, averaged: bool) -> None:
-    """Name, in one warning, the classes for which a metric is undefined."""
-    undefined = [name for name, value in zip(classes, values, strict=True) if math.isnan(value)]
-    if undefined:
-        fate = ", and left out of the average" if averaged else ""
-        noun = "class" if len(undefined) == 1 else "classes"
-        warn_undefined(f"{metric} is undefined for the {noun} {_text.listing(undefined)}{fate}.")
-
-
 def _against_the_rest(matrix: Array) -> tuple[Array, ...]:
     """Return each class's tp, fp, fn and tn, by sums: subtraction would lose light weights."""
     fp, fn, tn = np.zeros((3, len(matrix)), matrix.dtype)
@@ -50,9 +33,11 @@ def _against_the_rest(matrix: Array) -> tuple[Array, ...]:
         others = np.zeros_like(row)  # The row's sum without each of its cells.
         others[1:] = row[:-1].cumsum()
         others[:-1] += row[:0:-1].cumsum()[::-1]
-        fn[k], rest = others[k], np.arange(len(row)) != k
-        fp += row * rest
-        tn += others * rest
+        mistaken = row.copy()
+        fn[k] = others[k]
+        mistaken[k] = others[k] = 0  # These rows are negatives of every class but their own.
+        fp += mistaken
+        tn += others
     return matrix.diagonal(), fp, fn, tn
 
 
@@ -78,18 +63,17 @@ class EachClass(Keyed[Any, _C]):
         undefined, is left out with a warning.
         """
         matrix_metric(name)
-        arguments.choice("average", average, ("macro", "weighted", "micro", None))
+        arguments.choice("average", average, (*AVERAGES, None))
         if average == "micro":
             return added(list(self.values())).metric(name)
-        values = self.rates_of(name, averaged=average is not None)
-        warn_left_out(name, list(self), values, averaged=average is not None)
-        support = [one.positives for one in self.values()] if average == "weighted" else None
-        return values if average is None else mean_of_defined(values, support)
+        values = self.rates_of(name, to_average=average is not None)
+        warn_left_out(name, values, self, average)
+        return averaged(values, self, average)
 
-    def rates_of(self, name: str, *, averaged: bool) -> Array:
-        """Return each class's metric, without a warning."""
+    def rates_of(self, name: str, *, to_average: bool = True) -> Array:
+        """Return each class's metric, without a warning. For an average, a failure counts as 0."""
         values = np.array([one.rate(name) for one in self.values()])
-        if averaged and not matrix_metric(name).by_value:
+        if to_average and not matrix_metric(name).by_value:
             could_be_had = [bool(one.positives and one.negatives) for one in self.values()]
             values[np.isnan(values) & could_be_had] = 0
         return values
@@ -120,11 +104,11 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
             for tp, fp, fn, tn in zip(*_against_the_rest(matrix), strict=True)
         ]
         self._classes = list(classes)
-        void = {canonical(name, textual=True) for name in ignored}
+        spellings = {canonical(name, textual=True) for name in ignored}
         self._items = {
             name: one
             for name, one in zip(classes, self.every_class, strict=True)
-            if one.positives or canonical(name, textual=True) not in void
+            if one.positives or canonical(name, textual=True) not in spellings
         }
         self.ignored = [name for name in classes if name not in self._items]
 
@@ -155,12 +139,12 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
         Any other takes each class against the rest, and a class that is never predicted has the
         precision 0 in an average.
         """
-        arguments.choice("average", average, ("macro", "weighted", "micro", None))
+        arguments.choice("average", average, (*AVERAGES, None))
         if average is None or name not in ("accuracy", "balanced_accuracy", "mcc"):
             return super().metric(name, average=average)
         if name == "accuracy":
             return self.accuracy
-        recalls = self.rates_of("recall", averaged=True)
+        recalls = self.rates_of("recall")
         value = _mcc(self.every_class) if name == "mcc" else mean_of_defined(recalls)
         if math.isnan(value):
             warn_undefined(f"{name} is undefined: the labels, or the predictions, never vary.")
@@ -281,7 +265,7 @@ class Multioutput(Keyed[Any, ConfusionMatrix], Scored):
         """Return the rows of `table`."""
         rows = []
         for name, matrix in self.items():
-            means = {rate: mean_of_defined(matrix.rates_of(rate, averaged=True)) for rate in RATES}
+            means = {rate: mean_of_defined(matrix.rates_of(rate)) for rate in RATES}
             rows.append(
                 {"output": Name(name), "classes": len(matrix), "accuracy": matrix.accuracy, **means}
             )

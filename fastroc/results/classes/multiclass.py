@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastroc import _text
 from fastroc._types import Array
 from fastroc.columns.counts import RowCounts
 from fastroc.errors import warn_undefined
@@ -13,6 +14,8 @@ from fastroc.folds import arguments, calibration
 from fastroc.folds.curve_metric import probabilities
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.reducers.classes import ClassScores
+from fastroc.results.base import sliced_summary
+from fastroc.results.classes.averages import AVERAGES
 from fastroc.results.classes.confusion_matrix import RATES, ConfusionMatrix
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
 from fastroc.results.questions import Questions
@@ -20,10 +23,10 @@ from fastroc.results.table import Table, arrow_column, arrow_table
 from fastroc.runtime.job import Job
 from fastroc.storage.records import Lineage, SavedCurve, decoded, encoded
 
-_AVERAGES = ("macro", "weighted", "micro")
 _PAIR_AVERAGES = ("macro", "weighted")
 _OF_ALL_CLASSES = ("log_loss", "brier")
 _MOST_PAIRS = 5000
+_SPARE_PAIRS = 8  # So many times the pairs that are wanted may pile up between sorts.
 _PAIR_BYTES = 100  # For each row of the table of pairs, while it is made.
 
 
@@ -34,7 +37,7 @@ class Multiclass(PerClass):
         normalized: Whether every row of scores sums to 1.
     """
 
-    _kind, _kinds_of_average = "multiclass", _AVERAGES
+    _kind = "multiclass"
 
     def __init__(
         self,
@@ -78,15 +81,10 @@ class Multiclass(PerClass):
         """
         arguments.choice("strategy", strategy, ("ovr", "ovo"))
         arguments.choice(
-            "average", average, (*_AVERAGES, None) if strategy == "ovr" else _PAIR_AVERAGES
+            "average", average, (*AVERAGES, None) if strategy == "ovr" else _PAIR_AVERAGES
         )
         against_the_rest = self.average("auc", average, warn=True)
         return against_the_rest if strategy == "ovr" else self.one_vs_one(average)
-
-    def average_precision(self, *, average: str | None = "macro") -> Any:
-        """Return the one-vs-rest average precision, averaged as in `auc`."""
-        arguments.choice("average", average, (*_AVERAGES, None))
-        return self.average("average_precision", average, warn=True)
 
     def metric(self, name: str, average: str | None = "macro") -> Any:
         """Return any named metric of a curve, one against the rest and averaged as in `auc`.
@@ -95,7 +93,7 @@ class Multiclass(PerClass):
         """
         if name not in _OF_ALL_CLASSES or average is None:
             return super().metric(name, average)
-        arguments.choice("average", average, _AVERAGES)
+        arguments.choice("average", average, AVERAGES)
         if why := self._why_no_chances():
             warn_undefined(f"{name} is undefined: {why}.")
         return self._loss(name)
@@ -141,15 +139,12 @@ class Multiclass(PerClass):
     ) -> dict[str, Any]:
         """Return what `fastroc multiclass --json` prints. A `level` is for each class's metrics."""
         asked = Questions(metrics=metrics, level=level)
-        return self._document(lambda part: part.summary(asked), flat)
+        return _text.document(sliced_summary(self, lambda part: part.summary(asked)), flat=flat)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.has_pairs:  # Or an accumulator's result would take all its rows along.
             self._pair_aucs()
         return self.__dict__
-
-    def __repr__(self) -> str:
-        return f"Multiclass({self._in_brief()})"
 
     # The parts of its summaries.
 
@@ -191,7 +186,7 @@ class Multiclass(PerClass):
             how: self.one_vs_one(how) if self.has_pairs else math.nan for how in _PAIR_AVERAGES
         }
         averaged = [name for name in metrics if name not in _OF_ALL_CLASSES]
-        return self._averages(_AVERAGES, averaged) | {"auc_ovo": pairs}
+        return super().averages(averaged) | {"auc_ovo": pairs}
 
     def losses(self, metrics: Sequence[str]) -> dict[str, float]:
         """Return those of some metrics that are of all the classes together."""
@@ -224,12 +219,12 @@ class Multiclass(PerClass):
     def hardest_pairs(self, most: int) -> Any:
         """Return the first rows of `pairwise`, without ever holding all the pairs."""
         size, held = len(self), 0
-        aucs, cells = [np.empty(0)], [np.empty(0, np.int64)]
+        aucs, cells = [np.empty(0)], [np.empty(0, np.int64)]  # A cell is a * size + b.
         for a, later in self._pairs():
             aucs.append(later)
             cells.append(np.arange(a * size + a + 1, (a + 1) * size))
             held += len(later)
-            if held > 8 * most or a == size - 1:
+            if held > _SPARE_PAIRS * most or a == size - 1:
                 joined = np.concatenate(aucs)
                 hardest = np.argsort(joined, kind="stable")[:most]
                 aucs = [joined[hardest]]

@@ -11,13 +11,13 @@ from fastroc import _text
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.labels.binary import positive_label
 from fastroc.errors import InputError, warn_undefined
-from fastroc.folds import arguments
 from fastroc.folds.arguments import Limits
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.reducers.labels import LabelScores, subset_accuracy
-from fastroc.results.base import Shown
+from fastroc.results.base import Shown, sliced_summary
 from fastroc.results.choosing_each import best_of_each
+from fastroc.results.classes.averages import AVERAGES
 from fastroc.results.classes.confusion_matrix import RATES, EachClass
 from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
 from fastroc.results.decisions.confusion import OperatingPoint, added
@@ -26,8 +26,6 @@ from fastroc.results.questions import Questions
 from fastroc.results.table import Name, Table, masses
 from fastroc.storage.records import Lineage, SavedCurve, decoded, encoded
 from fastroc.tally.tally import run_where_stored
-
-_AVERAGES = ("macro", "weighted", "micro", "samples")
 
 
 class LabelDecisions(EachClass[OperatingPoint], Shown):
@@ -81,7 +79,8 @@ class Multilabel(PerClass):
     """Any number of true labels per row, and a score per label. See `fastroc.multilabel`."""
 
     _noun = "label"
-    _kind, _kinds_of_average = "multilabel", _AVERAGES
+    _kind = "multilabel"
+    _kinds_of_average = (*AVERAGES, "samples")
 
     def __init__(
         self,
@@ -110,11 +109,7 @@ class Multilabel(PerClass):
 
         A label, or for "samples" a row, where it is undefined is left out, with a warning.
         """
-        return self.average("auc", average, warn=True)
-
-    def average_precision(self, *, average: str | None = "macro") -> Any:
-        """Return the average precision, averaged as in `auc`."""
-        return self.average("average_precision", average, warn=True)
+        return self.metric("auc", average)
 
     def table(self, metrics: Sequence[str] = DEFAULT_METRICS, *, level: float | None = None) -> Any:
         """Return a `pyarrow.Table` with a row per label. `undefined` explains any null."""
@@ -151,21 +146,18 @@ class Multilabel(PerClass):
     ) -> dict[str, Any]:
         """Return what `fastroc multilabel --json` prints; `thresholds` are as in `at`."""
         asked = Questions(metrics=metrics, level=level)
-        return self._document(lambda part: part.summary(asked, thresholds), flat)
+        summary = sliced_summary(self, lambda part: part.summary(asked, thresholds))
+        return _text.document(summary, flat=flat)
 
     def close(self) -> None:
         """Close every curve, and free the rows that `at` needs."""
         super().close()
         self._rows = None
 
-    def __repr__(self) -> str:
-        return f"Multilabel({self._in_brief()})"
-
     # The parts of its summaries.
 
     def average(self, metric: str, how: str | None, *, warn: bool = False) -> Any:
         """As for any classes, or with "samples" the mean over the rows."""
-        arguments.choice("average", how, (*_AVERAGES, None))
         if how != "samples":
             return super().average(metric, how, warn=warn)
         if self._samples is None:
@@ -201,7 +193,7 @@ class Multilabel(PerClass):
 
     def averages(self, metrics: Sequence[str]) -> dict[str, dict[str, float]]:
         """Return each kind of average of each metric."""
-        found = self._averages(["macro", "weighted", "micro"], metrics)
+        found = super().averages(metrics)
         for metric in found.keys() & DEFAULT_METRICS:
             has_rows = self._samples is not None
             found[metric]["samples"] = self.average(metric, "samples") if has_rows else math.nan

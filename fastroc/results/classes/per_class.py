@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -23,15 +23,14 @@ from fastroc.results.base import (
     Slices,
     save_record,
     slice_cell,
-    slice_values,
     sliced_by,
 )
-from fastroc.results.classes.confusion_matrix import mean_of_defined, warn_left_out
+from fastroc.results.classes.averages import AVERAGES, averaged, warn_left_out
 from fastroc.results.curve import Curve
 from fastroc.results.evaluation import Evaluation
-from fastroc.results.measuring import Estimates, measure, overview_rows
+from fastroc.results.measuring import measure, overview_rows
 from fastroc.results.questions import Questions
-from fastroc.results.table import Mass, Name, Table
+from fastroc.results.table import Name, Table, masses
 from fastroc.storage.records import Lineage, Record, SavedCurve
 from fastroc.storage.shards import Shards, new_shard
 from fastroc.tally.pooling import pooled
@@ -48,7 +47,7 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
 
     _noun = "class"
     _kind: str  # As a tally file names it.
-    _kinds_of_average: tuple[str, ...]
+    _kinds_of_average: tuple[str, ...] = AVERAGES
     by: tuple[str, ...] = ()
     slices: Mapping[SliceKey, Any] = Slices()
 
@@ -111,6 +110,10 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
         slices = {key: part.as_models() for key, part in self.slices.items()}
         return Evaluation({str(name): curve for name, curve in self.items()}, self.by, slices)
 
+    def average_precision(self, *, average: str | None = "macro") -> Any:
+        """Return the average precision of each class against the rest, averaged as in `auc`."""
+        return self.metric("average_precision", average)
+
     def metric(self, name: str, average: str | None = "macro") -> Any:
         """Return any named metric of a curve, averaged as in `auc`."""
         curve_metric(name)
@@ -135,6 +138,16 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
         for closing in (*self.values(), *self.slices.values()):
             closing.close()
 
+    def __repr__(self) -> str:
+        auc = _text.rate(self.average("auc", "macro"))
+        absent = [name for name, one in self.items() if not (one.positives and one.negatives)]
+        note = f"; undefined and left out: {_text.listing(absent)}" if absent else ""
+        note += sliced_by(self.by, len(self.slices))
+        size = f"{len(self):,} classes, {self.rows:,} rows"
+        return f"{type(self).__name__}({size}, macro auc={auc}{note})"
+
+    # The parts of its summaries.
+
     def details(self) -> dict[str, Any]:
         """Return what a tally file holds of it, beside its curves."""
         raise NotImplementedError
@@ -148,9 +161,13 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
             return value
         values = np.array([found[metric].value for found in measure(list(self.values()), [metric])])
         if warn:
-            warn_left_out(metric, self.classes, values, averaged=how is not None)
-        support = [curve.positives for curve in self.values()] if how == "weighted" else None
-        return values if how is None else mean_of_defined(values, support)
+            warn_left_out(metric, values, self, how)
+        return averaged(values, self, how)
+
+    def averages(self, metrics: Sequence[str]) -> dict[str, dict[str, float]]:
+        """Return each kind of average of each metric."""
+        self._pooled(metrics)  # All in one go.
+        return {metric: {how: self.average(metric, how) for how in AVERAGES} for metric in metrics}
 
     def losses(self, metrics: Sequence[str]) -> dict[str, float]:
         """Return those of some metrics that are of all the classes together, and no averages."""
@@ -184,25 +201,15 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
     def _class_table(self, more_cells: Sequence[dict[str, Any]], asked: Questions) -> Table:
         """Return each class's counts, metrics and further cells, and why any is undefined."""
         found = measure(list(self.values()), asked.metrics, asked.level)
-        return Table(
-            [
-                {
-                    "class": Name(name),
-                    "positives": Mass(curve.positives),
-                    "negatives": Mass(curve.negatives),
-                }
-                | estimates
-                | more
-                | {"undefined": Name(_first_reason(estimates))}
-                for (name, curve), estimates, more in zip(
-                    self.items(), found, more_cells, strict=True
-                )
-            ]
-        )
-
-    def _averages(self, kinds: Sequence[str], metrics: Sequence[str]) -> dict[str, Any]:
-        self._pooled(metrics)  # All in one go.
-        return {metric: {how: self.average(metric, how) for how in kinds} for metric in metrics}
+        rows = []
+        for (name, curve), estimates, more in zip(self.items(), found, more_cells, strict=True):
+            counts = masses({"positives": curve.positives, "negatives": curve.negatives})
+            reasons = (one.why_undefined for one in estimates.values() if one.why_undefined)
+            undefined = Name(next(reasons, None))
+            rows.append(
+                {"class": Name(name), **counts, **estimates, **more, "undefined": undefined}
+            )
+        return Table(rows)
 
     def _pooled(self, metrics: Sequence[str]) -> dict[str, float]:
         """Measure all (row, class) pairs as one curve, which is too large to keep."""
@@ -212,27 +219,6 @@ class PerClass(Keyed[Any, Curve], Scored, Closing):
             for name in (*DEFAULT_METRICS, *metrics):
                 self._micro[name] = curve_metric(name).value(whole)
         return self._micro
-
-    def _document(self, summary: Callable[[Self], dict[str, Any]], flat: bool) -> dict[str, Any]:
-        """Return the summary of all the rows, with that of each slice."""
-        found = summary(self)
-        if self.by:
-            found["slices"] = [
-                {"slice": slice_values(self.by, key), **summary(part)}
-                for key, part in self.slices.items()
-            ]
-        return _text.document(found, flat=flat)
-
-    def _in_brief(self) -> str:
-        auc = _text.rate(self.average("auc", "macro"))
-        absent = [name for name, one in self.items() if not (one.positives and one.negatives)]
-        note = f"; undefined and left out: {_text.listing(absent)}" if absent else ""
-        note += sliced_by(self.by, len(self.slices))
-        return f"{len(self):,} classes, {self.rows:,} rows, macro auc={auc}{note}"
-
-
-def _first_reason(estimates: Estimates) -> str | None:
-    return next(filter(None, (estimate.why_undefined for estimate in estimates.values())), None)
 
 
 def without_rows(what: str) -> InputError:
