@@ -16,6 +16,7 @@ from fastroc.storage.shards import Shards
 from fastroc.tally.tally import Tally
 
 # JSON lacks these types, so a value of one is written as {"name of the type": "text"}.
+# Each has its class, what writes the text, and what reads it.
 _AS_TEXT: dict[str, tuple[type, Any, Any]] = {
     "float": (float, repr, float),
     "decimal": (Decimal, str, Decimal),
@@ -118,7 +119,8 @@ def decoded(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     ((name, text),) = value.items()
-    return _AS_TEXT[name][2](text)
+    _, _, read = _AS_TEXT[name]
+    return read(text)
 
 
 def _moment(text: str) -> Any:

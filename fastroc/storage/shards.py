@@ -53,6 +53,7 @@ def derived(sources: Iterable[str], choice: str) -> Shards:
 def repeated(parts: Mapping[str, Shards]) -> list[str]:
     """Return the parts whose shards are all in others, with a warning. Leave those out."""
     everything = frozenset().union(*parts.values())
+    # Look for parts that hold every shard just once: the fewest such, or else the smallest.
     for largest_first in (True, False):
         covered: set[str] = set()
         spare = []

@@ -30,13 +30,13 @@ from fastroc.tally.merging import Run, Writer
 from fastroc.tally.slab import Slab
 from fastroc.tally.tally import Tally, streamed
 
-_SUMS = ("rows", "weight", "weight_squared")
-_CLASSES = ("positive", "negative")
-_COUNTS = ("scores", "positive_rows", "negative_rows")
+_ROWS = ("positive_rows", "negative_rows")
+_WEIGHTS = ("positive_weight", "negative_weight")
+_SQUARES = ("positive_weight_squared", "negative_weight_squared")
+_COUNTS = ("scores", *_ROWS)
 _GROUP_ROWS = 1 << 20
 _BATCH_ROWS = 1 << 15
 _PAGE_BYTES = 1 << 17  # Small, so that reading seven columns takes little memory.
-_DISORDER = [f"its scores are not in {way} order" for way in ("descending", "ascending")]
 _LONGEST_HEADER = 90_000_000  # PyArrow refuses to read metadata of 100 MB.
 
 
@@ -48,17 +48,14 @@ class _Layout:
         is_mixed = len(dtypes) > 1  # Each type then has a column, which is null for the others.
         self.scores = {dtype: f"score_{dtype.name}" if is_mixed else "score" for dtype in dtypes}
         self.weighted = any(weighted)
-        self.sums = [
-            [f"{c}_{name}" for c in _CLASSES] for name in _SUMS[: 3 if self.weighted else 1]
-        ]
         self.fields = [
-            pa.field(n, pa.from_numpy_dtype(t), is_mixed) for t, n in self.scores.items()
+            pa.field(name, pa.from_numpy_dtype(dtype), nullable=is_mixed)
+            for dtype, name in self.scores.items()
         ]
-        for k, names in enumerate(self.sums):
-            self.fields += [
-                pa.field(name, pa.float64() if k else pa.int64(), False) for name in names
-            ]
-        self.schema = pa.schema([pa.field("curve", pa.int32(), False), *self.fields])
+        self.fields += [pa.field(name, pa.int64(), nullable=False) for name in _ROWS]
+        if self.weighted:
+            self.fields += [pa.field(n, pa.float64(), nullable=False) for n in _WEIGHTS + _SQUARES]
+        self.schema = pa.schema([pa.field("curve", pa.int32(), nullable=False), *self.fields])
 
     def table(self, curve: int, rows: ScoreRows) -> Any:
         count = len(rows.scores)
@@ -77,12 +74,11 @@ class _Layout:
             return arrow.view(batch[name])
 
         scores = column(self.scores[order.dtype])
-        sums = [
-            np.stack(list(map(column, pair)), axis=1) for pair in self.sums[: 3 if weighted else 1]
-        ]
+        pairs = [_ROWS, _WEIGHTS, _SQUARES] if weighted else [_ROWS]
+        sums = [np.stack(list(map(column, pair)), axis=1) for pair in pairs]
         _require(not contains_nan(scores), "a score is NaN")
         falling = scores[::-1] if order.lower else scores
-        _require((falling[1:] < falling[:-1]).all(), _DISORDER[order.lower])
+        _require((falling[1:] < falling[:-1]).all(), _disorder(order))
         _require(all(((s >= 0) & (s < np.inf)).all() for s in sums), "a sum is out of range")
         _require(not weighted or ((sums[0] > 0) == (sums[1] > 0)).all(), "a weight has no rows")
         return ScoreRows(scores, sums, order)
@@ -105,7 +101,7 @@ def save(record: Record, path: PathLike) -> None:
             layout.schema,
             compression="zstd",
             data_page_size=_PAGE_BYTES,
-            use_dictionary=["curve", *layout.sums[0]],
+            use_dictionary=["curve", *_ROWS],
             write_statistics=["curve", *layout.scores.values()],
             write_page_checksum=True,
             store_schema=False,
@@ -167,13 +163,13 @@ def load(file: File, job: Job, shelf: Shelf | None = None) -> Record:
         entries = header.pop("curves")
         tallies = _read_tallies(opened, entries, Writer(job, shelf or job.shelf))
         file.check_unchanged()
-        while "values_of" in entries[-1]:
-            tallies[entries.pop()["values_of"]].values = tallies.pop()
+        while "values_of" in entries[-1]:  # Tallies of values come after all the curves.
+            entry, values = entries.pop(), tallies.pop()
+            tallies[entry["values_of"]].values = values
         shards = migrations.shards_of(header, entries, file.address)
         pairs = zip(entries, tallies, strict=True)
-        return Record(
-            header["kind"], [SavedCurve.described_by(*pair, shards) for pair in pairs], header
-        )
+        curves = [SavedCurve.described_by(entry, tally, shards) for entry, tally in pairs]
+        return Record(header["kind"], curves, header)
 
 
 def _read_tallies(
@@ -202,7 +198,7 @@ def _read_tallies(
             runs[curve] += run
             counts[curve] += more
     for run, order in zip(runs, orders, strict=True):
-        _require(all(a.last < b.first for a, b in itertools.pairwise(run)), _DISORDER[order.lower])
+        _require(all(a.last < b.first for a, b in itertools.pairwise(run)), _disorder(order))
     promised = [[entry[key] for key in _COUNTS] for entry in entries]
     _require(counts.tolist() == promised, "its rows do not add up to the counts in its metadata")
     return [Tally(*parts, job) for parts in zip(runs, orders, weighted, strict=True)]
@@ -210,8 +206,10 @@ def _read_tallies(
 
 def is_tally(file: File) -> bool:
     """Say whether a file is a saved tally, by its name or else by its metadata."""
-    if file.path.endswith(".tally") or not file.stamp or file.lake:
-        return file.path.endswith(".tally")
+    if file.path.endswith(".tally"):
+        return True
+    if not file.stamp or file.lake:
+        return False
     try:
         return TALLY_KEY in (pq.read_metadata(file.open()).metadata or {})
     except (OSError, pa.ArrowException):
@@ -244,6 +242,10 @@ def _header(metadata: dict[bytes, bytes], name: str) -> dict[str, Any]:
     migrations.refuse_newer(name, header["format"], migrations.TALLY_FORMAT)
     _require(header.pop("crc32", None) == _crc(header), "its metadata fails its checksum")
     return migrations.tally_header(header)
+
+
+def _disorder(order: ScoreOrder) -> str:
+    return f"its scores are not in {'ascending' if order.lower else 'descending'} order"
 
 
 def _crc(header: dict[str, Any]) -> int:
