@@ -1,7 +1,7 @@
 """Merge results of one kind into the result of all their rows."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -43,17 +43,14 @@ Named = Mapping[str, _T]
 def merge_results(results: Named[Any], job: Job) -> Any:
     """Merge results, which must be of one kind."""
     kinds = {name: _kind_of(result) for name, result in results.items()}
-    _require_same(kinds, "kind", "Merge results of one kind at a time.", lambda kind: kind.__name__)
-    kind = next(iter(kinds.values()))
+    kind = _common(kinds, "kind", "Merge results of one kind at a time.", lambda k: k.__name__)
     _require_one_weighting(results)
     if kind is Curve:
         way_out = "To pool them as one model, give it a name with name= (--name)."
-        _require_same({source: c.name for source, c in results.items()}, "model", way_out)
+        _common({source: c.name for source, c in results.items()}, "model", way_out)
     if kind is Evaluation:
         way_out = "Choose the models that all have, with models= (--score)."
-        _require_same(
-            {k: list(e) for k, e in results.items()}, "list of models", way_out, listing, set
-        )
+        _common({k: list(e) for k, e in results.items()}, "list of models", way_out, listing, set)
     if issubclass(kind, Curve | Evaluation | PerClass):
         results = _each_shard_once(results)
     return _MERGERS[kind](results, job)
@@ -77,7 +74,9 @@ def _each_shard_once(results: Named[Any]) -> dict[str, Any]:
     first_with = {ids[name]: name for name in reversed(ids)}
     for name, result in results.items():
         twin = first_with[ids[name]]
-        if twin != name and not np.allclose(_gist(result), _gist(results[twin]), 1e-9, 0, True):
+        if twin != name and not np.allclose(
+            _totals(result), _totals(results[twin]), rtol=1e-9, atol=0, equal_nan=True
+        ):
             raise InputError(
                 f"{twin} and {name} were scored from the same files in the same way, and yet they "
                 "differ. Merge only the one that is right."
@@ -86,7 +85,7 @@ def _each_shard_once(results: Named[Any]) -> dict[str, Any]:
     return {name: result for name, result in results.items() if name not in spare}
 
 
-def _gist(result: Any) -> Array:
+def _totals(result: Any) -> Array:
     curves = [result] if isinstance(result, Curve) else result.values()
     totals = ((c.rows, c.positives, c.negatives, c.tally.twice_area()) for c in curves)
     return np.array(sorted(totals), np.float64)
@@ -123,32 +122,33 @@ def _is_weighted(result: Any) -> bool:
     return result is not None and result.squares is not None
 
 
-def _require_same(
+def _common(
     values: Named[_T],
     what: str,
     way_out: str,
     shown: Callable[[_T], str] = quoted,
-    same: Callable[[_T], Any] = lambda value: value,
-) -> None:
-    """Refuse values that differ, naming the first two."""
-    for name, value in values.items():
-        first_name, first = next(iter(values.items()))
-        if same(value) != same(first):
+    key: Callable[[_T], Any] = lambda value: value,
+) -> _T:
+    """Return the first of some values. Refuse any other that differs, when compared by `key`."""
+    (first_name, first), *others = values.items()
+    for name, value in others:
+        if key(value) != key(first):
             raise InputError(
                 f"The {what} of {first_name} is {shown(first)}, but that of {name} is "
                 f"{shown(value)}. {way_out}"
             )
+    return first
 
 
-def _require_one_positive(labels: Named[Any]) -> None:
+def _common_positive(labels: Named[Any]) -> Any:
     way_out = "Score every shard with the same positive=."
-    _require_same(labels, "positive label", way_out, same=lambda label: str(canonical(label)))
+    return _common(labels, "positive label", way_out, key=lambda label: str(canonical(label)))
 
 
 def _require_one_way(curves: Named[Curve]) -> None:
     ways = {name: "lowest" if c.tally.order.lower else "highest" for name, c in curves.items()}
     way_out = "Give every shard the same lower= (--lower)."
-    _require_same(ways, "most positive score", way_out, "its {}".format)
+    _common(ways, "most positive score", way_out, "its {}".format)
 
 
 def _total_rows(results: Named[Scored]) -> RowCounts:
@@ -158,7 +158,7 @@ def _total_rows(results: Named[Scored]) -> RowCounts:
 def _pooled(series: Sequence[Named[Curve]], job: Job) -> list[SavedCurve]:
     """Pool the curves of each series, all in one go."""
     for curves in series:
-        _require_one_positive({name: curve.positive for name, curve in curves.items()})
+        _common_positive({name: curve.positive for name, curve in curves.items()})
         _require_one_way(curves)
     tallies = pooled([[(name, c.tally) for name, c in curves.items()] for curves in series], job)
     found = []
@@ -169,34 +169,29 @@ def _pooled(series: Sequence[Named[Curve]], job: Job) -> list[SavedCurve]:
 
 
 def _lineage(curves: Named[Curve]) -> Lineage:
-    return _joined_lineage(curves.values(), (curve.shards for curve in curves.values()))
+    return _joined_lineage(curves, frozenset().union(*(c.shards for c in curves.values())))
 
 
-def _joined_lineage(curves: Iterable[Curve], ids: Iterable[Shards]) -> Lineage:
+def _joined_lineage(curves: Named[Curve], ids: Shards) -> Lineage:
     """If the parts had their scores in different columns, the whole does not know its own."""
-    lineages = [curve.lineage for curve in curves]
+    lineages = [curve.lineage for curve in curves.values()]
     first = lineages[0]
     if any((other.column, other.path) != (first.column, first.path) for other in lineages):
         first = Lineage(column=first.column and UNNAMED)
     clustered = any(lineage.clustered for lineage in lineages)
-    return first._replace(shards=frozenset().union(*ids), clustered=clustered)
+    return first._replace(shards=ids, clustered=clustered)
 
 
 def _curves(curves: Named[Curve], job: Job) -> Curve:
     (merged,) = _pooled([curves], job)
-    return Curve(
-        merged.tally, merged.name, merged.positive, merged.counts, lineage=_lineage(curves)
-    )
+    return Curve.of_saved(merged._replace(lineage=_lineage(curves)))
 
 
 def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
     columns = {name: result.by for name, result in results.items()}
     way_out = "Slice every shard by the same columns."
-    _require_same(
-        columns, "list of slice columns", way_out, lambda by: listing(by) or "nothing", sorted
-    )
-    _require_one_positive({name: result.first.positive for name, result in results.items()})
-    by = next(iter(columns.values()))
+    by = _common(columns, "list of slice columns", way_out, _shown_columns, sorted)
+    _common_positive({name: result.first.positive for name, result in results.items()})
     found = _by_slice_and_model(results, by)
     keys = [(), *_slice_keys(list(found)[1:], by)]
     series = {(key, model): curves for key in keys for model, curves in found[key].items()}
@@ -210,6 +205,10 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
         lineage = Lineage() if key else _lineage(found[()][model])
         every_curve.append(curve._replace(name=model, slice=key, lineage=lineage))
     return Evaluation.of_curves(every_curve, by)
+
+
+def _shown_columns(by: Sequence[str]) -> str:
+    return listing(by) or "nothing"
 
 
 def _slice_keys(keys: Collection[SliceKey], by: Sequence[str]) -> list[SliceKey]:
@@ -236,34 +235,31 @@ def _by_slice_and_model(
     for name, result in results.items():
         order = [result.by.index(column) for column in by]
         for model, key, curve in result.every_curve():
-            models = found.setdefault(key and tuple(key[k] for k in order), {})
+            models = found.setdefault(tuple(key[k] for k in order) if key else (), {})
             models.setdefault(model, {})[name] = curve
     return found
 
 
-def _common_classes(results: Named[Any]) -> tuple[list[Any], list[Array]]:
-    """Return the first result's classes, and where each result has them."""
+def _common_classes(results: Named[PerClass | ConfusionMatrix]) -> list[Any]:
+    """Return the first result's classes, which the others may have in another order."""
     classes = {name: result.classes for name, result in results.items()}
     way_out = "Give every shard the same classes=."
-    _require_same(
-        classes, "list of classes", way_out, listing, lambda names: set(map(canonical, names))
-    )
-    first = next(iter(classes.values()))
-    return first, [ClassList(names).look_up(first, textual=False) for names in classes.values()]
+    return _common(classes, "list of classes", way_out, listing, lambda c: set(map(canonical, c)))
 
 
 def _class_tallies(
     results: Named[PerClass], job: Job
 ) -> tuple[list[Any], list[Tally], list[Lineage]]:
-    classes, places = _common_classes(results)
+    classes = _common_classes(results)
     _require_one_way({name: result.first for name, result in results.items()})
     series: list[dict[str, Curve]] = [{} for _ in classes]
-    for (name, result), at in zip(results.items(), places, strict=True):
+    for name, result in results.items():
         curves = list(result.values())
-        for parts, k in zip(series, at, strict=True):
+        places = ClassList(result.classes).look_up(classes, textual=False)
+        for parts, k in zip(series, places, strict=True):
             parts[name] = curves[k]
     ids = frozenset().union(*(result.shards for result in results.values()))
-    lineages = [_joined_lineage(parts.values(), [])._replace(shards=ids) for parts in series]
+    lineages = [_joined_lineage(parts, ids) for parts in series]
     tallies = pooled([[(name, c.tally) for name, c in parts.items()] for parts in series], job)
     return classes, tallies, lineages
 
@@ -271,22 +267,19 @@ def _class_tallies(
 def _multiclass(results: Named[Multiclass], job: Job) -> Multiclass:
     way_out = "Score every shard with the same softmax= (--softmax)."
     known = {name: r.softmax for name, r in results.items() if r.softmax is not None}
-    _require_same(known, "use of softmax", way_out)
+    softmax = _common(known, "use of softmax", way_out) if known else None
     sums = {name: "1" if r.normalized else "not 1" for name, r in results.items()}
-    _require_same(sums, "sum of a row's scores", way_out, str)
+    normalized = _common(sums, "sum of a row's scores", way_out, str) == "1"
     classes, tallies, lineages = _class_tallies(results, job)
     confusion = _matrices({name: r.confusion_matrix() for name, r in results.items()}, job)
     ranks = np.sum([result.ranks for result in results.values()], axis=0)
-    normalized, softmax = "1" in sums.values(), next(iter(known.values()), None)
     scores = ClassScores(tallies, confusion.matrix, ranks, normalized, softmax, None)
     return Multiclass(classes, scores, _total_rows(results), lineages, confusion.ignored)
 
 
 def _multilabel(results: Named[Multilabel], job: Job) -> Multilabel:
-    marks = {name: result.positive for name, result in results.items()}
-    _require_one_positive(marks)
+    positive = _common_positive({name: result.positive for name, result in results.items()})
     classes, tallies, lineages = _class_tallies(results, job)
-    positive = next(iter(marks.values()))
     first, *others = results.values()
     is_alike = all((one.truth, one.classes) == (first.truth, first.classes) for one in others)
     scores, truth = LabelScores(tallies), first.truth if is_alike else None
@@ -297,8 +290,7 @@ def _with_slices(merge: Callable[[Any, Job], Any], results: Named[PerClass], job
     """Merge results of several classes, and each of their slices."""
     columns = {name: result.by for name, result in results.items()}
     way_out = "Slice every shard by the same columns, in the same order."
-    _require_same(columns, "list of slice columns", way_out, lambda by: listing(by) or "nothing")
-    by = next(iter(columns.values()))
+    by = _common(columns, "list of slice columns", way_out, _shown_columns)
     keys = _slice_keys({key for result in results.values() for key in result.slices}, by)
     slices = {
         key: merge({name: r.slices[key] for name, r in results.items() if key in r.slices}, job)
@@ -309,14 +301,14 @@ def _with_slices(merge: Callable[[Any, Job], Any], results: Named[PerClass], job
 
 def _confusions(results: Named[Confusion], _: Job) -> Confusion:
     known = {name: one.positive for name, one in results.items() if one.positive is not None}
-    _require_one_positive(known)
-    return replace(added(list(results.values())), positive=next(iter(known.values()), None))
+    positive = _common_positive(known) if known else None
+    return replace(added(list(results.values())), positive=positive)
 
 
 def _matrices(results: Named[ConfusionMatrix], _: Job) -> ConfusionMatrix:
     """Classes that were named must agree. Those that merely occurred are joined."""
     named = {name: result for name, result in results.items() if result.were_named}
-    known = ClassList(_common_classes(named)[0] if named else None)
+    known = ClassList(_common_classes(named) if named else None)
     places = [known.look_up(result.classes, textual=False) for result in results.values()]
     for (name, result), at in zip(results.items(), places, strict=True):
         if (at < 0).any():
@@ -336,12 +328,10 @@ def _matrices(results: Named[ConfusionMatrix], _: Job) -> ConfusionMatrix:
 
 def _multioutput(results: Named[Multioutput], job: Job) -> Multioutput:
     outputs = {name: list(result) for name, result in results.items()}
-    _require_same(
-        outputs, "list of outputs", "Score every shard on the same outputs.", listing, set
-    )
+    way_out = "Score every shard on the same outputs."
     matrices = {
         output: _matrices({name: result[output] for name, result in results.items()}, job)
-        for output in next(iter(outputs.values()))
+        for output in _common(outputs, "list of outputs", way_out, listing, set)
     }
     wrong = sum(result.wrong for result in results.values())
     return Multioutput(matrices, wrong, sum(result.right for result in results.values()))
