@@ -13,7 +13,7 @@ from fastroc.results.grouped import NO_GROUP, GroupedAuc
 from fastroc.results.measuring import Estimates
 from fastroc.results.review import Review
 
-_NAMED_IN_WARNING = 5
+NAMED_IN_WARNING = 5
 
 
 @dataclass(slots=True)
@@ -62,8 +62,9 @@ class Answer:
             "score": self.model,
             "slice": self.slice,
             **self.row_counts.to_dict(),
+            "positives": self.positives,
+            "negatives": self.negatives,
         }
-        entry |= {"positives": self.positives, "negatives": self.negatives}
         for name, estimate in self.estimates.items():
             entry |= estimate.flat(name)
         entry["undefined"] = self.undefined
@@ -75,13 +76,15 @@ class Answer:
             }
         elif self.why_no_optimum:
             entry["optimum"] = None
-        optional = {
-            "cost": self.cost,
-            "grouped_auc": self.grouped and self.grouped.mean(),
-            "rule": self.under_rule and self.under_rule.summary(rule_level),
-            "small": self.is_small,
-        }
-        return entry | {key: value for key, value in optional.items() if value is not None}
+        if self.cost is not None:
+            entry["cost"] = self.cost
+        if self.grouped is not None:
+            entry["grouped_auc"] = self.grouped.mean()
+        if self.under_rule is not None:
+            entry["rule"] = self.under_rule.summary(rule_level)
+        if self.is_small is not None:
+            entry["small"] = self.is_small
+        return entry
 
 
 class Answers(NamedTuple):
@@ -108,7 +111,7 @@ class Answers(NamedTuple):
     def notes(self) -> list[str]:
         """Return a warning for each of the first answers that have an undefined value."""
         affected = [answer for answer in self.answers if answer.undefined]
-        named, others = affected[:_NAMED_IN_WARNING], affected[_NAMED_IN_WARNING:]
+        named, others = affected[:NAMED_IN_WARNING], affected[NAMED_IN_WARNING:]
         notes = [f"Undefined for {one.subject}: {', '.join(one.undefined)}." for one in named]
         if others:
             notes.append(f"{len(others):,} more results have undefined values.")

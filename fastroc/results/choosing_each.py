@@ -18,7 +18,7 @@ from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import OperatingPoint, added
 from fastroc.results.decisions.curve_points import choose_point
 from fastroc.results.decisions.rule_set import RuleSet
-from fastroc.results.table import Table, masses
+from fastroc.results.table import Table
 
 if TYPE_CHECKING:
     from fastroc.results.classes.multilabel import Multilabel
@@ -52,8 +52,8 @@ class Choices(Scored):
         """Return each threshold, with its counts and rates."""
         rows = []
         for key, point in self.points.items():
-            rates = point.rates("precision", "tpr", "fpr", *point.value_metrics)
-            rows.append(self.rules.cells_of(key) | masses(point.counts) | rates)
+            rates = "precision", "tpr", "fpr", *point.value_metrics
+            rows.append(self.rules.cells_of(key) | point.row(*rates))
         return Table(rows)
 
     def __repr__(self) -> str:

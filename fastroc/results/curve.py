@@ -159,7 +159,8 @@ class Curve(Scored, Closing):
     def pr(self, *, tolerance: float | None = None) -> PrecisionRecall:
         """Return precision and recall at each distinct score; `tolerance` is as in `roc`."""
         cuts, precision, recall = self._listed(arrays.fill_pr, 0, tolerance)
-        self._warned("recall", 0.0 if self.positives else math.nan)
+        if not self.positives:
+            self._warned("recall", math.nan)
         return PrecisionRecall(precision, recall, cuts)
 
     def hull(self) -> Hull:

@@ -20,7 +20,7 @@ from fastroc.folds.intervals import Interval, p_value, plain_interval
 from fastroc.folds.metrics import curve_metric
 from fastroc.results.measuring import estimates
 from fastroc.results.rows.clustered import variance_of
-from fastroc.results.rows.kept import ModelRows, Wanted, prefetch
+from fastroc.results.rows.kept import KeptRows, Wanted, prefetch
 from fastroc.results.rows.queries import AucVariance, ClassUnits, Query, Replicates, SameScores
 from fastroc.tally.tally import run_where_stored
 
@@ -122,21 +122,21 @@ def paired_test(curve: "Curve", baseline: "Curve", name: str, level: float) -> D
         return found._replace(why_untested=why or metric.not_redrawn)
     ours, theirs = curve.model_rows, baseline.model_rows
     assert ours is not None and theirs is not None
+    kept, models = ours.kept, (ours.model, theirs.model)
     try:
-        variance, clusters = _paired_variance(ours, theirs, metric)
-        found = found._replace(
-            interval=plain_interval(gap.value, variance, level), clusters=clusters
-        )
-        is_normal = metric.auc_times and not ours.kept.is_clustered
-        units = math.inf if is_normal else ours.kept.units().groups
+        variance, clusters = _paired_variance(kept, models, metric)
+        interval = plain_interval(gap.value, variance, level)
+        found = found._replace(interval=interval, clusters=clusters)
+        is_normal = metric.auc_times and not kept.is_clustered
+        units = math.inf if is_normal else kept.units().groups
         if math.isnan(variance):
             raise NoInterval("a class has only one row")
-        if ours.kept.ask(SameScores((ours.model, theirs.model))):
+        if kept.ask(SameScores(models)):
             return found._replace(interval=plain_interval(0.0, 0.0, level), z=0.0, p_value=1.0)
         found = with_p_value(found, variance, units, weighted=curve.tally.weighted)
         if metric.is_ratio:
-            first, second = (ours.kept.ask(Replicates(one.model, name)) for one in (ours, theirs))
-            return nearer_one(found, first.values, second.values, units)
+            first, second = _replicates(kept, models, metric)
+            return nearer_one(found, first, second, units)
         return found
     except NoInterval as why_not:
         return found.untested(str(why_not))
@@ -205,15 +205,20 @@ def _each_paired(
 
 
 def _paired_variance(
-    ours: ModelRows, theirs: ModelRows, metric: CurveMetric
+    kept: KeptRows, models: tuple[int, int], metric: CurveMetric
 ) -> tuple[float, int | None]:
+    """Return the variance of the difference and, for the AUC, the number of any clusters."""
     if metric.auc_times:
-        variance, clusters = ours.kept.ask(AucVariance((ours.model, theirs.model)))
+        variance, clusters = kept.ask(AucVariance(models))
         return metric.auc_times**2 * variance, clusters
-    ours.kept.units()  # Too few units is the better reason, if replicates are undefined too.
-    first, second = (ours.kept.ask(Replicates(one.model, metric.name)) for one in (ours, theirs))
+    kept.units()  # Too few units is the better reason, if replicates are undefined too.
+    first, second = _replicates(kept, models, metric)
     with np.errstate(invalid="ignore"):
-        return variance_of(first.values - second.values), None
+        return variance_of(first - second), None
+
+
+def _replicates(kept: KeptRows, models: tuple[int, int], metric: CurveMetric) -> list[Array]:
+    return [kept.ask(Replicates(model, metric.name)).values for model in models]
 
 
 def with_p_value(found: Difference, variance: float, units: float, *, weighted: bool) -> Difference:
@@ -237,5 +242,6 @@ def nearer_one(found: Difference, ours: Array, theirs: Array, units: float) -> D
 
 
 def _span(metric: CurveMetric) -> tuple[float, float]:
+    """Return the range of a difference of two values of a metric."""
     least, most = metric.span
     return least - most, most - least

@@ -14,6 +14,7 @@ from fastroc.folds.intervals import delong
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.readers.names import Path
+from fastroc.results.answers import NAMED_IN_WARNING
 from fastroc.results.applying_rules import apply_rule, in_each_part, models_for
 from fastroc.results.base import (
     MOST_SHOWN,
@@ -39,8 +40,6 @@ from fastroc.results.several_models import hull_across
 from fastroc.results.table import Table
 from fastroc.storage.records import Record, SavedCurve
 from fastroc.storage.shards import Shards
-
-_NAMED_IN_WARNING = 5
 
 
 class Evaluation(Keyed[str, Curve], Scored, Closing):
@@ -101,9 +100,8 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         undefined = [answer for answer in answers if answer.undefined]
         rows = []
         for answer in answers:
-            row: dict[str, Any] = {"score": answer.model}
-            row.update(itertools.zip_longest(columns, answer.slice.values()))
-            row.update(overall=not answer.slice, rows=answer.row_counts.rows)
+            row = _row_head(answer.model, columns, answer.slice)
+            row["rows"] = answer.row_counts.rows
             row.update(positives=answer.positives, negatives=answer.negatives)
             row.update((name, answer.row_counts.to_dict().get(name)) for name in counts)
             row.update(answer.estimates)
@@ -111,7 +109,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
                 row["undefined"] = answer.note or None
             rows.append(row)
         if undefined:
-            named = [answer.subject for answer in undefined[:_NAMED_IN_WARNING]]
+            named = [answer.subject for answer in undefined[:NAMED_IN_WARNING]]
             if len(undefined) > len(named):
                 named.append(f"and {len(undefined) - len(named):,} more")
             warn_undefined(f"Some metrics are undefined for {', '.join(named)}.")
@@ -125,13 +123,13 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         """
         contrasts = Questions(metrics=metrics, level=level).review(self).contrasts
         columns = self._slice_columns(list(contrasts[0].cells()))
-        is_whole = not any(contrast.test.why_untested for contrast in contrasts)
+        any_untested = any(contrast.test.why_untested for contrast in contrasts)
         rows = []
         for contrast in contrasts:
-            row: dict[str, Any] = {"score": contrast.model}
-            row.update(itertools.zip_longest(columns, contrast.slice.values()))
-            row.update(overall=not contrast.slice, **contrast.cells())
-            rows.append(row if is_whole else row | {"undefined": contrast.test.why_untested})
+            row = _row_head(contrast.model, columns, contrast.slice) | contrast.cells()
+            if any_untested:
+                row["undefined"] = contrast.test.why_untested
+            rows.append(row)
         return Table(rows).to_arrow()
 
     def against(self, baseline: str | None) -> "Evaluation":
@@ -259,7 +257,7 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
     def _like(
         self, curves: Mapping[str, Curve], slices: Mapping[SliceKey, "Evaluation"]
     ) -> "Evaluation":
-        """Return one of some of its curves, which knows the same of their rows."""
+        """Return an evaluation of some of these curves, with all else that is known of them."""
         other = Evaluation(curves, self.by, slices)
         other.slice_paths, other.flags = self.slice_paths, self.flags
         other.grouped = {name: mean for name, mean in self.grouped.items() if name in curves}
@@ -269,3 +267,9 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         """Return names for the slice columns that clash with no other column's."""
         taken = [*taken, "score", "overall", "undefined"]
         return [f"by_{name}" if name in taken else name for name in self.by]
+
+
+def _row_head(model: str, columns: Sequence[str], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the cells that say whose row it is. For all the rows, the slice columns are null."""
+    cells = dict(itertools.zip_longest(columns, values.values()))
+    return {"score": model, **cells, "overall": not values}

@@ -40,9 +40,10 @@ def miscalibrated(curve: Curve, level: float) -> Iterator[Miscalibrated]:
         odds = predicted / (mass - predicted)
         is_over = odds > _TOLERANCE * highs / (1 - highs)
         is_under = _TOLERANCE * odds < lows / (1 - lows)
-    signs = is_over.astype(int) - is_under
+    signs = np.select([is_over, is_under], [1, -1])
     for sign, run in itertools.groupby(np.flatnonzero(mass), signs.__getitem__):
-        if sign and (bins := list(run)):
+        if sign:
+            bins = list(run)
             low, high = sorted([edges[bins[0]], edges[bins[-1] + 1]])
             total = mass[bins].sum()
             yield Miscalibrated(

@@ -62,8 +62,8 @@ class Review(NamedTuple):
     ) -> "Review":
         """Make all the tests. The slices can have metrics of their own."""
         tests, candidates = [], [model for model in curves if model != baseline]
-        stages = ({(): curves}, metrics), (curves.slices, in_slices or metrics)
-        for parts, names in stages:
+        overall, sliced = ({(): curves}, metrics), (curves.slices, in_slices or metrics)
+        for parts, names in (overall, sliced):
             places = [(model, key) for model in candidates for key in parts]
             pairs = [(parts[key][model], parts[key][baseline]) for model, key in places]
             for (model, key), some in zip(places, paired_tests(pairs, names, level), strict=True):

@@ -34,6 +34,13 @@ class SliceTest(NamedTuple):
         return not self.test.why_untested and self.test.z != 0 and self.test.direction == "worse"
 
     @property
+    def p_weak(self) -> float:
+        """Its p-value before adjustment: NaN without a test, and 1 unless it leans weak."""
+        if self.test.why_untested:
+            return math.nan
+        return self.test.p_value if self.leans_weak else 1.0
+
+    @property
     def is_weak(self) -> bool:
         """Whether it is worse beyond chance, after Holm's adjustment."""
         return self.p_adjusted < 1 - self.test.interval.level
@@ -135,25 +142,25 @@ class Scan(Scored):
 
     def _shown(self, one: SliceTest) -> dict[str, Any]:
         test = one.test
-        is_judged = not test.why_untested
+        if test.why_untested:
+            gap, verdict = Estimate(test.interval.estimate), "not judged"
+        else:
+            gap, verdict = test.estimate, "weak" if one.is_weak else ""
         return {
             "slice": Name(one.place),
             "rows": one.rows,
             "positives": Mass(one.positives),
             self.metric: test.value,
             "reference": test.baseline_value,
-            "gap": test.estimate if is_judged else Estimate(test.interval.estimate),
+            "gap": gap,
             "p adjusted": _text.p_value(one.p_adjusted),
-            "verdict": Name("weak" if one.is_weak else "" if is_judged else "not judged"),
+            "verdict": Name(verdict),
         }
 
 
 def ranked(slices: Sequence[SliceTest]) -> list[SliceTest]:
-    """Allow for the number of tests, and sort. A slice that does better has the p-value 1."""
-    p_values = [
-        math.nan if one.test.why_untested else one.test.p_value if one.leans_weak else 1.0
-        for one in slices
-    ]
+    """Allow for the number of tests, and sort."""
+    p_values = [one.p_weak for one in slices]
     adjusted = [one._replace(p_adjusted=p) for one, p in zip(slices, holm(p_values), strict=True)]
     return sorted(adjusted, key=_rank)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -172,16 +172,10 @@ class _CoarseTable(TableQuery[GroupTable]):
 
 @dataclass(frozen=True)
 class _SliceAndRestAuc(TableQuery[Sides]):
-    """A slice has only one `whole`, so the name alone tells two such queries apart."""
+    """The AUC, or a metric that is a line of it, of a slice and of the other rows."""
 
     name: str
-    whole: GroupTable
-
-    def __hash__(self) -> int:
-        return hash(self.name)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _SliceAndRestAuc) and other.name == self.name
+    whole: GroupTable = field(compare=False)  # A slice has only one, and arrays do not hash.
 
     def keys(self, tally: Tally) -> Array:
         return self.whole.keys
@@ -192,11 +186,11 @@ class _SliceAndRestAuc(TableQuery[Sides]):
         rest[rest < 1e-9 * mass] = 0  # That is only rounding.
         auc, times = curve_metric("auc"), curve_metric(self.name).auc_times
         ours, theirs = (
-            times
-            * random_groups.replicates(tally, auc, GroupTable(keys, m), keys, GROUPS, 0).values
-            for m in (mass, rest)
+            random_groups.replicates(tally, auc, GroupTable(keys, side), keys, GROUPS, 0).values
+            for side in (mass, rest)
         )
-        return Sides(ours, theirs, min(map(random_groups.effective_groups, rest.sum(axis=0))))
+        units = min(map(random_groups.effective_groups, rest.sum(axis=0)))
+        return Sides(times * ours, times * theirs, units)
 
 
 def _independent_error(tally: Tally, metric: CurveMetric, level: float) -> float:

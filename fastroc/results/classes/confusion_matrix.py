@@ -18,7 +18,7 @@ from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.results.base import Keyed, Scored
 from fastroc.results.classes.averages import AVERAGES, averaged, mean_of_defined, warn_left_out
 from fastroc.results.decisions.confusion import Confusion, added
-from fastroc.results.table import Mass, Name, Table, arrow_column, arrow_table, masses
+from fastroc.results.table import Mass, Name, Table, arrow_column, arrow_table
 
 RATES = ("precision", "recall", "f1")
 WIDEST = 12  # A matrix of more classes is not printed whole.
@@ -195,17 +195,10 @@ class ConfusionMatrix(EachClass[Confusion], Scored):
 
     def class_table(self) -> Table:
         """Return the rows of `table`."""
-        return Table(
-            [
-                {
-                    "class": Name(name),
-                    "positives": Mass(one.positives),
-                    **masses(one.counts),
-                    **one.rates(*RATES),
-                }
-                for name, one in self.items()
-            ]
-        )
+        rows = []
+        for name, one in self.items():
+            rows.append({"class": Name(name), "positives": Mass(one.positives), **one.row(*RATES)})
+        return Table(rows)
 
     def commonest_errors(self, most: int) -> tuple[Array, Array, Array, Array]:
         """Return their true and predicted classes by index, their counts, and their shares."""

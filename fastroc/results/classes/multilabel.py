@@ -23,7 +23,7 @@ from fastroc.results.classes.per_class import NEEDS_ROWS, PerClass, without_rows
 from fastroc.results.decisions.confusion import OperatingPoint, added
 from fastroc.results.decisions.rule_set import RuleSet
 from fastroc.results.questions import Questions
-from fastroc.results.table import Name, Table, masses
+from fastroc.results.table import Name, Table
 from fastroc.storage.records import Lineage, SavedCurve, decoded, encoded
 from fastroc.tally.tally import run_where_stored
 
@@ -63,12 +63,7 @@ class LabelDecisions(EachClass[OperatingPoint], Shown):
 
     def overview(self) -> Table:
         """Return each label's counts and rates."""
-        return Table(
-            [
-                {"class": Name(name), **masses(point.counts), **point.rates(*RATES)}
-                for name, point in self.items()
-            ]
-        )
+        return Table([{"class": Name(name), **point.row(*RATES)} for name, point in self.items()])
 
     def __repr__(self) -> str:
         rates = ", ".join(f"{name}={_text.rate(rate)}" for name, rate in self.rates().items())

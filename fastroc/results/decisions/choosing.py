@@ -24,13 +24,15 @@ def point_finder(point: OperatingPoint) -> Finder:
     totals = point.positives, point.negatives
 
     def find(metric: MatrixMetric, limits: Limits) -> OperatingPoint | None:
-        limits.check(sum(totals) / (point.row_counts.rows or 1) if _is_weighted(point) else 1)
+        row_weight = sum(totals) / (point.row_counts.rows or 1) if _is_weighted(point) else 1
+        limits.check(row_weight)
         if limits.level is not None:
-            if not is_guaranteed(limits, point.split, _design_effects(point, limits)):
+            effects = design_effects(point.flaggings[0].rows, limits) if point.flaggings else {}
+            if not is_guaranteed(limits, point.split, effects):
                 return None
             limits = Limits()
         tp, fp = np.array([[point.tp], [point.fp]], np.float64)
-        value = point.value and np.array(point.value.cells)[:, None]
+        value = np.array(point.value.cells)[:, None] if point.value else None
         (merit,) = Objective(metric, limits, totals, _is_weighted(point)).merit(tp, fp, None, value)
         return point if merit > -np.inf else None
 
@@ -77,12 +79,9 @@ def cheapest(
     models: int | None = None,
 ) -> OperatingPoint:
     """As `choose`, for the least cost within a user's limits."""
-    costs.check(within := Limits.of(limits))
+    within = Limits.of(limits)
+    costs.check(within)
     return replace(choose(finders, costs.metric, within, models), costs=costs)
-
-
-def _design_effects(point: OperatingPoint, limits: Limits) -> dict[str, float]:
-    return design_effects(point.flaggings[0].rows, limits) if point.flaggings else {}
 
 
 def _is_weighted(point: OperatingPoint) -> bool:
@@ -107,8 +106,10 @@ def _relaxations(finders: Mapping[str, Finder], limits: Limits, *, keep_others: 
         metric = _FLAGGED if name == "max_flagged" else matrix_metric(LIMITED_RATES[name])
         if (point := _best(finders, metric, others)) is not None:
             model = f" of {_text.quoted(point.model)}" if len(finders) > 1 else ""
-            place = f"threshold {_text.threshold(point.threshold)}"
-            place = place if point.setting is None else f"setting {_text.quoted(point.setting)}"
+            if point.setting is None:
+                place = f"threshold {_text.threshold(point.threshold)}"
+            else:
+                place = f"setting {_text.quoted(point.setting)}"
             ways.append(f"{metric.name} {metric.value(*point.cells):.6g}, at {place}{model}")
     return ways
 

@@ -29,7 +29,7 @@ from fastroc.results.measuring import REVERSED_AUC
 from fastroc.results.rows.clustered import Flagging, flaggings, point_interval
 from fastroc.results.rows.kept import LOST_CLUSTERS, ModelRows, Wanted
 from fastroc.results.rows.queries import ClassUnits
-from fastroc.results.table import Mass, Table
+from fastroc.results.table import Mass, Table, masses
 
 LONE_SWEEP = "sweep"  # The model of a sweep that has no name.
 
@@ -55,14 +55,13 @@ class Confusion(FromRows):
     # What is known beyond the counts, which is nothing if those were given by hand.
     row_counts: RowCounts = field(default=RowCounts(), compare=False)
     positive: Any = field(default=None, compare=False)
-    squares: tuple[float, ...] | None = field(default=None, compare=False)  # As in `Split`,
-    value: Split | None = field(default=None, compare=False)  # as are this
-    heaviest: tuple[float, float] = field(default=(1.0, 1.0), compare=False)  # and this.
     costs: Costs | None = field(default=None, compare=False)  # Those that it was chosen for.
-    expected_by: Expecting | None = field(
-        default=None, compare=False
-    )  # The rule that it comes from.
+    expected_by: Expecting | None = field(default=None, compare=False)  # The rule that gave it.
     flaggings: tuple[Flagging, ...] = field(default=(), compare=False)  # If its rows have clusters.
+    # These are as in `Split`.
+    squares: tuple[float, ...] | None = field(default=None, compare=False)
+    value: Split | None = field(default=None, compare=False)
+    heaviest: tuple[float, float] = field(default=(1.0, 1.0), compare=False)
 
     def __post_init__(self) -> None:
         for name in CELLS:
@@ -71,8 +70,7 @@ class Confusion(FromRows):
     @classmethod
     def of_split(cls, split: Split, **more: Any) -> Self:
         """Make one of what a fold has found."""
-        tp, fp, fn, tn = split.cells
-        _, squares, value, heaviest = split
+        (tp, fp, fn, tn), squares, value, heaviest = split
         return cls(
             tp=tp, fp=fp, fn=fn, tn=tn, squares=squares, value=value, heaviest=heaviest, **more
         )
@@ -143,6 +141,10 @@ class Confusion(FromRows):
         """Return the `rate` of several metrics, by name."""
         return {name: self.rate(name) for name in names}
 
+    def row(self, *names: str) -> dict[str, Any]:
+        """Return its counts and some rates, as a table's cells."""
+        return {**masses(self.counts), **self.rates(*names)}
+
     def estimate(self, name: str, level: float | None = None) -> Estimate:
         """Return a metric and, with a level, its `interval`, without a warning."""
         metric, value = matrix_metric(name), self.rate(name)
@@ -195,11 +197,11 @@ class Confusion(FromRows):
         """Return it as a model's point. Hard 0/1 predictions have threshold 1."""
         if isinstance(self, OperatingPoint):
             return replace(self, model=model)
-        return OperatingPoint(**self._known(), threshold=1, model=model)
+        return OperatingPoint(**self._fields(), threshold=1, model=model)
 
     def as_confusion(self) -> "Confusion":
         """Return it without any threshold."""
-        return Confusion(**self._known())
+        return Confusion(**self._fields())
 
     def rule_estimates(self, level: float) -> dict[str, Estimate]:
         """Return the metrics by which a rule is judged."""
@@ -208,9 +210,11 @@ class Confusion(FromRows):
 
     def rule_queries(self) -> Wanted:
         """Return what `rule_estimates` will ask of any clustered rows, to `prefetch`."""
+        if not self.positives + self.negatives:
+            return []
         metrics = [matrix_metric(name) for name in ("tpr", *self.value_metrics)]
         wanted: Wanted = []
-        for one in self.flaggings if self.positives + self.negatives else ():
+        for one in self.flaggings:
             wanted.append((one.rows.kept, ClassUnits()))
             wanted += [(one.rows.kept, one.query(metric)) for metric in metrics]
         return wanted
@@ -222,9 +226,8 @@ class Confusion(FromRows):
         """
         estimates = {name: self.estimate(name) for name in (*_SUMMARISED, *self.value_metrics)}
         for name, value in self._at_prevalence().items():
-            estimates[name] = Estimate(
-                value, why_undefined=self.reason() if math.isnan(value) else None
-            )
+            why = self.reason() if math.isnan(value) else None
+            estimates[name] = Estimate(value, why_undefined=why)
         summary: dict[str, Any] = {
             **self.counts,
             "dropped": self.dropped,
@@ -235,7 +238,8 @@ class Confusion(FromRows):
         if rule := self.expected_by:
             for name, estimate in self.rule_estimates(level).items():
                 summary |= estimate.flat(name)
-                undefined |= estimate.reasons(name) if self.flaggings else {}
+                if self.flaggings:
+                    undefined |= estimate.reasons(name)
             summary |= {"level": level, "expected": rule.expected}
         return summary | {"undefined": undefined}
 
@@ -253,7 +257,7 @@ class Confusion(FromRows):
     def __repr__(self) -> str:
         return f"Confusion({self._in_brief()})"
 
-    def _known(self) -> dict[str, Any]:
+    def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(Confusion)}
 
     def _interval(self, metric: MatrixMetric, level: float) -> tuple[Interval, str | None]:
@@ -374,8 +378,9 @@ def rule_of(
 
 def _reversal(auc: float, fpr: float, tpr: float) -> str | None:
     """Say so if the best that a model gave is useless, because its scores run the other way."""
-    if (auc < 0.5 and not tpr + fpr) or (auc < REVERSED_AUC and tpr - fpr < _LEAST_GAIN):
-        does = "does no better than chance" if tpr + fpr else "flags nothing"
+    flags_nothing = tpr + fpr == 0
+    if (auc < 0.5 and flags_nothing) or (auc < REVERSED_AUC and tpr - fpr < _LEAST_GAIN):
+        does = "flags nothing" if flags_nothing else "does no better than chance"
         return (
             f"This rule {does}, because its model is reversed: the AUC is {auc:.3f}. Check "
             "positive= (--positive) and lower= (--lower), or take a threshold with curve.at."

@@ -69,7 +69,8 @@ class Envelope:
         self.tried = sum(len(model.settings) or 1 for model in models.values())
         noise = HULL_NOISE if self.weighted else 0
         if len(models) == 1 and not first.settings:
-            (name,), end = models, Corner(first.negatives, first.positives)
+            (name,) = models
+            end = Corner(first.negatives, first.positives)
             corners = [Corner(s.cells[1], s.cells[0], name, k) for k, s in enumerate(first.splits)]
             if len(corners) == 1:  # A single point may lie under the diagonal.
                 corners = _upper_chain(corners, end, noise)
@@ -79,12 +80,15 @@ class Envelope:
                 require_both(f"The model {_text.quoted(name)}", model.positives, model.negatives)
                 corners += [Corner(*place, name, k) for k, place in enumerate(model.places())]
             corners = _upper_chain(corners, end, noise)
-        self.corners = [Corner(0, 0), *(corners[1:-1] if self.defined else []), end]
+        inner = corners[1:-1] if self.defined else []
+        self.corners = [Corner(0, 0), *inner, end]
 
     def slope(self, edge: int) -> float:
         """Return the slope of the edge that ends at a vertex."""
-        if not 0 < edge < len(self.corners):
-            return 0.0 if edge else math.inf
+        if edge == 0:
+            return math.inf
+        if edge == len(self.corners):
+            return 0.0
         start = self.corners[edge - 1]
         end = self.corners[edge]
         top = self.corners[-1]
@@ -95,9 +99,8 @@ class Envelope:
         """Refuse models whose shares of positives differ."""
         shares = {}
         for name, model in self.models.items():
-            shares[name] = Fraction(model.positives) / (
-                Fraction(model.positives + model.negatives) or 1
-            )
+            total = Fraction(model.positives + model.negatives)
+            shares[name] = Fraction(model.positives) / (total or 1)
             for setting, split in zip(model.settings, model.splits, strict=False):
                 tp, fp, fn, tn = split.cells
                 shares[f"{name} at {setting}"] = Fraction(tp + fn) / Fraction(tp + fp + fn + tn)
@@ -116,7 +119,7 @@ def _upper_chain(points: list[Corner], end: Corner, noise: float) -> list[Corner
             continue
         while len(chain) > 1:
             a, b = chain[-2:]
-            margin = noise and noise * (y * (x - a.x) + x * abs(y - a.y))
+            margin = noise * (y * (x - a.x) + x * abs(y - a.y)) if noise else 0
             if (b.y - a.y) * (x - a.x) - (b.x - a.x) * (y - a.y) > margin:
                 break
             chain.pop()

@@ -126,14 +126,17 @@ class Hull(Shown):
                 f"{self._vertex(1).rate('precision'):.6g}."
             )
         # The edge on which the limit is met. Recall wants the first such point, the rest the last.
-        edge = max(within[0] - 1, 0) if name == "min_tpr" else min(within[-1], len(excess) - 2)
+        if name == "min_tpr":
+            edge, chance_if_flat = max(within[0] - 1, 0), Fraction(0)
+        else:
+            edge, chance_if_flat = min(within[-1], len(excess) - 2), Fraction(1)
         step = excess[edge] - excess[edge + 1]
-        if name != "min_tpr" and (not step or within[-1] == edge + 1):
+        if not step:
+            chance = chance_if_flat
+        elif name != "min_tpr" and within[-1] == edge + 1:  # Even flagging everything meets it.
             chance = Fraction(1)
         else:
-            chance = (
-                min(max(excess[edge] / step, Fraction(0)), Fraction(1)) if step else Fraction(0)
-            )
+            chance = min(max(excess[edge] / step, Fraction(0)), Fraction(1))
         left, right = (self._chosen(self._vertex(k)) for k in (edge, edge + 1))
         return Mixture(left, right, float(chance), chance)
 
@@ -179,11 +182,10 @@ class Hull(Shown):
         positives, negatives = Fraction(first.positives), Fraction(first.negatives)
         limits.check(float(positives + negatives) / (first.row_counts.rows or 1))
         ((name, given),) = limits.given().items()
-        bound = (
-            arguments.mass_of(given, positives + negatives)
-            if name == "max_flagged"
-            else as_written(given)
-        )
+        if name == "max_flagged":
+            bound = arguments.mass_of(given, positives + negatives)
+        else:
+            bound = as_written(given)
         lines: dict[str, tuple[Any, Any, Any]] = {
             "max_fpr": (1, 0, bound),
             "min_tpr": (0, -1, -bound),

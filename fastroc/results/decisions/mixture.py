@@ -39,12 +39,12 @@ class Mixture(Shown):
     @property
     def rule(self) -> Rule:
         """The rule that applies this mixture to new scores."""
-        points = self.left, self.right
         flagged = self._blend(lambda point: Fraction(point.tp) + Fraction(point.fp))
         precision = self._blend(lambda point: Fraction(point.tp)) / (flagged or math.nan)
         if self.probability in (0, 1):
-            return rule_of([points[int(self.probability)]], None, self.fpr, self.tpr, precision)
-        return rule_of(points, self.probability, self.fpr, self.tpr, precision)
+            only = self.right if self.probability else self.left
+            return rule_of([only], None, self.fpr, self.tpr, precision)
+        return rule_of([self.left, self.right], self.probability, self.fpr, self.tpr, precision)
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return it with its rule, as `fastroc threshold --mix --json` prints them."""

@@ -85,7 +85,7 @@ def flagging(path: Path, threshold: float, lower: bool, dialect: str | None) -> 
     if abs(threshold) > sys.float_info.max:  # An integer can be too large for `float`.
         threshold = math.inf if threshold > 0 else -math.inf
     if threshold == flag_everything(lower):
-        return f"({column} <= 0 OR -1e0 * {column} <= 0)"
+        return f"({column} <= 0 OR -1e0 * {column} <= 0)"  # Any number, but not NaN.
     test = _comparison(column, threshold, lower, dialect)
     if lower or dialect not in _NAN_IS_HIGHEST:
         return test
@@ -133,23 +133,20 @@ def _is_value(path: Path, value: Any, values: Sequence[Any], name: str, dialect:
 
 def _text(value: str, dialect: str) -> str:
     """Spell out by number what a database's settings, or its variables, could change."""
-    pieces = [
-        exp.Chr(expressions=[exp.Literal.number(ord(piece))])
-        if k % 2
-        else exp.Literal.string(piece)
-        for k, piece in enumerate(re.split(r"([\0-\x1f\\$])", value))
-        if piece or not value
-    ]
-    return (
-        f"({' || '.join(p.sql(dialect) for p in pieces)})" if pieces[1:] else pieces[0].sql(dialect)
-    )
+    pieces = []
+    for k, piece in enumerate(re.split(r"([\0-\x1f\\$])", value)):
+        if k % 2:  # The characters that it was split at.
+            pieces.append(exp.Chr(expressions=[exp.Literal.number(ord(piece))]).sql(dialect))
+        elif piece or not value:
+            pieces.append(exp.Literal.string(piece).sql(dialect))
+    return pieces[0] if len(pieces) == 1 else f"({' || '.join(pieces)})"
 
 
 def _comparison(column: str, threshold: float, lower: bool, dialect: str | None) -> str:
     sign = comparator(lower)
     if math.isinf(threshold):  # SQL has no infinite literal.
         edge = _doubles(-sys.float_info.max if lower else sys.float_info.max, dialect)[0]
-        return f"{column} {sign[0]} {edge}"
+        return f"{column} {sign.removesuffix('=')} {edge}"
 
     spellings = _doubles(threshold, dialect)
     if len(spellings) > 1 and (Decimal(spellings[0]) >= Decimal(spellings[1])) == lower:

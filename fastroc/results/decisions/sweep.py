@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from fastroc.results.decisions.choosing import Finder, cheapest, choose, point_f
 from fastroc.results.decisions.confusion import LONE_SWEEP, Confusion, OperatingPoint, clusters_of
 from fastroc.results.decisions.envelope import Envelope, HullCandidates, require_both, roc_place
 from fastroc.results.decisions.hull import Hull
-from fastroc.results.table import Table, masses
+from fastroc.results.table import Table
 
 
 class Sweep(Keyed[Any, OperatingPoint], Shown):
@@ -34,7 +33,7 @@ class Sweep(Keyed[Any, OperatingPoint], Shown):
             if not isinstance(point, Confusion):
                 raise InputError(f"{name} has {_text.quoted(point)}. Give fastroc.confusion(...).")
             require_both(name, point.positives, point.negatives)
-        ordered = sorted(points.items(), key=lambda item: _place(item[1]))
+        ordered = sorted(points.items(), key=lambda item: roc_place(item[1].cells))
         self._items = {key: replace(point.named(LONE_SWEEP), setting=key) for key, point in ordered}
 
     @property
@@ -54,7 +53,8 @@ class Sweep(Keyed[Any, OperatingPoint], Shown):
 
     def auc(self) -> float:
         """Return the area under the line from (0, 0) through the settings to (1, 1)."""
-        x, y = zip((0, 0), *map(_place, self.values()), (1, 1), strict=True)
+        places = [roc_place(point.cells) for point in self.values()]
+        x, y = zip((0, 0), *places, (1, 1), strict=True)
         return polygon_area(list(x), list(y))
 
     def best(self, metric: str = "youden", **limits: Any) -> OperatingPoint:
@@ -71,7 +71,7 @@ class Sweep(Keyed[Any, OperatingPoint], Shown):
     ) -> OperatingPoint:
         """Return the cheapest setting's point, as `Curve.cheapest` does."""
         if prevalence is None:
-            Envelope({LONE_SWEEP: self.hull_candidates()}).require_one_balance("Pass prevalence=.")
+            self.hull().envelope.require_one_balance("Pass prevalence=.")
         return cheapest(self.finders(LONE_SWEEP), Costs(cost_fp, cost_fn, prevalence), limits)
 
     def hull(self) -> Hull:
@@ -102,20 +102,8 @@ class Sweep(Keyed[Any, OperatingPoint], Shown):
 
     def overview(self) -> Table:
         """Return each setting's counts and rates."""
-        return Table(
-            [
-                {
-                    "setting": str(setting),
-                    **masses(point.counts),
-                    **point.rates("fpr", "tpr", "precision"),
-                }
-                for setting, point in self.items()
-            ]
-        )
+        rates = "fpr", "tpr", "precision"
+        return Table([{"setting": str(key), **point.row(*rates)} for key, point in self.items()])
 
     def __repr__(self) -> str:
         return f"Sweep(settings {_text.listing(self)}; auc={_text.rate(self.auc())})"
-
-
-def _place(point: Confusion) -> tuple[Fraction, Fraction]:
-    return roc_place(point.cells)

@@ -66,11 +66,12 @@ def queries_for(rows: ModelRows, tally: Tally, metric: CurveMetric) -> list[Quer
 def curve_interval(rows: ModelRows, tally: Tally, metric: CurveMetric, level: float) -> Interval:
     """Return a defined metric's interval. It is never narrower than any formula's."""
     if metric.of_cells and metric.of_cells.share:
-        flaggings = [Flagging(rows, metric.threshold)]
-        return point_interval(flaggings, metric.of_cells, split_at(tally, metric.threshold), level)
+        split = split_at(tally, metric.threshold)
+        return point_interval([Flagging(rows, metric.threshold)], metric.of_cells, split, level)
     if not metric.auc_times:
         return redrawn_interval(rows, tally, metric, level, Replicates(rows.model, metric.name))
-    units, (variance, _) = rows.kept.units(), rows.kept.ask(AucVariance((rows.model,)))
+    units = rows.kept.units()
+    variance, _ = rows.kept.ask(AucVariance((rows.model,)))
     variance *= metric.auc_times**2
     found = skewed_interval(metric.value(tally), variance, level, metric.span, units.groups)
     if not variance:  # Nothing shows how the rows of a cluster agree, so they may do so wholly.
@@ -91,9 +92,8 @@ def redrawn_interval(
     if metric.never_below:
         found = replace(found, low=curve_interval(rows, tally, metric.never_below, level).low)
     elif replicates.lows is not None:
-        found = replace(
-            found, low=min(found.low, _low_without_luck(found, replicates, units.groups))
-        )
+        low = _low_without_luck(found, replicates, units.groups)
+        found = replace(found, low=min(found.low, low))
     if not metric.reads_scores:
         clusters = [math.inf if variance else side.clusters for side in rows.kept.ask(ClassUnits())]
         found = evidence.never_certain(tally, metric, found, clusters)
@@ -143,7 +143,8 @@ def _design_effect(
     cells = sum(one.share * one.rows.kept.ask(one.query(metric)) for one in flaggings)
     hits, misses = (np.asarray(cells)[list(side)].sum(axis=0) for side in metric.share)
     sides = [counted.side(side) for side in metric.share]
-    kept.units({cell % 2 for side in metric.share for cell in side})  # 0 for tp and fn.
+    classes = {cell % 2 for side in metric.share for cell in side}  # 0 for tp and fn.
+    kept.units(classes)  # Raises if one of them has too few clusters.
     groups = random_groups.effective_groups(hits + misses)
     if random_groups.too_few(groups):
         raise NoInterval(f"its rows lie in fewer than {random_groups.FEWEST_UNITS} clusters")

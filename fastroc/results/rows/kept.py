@@ -18,7 +18,8 @@ class KeptRows:
 
     def __init__(self, held: SliceRows | None) -> None:
         """None stands for rows that had clusters, and are lost."""
-        self.held, self.is_clustered = held, held is None or held.ids is not None
+        self.held = held
+        self.is_clustered = held is None or held.ids is not None
         self.answers: dict[Query[Any], Any] = {}
 
     def ask(self, query: Query[_A]) -> _A:
@@ -37,7 +38,8 @@ class KeptRows:
 
     def units(self, sides: Iterable[int] = (0, 1)) -> Units:
         """Return the units of whichever of these classes has the fewest, if they are enough."""
-        found = min(map(self.ask(ClassUnits()).__getitem__, sides), key=lambda units: units.groups)
+        by_class = self.ask(ClassUnits())
+        found = min((by_class[side] for side in sides), key=lambda units: units.groups)
         if found.why_too_few:
             raise NoInterval(found.why_too_few)
         return found

@@ -41,12 +41,8 @@ class SliceRows(NamedTuple):
 
     def only(self, *needed: Any) -> Rows:
         """Return the rows with their label, weight and group, and these other columns."""
-        others: list[Name] = [
-            "cluster",
-            "value",
-            "ids",
-            *(("score", k) for k in range(len(self.tallies))),
-        ]
+        scores = [("score", k) for k in range(len(self.tallies))]
+        others: list[Name] = ["cluster", "value", "ids", *scores]
         return without([self.rows], [name for name in others if name not in needed])[0]
 
 
@@ -122,12 +118,7 @@ class CellsByGroup(TableQuery[Array]):
     """Each group's tp, fp, fn and tn at a threshold."""
 
     threshold: float | None
-    of_value: bool = False
-
-    @property
-    def by_value(self) -> bool:
-        """Whether the positives count by what they are worth."""
-        return self.of_value
+    by_value: bool = False
 
     def keys(self, tally: Tally) -> Array:
         """Return the last key that is flagged, and the last of all."""
@@ -135,10 +126,8 @@ class CellsByGroup(TableQuery[Array]):
 
     def read(self, tally: Tally, table: GroupTable, keys: Array) -> Array:
         """Add up the steps on either side."""
-        steps, is_flagged = (
-            table.at(keys),
-            tally.order.flags(tally.order.scores(keys), self.threshold),
-        )
+        steps = table.at(keys)
+        is_flagged = tally.order.flags(tally.order.scores(keys), self.threshold)
         return np.concatenate([steps[is_flagged].sum(axis=0), steps[~is_flagged].sum(axis=0)])
 
 
@@ -225,9 +214,10 @@ def _why_too_few(held: SliceRows, side: int, masses: Array) -> str:
     name, groups = CLASSES[side], random_groups.effective_groups(masses)
     if not groups:
         return f"there are no {name}"
-    unit = ("row" if held.ids is None else "cluster") + ("" if groups < 1.1 else "s")
-    few = f"the {name} are worth only {int(10 * groups) / 10:g} independent {unit}"
-    why = f"{few}, and it takes {FEWEST_UNITS}"
+    count = int(10 * groups) / 10  # Rounded down, so that it never looks like enough.
+    unit = "row" if held.ids is None else "cluster"
+    units = unit if groups < 1.1 else f"{unit}s"
+    why = f"the {name} are worth only {count:g} independent {units}, and it takes {FEWEST_UNITS}"
     if held.ids is None or masses.max() < _DOMINANT * masses.sum():
         return why
     mass, words = heaviest_cluster(side, int(masses.argmax()), held.only("cluster"), held.space)
