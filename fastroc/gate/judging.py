@@ -47,7 +47,8 @@ def judge(
         skipped = [Skipped(slice_values(by, key), positives[key]) for key in small]
     if skipped and len(skipped) == len(positives):
         text = f"some slice has {min_positives:,} positives"
-        checks.append(Check(text, {}, max(positives.values()), passed=False, undefined=None))
+        most = max(positives.values())
+        checks.append(Check(text, {}, most, passed=False, undefined=None, bound=min_positives))
 
     of_curves = [one for one in requirements if one.metric not in COUNTS and not one.of_rule]
     curves = [evidence.curve for key, evidence in parts.items() if asked[key] is not for_small]
@@ -65,7 +66,8 @@ def _checks(
     checks = []
     for requirement in requirements:
         value, reason = requirement.measure(evidence, level)
-        checks.append(Check(requirement.text, values, value, requirement.holds(value), reason))
+        passed = requirement.holds(value)
+        checks.append(Check(requirement.text, values, value, passed, reason, requirement.bound))
     return checks
 
 

@@ -1,7 +1,7 @@
 """`Verdict`: what a gate found, as a table, JSON or JUnit XML."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fastroc import _text
@@ -11,6 +11,8 @@ from fastroc.results.base import Scored
 from fastroc.results.table import Name, Table
 
 _MOST_IN_REPR = 10
+_USUAL_DIGITS = 6
+_ALL_DIGITS = 17  # So many tell any two floats apart.
 
 
 @dataclass(frozen=True)
@@ -22,24 +24,31 @@ class Check:
     value: float
     passed: bool
     undefined: str | None
+    bound: float = field(repr=False)  # The number in the requirement.
 
     @property
     def name(self) -> str:
         """The requirement, with any slice."""
-        return (
-            f"{self.requirement} [{_text.slice_of(self.slice)}]" if self.slice else self.requirement
-        )
+        if not self.slice:
+            return self.requirement
+        return f"{self.requirement} [{_text.slice_of(self.slice)}]"
 
     @property
     def measured(self) -> str:
         """The value, with enough digits that a failure never looks like a pass."""
         if self.undefined:
             return f"undefined: {self.undefined}"
-        return f"{self.value:.6g}" if self.passed else repr(self.value)
+        if self.passed:
+            return f"{self.value:.{_USUAL_DIGITS}g}"
+        if isinstance(self.value, int):
+            return str(self.value)
+        return _rounded_clear_of(self.value, self.bound)
 
     def to_dict(self) -> dict[str, Any]:
         """Return it as `Verdict.to_dict` lists it."""
-        return _text.strict_dict(vars(self))
+        return _text.strict_dict(
+            {name: item for name, item in vars(self).items() if name != "bound"}
+        )
 
 
 @dataclass(frozen=True)
@@ -107,12 +116,12 @@ class Verdict(Scored):
     def in_brief(self) -> str:
         """Count the checks that passed or failed, and the slices that were skipped."""
         failed, total = len(self.failures), len(self.checks)
-        text = (
-            f"FAILED: {failed} of {total} checks"
-            if failed
-            else f"Passed: {total} of {total} checks"
-        )
-        return f"{text}; slices skipped: {len(self.skipped):,}" if self.skipped else text
+        text = f"Passed: {total} of {total} checks"
+        if failed:
+            text = f"FAILED: {failed} of {total} checks"
+        if self.skipped:
+            text += f"; slices skipped: {len(self.skipped):,}"
+        return text
 
     def __bool__(self) -> bool:
         return self.passed
@@ -120,6 +129,16 @@ class Verdict(Scored):
     def __repr__(self) -> str:
         failed = [f"  {check.name}: {check.measured}" for check in self.failures[:_MOST_IN_REPR]]
         return "\n".join([f"Verdict({self.in_brief()})", *map(_text.printable, failed)])
+
+
+def _rounded_clear_of(value: float, bound: float) -> str:
+    """Round to the usual digits, or to the fewest that keep the value on its side of the bound."""
+    for digits in range(_USUAL_DIGITS, _ALL_DIGITS):
+        text = f"{value:.{digits}g}"
+        shown = float(text)
+        if (shown < bound, shown > bound) == (value < bound, value > bound):
+            return text
+    return repr(float(value))
 
 
 def _junit(verdict: Verdict) -> str:
