@@ -19,7 +19,7 @@ def confusion_matrix_at_thresholds(
     """Return (tns, fps, fns, tps, thresholds) at each distinct score, highest first."""
     tally = _tally(y_true, y_score, pos_label, sample_weight)
     thresholds, tp, fp, fn, tn = arrays.listed(
-        tally, arrays.fill_counts, [tally.order.dtype, *"dddd"]
+        tally, arrays.fill_counts, [tally.order.dtype, float, float, float, float]
     )
     return tn, fp, fn, tp, thresholds
 
@@ -66,7 +66,7 @@ def precision_recall_curve(
         )
     else:
         thresholds, precision, recall = arrays.listed(
-            tally, arrays.fill_pr, [tally.order.dtype, *"dd"], lead=1
+            tally, arrays.fill_pr, [tally.order.dtype, float, float], lead=1
         )
     if not tally.positives:
         warn_undefined("y_true has no positives, so recall is set to 1 at every threshold.")
@@ -108,7 +108,7 @@ def auc(x: Any, y: Any) -> float:
 
 
 def _tally(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Tally:
-    if pos_label in (None, 1) and (tally := _inputs.quick(y_true, y_score, sample_weight)):
+    if pos_label in (None, 1) and (tally := _inputs.quick_tally(y_true, y_score, sample_weight)):
         return tally
     truth = _inputs.target(y_true)
     if truth.is_matrix or (len(truth.classes) > 2 and pos_label is None):
@@ -117,23 +117,22 @@ def _tally(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Tal
         )
     if pos_label is None:
         weights = _inputs.weights_of(sample_weight, len(truth.values))
-        classes = (
-            truth.classes if weights is None else _inputs.target(truth.values[weights > 0]).classes
-        )
-        if not any(set(classes.tolist()) <= {negative, 1} for negative in (0, -1)):
+        counted = truth if weights is None else _inputs.target(truth.values[weights > 0])
+        if not counted.is_one_positive:
             raise InputError(
-                f"y_true has the values {classes.tolist()}, so set pos_label to the positive one."
+                f"y_true has the values {counted.classes.tolist()}, so set pos_label to the "
+                "positive one."
             )
-    return _inputs.binary(
-        truth.marks(1 if pos_label is None else pos_label), y_score, sample_weight
-    )
+        pos_label = 1
+    return _inputs.binary_tally(truth.marks(pos_label), y_score, sample_weight)
 
 
 def _counts(tally: Tally, dtype: Any, *, drop: bool, by_step: bool, skip: int) -> list[Array]:
     """Return thresholds, tp and fp, led by the origin. Dropping ignores the first `skip` points."""
-    columns = arrays.listed(tally, arrays.fill_counts, [dtype, *"dd"], lead=1)
+    columns = arrays.listed(tally, arrays.fill_counts, [dtype, float, float], lead=1)
     thresholds, tp, fp = columns
-    thresholds[0], tp[0], fp[0] = np.inf if thresholds.dtype.kind == "f" else 0, 0, 0
+    thresholds[0] = np.inf if thresholds.dtype.kind == "f" else 0
+    tp[0] = fp[0] = 0
     if not drop or len(tp) - skip <= 2:
         return columns
     picks = allocate(len(tp), np.int64)

@@ -32,9 +32,20 @@ class Target(NamedTuple):
 
     def marks(self, positive: Any) -> Array:
         """Return where the label is `positive`."""
-        if not any(label == positive for label in self.classes.tolist()):
+        classes = self.classes.tolist()
+        if positive not in classes:
             return np.zeros(self.values.shape, bool)
-        return np.asarray(self.values == self.classes[self.classes.tolist().index(positive)])
+        return np.asarray(self.values == self.classes[classes.index(positive)])
+
+    def one_hot(self, classes: Array) -> Array:
+        """Return a column of marks for each class. An indicator matrix has its own."""
+        return self.marks(1) if self.is_matrix else self.values[:, None] == classes
+
+    @property
+    def is_one_positive(self) -> bool:
+        """Whether 1 is plainly the positive label: any other is 0, or else -1."""
+        classes = set(self.classes.tolist())
+        return classes <= {0, 1} or classes <= {-1, 1}
 
 
 def dense(given: Any, name: str) -> Array:
@@ -70,17 +81,21 @@ def labels_of(given: Any, name: str) -> Array:
 def target(given: Any, name: str = "y_true") -> Target:
     """Read labels, and find their classes."""
     values = labels_of(given, name)
-    flat, classes = values.reshape(-1), None
-    if flat.dtype.kind in "biuf":
-        numbers = flat.view(np.uint8) if flat.dtype == bool else flat
-        rows = [0, max(first_other(numbers, numbers[0], numbers[0]), 0)]
-        a, b = numbers[rows]
-        if mark_labels(numbers, a, b, np.empty(len(flat), np.uint8)):
-            classes = np.unique(flat[rows])
-    classes = np.unique(flat) if classes is None else classes
-    if values.ndim == 2 and (len(classes) > 2 or flat.dtype.kind not in "biuf"):
+    classes = _distinct(values.reshape(-1))
+    if values.ndim == 2 and (len(classes) > 2 or values.dtype.kind not in "biuf"):
         raise InputError(f"{name} is multiclass-multioutput, which is not supported here.")
     return Target(values, classes)
+
+
+def _distinct(labels: Array) -> Array:
+    """As `np.unique`, but without a sort if there are only one or two numbers."""
+    if labels.dtype.kind in "biuf":
+        values = labels.view(np.uint8) if labels.dtype == bool else labels
+        rows = [0, max(first_other(values, values[0], values[0]), 0)]
+        first, second = values[rows]
+        if mark_labels(values, first, second, np.empty(len(labels), np.uint8)):
+            return np.unique(labels[rows])
+    return np.unique(labels)
 
 
 def numbers(given: Any, name: str) -> Array:
@@ -121,7 +136,7 @@ def require_finite(values: Array, name: str) -> None:
         )
 
 
-def same_rows(truth: Array, other: Array, name: str) -> None:
+def require_same_rows(truth: Array, other: Array, name: str) -> None:
     """Refuse inputs of different lengths."""
     if len(truth) != len(other):
         raise InputError(
@@ -129,7 +144,7 @@ def same_rows(truth: Array, other: Array, name: str) -> None:
         )
 
 
-def quick(y_true: Any, y_score: Any, sample_weight: Any) -> Tally | None:
+def quick_tally(y_true: Any, y_score: Any, sample_weight: Any) -> Tally | None:
     """Tally small arrays of 0 and 1, of both classes, where every label rule agrees."""
     tally = None if sample_weight is not None else tally_directly(y_true, y_score, None)
     if tally is None or not (tally.positives and tally.negatives) or _has_infinity(tally):
@@ -137,10 +152,10 @@ def quick(y_true: Any, y_score: Any, sample_weight: Any) -> Tally | None:
     return tally
 
 
-def binary(marks: Array, y_score: Any, sample_weight: Any) -> Tally:
+def binary_tally(marks: Array, y_score: Any, sample_weight: Any) -> Tally:
     """Tally boolean labels against one finite score each."""
     scores = numbers(y_score, "y_score")
-    same_rows(marks, scores, "y_score")
+    require_same_rows(marks, scores, "y_score")
     if scores.ndim != 1:
         raise InputError(
             f"y_score has shape {scores.shape}, but binary labels need a 1d array. Pass the "
@@ -165,5 +180,5 @@ def _has_infinity(tally: Tally) -> bool:
 @functools.cache
 def _infinite_keys(dtype: np.dtype[Any]) -> list[int]:
     if dtype.kind != "f":
-        return [-1, -1]
+        return [-1, -1]  # No key is negative.
     return list(map(int, ScoreOrder(dtype).keys(np.array([math.inf, -math.inf], dtype))))

@@ -23,10 +23,11 @@ def log_loss(
 
     Chances are clipped at the epsilon of their type. `y_pred` is an older name for `y_proba`.
     """
-    if (y_proba is None) == isinstance(y_pred, str):
+    has_y_pred = not isinstance(y_pred, str)
+    if has_y_pred == (y_proba is not None):
         raise InputError("Give the probabilities once, as y_proba.")
     truth = _inputs.target(y_true)
-    chances = _chances(y_pred if y_proba is None else y_proba, truth)
+    chances = _chances(y_pred if has_y_pred else y_proba, truth)
     if chances.ndim == 1:
         chances = np.column_stack([1 - chances, chances])
     rows, classes = np.nonzero(_one_hot(truth, chances, labels))
@@ -57,15 +58,16 @@ def brier_score_loss(
     else:
         gaps = np.subtract(chances, _one_hot(truth, chances, labels), dtype=np.float64)
         errors = np.einsum("ij,ij->i", gaps, gaps)
-    is_halved = chances.shape[1:] <= (2,) if scale_by_half == "auto" else scale_by_half
+    if scale_by_half == "auto":
+        scale_by_half = chances.ndim == 1 or chances.shape[1] <= 2
     mean = float(np.average(errors, weights=_inputs.weights_of(sample_weight, len(errors))))
-    return mean / 2 if is_halved else mean
+    return mean / 2 if scale_by_half else mean
 
 
 def _chances(given: Any, truth: Target) -> Array:
     chances = _inputs.numbers(given, "y_proba")
     chances = chances if chances.dtype.kind == "f" else chances.astype(np.float64)
-    _inputs.same_rows(truth.values, chances, "y_proba")
+    _inputs.require_same_rows(truth.values, chances, "y_proba")
     _inputs.require_finite(chances, "y_proba")
     if chances.min() < 0 or chances.max() > 1:
         raise InputError("y_proba has values outside [0, 1]. Give probabilities, not logits.")
@@ -78,7 +80,7 @@ def _one_hot(truth: Target, chances: Array, labels: Any) -> Array:
     if not np.array_equal(np.unique(classes), classes):
         warn("labels is not sorted, but the columns of y_proba are taken to be in sorted order.")
         classes = np.unique(classes)
-    marks = truth.marks(1) if truth.is_matrix else truth.values[:, None] == classes
+    marks = truth.one_hot(classes)
     if not (truth.is_matrix or np.isin(truth.classes, classes).all()):
         raise InputError("labels must include every value of y_true.")
     if marks.shape[1] != chances.shape[1]:
@@ -98,5 +100,5 @@ def _positives(truth: Target, pos_label: Any) -> Array:
     if pos_label is None and isinstance(classes[0], str):
         raise InputError(f"y_true holds text, so name the positive one of {classes} as pos_label.")
     if pos_label is None:
-        pos_label = 1 if set(classes) <= {0, 1} or set(classes) <= {-1, 1} else classes[-1]
+        pos_label = 1 if truth.is_one_positive else classes[-1]
     return truth.marks(pos_label)

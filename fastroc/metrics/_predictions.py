@@ -1,14 +1,13 @@
 """The metrics of hard predictions."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
 from fastroc._types import Array
 from fastroc.columns.devices import on_host
-from fastroc.errors import InputError, warn_undefined
+from fastroc.errors import InputError, warn, warn_undefined
 from fastroc.folds import arguments
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.metrics import _inputs
@@ -36,7 +35,7 @@ def confusion_matrix(
     if truth.ndim == 2:
         raise InputError("A confusion matrix needs one label per row, not an indicator matrix.")
     classes, truth, guess = _encoded(truth, guess)
-    size = len(classes) + 1
+    size = len(classes) + 1  # With an empty class, for `_picks`.
     counts = count_cells(truth, guess, None, (size, size))
     picks = _picks(classes, labels, counts.any(axis=0) | counts.any(axis=1))
     if labels is not None and not counts[picks].any():
@@ -50,7 +49,7 @@ def confusion_matrix(
         # Floats hold such sums to 16 digits. Past int64 they stay floats, and do not wrap round.
         matrix = matrix.astype(np.int64) if matrix.max() < 2.0**63 else matrix
     if len(picks) == 1:
-        warnings.warn("Only one class occurs. Pass labels for the full matrix.", stacklevel=2)
+        warn("Only one class occurs. Pass labels for the full matrix.")
     return np.asarray(matrix)
 
 
@@ -76,8 +75,9 @@ def precision_score(
     zero_division: Any = "warn",
 ) -> Any:
     """Return tp / (tp + fp), of `pos_label` or averaged; `zero_division` stands in for 0 / 0."""
-    pair = _pair(y_true, y_pred, sample_weight)
-    return _rate("precision", *pair, labels, pos_label, average, zero_division)
+    return _rate(
+        "precision", y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
 
 
 def recall_score(
@@ -91,8 +91,7 @@ def recall_score(
     zero_division: Any = "warn",
 ) -> Any:
     """Return tp / (tp + fn), of `pos_label` or averaged; `zero_division` stands in for 0 / 0."""
-    pair = _pair(y_true, y_pred, sample_weight)
-    return _rate("recall", *pair, labels, pos_label, average, zero_division)
+    return _rate("recall", y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
 
 
 def f1_score(
@@ -106,14 +105,13 @@ def f1_score(
     zero_division: Any = "warn",
 ) -> Any:
     """Return 2tp / (2tp + fp + fn), of `pos_label` or averaged, as `precision_score` does."""
-    pair = _pair(y_true, y_pred, sample_weight)
-    return _rate("f1", *pair, labels, pos_label, average, zero_division)
+    return _rate("f1", y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
 
 
 def _pair(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
     truth = _inputs.labels_of(y_true, "y_true")
     guess = _inputs.labels_of(y_pred, "y_pred")
-    _inputs.same_rows(truth, guess, "y_pred")
+    _inputs.require_same_rows(truth, guess, "y_pred")
     if truth.shape != guess.shape:
         raise InputError(
             f"y_true has shape {truth.shape} but y_pred has {guess.shape}. Use one form."
@@ -169,7 +167,8 @@ def _class_counts(
     if average == "samples":
         raise InputError("average='samples' is for multilabel targets. Use accuracy_score.")
     classes, truth, guess = _encoded(truth, guess)
-    right, shape = (truth == guess).view(np.uint8), (2, len(classes) + 1)
+    right = (truth == guess).view(np.uint8)
+    shape = (2, len(classes) + 1)  # Wrong and right by class, with an empty column for `_picks`.
     by_truth, by_guess = (count_cells(right, codes, None, shape) for codes in (truth, guess))
     occurs: Any = (by_truth + by_guess).any(axis=0)
     if average == "binary":
@@ -182,7 +181,8 @@ def _class_counts(
         labels = [pos_label]
     if weights is not None:
         by_truth, by_guess = (count_cells(right, codes, weights, shape) for codes in (truth, guess))
-    return np.take([by_truth[1], by_guess[0], by_truth[0]], _picks(classes, labels, occurs), 1)
+    (fn, tp), (fp, _) = by_truth, by_guess
+    return np.take([tp, fp, fn], _picks(classes, labels, occurs), axis=1)
 
 
 def _label_counts(
@@ -206,19 +206,21 @@ def _label_counts(
 
 def _rate(
     name: str,
-    truth: Array,
-    guess: Array,
-    weights: Array | None,
+    y_true: Any,
+    y_pred: Any,
     labels: Any,
     pos_label: Any,
     average: str | None,
+    sample_weight: Any,
     zero_division: Any,
 ) -> Any:
+    truth, guess, weights = _pair(y_true, y_pred, sample_weight)
     arguments.choice("average", average, ("binary", "micro", "macro", "samples", "weighted", None))
-    if zero_division not in ("warn", 0, 1) and zero_division == zero_division:
+    is_nan = zero_division != zero_division
+    if zero_division not in ("warn", 0, 1) and not is_nan:
         raise InputError(f"zero_division must be 'warn', 0, 1 or NaN, not {zero_division!r}.")
     if average != "binary" and pos_label not in (None, 1):
-        warnings.warn("pos_label is ignored unless average is 'binary'. Use labels.", stacklevel=3)
+        warn("pos_label is ignored unless average is 'binary'. Use labels.")
     if truth.ndim == 2:
         counts = _label_counts(truth, guess, weights, labels, average)
     else:
