@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-# What names an entry of a list. Those of the first kind need no word before them.
+# The fields that name an entry of a list: by their value, as in auc, or with it, as in class_3.
 _NAMES = ("score", "model", "column", "metric", "requirement")
 _NUMBERED = ("class", "label", "output", "setting")
 _WRAPPERS = ("results", "table", "slices", "rules")  # They add nothing to a key.
@@ -19,7 +19,8 @@ def flattened(summary: Mapping[str, Any]) -> dict[str, float]:
         key = wanted = "/".join(map(_safe, path))
         copies = 1
         while key in flat:
-            key = f"{wanted}-{(copies := copies + 1)}"
+            copies += 1
+            key = f"{wanted}-{copies}"
         flat[key] = int(number) if isinstance(number, bool) else number
     return flat
 

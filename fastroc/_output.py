@@ -17,9 +17,10 @@ PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
 _USER_FAULTS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENAMETOOLONG}
-_MOST_NOTED = 1 << 18
+_MOST_PROTECTED = 1 << 18
 _UPLOAD_BYTES = 16 << 20
-_scored: set[int | None] = set()  # The files whose rows this process has read, as they were then.
+# The identities of the files whose rows this process has read, as they were then.
+_protected: set[int] = set()
 
 
 def path_list(given: Paths) -> list[PathLike]:
@@ -35,11 +36,11 @@ def protect(file: PathLike | int, stored: tuple[Any, int] | None = None) -> None
 
     For an object, `stored` has its filesystem and size.
     """
-    if len(_scored) >= _MOST_NOTED:
-        _scored.clear()
-    identity = _identity(file) if stored is None else hash((stored[0].type_name, file, stored[1]))
+    if len(_protected) >= _MOST_PROTECTED:
+        _protected.clear()
+    identity = _identity(file) if stored is None else _object_identity(file, *stored)
     if identity is not None:
-        _scored.add(identity)
+        _protected.add(identity)
 
 
 def picture_format(path: PathLike) -> str:
@@ -67,7 +68,8 @@ def exists(path: PathLike) -> bool:
     """Say whether there is a file or object. One that may only be written counts as absent."""
     if not is_uri(path):
         return os.path.exists(os.path.expanduser(path))
-    return bool((info := _info(*Stores().locate(path))) and info.is_file)
+    info = _info(*Stores().locate(path))
+    return info is not None and info.is_file
 
 
 def first_bytes(path: PathLike, most: int) -> bytes:
@@ -103,6 +105,15 @@ def _identity(file: PathLike | int) -> int | None:
     return hash((found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns))
 
 
+def _object_identity(path: PathLike | int, filesystem: Any, size: int) -> int:
+    return hash((filesystem.type_name, path, size))
+
+
+def overwrites_input(path: PathLike) -> InputError:
+    """Return the error for an output that would destroy an input."""
+    return InputError(f"The output {path} is also an input. Write it somewhere else.")
+
+
 def check_target(path: PathLike) -> str:
     """Return the address of what writing to `path` would replace, or say why it cannot."""
     if not isinstance(path, str | os.PathLike):
@@ -112,15 +123,15 @@ def check_target(path: PathLike) -> str:
         info = _info(filesystem, inner)
         if inner.endswith("/") or (info and info.type.name == "Directory"):
             raise InputError(f"Cannot write {path}: it is a folder. Give the name of an object.")
-        if info and hash((filesystem.type_name, inner, info.size)) in _scored:
-            raise InputError(f"The output {path} is also an input. Write it somewhere else.")
+        if info and _object_identity(inner, filesystem, info.size) in _protected:
+            raise overwrites_input(path)
         return address_of(filesystem, inner)
     target = Path(os.path.realpath(inner))
     if os.path.exists(target) and not target.is_file():
         kind = "a folder" if target.is_dir() else "not a regular file"
         raise InputError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
-    if _identity(target) in _scored:
-        raise InputError(f"The output {path} is also an input. Write it somewhere else.")
+    if _identity(target) in _protected:
+        raise overwrites_input(path)
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
     if not os.access(target.parent, os.W_OK):
@@ -136,7 +147,10 @@ def replacing(path: PathLike) -> contextlib.AbstractContextManager[BinaryIO]:
 
 @contextlib.contextmanager
 def _uploading(uri: str) -> Iterator[BinaryIO]:
-    """Arrow completes an upload that is abandoned. So one of several writes goes to a draft."""
+    """Write locally, and upload at the end, since Arrow completes an upload that is abandoned.
+
+    A file too large for one write could still be cut short, so it is uploaded as a draft first.
+    """
     filesystem, path = Stores().locate(uri)
     with tempfile.TemporaryFile() as file:
         yield file

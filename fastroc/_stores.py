@@ -53,7 +53,8 @@ class Stores:
         if (match := _URI.fullmatch(name := os.fspath(path))) is None:
             return fs.LocalFileSystem(), with_slashes(os.path.abspath(os.path.expanduser(name)))
         scheme, user, host, rest, query = match.groups("")
-        user = user and quote(unquote(user[:-1]), safe=":") + "@"
+        if user:  # Arrow needs any slash in a secret to be escaped.
+            user = quote(unquote(user[:-1]), safe=":") + "@"
         filesystem, root = self._rooted(f"{scheme}{user}{host}/{query}")
         path = root.rstrip("/") + unquote(rest)
         return filesystem, path if is_remote(filesystem) else path_of_file_uri(path)

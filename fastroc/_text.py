@@ -1,8 +1,9 @@
 """Users' text and our numbers, made safe and readable for messages and outputs."""
 
 import math
+import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fastroc._flat import flattened
@@ -18,29 +19,30 @@ def printable(text: object) -> str:
 
 def shortened(text: object, longest: int) -> str:
     """As `printable`, with its middle cut out if it has more than `longest` characters."""
-    whole, tail = printable(text), (longest - 1) // 2
+    whole = printable(text)
+    tail = (longest - 1) // 2
     return whole if len(whole) <= longest else f"{whole[: longest - 1 - tail]}…{whole[-tail:]}"
 
 
 def told_apart(names: Iterable[object], longest: int) -> list[str]:
     """Shorten names. Those that would then be equal show where they first differ, or a number."""
-    wholes, alike = list(map(printable, names)), dict[str, list[int]]()
+    wholes = list(map(printable, names))
+    alike: dict[str, list[int]] = {}
     for k, whole in enumerate(wholes):
         alike.setdefault(shortened(whole, longest), []).append(k)
     shown: dict[int, str] = {}
     for short, group in alike.items():
-        start = max(_shared([wholes[k] for k in group]) - longest // 3, 0)
+        if len(group) == 1:
+            shown[group[0]] = short
+            continue
+        common = os.path.commonprefix([wholes[k] for k in group])  # noqa: RUF071  Not paths.
+        start = max(len(common) - longest // 3, 0)
         lead = "…" if start else ""
         parts = [lead + shortened(wholes[k][start:], longest - 1) for k in group]
         if len(set(parts)) < len(group):
             parts = [f"{short} ({k + 1})" for k in group]
-        shown |= dict(zip(group, parts if len(group) > 1 else [short], strict=True))
+        shown |= dict(zip(group, parts, strict=True))
     return [shown[k] for k in range(len(wholes))]
-
-
-def _shared(texts: Sequence[str]) -> int:
-    first, last = min(texts), max(texts)
-    return next((k for k, c in enumerate(first) if c != last[k]), len(first))
 
 
 def plural(count: int, noun: str) -> str:
@@ -77,7 +79,7 @@ def suggestion(name: str, names: Iterable[str]) -> str:
 
 def p_value(value: float, equals: str = "") -> str:
     """Format a p-value, after `equals` unless it is too small to give."""
-    if value != value:
+    if math.isnan(value):
         return "undefined"
     return f"{equals}{value:.3g}" if value else "< 1e-300"
 
@@ -138,7 +140,7 @@ def strict_json(value: Any) -> Any:
 
 def strict_dict(summary: dict[str, Any], *, flat: bool = False) -> dict[str, Any]:
     """As `strict_json`, for what `to_dict` returns. If `flat`, it is one level of numbers."""
-    plain = {str(key): strict_json(item) for key, item in summary.items()}
+    plain: dict[str, Any] = strict_json(summary)
     return flattened(plain) if flat else plain
 
 

@@ -75,14 +75,16 @@ class _Exact(torchmetrics.Metric):
             raise InputError("Leave thresholds out. To bound memory, give engine=Engine(memory=).")
         if softmax is not None and task != "multiclass":
             raise InputError('softmax is for the task "multiclass". Leave it out.')
-        self.task, self.average = task, None if average == "none" else average
+        self.task = task
+        self.average = None if average == "none" else average
         self._options: dict[str, Any] = {"ignore": ignore_index, "engine": engine}
         if task == "multiclass":
             count = arguments.whole("num_classes", num_classes, 2)
             self._options |= {"classes": count, "softmax": softmax}
         elif task == "multilabel":
             self._options["classes"] = arguments.whole("num_labels", num_labels, 1)
-        self._accumulator, self._is_persistent = self._new_accumulator(), False
+        self._accumulator = self._new_accumulator()
+        self._is_persistent = False
 
     def update(self, preds: Any, target: Any) -> None:
         """Add a batch. Scores of several classes have those on axis 1."""
@@ -125,9 +127,8 @@ class _Exact(torchmetrics.Metric):
         """As for any metric. If it is `persistent`, the state is tensors and plain values."""
         found = super().state_dict(destination=destination, prefix=prefix, keep_vars=keep_vars)
         if self._is_persistent:
-            found[prefix + _STATE] = _as_tensors(
-                self._accumulator.__getstate__() | {"engine": None}
-            )
+            state = self._accumulator.__getstate__() | {"engine": None}
+            found[prefix + _STATE] = _as_tensors(state)
         return found
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
@@ -151,7 +152,7 @@ class _Exact(torchmetrics.Metric):
         has_rows = accumulator.row_counts.rows
         if not (across_ranks and self.distributed_available_fn()):
             return accumulator.result() if has_rows else None
-        # A merged result has tallies and no rows.
+        # Merging one accumulator leaves its tallies, which are less to send than its rows.
         ours = merge([accumulator], engine=self._options["engine"]) if has_rows else None
         everyone = [None] * torch.distributed.get_world_size(self.process_group)
         torch.distributed.all_gather_object(everyone, ours, self.process_group)

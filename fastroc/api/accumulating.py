@@ -45,7 +45,8 @@ class Accumulating(Generic[_T]):
             ignore=Ignored(inputs.ignore).to_plain(),
             lower=bool(inputs.lower),
         )
-        self._settings, self._lock = settings, threading.Lock()
+        self._settings = settings
+        self._lock = threading.Lock()
         self.reset()
 
     @property
@@ -57,7 +58,7 @@ class Accumulating(Generic[_T]):
         """Forget every batch, as at the start of an epoch. Earlier results do not change."""
         with self._lock:
             self._labels, self._types, self._updates = LabelsMet(), ScoreTypes(), 0
-            self._state = Incremental(self._planned(), self._engine, _will_shrink)
+            self._state = Incremental(self._directed_plan(), self._engine, _will_shrink)
 
     def result(self) -> Any:
         """Return the result of the rows so far."""
@@ -65,7 +66,8 @@ class Accumulating(Generic[_T]):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            reducer, (rows, dropped) = self._state.reducer(), self._state.counts
+            reducer = self._state.reducer()
+            rows, dropped = self._state.counts
             inputs = {name: getattr(self._inputs, name) for name in self._inputs.given()}
             return {
                 "format": migrations.CHECKPOINT_FORMAT,
@@ -76,8 +78,8 @@ class Accumulating(Generic[_T]):
                 "labels": self._labels.to_plain(),
                 "score_types": sorted(dtype.name for dtype in self._types.dtypes),
                 "wide_integer": self._types.wide_integer,
-                "reduced": reducer and self._saved(reducer),
-                "attributes": {k: v for k, v in vars(self).items() if k not in _OWN},
+                "reduced": None if reducer is None else self._saved(reducer),
+                "attributes": {k: v for k, v in vars(self).items() if k not in _BASE_ATTRIBUTES},
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -90,7 +92,7 @@ class Accumulating(Generic[_T]):
         self._types = ScoreTypes(
             frozenset(map(np.dtype, state["score_types"])), state["wide_integer"]
         )
-        restored = state["reduced"] and partial(self._restored, state["reduced"])
+        restored = partial(self._restored, state["reduced"]) if state["reduced"] else None
         self._state.restore(restored, state["rows"], state["dropped"])
 
     def __repr__(self) -> str:
@@ -114,7 +116,8 @@ class Accumulating(Generic[_T]):
                 raise InputError("There are no rows to score yet. Call update first.")
             return reducer.finish(), self.row_counts
 
-    def _planned(self) -> Callable[[Schema, Workspace], _T]:
+    def _directed_plan(self) -> Callable[[Schema, Workspace], _T]:
+        """As `_plan`, with `lower` put in the schema, which a batch does not say."""
         plan, lower = self._plan(), self._inputs.lower
         return lambda schema, space: plan(schema._replace(lower=lower), space)
 
@@ -133,7 +136,7 @@ def _will_shrink(batch: Batch) -> bool:
 
 
 # Any other attribute is a subclass's, and is pickled as it is.
-_OWN = {
+_BASE_ATTRIBUTES = {
     "_engine",
     "_positive",
     "_inputs",

@@ -10,7 +10,7 @@ import numpy as np
 from fastroc._public import stored
 from fastroc.api.accumulating import Accumulating
 from fastroc.api.arguments import class_feed, label_matrix, score_decoders, truth_decoder
-from fastroc.api.class_doubts import refuse_text_past_nine
+from fastroc.api.class_doubts import refuse_numbers_as_text
 from fastroc.columns.batch import Batch, Schema
 from fastroc.columns.categories import ClassList
 from fastroc.columns.clean_arrays import clean_rows
@@ -102,7 +102,7 @@ class _PerClass(Accumulating[Any]):
 
     def _restored(self, saved: dict[str, Any], space: Workspace) -> Any:
         schema = Schema((np.dtype(saved["score_type"]),), saved["weighted"])
-        reducer = self._planned()(schema, space)
+        reducer = self._directed_plan()(schema, space)
         reducer.restore(saved)
         return reducer
 
@@ -129,7 +129,7 @@ class MulticlassAccumulator(_PerClass):
         check_softmax(softmax, lower)
         inputs = Inputs(ignore=ignore, lower=lower, missing=missing)
         softmax = None if softmax is None else bool(softmax)
-        super().__init__(inputs, engine, classes=_names(classes, 2), softmax=softmax)
+        super().__init__(inputs, engine, classes=_class_names(classes, 2), softmax=softmax)
 
     def update(self, label: Any, scores: Any, weight: Any = None) -> None:
         """Add a batch. One that is rejected changes nothing.
@@ -142,9 +142,10 @@ class MulticlassAccumulator(_PerClass):
         label, scores, weight = by_class(label, scores, weight, len(known), sets=False)
         truth = truth_decoder(label, known, None)
         feed = self._feed(score_decoders(scores, known, None, 2), truth, weight)
-        batch, softmax = _one_matrix(feed.whole(0)), self._settings["softmax"]
+        batch = _one_matrix(feed.whole(0))
+        softmax = self._settings["softmax"]
         if known.given == list(range(len(known))):
-            refuse_text_past_nine(known, "Give the classes as text, in the order of the scores.")
+            refuse_numbers_as_text(known, "Give the classes as text, in the order of the scores.")
         if batch and softmax:
             checked_peaks(batch["score", 0])
         elif batch and softmax is None and not self._inputs.lower:
@@ -183,7 +184,7 @@ class MultilabelAccumulator(_PerClass):
         engine: Engine | None = None,
     ) -> None:
         inputs = Inputs(positive=positive, rest=rest, ignore=ignore, lower=lower, missing=missing)
-        super().__init__(inputs, engine, classes=_names(classes, 1))
+        super().__init__(inputs, engine, classes=_class_names(classes, 1))
 
     def update(self, label: Any, scores: Any, weight: Any = None) -> None:
         """Add a batch. One that is rejected changes nothing.
@@ -211,6 +212,7 @@ class MultilabelAccumulator(_PerClass):
 
 
 def _one_matrix(batch: Batch | None) -> Batch | None:
+    """Join any separate score columns, so that batches of either form can be kept together."""
     if batch is None:
         return None
     rest = batch.without(*(("score", k) for k in range(len(batch.scores))))
@@ -218,9 +220,9 @@ def _one_matrix(batch: Batch | None) -> Batch | None:
     return rest
 
 
-def _names(classes: Any, least: int) -> list[Any]:
-    if classes is None or isinstance(classes, numbers.Integral):
-        classes = range(count) if (count := int(classes or 0)) > 0 else None
+def _class_names(classes: Any, least: int) -> list[Any]:
+    if isinstance(classes, numbers.Integral):
+        classes = range(int(classes)) if int(classes) > 0 else None
     names = ClassList(classes).given or []
     if len(names) < least:
         raise InputError(f"Give at least {least} classes. For a single score, use Accumulator.")

@@ -33,7 +33,7 @@ def named_columns(given: Any, role: str, data: Any) -> dict[Any, Any]:
     if isinstance(given, Mapping):
         pairs = list(given.items())
     elif hasattr(given, "columns") and len(getattr(given, "shape", ())) == 2:
-        pairs = [(name, given[name]) for name in getattr(given, "column_names", given.columns)]
+        pairs = [(name, given[name]) for name in _headers(given)]
     elif isinstance(given, list | tuple) and (data is not None or all(map(_is_column, given))):
         pairs = [(name_of(column, f"{role}_{k}"), column) for k, column in enumerate(given)]
     else:
@@ -45,7 +45,7 @@ def named_columns(given: Any, role: str, data: Any) -> dict[Any, Any]:
     return dict(pairs)
 
 
-def testable_metric(name: str, value: Any) -> None:
+def require_testable(name: str, value: Any) -> None:
     """Refuse, before any work, a metric that these rows could give no interval."""
     metric = curve_metric(name)
     if not metric.has_interval:
@@ -56,14 +56,17 @@ def testable_metric(name: str, value: Any) -> None:
 
 def score_decoders(scores: Any, known: ClassList, data: Any, least: int) -> list[Decoder]:
     """Return the decoder of a matrix of scores, or one for each class's column."""
-    headers = list(getattr(scores, "column_names", getattr(scores, "columns", ())))
-    columns = _separate(scores, "score", data, headers != list(range(len(headers))))
+    headers = _headers(scores)
+    is_named = headers != list(range(len(headers)))  # A frame's default names say nothing.
+    columns = _separate(scores, "score", data, named_frame=is_named)
     if columns is None:
         return [ScoreMatrix(scores, known, least)]
     if len(columns) < least:
         raise InputError("Give a score column for each class, or the name of one list column.")
     keyed = isinstance(scores, Mapping)
-    name_readings, numbers = readings(list(columns)), list(range(len(columns)))
+    name_readings = readings(list(columns))
+    numbers = list(range(len(columns)))
+    # Names such as p1, p0, p2 give each column's class as a number.
     numbered = next((reading for reading in name_readings if set(reading) == set(numbers)), None)
     if known.given is None and (keyed or numbered):
         known.default_to(columns if keyed else numbers)
@@ -83,21 +86,20 @@ def truth_decoder(label: Any, known: ClassList, data: Any) -> Decoder:
     if data is not None:
         width = list_width(label, "label", data) if isinstance(label, str) else None
         return OneHot(label, known) if width and width > 1 else ClassLabels(label, known)
-    shape = (
-        np.shape(on_host(label[:1]))
-        if isinstance(label, list | tuple)
-        else getattr(label, "shape", ())
-    )
-    if len(shape) != 2 or max(shape[1:]) < 2:
+    if isinstance(label, list | tuple):
+        shape = np.shape(on_host(label[:1]))
+    else:
+        shape = getattr(label, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
         return ClassLabels(label, known)
     if hasattr(label, "columns"):
-        known.default_to(getattr(label, "column_names", label.columns))
+        known.default_to(_headers(label))
     return OneHot(label_matrix(label, known), known)
 
 
 def label_decoders(labels: Any, known: ClassList, inputs: Inputs) -> Decoder | list[Decoder]:
     """As `score_decoders`, for rows that can have several labels."""
-    columns = _separate(labels, "label", inputs.data, hasattr(labels, "columns"))
+    columns = _separate(labels, "label", inputs.data, named_frame=hasattr(labels, "columns"))
     if columns is None:
         return inputs.label_sets(labels, known)
     known.default_to(columns)
@@ -106,13 +108,15 @@ def label_decoders(labels: Any, known: ClassList, inputs: Inputs) -> Decoder | l
 
 def label_matrix(labels: Any, known: ClassList) -> Any:
     """Return labels that have a column per class as one matrix, and others as they are."""
-    columns = _separate(labels, "label", None, hasattr(labels, "columns"))
+    columns = _separate(labels, "label", None, named_frame=hasattr(labels, "columns"))
     if columns is None:
         return labels
     aligned = [np.asanyarray(on_host(column)) for column in _aligned(columns, known, "label")]
     if len(shapes := {column.shape for column in aligned}) > 1:
         raise InputError(f"The label columns have the shapes {listing(shapes)}. Give them one.")
-    return (np.ma if any(map(np.ma.is_masked, aligned)) else np).stack(aligned, axis=1)
+    if any(map(np.ma.is_masked, aligned)):
+        return np.ma.stack(aligned, axis=1)
+    return np.stack(aligned, axis=1)
 
 
 def class_feed(
@@ -149,7 +153,12 @@ def output_columns(given: Any, role: str, data: Any) -> tuple[dict[Any, Any], li
     return matrix_columns(given, role), []
 
 
-def _separate(given: Any, role: str, data: Any, named_frame: bool) -> dict[Any, Any] | None:
+def _headers(frame: Any) -> list[Any]:
+    """Return a frame's column names, or none for anything else. Arrow's `columns` are the data."""
+    return list(getattr(frame, "column_names", getattr(frame, "columns", ())))
+
+
+def _separate(given: Any, role: str, data: Any, *, named_frame: bool) -> dict[Any, Any] | None:
     """Return the columns of an argument that has one per class, or None if it is a matrix."""
     is_names = isinstance(given, list | tuple) and data is not None
     separate = is_names or named_frame or isinstance(given, Mapping)
@@ -178,10 +187,12 @@ def _in_class_order(
         [n if keyed or isinstance(n, str) else None for n in names], textual=False
     )
     astray = [(names[k], classes[at]) for k, at in enumerate(places.tolist()) if at not in (k, -1)]
-    if found := next(iter(astray), None) or misplaced(names, classes):
+    mismatch = astray[0] if astray else misplaced(names, classes)
+    if mismatch is not None:
+        column, its_class = mismatch
         raise InputError(
-            f"The {role} column {found[0]!r} is named for the class {found[1]!r}, but stands where "
-            f"{classes[names.index(found[0])]!r} belongs. Put the columns in the classes' order, "
+            f"The {role} column {column!r} is named for the class {its_class!r}, but stands where "
+            f"{classes[names.index(column)]!r} belongs. Put the columns in the classes' order, "
             "or name each for its class."
         )
     return names

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fastroc._text import listing, quoted, slice_name
-from fastroc.api.arguments import name_of, named_columns, testable_metric
+from fastroc.api.arguments import name_of, named_columns, require_testable
 from fastroc.api.scoring import Scoring
 from fastroc.columns.counts import RowCounts
 from fastroc.errors import InputError, warn_undefined
@@ -132,7 +132,7 @@ def evaluate(
     scoring = Scoring(label, models, by, inputs, engine)
     if isinstance(rule, RuleSet):
         name = rule.matched(list(models), columns=data is not None)[None]
-        scoring.flagging(rule, models[name])
+        scoring.apply_rules(rule, models[name])
     paired = baseline is not None
     if isinstance(baseline, str) and list(models) == [baseline]:
         raise InputError("The baseline is the only score. Add a candidate to test against it.")
@@ -174,7 +174,7 @@ def compare(
         level: The confidence level of the difference's interval.
     """
     level = arguments.proportion("level", level)
-    testable_metric(metric, value)
+    require_testable(metric, value)
     inputs = Inputs(
         data=data,
         weight=weight,
@@ -195,7 +195,9 @@ def compare(
         warn_undefined(f"The comparison is undefined: {result.why_untested}.")
     elif untested:
         reason = "; ".join(dict.fromkeys(untested.values()))
-        warn_undefined(f"The comparison is undefined in {_slices(result.by, untested)}: {reason}.")
+        warn_undefined(
+            f"The comparison is undefined in {_slice_listing(result.by, untested)}: {reason}."
+        )
     return result
 
 
@@ -231,13 +233,16 @@ def grouped_auc(
         lower=lower,
         missing=missing,
     )
+    arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
     result = Scoring(label, {"score": score}, by, inputs, engine).grouped(group, weighting)
     if math.isnan(result.value):
         warn_undefined(f"The grouped AUC is undefined: {NO_GROUP}.")
     elif keys := [key for key, part in result.slices.items() if math.isnan(part.value)]:
-        warn_undefined(f"The grouped AUC is undefined in {_slices(result.by, keys)}: {NO_GROUP}.")
+        warn_undefined(
+            f"The grouped AUC is undefined in {_slice_listing(result.by, keys)}: {NO_GROUP}."
+        )
     return result
 
 
-def _slices(by: Sequence[str], keys: Iterable[tuple[Any, ...]]) -> str:
+def _slice_listing(by: Sequence[str], keys: Iterable[tuple[Any, ...]]) -> str:
     return listing((slice_name(by, key) for key in keys), 5)

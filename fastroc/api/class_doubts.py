@@ -28,18 +28,26 @@ def refuse_doubtful_order(known: ClassList, truth: object) -> None:
             f"By their order, the score columns are for the classes {listing(known.given or (), 4)}"
             f", but by their names they could be {listing(rival, 4)}. {way_out}"
         )
-    has_places = isinstance(truth, LabelSets) and True in truth.learnt.forms
-    if known.is_reordered and has_places and not truth.learnt.has_keys:  # type: ignore[attr-defined]
+    if known.is_reordered and _is_unnamed_matrix(truth):
         raise InputError(
             "The score columns are not in the order of their numbers, and the labels' columns have "
             "no names, so they could be in either order. Give the labels' order as classes= "
             "(--classes)."
         )
     if known.is_by_position:
-        refuse_text_past_nine(known, way_out)
+        refuse_numbers_as_text(known, way_out)
 
 
-def refuse_text_past_nine(known: ClassList, way_out: str) -> None:
+def has_indicators(truth: LabelSets) -> bool:
+    """Say whether the labels came as a 0 or 1 for each class, and not as lists of classes."""
+    return True in truth.learnt.forms
+
+
+def _is_unnamed_matrix(truth: object) -> bool:
+    return isinstance(truth, LabelSets) and has_indicators(truth) and not truth.learnt.has_keys
+
+
+def refuse_numbers_as_text(known: ClassList, way_out: str) -> None:
     """Refuse numbers as text where their two orders differ."""
     if known.has_text_labels and len(known) > 10:
         raise InputError(
@@ -62,7 +70,7 @@ def refuse_ranks(scores: Sequence[Decoder], rows: int, shares: Array | None = No
     )
 
 
-def refuse_duels(shares: Array) -> None:
+def refuse_pairwise_scores(shares: Array) -> None:
     """Refuse a column for each pair of the classes that occur."""
     count = int(np.count_nonzero(shares))
     if count > 3 and len(shares) == count * (count - 1) // 2 and shares[:count].all():
@@ -73,7 +81,7 @@ def refuse_duels(shares: Array) -> None:
         )
 
 
-def refuse_strangers(classes: Sequence[object], matrix: Array) -> None:
+def refuse_foreign_predictions(classes: Sequence[object], matrix: Array) -> None:
     """Refuse predictions that are in other words than the labels."""
     is_label, is_predicted = matrix.any(axis=1), matrix.any(axis=0)
     if not matrix.any() or (is_label & is_predicted).any() or set(classes) <= {0, 1}:

@@ -80,13 +80,13 @@ def multiclass(
     class_doubts.refuse_doubtful_order(known, truth)
     class_doubts.refuse_ranks(columns, feed.counts.rows, shares)
     if known.is_by_position and (softmax or not state.normalized):
-        class_doubts.refuse_duels(shares)
-    lineages, results = class_lineages(feed, inputs, known, columns), {}
+        class_doubts.refuse_pairwise_scores(shares)
+    lineages = class_lineages(feed, inputs, known, columns)
+    names, ignored = known.ordered()[0], Ignored(ignore).values
+    results = {}
     for key, (found, counts, *_) in parts.items():
         found = found._replace(normalized=state.normalized) if found.tallies else state.emptied()
-        results[key] = Multiclass(
-            known.ordered()[0], found, counts, lineages, Ignored(ignore).values
-        )
+        results[key] = Multiclass(names, found, counts, lineages, ignored)
     return results.pop(()).with_slices(sliced.names, results)
 
 
@@ -134,14 +134,16 @@ def multilabel(
         parts = run_sliced(plan, feed, engine, keeps_rows=by is not None)
     class_doubts.refuse_doubtful_order(known, truth)
     # Beside indicators, sorted rows are natural: each grade of a scale includes the next.
-    if isinstance(truth, LabelSets) and True not in truth.learnt.forms:
+    if isinstance(truth, LabelSets) and not class_doubts.has_indicators(truth):
         class_doubts.refuse_ranks(columns, feed.counts.rows)
-    lineages, results = class_lineages(feed, inputs, known, columns), {}
+    lineages = class_lineages(feed, inputs, known, columns)
+    names = known.ordered()[0]
+    truth_columns = None if data is None else _truth_columns(truth)
+    results = {}
     for key, (found, counts, rows, _) in parts.items():
         tallies = found.tallies or [tally.emptied() for tally in parts[()].state.tallies]
         found = LabelScores(tallies, found.samples, found.rows or rows)
-        names = _truth_columns(truth) if data is not None else None
-        results[key] = Multilabel(known.ordered()[0], found, counts, lineages, positive, names)
+        results[key] = Multilabel(names, found, counts, lineages, positive, truth_columns)
     return results.pop(()).with_slices(sliced.names, results)
 
 
@@ -169,7 +171,9 @@ def confusion_matrix(
         refuse_class_axis(label, "each row's class, as from argmax")
         label, predicted, weight = flattened(label, predicted, weight)
     inputs = Inputs(data=data, weight=weight, ignore=ignore, missing=missing)
-    (matrix,), _, _ = _counted([label], [predicted], [ClassList(classes)], [], inputs, engine)
+    (matrix,), _, _ = _confusion_matrices(
+        [label], [predicted], [ClassList(classes)], [], inputs, engine
+    )
     return matrix
 
 
@@ -209,13 +213,13 @@ def _multioutput(labels: Any, predicted: Any, inputs: Inputs, engine: Engine | N
     if truths.keys() == guesses.keys():
         guesses = {name: guesses[name] for name in truths}
     classes = [ClassList(None) for _ in truths]
-    matrices, wrong, right = _counted(
+    matrices, wrong, right = _confusion_matrices(
         truths.values(), guesses.values(), classes, checks + more_checks, inputs, engine
     )
     return Multioutput(dict(zip(truths, matrices, strict=True)), wrong, right)
 
 
-def _counted(
+def _confusion_matrices(
     truths: Iterable[Any],
     guesses: Iterable[Any],
     classes: Sequence[ClassList],
@@ -237,7 +241,7 @@ def _counted(
     were_named = classes[0].given is not None
     if not were_named:
         for names, matrix in outputs:
-            class_doubts.refuse_strangers(names, matrix)
+            class_doubts.refuse_foreign_predictions(names, matrix)
     ignored = Ignored(inputs.ignore).values
     matrices = [
         ConfusionMatrix(matrix, names, feed.counts, ignored, were_named=were_named)

@@ -45,13 +45,12 @@ def confusion(
     Args:
         predicted: The predicted classes, in the labels' own values or as booleans.
     """
-    inputs = Inputs(
-        data=data, weight=weight, positive=positive, rest=rest, ignore=ignore, missing=missing
-    )
     if is_image(label) and is_image(predicted):
         refuse_class_axis(label, "fastroc.confusion_matrix of each row's class")
         label, predicted, weight = flattened(label, predicted, weight)
-        inputs = inputs._replace(weight=weight)
+    inputs = Inputs(
+        data=data, weight=weight, positive=positive, rest=rest, ignore=ignore, missing=missing
+    )
     labels = AmongOthers(label, positive, rest)
     guesses = inputs.predicted_labels(predicted)
     feed = Feed(inputs, label=[labels], predicted=[guesses])
@@ -63,8 +62,8 @@ def confusion(
     guesses.check_against(labels)
     split = Split(_four_cells(counts), None)
     if squares is not None:
-        negative, positive = squares.heaviest
-        split = Split(split.cells, _four_cells(squares), None, (positive, negative))
+        of_negatives, of_positives = squares.heaviest
+        split = Split(split.cells, _four_cells(squares), None, (of_positives, of_negatives))
     return Confusion.of_split(split, row_counts=feed.counts, positive=labels.positive)
 
 

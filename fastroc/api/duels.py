@@ -45,7 +45,8 @@ def vote(duels: Any, *, classes: Sequence[Any] | None = None) -> NDArray[Any]:
     names = ClassList(classes).given or range(count)
     if len(names) != count:
         raise InputError(f"{width:,} duels are those of {count} classes, not of {len(names)}.")
-    winners, step = np.empty(rows, np.int64), _CELLS_AT_ONCE // width + 1
+    winners = np.empty(rows, np.int64)
+    step = _CELLS_AT_ONCE // width + 1
     dtype = np.float32 if margins.dtype == np.float32 else np.float64
 
     def decide(start: int) -> None:

@@ -1,7 +1,6 @@
 """The entry point of the gate."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 from fastroc._text import listing, quoted
@@ -11,7 +10,7 @@ from fastroc.api.scoring import Scoring
 from fastroc.errors import InputError
 from fastroc.folds import arguments
 from fastroc.gate.evidence import Roles, baseline_by_slice, gather
-from fastroc.gate.judging import for_each_label, judge
+from fastroc.gate.judging import Gate, for_each_label, judge
 from fastroc.gate.requirements import parse_requirements
 from fastroc.gate.verdict import Verdict
 from fastroc.readers.inputs import Inputs
@@ -77,20 +76,18 @@ def check(
         missing=missing,
     )
     requirements = parse_requirements(
-        require,
-        baseline=baseline is not None,
-        ruled=rule is not None,
+        require, has_baseline=baseline is not None, has_rule=rule is not None
     )
     level = arguments.proportion("level", level)
     min_positives = arguments.whole("min_positives", min_positives, 0)
-    judging = partial(judge, requirements=requirements, level=level, min_positives=min_positives)
+    gate = Gate(requirements, level, min_positives)
     if isinstance(rule, RuleSet) and not rule.by:
         if baseline is not None or score is not None:
             raise InputError(
                 "A rule set of labels has its own scores. Leave out score= (--score) and baseline= "
                 "(--baseline)."
             )
-        return _of_labels(_scored_labels(label, rule, by, inputs, engine), rule, judging)
+        return _check_each_label(gate, _scored_labels(label, rule, by, inputs, engine), rule)
     if rule is not None and checked_rule(rule).models and score is None:
         score = rule.models[0]
     other_rows = None
@@ -100,24 +97,15 @@ def check(
 
     if isinstance(label, Curve | Evaluation | PerClass):
         roles = _roles_in_result(_as_evaluation(label), score, baseline, rule)
-        can_pair = not is_paired or have_same_rows(
-            roles.curves[roles.score], roles.curves[baseline]
-        )
-        if not can_pair or by is not None or inputs.given() - {"missing"}:
+        if is_paired and not have_same_rows(roles.curves[roles.score], roles.curves[baseline]):
             raise InputError(_NEEDS_ROWS)
+        _refuse_reading_options(by, inputs)
     else:
         if value is None:
             arguments.require_value(
                 one.text for one in requirements if "value_recall" in one.metric
             )
-        models, rule_models = _columns_to_read(score, baseline, rule, data)
-        if rule is not None and rule.lower:
-            inputs = inputs._replace(lower=True)
-        scoring = Scoring(label, models, by, inputs, engine)
-        if isinstance(rule, RuleSet):
-            scoring.flagging(rule, score)
-        curves = scoring.curves(paired=is_paired)
-        roles = Roles(curves, "score", None if baseline is None else "baseline", rule_models)
+        roles = _roles_in_rows(label, score, baseline, rule, by, inputs, engine, paired=is_paired)
 
     if rule is not None and roles.score not in roles.rule_models.values():
         raise InputError(
@@ -126,7 +114,12 @@ def check(
     earlier = {}
     if other_rows is not None:
         earlier = baseline_by_slice(other_rows, name_of(score, roles.score), roles.curves.by)
-    return judging(gather(roles, rule, earlier), roles.curves.by)
+    return judge(gate, gather(roles, rule, earlier), roles.curves.by)
+
+
+def _refuse_reading_options(by: Any, inputs: Inputs) -> None:
+    if by is not None or inputs.given() - {"missing"}:
+        raise InputError(_NEEDS_ROWS)
 
 
 def _scored_labels(
@@ -134,8 +127,7 @@ def _scored_labels(
 ) -> Evaluation:
     """Return each label as a model."""
     if isinstance(label, PerClass | Evaluation):
-        if by is not None or inputs.given() - {"missing"}:
-            raise InputError(_NEEDS_ROWS)
+        _refuse_reading_options(by, inputs)
         return label if isinstance(label, Evaluation) else label.as_models()
     if inputs.given() & {"cluster", "value"} or inputs.data is None:
         raise InputError(
@@ -146,12 +138,12 @@ def _scored_labels(
     return multilabel(**rules.multilabel_arguments(label) | given, by=by, engine=engine).as_models()
 
 
-def _of_labels(models: Evaluation, rules: RuleSet, judging: Callable[..., Verdict]) -> Verdict:
+def _check_each_label(gate: Gate, models: Evaluation, rules: RuleSet) -> Verdict:
     verdicts = {}
     for label, rule in rules.items():
         name = str(label)
         roles = Roles(models, name, None, models_for(rule, {name: models[name]}))
-        verdicts[label] = judging(gather(roles, rule, {}), models.by)
+        verdicts[label] = judge(gate, gather(roles, rule, {}), models.by)
     return for_each_label(verdicts, models.by)
 
 
@@ -173,6 +165,28 @@ def _roles_in_result(
     rule_models = {} if rule is None else models_for(rule, curves)
     name = next(iter(curves)) if score is None else rule_models.get(score, score)
     return Roles(curves, name, baseline, rule_models)
+
+
+def _roles_in_rows(
+    label: Any,
+    score: Any,
+    baseline: Any,
+    rule: Rule | RuleSet | None,
+    by: Any,
+    inputs: Inputs,
+    engine: Engine | None,
+    *,
+    paired: bool,
+) -> Roles:
+    """Read the rows, with each model named for its role."""
+    models, rule_models = _columns_to_read(score, baseline, rule, inputs.data)
+    if rule is not None and rule.lower:
+        inputs = inputs._replace(lower=True)
+    scoring = Scoring(label, models, by, inputs, engine)
+    if isinstance(rule, RuleSet):
+        scoring.apply_rules(rule, score)
+    curves = scoring.curves(paired=paired)
+    return Roles(curves, "score", None if baseline is None else "baseline", rule_models)
 
 
 def _columns_to_read(

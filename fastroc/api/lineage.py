@@ -23,7 +23,8 @@ def class_lineages(
     feed: Feed, inputs: Inputs, known: ClassList, scores: Sequence[Decoder]
 ) -> list[Lineage]:
     """Return the lineage of each class, whose scores are a column or a part of one."""
-    shards, paths, spec = _shards(feed, inputs, scores), feed.reader.paths, scores[0].field.spec
+    shards = _shards(feed, inputs, scores)
+    paths, spec = feed.reader.paths, scores[0].field.spec
     if known.columns is not None:
         return [Lineage(shards, name, paths.get(name)) for name in known.columns]
     if not isinstance(spec, str):
@@ -33,6 +34,7 @@ def class_lineages(
 
 
 def _shards(feed: Feed, inputs: Inputs, scores: Sequence[Decoder]) -> Shards:
+    """Files that are read again in the same way get the same ids, so that they merge only once."""
     if not feed.reader.sources:
         return new_shard()
     labels = [d for d in feed.decoders.values() if d.field.role.startswith("label")]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fastroc._output import Paths, check_target, exists, path_list, protect
+from fastroc._output import Paths, check_target, exists, overwrites_input, path_list, protect
 from fastroc.errors import InputError
 from fastroc.readers.source import as_source, is_lake_table, is_paths
 from fastroc.readers.sql import SHARE, Query
@@ -29,9 +29,8 @@ def columns_of(data: Any) -> tuple[str, list[tuple[str, str]]]:
     if source.on is None:
         return name, columns
     other, more = columns_of(source.join)
-    return f"{name} with {other}", columns + [
-        column for column in more if column[0] not in source.on
-    ]
+    columns += [(column, kind) for column, kind in more if column not in source.on]
+    return f"{name} with {other}", columns
 
 
 def query(sql: str, *, engine: Engine | None = None, joined: bool = False) -> Query:
@@ -49,7 +48,7 @@ def check_outputs(outputs: Paths, inputs: Paths = ()) -> None:
     """Refuse, before any work, outputs that cannot be written or would replace an input."""
     outputs, inputs = path_list(outputs), path_list(inputs)
     if "-" in inputs:
-        protect(0)
+        protect(0)  # Standard input may be redirected from a file.
     targets = {check_target(path): path for path in outputs}
     if len(targets) < len(outputs):
         raise InputError("Two outputs have the same path. Give each a name of its own.")
@@ -58,7 +57,7 @@ def check_outputs(outputs: Paths, inputs: Paths = ()) -> None:
 
         for file in (file for path in inputs for file in list_files([path], None)):
             if path := targets.get(file.address):
-                raise InputError(f"The output {path} is also an input. Write it somewhere else.")
+                raise overwrites_input(path)
 
 
 def warmup() -> list[Path]:

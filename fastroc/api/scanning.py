@@ -6,7 +6,7 @@ from typing import Any
 
 from fastroc._text import plural, slice_value
 from fastroc._types import Array
-from fastroc.api.arguments import name_of, named_columns, testable_metric
+from fastroc.api.arguments import name_of, named_columns, require_testable
 from fastroc.columns.batch import Batch, Name
 from fastroc.columns.counts import RowCounts
 from fastroc.columns.decoders import Scores
@@ -67,7 +67,7 @@ def scan(
     """
     level = arguments.proportion("level", level)
     min_positives = arguments.whole("min_positives", min_positives, 0)
-    testable_metric(metric, value)
+    require_testable(metric, value)
     inputs = Inputs(
         data=data,
         weight=weight,
@@ -88,8 +88,9 @@ def scan(
     feed = Feed(inputs, paired=True, label=labels, score=scores, over=decoders)
     scanned = run(partial(Scanning, feed.schema, len(decoders)), feed, engine)
     slicing = _Slicing(feed, scanned, decoders)
+    tests = slicing.tests(list(map(str, columns)), metric, level, min_positives)
     return Scan(
-        ranked(list(slicing.tried(list(map(str, columns)), metric, level, min_positives))),
+        ranked(list(tests)),
         name_of(score, "score"),
         None if baseline is None else name_of(baseline, "baseline"),
         metric,
@@ -131,14 +132,14 @@ class _Slicing:
             for k, (decoder, commonest) in enumerate(zip(decoders, scanned.commonest, strict=True))
         ]
 
-    def tried(
+    def tests(
         self, names: Sequence[str], metric: str, level: float, min_positives: int
     ) -> Iterator[SliceTest]:
         """Test every slice."""
         the_rest = None
         if len(self._tallies) == 1:
             slicings = [
-                (len(s.names), partial(_numbers, s, k)) for k, s in enumerate(self._slicers)
+                (len(s.names), partial(_slice_indices, s, k)) for k, s in enumerate(self._slicers)
             ]
             the_rest = TheRest(self._kept(self._rows, self._tallies), metric, level, slicings)
         for k, (name, slicer) in enumerate(zip(names, self._slicers, strict=True)):
@@ -160,6 +161,7 @@ class _Slicing:
         return reduced(plan, self._with_column(k), self._space)[0]
 
     def _with_column(self, k: int) -> Rows:
+        """Return the rows without the other columns to scan."""
         return without([self._rows], self._columns[:k] + self._columns[k + 1 :])[0]
 
     def _curves(self, k: int) -> dict[int, list[Curve]]:
@@ -182,16 +184,17 @@ class _Slicing:
         return KeptRows(SliceRows(rows, tallies, self._ids, self._space))
 
 
-def _numbers(slicer: Slicer, column: int, batch: Batch) -> Array:
+def _slice_indices(slicer: Slicer, column: int, batch: Batch) -> Array:
     return slicer.slice_indices(batch["over", column])
 
 
 def _binned(slicer: Slicer, column: int, batch: Batch) -> Batch:
-    batch["bin"] = _numbers(slicer, column, batch)
+    batch["bin"] = _slice_indices(slicer, column, batch)
     return batch.without(("over", column))
 
 
 def _slice_name(value: Any) -> str:
+    """The rarer values are pooled as (other), so a value that is spelt so gets quotes."""
     if value is Rest:
         return "(other)"
     return '"(other)"' if value == "(other)" else slice_value(value)

@@ -1,9 +1,8 @@
 """Read binary labels and scores once, into whichever reducers an entry point needs."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 from fastroc._text import listing
@@ -15,11 +14,10 @@ from fastroc.columns.ids import Ids
 from fastroc.columns.slices import SliceKey
 from fastroc.columns.tensors import flattened, is_image, refuse_class_axis
 from fastroc.errors import InputError
-from fastroc.folds import arguments
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.reducers.combining import Both
-from fastroc.reducers.groups import WEIGHTINGS, GroupMean, Groups
+from fastroc.reducers.groups import GroupMean, Groups
 from fastroc.reducers.sliced import Part, run_sliced
 from fastroc.reducers.tallies import Tallies
 from fastroc.results.decisions.rule_set import RuleSet
@@ -42,15 +40,19 @@ class Scoring:
     def __init__(
         self, label: Any, models: Mapping[str, Any], by: Any, inputs: Inputs, engine: Engine | None
     ) -> None:
-        self._flat: Callable[[Any], Any] = lambda column: column
+        self._image = None  # The labels, if each row of the input is more than one element.
         if is_image(label) and all(map(is_image, models.values())):
             refuse_class_axis(label, "fastroc.multiclass")
-            self._flat = partial(_flat_like, label)
-            per_row = {name: getattr(inputs, name) for name in ("weight", "value", "cluster")}
-            inputs = inputs._replace(**{name: self._flat(c) for name, c in per_row.items()})
+            self._image = label
+            inputs = inputs._replace(
+                weight=self._flat(inputs.weight),
+                value=self._flat(inputs.value),
+                cluster=self._flat(inputs.cluster),
+            )
             if by is not None:
                 by = {name: self._flat(c) for name, c in named_columns(by, "by", None).items()}
-            label, models = self._flat(label), {name: self._flat(c) for name, c in models.items()}
+            label = self._flat(label)
+            models = {name: self._flat(column) for name, column in models.items()}
         self._models, self._by = list(models), by
         self._inputs, self._engine = inputs, engine
         self._labels = inputs.binary_labels(label)
@@ -64,7 +66,7 @@ class Scoring:
         self._rules: RuleSet | None = None
         self._keys: Sequence[Decoder] = ()
 
-    def flagging(self, rules: RuleSet, score: Any) -> None:
+    def apply_rules(self, rules: RuleSet, score: Any) -> None:
         """Have the curves come with what a rule set of slices flags of a column of scores."""
         if self._inputs.data is not None:
             by = list(rules.by)
@@ -89,7 +91,6 @@ class Scoring:
 
     def grouped(self, group: Any, weighting: str) -> GroupedAuc:
         """Return the grouped AUC of one model, with its table."""
-        arguments.choice("weighting", weighting, tuple(WEIGHTINGS))
         ids = Ids(self._flat(group), "group")
         with self._feed(ids=ids) as feed:
             plan = partial(Groups, feed.schema, weighting, keep=True)
@@ -103,9 +104,13 @@ class Scoring:
             groups = partial(Groups, feed.schema, weighting, keep=False)
             plan = partial(Both, partial(Tallies, feed.schema), groups)
             parts = run_sliced(plan, feed, self._engine)
-        curves = self._evaluation(feed, _picked(parts, itemgetter(0)))
-        curves.grouped = self._grouped(_picked(parts, itemgetter(1)), weighting, ids, feed)
+        curves = self._evaluation(feed, _picked(parts, 0))
+        curves.grouped = self._grouped(_picked(parts, 1), weighting, ids, feed)
         return curves
+
+    def _flat(self, column: Any) -> Any:
+        """Flatten a column as the labels were, if they are images."""
+        return column if self._image is None else flattened(self._image, column)[1]
 
     @contextlib.contextmanager
     def _feed(self, **more: Any) -> Iterator[Feed]:
@@ -136,14 +141,14 @@ class Scoring:
             for key, part in parts.items()
             if part.rows is not None and part.space is not None
         }
-        found = Evaluation.of_curves(curves, self._slice_names, kept)
-        found.slice_paths = {
+        evaluation = Evaluation.of_curves(curves, self._slice_names, kept)
+        evaluation.slice_paths = {
             name: feed.reader.paths.get(name, (name,)) for name in self._slice_names
         }
         if self._rules is None:
-            return found
-        models = found.select(self._models[:-1])
-        models.flags = self._rules, found.select([_FLAGS])
+            return evaluation
+        models = evaluation.select(self._models[:-1])
+        models.flags = self._rules, evaluation.select([_FLAGS])
         return models
 
     def _grouped(
@@ -153,21 +158,16 @@ class Scoring:
         ids: Ids,
         feed: Feed,
     ) -> dict[str, GroupedAuc]:
-        means, (_, job) = _picked(parts, itemgetter(0)), parts[()].state
+        means = _picked(parts, 0)
+        _, job = parts[()].state
         details = GroupDetails((), ids.learnt, feed.schema.weighted, job)
         return {
-            name: grouped_of(_picked(means, itemgetter(k)), self._slice_names, weighting, details)
+            name: grouped_of(_picked(means, k), self._slice_names, weighting, details)
             for k, name in enumerate(self._models)
             if name != _FLAGS
         }
 
 
-def _flat_like(label: Any, column: Any) -> Any:
-    return flattened(label, column)[1]
-
-
-def _picked(
-    parts: Mapping[SliceKey, Part[Any]], pick: Callable[[Any], Any]
-) -> dict[SliceKey, Part[Any]]:
-    """Keep one piece of each part's state."""
-    return {key: part._replace(state=pick(part.state)) for key, part in parts.items()}
+def _picked(parts: Mapping[SliceKey, Part[Any]], index: int) -> dict[SliceKey, Part[Any]]:
+    """Keep one item of each part's state."""
+    return {key: part._replace(state=part.state[index]) for key, part in parts.items()}

@@ -69,7 +69,8 @@ def merge(
     items: list[Any] = [curves_or_paths] if is_one else list(curves_or_paths)
     if not items:
         raise InputError("merge takes one or more results, accumulators or paths, and got none.")
-    job, paths = Job(engine), list(filter(_is_path, items))
+    job = Job(engine)
+    paths = list(filter(_is_path, items))
     total = _running_total(paths, output)
     with contextlib.nullcontext() if total is None else claimed(total):
         results, dropped = _in_memory(items)
@@ -103,16 +104,17 @@ def _in_memory(items: Sequence[Any]) -> tuple[dict[str, Any], int]:
     An accumulator may have no rows, as on a rank that was given no batch. The rows that such ones
     dropped are returned too.
     """
-    results = {f"item {k}": item for k, item in enumerate(items) if not _is_path(item)}
-    others, dropped = len(items) - 1, 0
-    for name, item in list(results.items()):
-        if not isinstance(item, Accumulating):
+    results = {}
+    left_out = dropped = 0
+    for k, item in enumerate(items):
+        if _is_path(item):
             continue
-        if item.row_counts.rows or not others:
-            results[name] = item.result()
+        if not isinstance(item, Accumulating):
+            results[f"item {k}"] = item
+        elif item.row_counts.rows or left_out == len(items) - 1:  # If all are empty, this raises.
+            results[f"item {k}"] = item.result()
         else:
-            del results[name]
-            others -= 1
+            left_out += 1
             dropped += item.row_counts.dropped
     return results, dropped
 
@@ -125,7 +127,8 @@ def _count_dropped(merged: Any, dropped: int) -> None:
 
 def _loaded(files: list[File], choose: Callable[[Any], Any], job: Job) -> dict[str, Savable]:
     """Open the files. Curves cannot spill, so files that have many are merged along the way."""
-    shelf = job.side_shelf(job.budget.waiting // 2)
+    room = job.budget.waiting // 2
+    shelf = job.side_shelf(room)
     # A total must come before its parts, since merged parts could not be told apart again.
     files = [files[0], *sorted(files[1:], key=lambda file: -file.size)]
     step = 1 if job.engine.dask is None else len(files)
@@ -137,7 +140,7 @@ def _loaded(files: list[File], choose: Callable[[Any], Any], job: Job) -> dict[s
             loaded[file.name] = result = choose(result)
             if not isinstance(result, Curve):
                 curves += len(result) * (1 + len(getattr(result, "slices", ())))
-        if curves * CURVE_BYTES > job.budget.waiting // 2 and start + step < len(files):
+        if curves * CURVE_BYTES > room and start + step < len(files):
             merged = merge_results(loaded, job.another())
             loaded, curves = {f"{files[0].name} and {start:,} more": merged}, 0
     return loaded
@@ -168,7 +171,10 @@ def _running_total(paths: list[PathLike], output: PathLike | None) -> File | Non
 def _refuse_unknown_overlap(
     total: File, loaded: Mapping[str, Savable], paths: list[PathLike]
 ) -> None:
-    """A total that was swept up with its own parts may hold one that had no id at the time."""
+    """Refuse a file without a shard id, if the running total may hold its rows already.
+
+    That is likely if a folder or glob matched the total, or if it holds some of the other inputs.
+    """
     held = loaded[total.name].shards
     is_named = total.address in (address_of(*Stores().locate(path)) for path in paths)
     has_own_parts = sum(result.shards <= held for result in loaded.values()) > 1

@@ -53,10 +53,11 @@ def gather(
     roles: Roles, rule: Rule | RuleSet | None, earlier: Mapping[SliceKey, Curve]
 ) -> dict[SliceKey, Evidence]:
     """Return the evidence under each slice's key. `earlier` is a baseline of other rows."""
-    found, ruled = {}, in_each_part(rule, roles.curves, roles.rule_models) if rule else {}
+    under_rule = in_each_part(rule, roles.curves, roles.rule_models) if rule else {}
+    found = {}
     for key, part in roles.curves.parts.items():
         baseline = earlier.get(key) if roles.baseline is None else part[roles.baseline]
-        found[key] = Evidence(part[roles.score], baseline, ruled.get(key))
+        found[key] = Evidence(part[roles.score], baseline, under_rule.get(key))
     whole = found[()].curve
     if earlier:
         require_comparable(whole, earlier[()])

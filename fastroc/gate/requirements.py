@@ -41,7 +41,7 @@ class Requirement:
     of_rule: bool = False  # Whether its metric is a matrix metric, under the rule.
 
     @classmethod
-    def parse(cls, text: str, *, baseline: bool, ruled: bool) -> "Requirement":
+    def parse(cls, text: str, *, has_baseline: bool, has_rule: bool) -> "Requirement":
         """Read a requirement, refusing one that the other flags leave no way to measure."""
         match = _FORM.fullmatch(text) if isinstance(text, str) else None
         if match is None:
@@ -50,13 +50,13 @@ class Requirement:
                 "and a number, as in 'auc >= 0.8', 'auc.low >= 0.78' or 'delta.auc >= 0'."
             )
         delta, metric, end, op, bound = match.groups()
-        of_rule = ruled and is_matrix_metric(metric)
+        of_rule = has_rule and is_matrix_metric(metric)
         if not of_rule and (metric not in COUNTS or delta or end):
             curve_metric(metric)  # Refuses a name that is unknown.
         problem = None
         if of_rule and (delta or (end and not matrix_metric(metric).share)):
             problem = f"cannot be measured under a rule. Write {metric}@threshold= with its number"
-        elif delta and not baseline:
+        elif delta and not has_baseline:
             problem = "compares with a baseline. Name it with baseline= (--baseline)"
         elif end and not of_rule and not curve_metric(metric).has_interval:
             problem = f"needs an interval, but {curve_metric(metric).not_redrawn}"
@@ -82,7 +82,7 @@ class Requirement:
         metric = matrix_metric(self.metric) if self.of_rule else curve_metric(self.metric).of_cells
         if metric is None or metric.share is None:
             return True
-        hits, misses = metric.share
+        hits, misses = metric.share  # A share that counts true negatives rests mostly on negatives.
         return CELLS.index("tn") not in (*hits, *misses)
 
     def measure(self, evidence: Evidence, level: float) -> tuple[float, str | None]:
@@ -118,21 +118,21 @@ class Requirement:
             return Estimate(getattr(curve, self.metric))
         if self.delta and baseline is None:
             return _undefined("the baseline has no such slice")
-        if lack := self._lack(curve):
-            return _undefined(lack)
+        if why := self._why_meaningless(curve):
+            return _undefined(why)
         if self.op in (">", ">=") and (why := curve_metric(self.metric).flatters(curve.tally)):
             return _undefined(why)
         if not self.delta or baseline is None:
             return estimates(curve, [self.metric], level)[self.metric]
-        if lack := self._lack(baseline):
-            return _undefined(f"in the baseline, {lack}")
+        if why := self._why_meaningless(baseline):
+            return _undefined(f"in the baseline, {why}")
         if level is None:
             return metric_gap(curve, baseline, self.metric)
         if evidence.is_paired:
             return paired_test(curve, baseline, self.metric, level).estimate
         return unpaired_interval(curve, baseline, self.metric, level)
 
-    def _lack(self, curve: Curve) -> str | None:
+    def _why_meaningless(self, curve: Curve) -> str | None:
         """Say why a value proves nothing: its rate is under one row, or a class is missing.
 
         Average precision, for one, is 1 without negatives. A fixed threshold needs only one class.
@@ -149,9 +149,9 @@ def _undefined(why: str) -> Estimate:
     return Estimate(math.nan, why_undefined=why)
 
 
-def parse_requirements(texts: Any, *, baseline: bool, ruled: bool) -> list[Requirement]:
+def parse_requirements(texts: Any, *, has_baseline: bool, has_rule: bool) -> list[Requirement]:
     """Read one requirement or several, before any data is read."""
     texts = list(texts) if hasattr(texts, "__iter__") and not isinstance(texts, str) else [texts]
     if not texts:
         raise InputError("A gate needs at least one requirement, such as 'auc >= 0.8'.")
-    return [Requirement.parse(text, baseline=baseline, ruled=ruled) for text in texts]
+    return [Requirement.parse(text, has_baseline=has_baseline, has_rule=has_rule) for text in texts]

@@ -46,9 +46,8 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         """Return it as `Verdict.to_dict` lists it."""
-        return _text.strict_dict(
-            {name: item for name, item in vars(self).items() if name != "bound"}
-        )
+        listed = {name: item for name, item in vars(self).items() if name != "bound"}
+        return _text.strict_dict(listed)
 
 
 @dataclass(frozen=True)
