@@ -39,7 +39,7 @@ def confusion(
     """Print a confusion matrix and its metrics."""
     _check_one_kind(score, predicted)
     flags.check_outputs(plot=plot)
-    _require(flags, label, score, predicted)
+    _require_columns(flags, label, score, predicted)
     if (threshold and not score) or (classes and score):
         raise InputError("--threshold goes with --score, and --classes with --predicted.")
     if score:
@@ -91,11 +91,12 @@ def multiclass(
     """Score a model of several classes: AUCs, top-k accuracy and confused pairs."""
     _check_one_kind(score, predicted)
     flags.check_outputs(save, plot=plot, report=report)
-    names, asked = parse_classes(classes), _asked(metric, level)
+    names = parse_classes(classes)
+    asked = _asked(metric, level)
     if not (label or score or predicted) and flags.are_tallies:
         result = _saved(flags, fr.Multiclass, by, classes=classes, softmax=softmax)
     else:
-        _require(flags, label, score, predicted)
+        _require_columns(flags, label, score, predicted)
         if predicted:
             if softmax or report or save or by or metric or level:
                 raise InputError(
@@ -153,18 +154,19 @@ def multilabel(
     """Score a model whose rows can have several labels."""
     _check_one_kind(score, predicted)
     flags.check_outputs(save, plot=plot, report=report, inputs=[rule])
-    cuts = one_or_many(list(map(parse_threshold, (threshold or "0.5").split(","))))
-    columns, asked = score or predicted, _asked(metric, level)
+    thresholds = one_or_many(list(map(parse_threshold, (threshold or "0.5").split(","))))
+    columns = score or predicted
+    asked = _asked(metric, level)
     if rule is not None:
-        cuts = fr.RuleSet.load(rule)
-        if cuts.by or threshold:
+        thresholds = fr.RuleSet.load(rule)
+        if thresholds.by or threshold:
             raise InputError("Here, --rule takes a rule set of labels, in place of --threshold.")
     if not (label or columns) and flags.are_tallies:
         result = _saved(flags, fr.Multilabel, by, classes=classes)
     elif rule is not None and not (columns or classes):
-        result = scored_labels(flags, cuts, label, by)
+        result = scored_labels(flags, thresholds, label, by)
     else:
-        _require(flags, label, score, predicted)
+        _require_columns(flags, label, score, predicted)
         if predicted:
             flags.refuse("lower")
         truth, guesses = one_or_many(label), one_or_many(columns)
@@ -173,9 +175,9 @@ def multilabel(
         )
         result.auc(average="samples")  # Warns of the rows that it leaves out.
     if save or plot or report:
-        result.at(cuts)  # Refuses any that do not fit, before a file is written.
+        result.at(thresholds)  # Refuses any that do not fit, before a file is written.
     _write(flags, result, ", ".join(label), save, plot, report)
-    show(flags, result, thresholds=cuts, **asked)
+    show(flags, result, thresholds=thresholds, **asked)
 
 
 @click.command()
@@ -193,7 +195,7 @@ def _check_one_kind(score: Any, predicted: Any) -> None:
         raise InputError("Give --score or --predicted, not both.")
 
 
-def _require(flags: Shared, label: Any, score: Any, predicted: Any) -> None:
+def _require_columns(flags: Shared, label: Any, score: Any, predicted: Any) -> None:
     flags.require(label=label, **{"score or --predicted": score or predicted})
 
 
@@ -222,4 +224,4 @@ def _write(
         fr.plot.save(plot, fr.plot.roc, result)
     if report is not None:
         fr.write_report(result, report, about=flags.description(label))
-    result.auc()
+    result.auc()  # Called for its warnings.

@@ -30,27 +30,11 @@ _baseline = options.column("--baseline", "The scores to compare with.")
 @options.value
 @shared
 def compare(
-    flags: Shared,
-    label: str,
-    score: str,
-    baseline: str,
-    metric: str,
-    by: Sequence[str],
-    level: float,
-    value: str | None,
+    flags: Shared, label: str, score: str, baseline: str, by: Sequence[str], **test: Any
 ) -> None:
     """Test whether two models differ on the same rows."""
     flags.require(label=label, score=score, baseline=baseline)
-    result = flags.call(
-        fr.compare,
-        label,
-        score,
-        baseline,
-        metric=metric,
-        by=list(by) or None,
-        level=level,
-        value=value,
-    )
+    result = flags.call(fr.compare, label, score, baseline, by=list(by) or None, **test)
     warn(result.notes())
     show(flags, result)
 
@@ -58,15 +42,23 @@ def compare(
 class _Gate(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Remove the last run's JUnit file first of all: however this run ends, it is outdated."""
-        words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
-        if "-h" in words or "--help" in words:
-            return super().parse_args(ctx, args)
-        for path in (value for flag, value in itertools.pairwise(words) if flag == "--junit"):
-            with contextlib.suppress(OSError, InputError):
-                head = first_bytes(path, 4096).lstrip() if check_target(path) else b""
-                if head.startswith(b"<") and b"<testsuite" in head:  # And not a misnamed input.
-                    remove(path)
+        words = []
+        for arg in args:  # Click cannot be asked, as the mistake may be in these very arguments.
+            words += arg.split("=", 1) if arg.startswith("--") else [arg]
+        if "-h" not in words and "--help" not in words:
+            for flag, value in itertools.pairwise(words):
+                if flag == "--junit":
+                    _remove_junit(value)
         return super().parse_args(ctx, args)
+
+
+def _remove_junit(path: str) -> None:
+    """Remove a file only if it is JUnit XML: an input may have been named by mistake."""
+    with contextlib.suppress(OSError, InputError):
+        check_target(path)  # Refuses a pipe, on which a read would wait.
+        head = first_bytes(path, 4096).lstrip()
+        if head.startswith(b"<") and b"<testsuite" in head:
+            remove(path)
 
 
 @click.command(cls=_Gate)
@@ -88,11 +80,10 @@ def check(
     baseline: str | None,
     by: Sequence[str],
     require: Sequence[str],
-    min_positives: int,
-    level: float,
     value: str | None,
     rule: str | None,
     junit: str | None,
+    **gate: Any,
 ) -> None:
     """Exit with 1 unless every requirement holds, overall and in every slice.
 
@@ -105,24 +96,24 @@ def check(
     A rule set of labels brings its own columns, and the requirements hold for each label.
     """
     flags.check_outputs(junit, inputs=[rule])
-    gate: dict[str, Any] = {"baseline": baseline, "level": level, "min_positives": min_positives}
     gate["rule"] = None if rule is None else fr.load_rule(rule)
     if not label and flags.are_tallies:
         wanted = [score] if score and not rule else []  # Other models need not be in every shard.
-        if wanted and baseline not in (None, score) and not _is_saved(baseline):
-            wanted.append(str(baseline))
+        if wanted and baseline is not None and baseline != score and not _is_saved(baseline):
+            wanted.append(baseline)
         models = saved_models(flags, wanted, by, value=value)
+        against: str | fr.Evaluation | None = baseline
         if baseline is not None and baseline not in models:
-            gate["baseline"] = _saved_baseline(Shared([baseline], flags.given), models, junit)
-        verdict = fr.check(models, score, require, **gate)
+            against = _saved_baseline(Shared([baseline], flags.given), models, junit)
+        verdict = fr.check(models, score, require, baseline=against, **gate)
     else:
-        knows_labels = getattr(gate["rule"], "truth", None)
-        flags.require(label=label or knows_labels, score=score or rule)
+        rule_labels = getattr(gate["rule"], "truth", None)
+        flags.require(label=label or rule_labels, score=score or rule)
         if baseline is not None and baseline.endswith(".tally"):
             raise InputError(
                 "--baseline can be a tally only if PATH is one. Save it with eval --save."
             )
-        gate |= {"by": list(by) or None, "value": value}
+        gate |= {"baseline": baseline, "by": list(by) or None, "value": value}
         verdict = flags.call(fr.check, label, score, require, **gate)
     if junit is not None:
         verdict.write_junit(junit)
@@ -130,9 +121,9 @@ def check(
     click.get_current_context().exit(0 if verdict else 1)
 
 
-def _is_saved(name: str | None) -> bool:
+def _is_saved(name: str) -> bool:
     try:
-        return name is not None and fr.is_tally(name)
+        return fr.is_tally(name)
     except InputError:
         return False
 

@@ -72,13 +72,15 @@ def evaluate(
     loaded_rule = None if rule is None else fr.load_rule(rule)
     asked = {"level": level, "rule": loaded_rule, "min_positives": min_positives, **costs}
     questions = fr.Questions(metrics=metric or None, sort=sort, **asked)
-    of_labels = isinstance(loaded_rule, fr.RuleSet) and not loaded_rule.by
-    if loaded_rule and label and not of_labels:
-        score = score or loaded_rule.models
+    label_rules = None
+    if isinstance(loaded_rule, fr.RuleSet) and not loaded_rule.by:
+        label_rules = loaded_rule
+    elif loaded_rule and label and not score:
+        score = loaded_rule.models
     if score and baseline is not None and baseline not in score:
         score = [*score, baseline]
     if curve is not None:
-        table_format(curve)
+        table_format(curve)  # Refuses a name that says no format.
     _check_savable(save, score)
     flags.check_outputs(curve, save, save_all, plot=plot, report=report, inputs=[rule])
 
@@ -86,24 +88,24 @@ def evaluate(
         evaluation = saved_models(
             flags, score, by, label=label, baseline=baseline, group=group, value=value
         )
-    elif of_labels and isinstance(loaded_rule, fr.RuleSet):
+    elif label_rules is not None:
         refused = {"score": score, "group": group, "value": value, "report": report}
         refused["baseline"] = baseline
-        labels = scored_labels(flags, loaded_rule, [label] if label else [], by, **refused)
+        labels = scored_labels(flags, label_rules, [label] if label else [], by, **refused)
         evaluation = labels.as_models()
     else:
         flags.require(label=label, score=score)
         if value is None:
             questions.require_no_value()
-        of_rule: dict[str, Any] = {}
+        reading: dict[str, Any] = {"by": list(by) or None, "value": value, "rule": loaded_rule}
         if loaded_rule:
-            loaded_rule.matched(score, columns=True)
-            of_rule = {"rule": loaded_rule, **({"lower": True} if loaded_rule.lower else {})}
+            loaded_rule.matched(score, columns=True)  # Refuses scores that are not the rule's.
+            if loaded_rule.lower:
+                reading["lower"] = True
         # A report tests the models too, for which they must keep their rows.
         against = baseline or (score[0] if report and len(score) > 1 else None)
-        reading = {"by": list(by) or None, "group": group, "weighting": weighting, "value": value}
         evaluation = flags.call(
-            fr.evaluate, label, score, baseline=against, **reading, **of_rule
+            fr.evaluate, label, score, baseline=against, group=group, weighting=weighting, **reading
         ).against(baseline)
     _check_savable(save, list(evaluation))
     answers = questions.ask(evaluation)
@@ -114,12 +116,8 @@ def evaluate(
             costs = {"point": fr.Goal(**costs).choose(evaluation).point}
         fr.plot.save(plot, fr.plot.roc, evaluation, hull=True, **costs)
     if report is not None:
-        asked |= {
-            "metrics": questions.metrics,
-            "level": level or 0.95,
-            "about": flags.description(label),
-        }
-        fr.write_report(evaluation, report, **asked)
+        asked |= {"metrics": questions.metrics, "level": level or 0.95}
+        fr.write_report(evaluation, report, about=flags.description(label), **asked)
     warn(answers.notes() + evaluation.notes())
     show(flags, answers)
 

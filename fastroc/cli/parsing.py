@@ -22,9 +22,16 @@ def parse_condition(text: str) -> tuple[str, str, Any]:
             f"Cannot read --where {quoted(text)}. Write a column, one of == != < <= > >= in, and a "
             "value, as in 'split == test' or 'country in DE,FR'."
         )
-    name = _unquoted(match[1])
-    op = match[2].strip()
-    value = match[3]
+    name, op, value = _unquoted(match[1]), match[2], match[3]
+    _refuse_several_tests(text, op, value)
+    if op == "in":
+        return name, op, parse_list(value[1:-1] if value[0] + value[-1] in ("()", "[]") else value)
+    op = "==" if op == "=" else op
+    return name, op, None if value == "null" else _unquoted(value)
+
+
+def _refuse_several_tests(text: str, op: str, value: str) -> None:
+    """Refuse a value that is really more tests or a list, and so would silently match nothing."""
     unquoted_part = re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", "x", value)
     if re.search(r"\s(or|\|\|?)\s.*(=|<|>|\sin\b)", unquoted_part, re.I):
         raise InputError(
@@ -38,9 +45,6 @@ def parse_condition(text: str) -> tuple[str, str, Any]:
             f"--where {quoted(text)} has a comma. List values with 'in', write numbers with a "
             "decimal point, or put the value in quotes."
         )
-    if op == "in":
-        return name, op, parse_list(value[1:-1] if value[0] + value[-1] in ("()", "[]") else value)
-    return name, "==" if op == "=" else op, None if value == "null" else _unquoted(value)
 
 
 def parse_list(text: str) -> list[str]:

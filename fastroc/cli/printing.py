@@ -1,7 +1,6 @@
 """Print results and warnings."""
 
 import json
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,8 +8,8 @@ import click
 
 import fastroc as fr
 from fastroc import _text
-from fastroc._secrets import redacted
 from fastroc.cli.shared import Shared
+from fastroc.errors import warn_undefined
 
 
 def show(flags: Shared, result: Any, **options: Any) -> None:
@@ -29,4 +28,4 @@ def print_json(summary: Mapping[str, Any]) -> None:
 def warn(notes: Iterable[str]) -> None:
     """Print warnings on standard error, unless --quiet was given."""
     for note in notes:
-        warnings.warn(redacted(note), fr.UndefinedMetricWarning, stacklevel=2)
+        warn_undefined(note)

@@ -1,6 +1,7 @@
 """`fastroc scan`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -22,16 +23,7 @@ from fastroc.cli.shared import Shared, shared
 @options.report
 @shared
 def scan(
-    flags: Shared,
-    label: str,
-    score: str,
-    over: Sequence[str],
-    baseline: str | None,
-    metric: str,
-    level: float,
-    min_positives: int,
-    value: str | None,
-    report: str | None,
+    flags: Shared, label: str, score: str, over: Sequence[str], report: str | None, **test: Any
 ) -> None:
     """Find the slices where a model is weak, trying each column by itself.
 
@@ -39,8 +31,7 @@ def scan(
     """
     flags.check_outputs(report=report)
     flags.require(label=label, score=score, over=over)
-    test = {"baseline": baseline, "metric": metric, "level": level, "min_positives": min_positives}
-    result = flags.call(fr.scan, label, score, list(over), value=value, **test)
+    result = flags.call(fr.scan, label, score, list(over), **test)
     if report is not None:
         fr.write_report(result, report, about=flags.description(label))
     show(flags, result)

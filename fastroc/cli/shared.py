@@ -110,10 +110,10 @@ class Shared:
         for name in ("sql", "dask"):  # As from a shell variable that is not set.
             if given.get(name) == "":
                 del given[name]
-        if bool(paths) == ("sql" in given):
-            raise click.UsageError(
-                "Give PATH or --sql, not both." if paths else "Missing argument 'PATH...'."
-            )
+        if paths and "sql" in given:
+            raise click.UsageError("Give PATH or --sql, not both.")
+        if not paths and "sql" not in given:
+            raise click.UsageError("Missing argument 'PATH...'.")
 
     @functools.cached_property
     def source(self) -> "fr.Source":
@@ -145,16 +145,9 @@ class Shared:
 
     def call(self, entry_point: Callable[..., Any], *columns: Any, **more: Any) -> Any:
         """Call an entry point on the data, with the keywords that the flags stand for."""
-        self.refuse(
-            *(
-                name
-                for name in self._keywords(_INPUTS)
-                if name not in inspect.signature(entry_point).parameters
-            )
-        )
-        return entry_point(
-            *columns, data=self.source, engine=self.engine, **self._keywords(_INPUTS) | more
-        )
+        inputs = self._keywords(_INPUTS)
+        self.refuse(*inputs.keys() - inspect.signature(entry_point).parameters.keys())
+        return entry_point(*columns, data=self.source, engine=self.engine, **inputs | more)
 
     def refuse(self, *names: str) -> None:
         """Refuse any of these flags, which the command has no use for."""
@@ -215,10 +208,12 @@ class Shared:
     def description(self, label: str | None) -> dict[str, str]:
         """Say what was scored, for a report. A query is not shown: it may hold a secret."""
         given = self.given
+        joined = None
+        if "join" in given:
+            joined = f"{listing(given['join'], 5)} on {', '.join(given['on'])}"
         facts = {
             "Data": listing(self.paths, 5) or "A SQL query",
-            "Joined to": "join" in given
-            and f"{listing(given['join'], 5)} on {', '.join(given['on'])}",
+            "Joined to": joined,
             "Label": label,
             "Weight": given.get("weight"),
             "Clusters": given.get("cluster"),

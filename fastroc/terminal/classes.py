@@ -74,7 +74,8 @@ def _classes(
     for row in rows:
         del row["negatives"]
         note = row.pop("undefined")
-        row |= {"note": note} if has_notes else {}
+        if has_notes:
+            row["note"] = note
     yield Table(rows)
     if asked.level is not None:
         yield f"Brackets are {100 * asked.level:g}% intervals. Rows were taken as independent."

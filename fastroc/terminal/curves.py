@@ -26,15 +26,15 @@ def answers(found: Answers) -> Lines:
     if found.review is not None:
         yield from review.verdicts(found.review)
         yield ""
-    heads = _heads(found.answers)
-    pairs = list(zip(heads, found.answers, strict=True))
+    is_sliced = any(one.slice for one in found.answers)
+    pairs = [({"score": one.model, **_slice_cells(one, is_sliced)}, one) for one in found.answers]
     yield from _metrics(pairs)
     if found.level is not None:
         yield f"Brackets are {100 * found.level:g}% confidence intervals."
     if found.review is not None:
         yield from review.differences(found.review)
     if found.level or found.review or any(one.under_rule for one in found.answers):
-        yield from independence(found.is_clustered)
+        yield independence(found.is_clustered)
     yield from lost_rows(found.answers[0].row_counts)
 
     if means := [(head, one.grouped) for head, one in pairs if one.grouped]:
@@ -50,7 +50,7 @@ def answers(found: Answers) -> Lines:
         sign = signs.pop() if len(signs) == 1 else ">= (<= if saved with --lower)"
         goal = f"least cost per row at {found.costs}" if found.costs else "Youden"
         yield Table(optima, f"Best threshold ({goal}); flag score {sign} threshold:")
-    yield from _under_rule(found)
+    yield from _under_rule(found, is_sliced)
 
 
 def comparison(test: Comparison) -> Lines:
@@ -68,7 +68,7 @@ def comparison(test: Comparison) -> Lines:
         units += f" in {test.clusters:,} clusters"
     estimate, low, high = map(_text.rate, (gap.estimate, gap.low, gap.high))
     yield f"Difference: {estimate}, {100 * gap.level:g}% interval {low} to {high}, on {units}."
-    yield from independence(test.is_clustered)
+    yield independence(test.is_clustered)
     yield from lost_rows(test.row_counts)
     if test.why_untested:
         yield f"There is no test: {test.why_untested}."
@@ -91,16 +91,13 @@ def verdict(found: Verdict) -> Lines:
         yield Table(rows, f"Skipped, with fewer than {found.min_positives:,} positives:")
     yield ""
     if found.takes_rows_as_independent:
-        yield from independence(False)
+        yield independence(is_clustered=False)
     yield from lost_rows(found.row_counts)
     yield f"{found.in_brief()}."
 
 
-def _heads(answers: Sequence[Answer]) -> list[dict[str, Any]]:
-    """Return the cells that start each answer's rows."""
-    if not any(one.slice for one in answers):
-        return [{"score": one.model} for one in answers]
-    return [{"score": one.model, "slice": Name(_text.slice_of(one.slice))} for one in answers]
+def _slice_cells(answer: Answer, is_sliced: bool) -> dict[str, Any]:
+    return {"slice": Name(_text.slice_of(answer.slice))} if is_sliced else {}
 
 
 def _metrics(pairs: Sequence[tuple[dict[str, Any], Answer]]) -> Lines:
@@ -115,7 +112,10 @@ def _metrics(pairs: Sequence[tuple[dict[str, Any], Answer]]) -> Lines:
         row |= {"positives": Mass(one.positives), "negatives": Mass(one.negatives), **one.estimates}
         if has_notes:
             row["note"] = Name(one.note)
-        (small if one.is_small else judged).append(row)
+        if one.is_small:
+            small.append(row)
+        else:
+            judged.append(row)
     yield Table(judged)
     if small:
         yield Table(small, "Under --min-positives:")
@@ -135,16 +135,16 @@ def _cost_cells(answer: Answer) -> dict[str, float]:
     return {name.replace("expected", "cost"): cost[name] for name in cost if name != "slope"}
 
 
-def _under_rule(found: Answers) -> Lines:
+def _under_rule(found: Answers, is_sliced: bool) -> Lines:
     if found.rule is None:
         return
-    level, rows = found.level or 0.95, {}
+    level = found.level or 0.95
+    rows = {}
     is_of_labels = isinstance(found.rule, RuleSet) and not found.rule.by
     for one in found.answers:
         if point := one.under_rule:  # Both models of a mixture have it, so a slice may come twice.
             head: dict[str, Any] = {"label": one.model} if is_of_labels else {}
-            if any(other.slice for other in found.answers[:2]):
-                head["slice"] = Name(_text.slice_of(one.slice))
+            head |= _slice_cells(one, is_sliced)
             cells = masses(point.counts) | point.rule_estimates(level) | _cost_cells(one)
             rows[tuple(head.values())] = head | cells
     yield Table(list(rows.values()), f"Rule: {found.rule.sentence()}. {found.rule.expectation()}")

@@ -29,7 +29,7 @@ def confusion(point: Confusion) -> Lines:
 def choice(chosen: Choice) -> Lines:
     """Lay out the goal, the rule that meets it, and how that does."""
     is_clustered = isinstance(chosen.point, Confusion) and bool(chosen.point.flaggings)
-    yield from _goal(chosen.goal, chosen.rows, chosen.flags_most, is_clustered)
+    yield from _goal(chosen.goal, chosen.rows, is_clustered, flags_most=chosen.flags_most)
     yield from lost_rows(chosen.row_counts)
     yield f"Rule: {chosen.rule.sentence()}"
     yield ""
@@ -45,10 +45,11 @@ def choice(chosen: Choice) -> Lines:
 
 def choices(chosen: Choices) -> Lines:
     """Lay out the goal, and the threshold of each label or slice."""
-    rules, is_clustered = chosen.rules, any(point.flaggings for point in chosen.points.values())
+    rules = chosen.rules
+    is_clustered = any(point.flaggings for point in chosen.points.values())
     each = " for each slice" if rules.by else " for each label"
     if chosen.goal is not None:
-        yield from _goal(chosen.goal, chosen.rows, False, is_clustered, each)
+        yield from _goal(chosen.goal, chosen.rows, is_clustered, each=each)
     yield from lost_rows(chosen.row_counts)
     yield ""
     yield chosen.overview()
@@ -56,7 +57,9 @@ def choices(chosen: Choices) -> Lines:
         yield f"In any other slice: {rules.overall.sentence()}"
 
 
-def _goal(goal: Goal, rows: int, flags_most: bool, is_clustered: bool, each: str = "") -> Lines:
+def _goal(
+    goal: Goal, rows: int, is_clustered: bool, *, flags_most: bool = False, each: str = ""
+) -> Lines:
     if flags_most:
         aim = "the most rows flagged"
     else:
@@ -71,7 +74,7 @@ def _goal(goal: Goal, rows: int, flags_most: bool, is_clustered: bool, each: str
     if goal.limits.level is not None:
         confidence = f"{100 * goal.limits.level:g}% confidence"
         yield f"On new rows of the same kind, that holds{each} with {confidence}."
-        yield from independence(is_clustered)
+        yield independence(is_clustered)
 
 
 def _matrix_and_metrics(point: Confusion) -> Lines:

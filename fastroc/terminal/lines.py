@@ -10,12 +10,11 @@ from fastroc.results.table import Table
 Lines: TypeAlias = Iterator[str | Table]
 
 
-def independence(is_clustered: bool) -> Lines:
+def independence(is_clustered: bool) -> str:
     """Say what the intervals take for granted."""
     if is_clustered:
-        yield "Clusters were taken as independent, and the rows within them were not."
-    else:
-        yield "Rows were taken as independent. If a user has several, add --cluster."
+        return "Clusters were taken as independent, and the rows within them were not."
+    return "Rows were taken as independent. If a user has several, add --cluster."
 
 
 def lost_rows(counts: RowCounts) -> Lines:

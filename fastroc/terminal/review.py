@@ -30,6 +30,7 @@ def differences(review: Review) -> Lines:
     for one in review.contrasts:
         place = {"slice": Name(_text.slice_of(one.slice))} if is_sliced else {}
         test = one.test
+        verdict = f"no test: {test.why_untested}" if test.why_untested else one.verdict
         rows.append(
             {
                 "score": one.model,
@@ -38,9 +39,7 @@ def differences(review: Review) -> Lines:
                 "difference": test.estimate,
                 "p": _text.p_value(test.p_value),
                 "p adjusted": _text.p_value(one.p_adjusted),
-                "verdict": Name(
-                    f"no test: {test.why_untested}" if test.why_untested else one.verdict
-                ),
+                "verdict": Name(verdict),
             }
         )
     yield Table(rows, f"Less {review.baseline}, with {100 * review.level:g}% intervals:")
@@ -60,7 +59,7 @@ def scan(found: Scan) -> Lines:
     yield Table(rows, title)
     if len(rows) < len(found.slices):
         yield f"These are {len(rows)} of {len(found.slices):,} slices; --json has them all."
-    yield from independence(found.is_clustered)
+    yield independence(found.is_clustered)
     yield from lost_rows(found.row_counts)
 
 
@@ -68,9 +67,8 @@ def _overall(contrasts: Sequence[Contrast]) -> str:
     words = {"worse": "worse on", "better": "better on", "unclear": "no clear difference in"}
     metrics: dict[str, list[str]] = {lead: [] for lead in (*words.values(), "no test of")}
     for one in contrasts:
-        metrics["no test of" if one.test.why_untested else words[one.verdict]].append(
-            one.test.metric
-        )
+        lead = "no test of" if one.test.why_untested else words[one.verdict]
+        metrics[lead].append(one.test.metric)
     return "; ".join(f"{lead} {', '.join(names)}" for lead, names in metrics.items() if names)
 
 
