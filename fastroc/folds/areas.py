@@ -4,7 +4,7 @@ import bisect
 import functools
 import math
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,24 @@ from fastroc.folds.arguments import as_written
 from fastroc.kernels.folds import precision_sum
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally, remembered
+
+
+class _Line(NamedTuple):
+    """The points at which per_tp * tp + per_fp * fp equals `level`."""
+
+    per_tp: Fraction
+    per_fp: Fraction
+    level: Fraction
+
+    def at(self, tp: Any, fp: Any) -> Fraction:
+        """Return the level of the parallel line through a point."""
+        return self.per_tp * Fraction(tp) + self.per_fp * Fraction(fp)
+
+    def first_reaching(self, tp: Any, fp: Any) -> int:
+        """Return the first point of a curve, after its start, that is on the line or beyond it."""
+        return bisect.bisect_left(
+            range(len(tp)), self.level, 1, key=lambda k: self.at(tp[k], fp[k])
+        )
 
 
 def auc(tally: Tally) -> float:
@@ -29,7 +47,8 @@ def average_precision(tally: Tally) -> float:
 
 def eer(tally: Tally) -> float:
     """Return the rate at which fpr equals 1 - tpr, interpolated. Both classes must occur."""
-    return float(_crossing(tally, 1, 1, Fraction(1))[0])
+    fpr, _ = _crossing(tally, per_tpr=1, per_fpr=1, level=Fraction(1))
+    return float(fpr)
 
 
 def partial_auc(
@@ -40,10 +59,10 @@ def partial_auc(
         return math.nan
     if max_fpr is not None:
         width = as_written(max_fpr)
-        area = _crossing(tally, 0, 1, width)[1]
+        _, area = _crossing(tally, per_fpr=1, level=width)
     else:
         floor = as_written(min_tpr or 0)
-        fpr, before = _crossing(tally, 1, 0, floor)
+        fpr, before = _crossing(tally, per_tpr=1, level=floor)
         width = 1 - floor
         area = _area(tally, len(tally.slabs), 0) - before - floor * (1 - fpr)
     if standardize:
@@ -67,34 +86,26 @@ def _area(tally: Tally, slabs: int, twice_more: Fraction | int) -> Fraction:
 
 
 def _crossing(
-    tally: Tally, per_tpr: int, per_fpr: int, level: Fraction
+    tally: Tally, *, per_tpr: int = 0, per_fpr: int = 0, level: Fraction
 ) -> tuple[Fraction, Fraction]:
     """Return the fpr and the area at which per_tpr * tpr + per_fpr * fpr reaches `level`."""
-    tp, fp = tally.tp, tally.fp
-    line = per_tpr / Fraction(tp[-1]), per_fpr / Fraction(fp[-1]), level
-    number = _first_reaching(line, tp, fp) - 1
-    crossed, twice_area = tally.fold(functools.partial(_slab_crossing, line), [number])[0]
-    return crossed / Fraction(fp[-1]), _area(tally, number, twice_area)
+    positives, negatives = Fraction(tally.positives), Fraction(tally.negatives)
+    line = _Line(per_tpr / positives, per_fpr / negatives, level)
+    number = line.first_reaching(tally.tp, tally.fp) - 1
+    ((fp, twice_area),) = tally.fold(functools.partial(_slab_crossing, line), [number])
+    return fp / negatives, _area(tally, number, twice_area)
 
 
-def _first_reaching(line: tuple[Fraction, Fraction, Fraction], tp: Any, fp: Any) -> int:
-    """Return the first point after the start at which the line's level is reached."""
-    a, b, level = line
-    return bisect.bisect_left(
-        range(len(tp)), level, lo=1, key=lambda k: a * Fraction(tp[k]) + b * Fraction(fp[k])
-    )
-
-
-def _slab_crossing(
-    line: tuple[Fraction, Fraction, Fraction], points: Points
-) -> tuple[Fraction, Fraction]:
+def _slab_crossing(line: _Line, points: Points) -> tuple[Fraction, Fraction]:
+    """Return the fp at which a slab crosses a line, and twice the slab's area up to there."""
     tp, fp = points.tp, points.fp
-    k = _first_reaching(line, tp, fp)
-    start, tp0, tp1, fp0, fp1 = map(Fraction, (tp[0], tp[k - 1], tp[k], fp[k - 1], fp[k]))
-    a, b, level = line
-    step = a * (tp1 - tp0) + b * (fp1 - fp0)
-    part = (level - a * tp0 - b * fp0) / step if step else Fraction(0)
+    k = line.first_reaching(tp, fp)
+    tp0, tp1, fp0, fp1 = map(Fraction, (tp[k - 1], tp[k], fp[k - 1], fp[k]))
+    step = line.at(tp1, fp1) - line.at(tp0, fp0)
+    part = (line.level - line.at(tp0, fp0)) / step if step else Fraction(0)
+    # The area has three pieces: under the slab's start, above that, and in the step that is cut.
+    base = 2 * Fraction(tp[0]) * (fp0 - Fraction(fp[0]))
     gains = tp[:k] - tp[0]
-    inside = Fraction(float(np.sum(np.diff(fp[:k]) * (gains[1:] + gains[:-1]))))
-    before = inside + 2 * start * (fp0 - Fraction(fp[0]))
-    return fp0 + part * (fp1 - fp0), before + part * (fp1 - fp0) * (2 * tp0 + part * (tp1 - tp0))
+    above = Fraction(float(np.sum(np.diff(fp[:k]) * (gains[1:] + gains[:-1]))))
+    width = part * (fp1 - fp0)
+    return fp0 + width, base + above + width * (2 * tp0 + part * (tp1 - tp0))

@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -21,7 +21,9 @@ WEIGHT_NOISE = 1e-12
 _LIMITS = ("max_fpr", "min_tpr", "min_precision", "max_flagged")
 
 
-def real(name: str, value: Any, span: str = "a number", holds: Any = None) -> float:
+def real(
+    name: str, value: Any, span: str = "a number", holds: Callable[[Any], bool] | None = None
+) -> float:
     """Return an argument as a Python number, if it is one, is not NaN, and passes `holds`."""
     number = value.item() if getattr(value, "ndim", None) == 0 else value
     is_number = isinstance(number, numbers.Real | Decimal) and number == number
@@ -84,7 +86,7 @@ def mass_of(given: float | str, total: Any) -> Fraction:
 
 def require_value(needs: Iterable[str]) -> None:
     """Refuse metrics or costs that go by value, for rows that will be read without one."""
-    for need in needs:
+    if need := next(iter(needs), None):
         raise InputError(f"{need} needs what each positive is worth. Add value= (--value).")
 
 
@@ -110,16 +112,14 @@ class Limits:
     claims: int = 1  # The level holds for this many limits and models together.
 
     def __post_init__(self) -> None:
-        for name, value in (given := self.given()).items():
-            object.__setattr__(
-                self, name, (capacity if name == "max_flagged" else rate)(name, value)
-            )
+        for name, value in self.given().items():
+            check = capacity if name == "max_flagged" else rate
+            object.__setattr__(self, name, check(name, value))
         if self.level is not None:
             span = "a confidence from 0.5 to below 1, such as 0.95"
-            object.__setattr__(
-                self, "level", float(real("level", self.level, span, lambda v: 0.5 <= v < 1))
-            )
-            if "max_flagged" in given:
+            level = real("level", self.level, span, lambda v: 0.5 <= v < 1)
+            object.__setattr__(self, "level", float(level))
+            if self.max_flagged is not None:
                 raise InputError(
                     "level= (--level) guarantees max_fpr, min_tpr and min_precision, but not "
                     "max_flagged. Leave one or the other out."
@@ -129,8 +129,9 @@ class Limits:
     def of(cls, given: Mapping[str, Any]) -> "Limits":
         """Check a user's keywords."""
         known = [*_LIMITS, "level"]
-        for name in given.keys() - known:
-            raise InputError(f"Unknown limit {quoted(name)}. The limits are {listing(known)}.")
+        for name in given:
+            if name not in known:
+                raise InputError(f"Unknown limit {quoted(name)}. The limits are {listing(known)}.")
         limits = cls(**given)
         if limits.level is not None and not limits.given():
             raise InputError("level= (--level) guarantees a limit. Give one, such as max_fpr.")
@@ -226,10 +227,12 @@ class Costs:
         """Return the slope of the lines of equal cost in ROC space, if there are such."""
         if self.by_value:
             return math.nan
-        if self.prevalence is not None:
-            positives, negatives = self.prevalence, 1 - as_written(self.prevalence)  # type: ignore[assignment]
-        run = as_written(positives) * as_written(self.cost_fn)
-        return float(as_written(negatives) * as_written(self.cost_fp) / run) if run else math.inf
+        if self.prevalence is None:
+            run, rise = as_written(positives), as_written(negatives)
+        else:
+            run, rise = as_written(self.prevalence), 1 - as_written(self.prevalence)
+        run *= as_written(self.cost_fn)
+        return float(rise * as_written(self.cost_fp) / run) if run else math.inf
 
     def _per_row(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         number: Any = as_written if isinstance(tp, Fraction) else float
@@ -243,8 +246,9 @@ class Costs:
 
 
 def _with_value_missed(rows: Sequence[Any], value: Sequence[Any]) -> Sequence[Any]:
-    """The cost uses tp only to count the positives, as tp + fn."""
+    """Put the value missed in place of fn. The cost uses tp only in tp + fn, so that sum stays."""
     missed = value[2]
     if not isinstance(missed, np.ndarray):
         rows, missed = list(map(Fraction, rows)), Fraction(missed)
-    return rows[0] + rows[2] - missed, rows[1], missed, rows[3]
+    tp, fp, fn, tn = rows
+    return tp + fn - missed, fp, missed, tn

@@ -1,6 +1,7 @@
 """The heights of many redrawn curves at the same places, for a confidence band."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -13,13 +14,23 @@ def band_metric(kind: str, places: Array) -> CurveMetric:
     """Return a record that measures a "roc" curve's recalls, or a "pr" curve's precisions."""
 
     def heights(curves: Curves) -> Measured:
-        across = curves.fpr if kind == "roc" else curves.tpr
         rows = []
-        for x, tp, fp in zip(across, curves.tp, curves.fp, strict=True):
-            end = x.searchsorted(places, "right" if kind == "roc" else "left").clip(1, len(x) - 1)
-            part = np.clip((places - x[end - 1]) / (x[end] - x[end - 1]), 0, 1)
-            hits, alarms = (c[end - 1] + part * (c[end] - c[end - 1]) for c in (tp, fp))
-            rows.append(hits / (tp[-1] if kind == "roc" else hits + alarms))
+        for tp, fp in zip(curves.tp, curves.fp, strict=True):
+            if kind == "roc":
+                hits, _ = _counts_at(places, fp / fp[-1], "right", tp, fp)
+                rows.append(hits / tp[-1])
+            else:
+                hits, alarms = _counts_at(places, tp / tp[-1], "left", tp, fp)
+                rows.append(hits / (hits + alarms))
         return Measured(np.array(rows))
 
     return CurveMetric(kind, lambda tally: math.nan, replicated=heights)
+
+
+def _counts_at(
+    places: Array, rates: Array, side: Literal["left", "right"], tp: Array, fp: Array
+) -> list[Array]:
+    """Interpolate tp and fp where a rate reaches each place: at this `side` of equal rates."""
+    end = rates.searchsorted(places, side).clip(1, len(rates) - 1)
+    part = np.clip((places - rates[end - 1]) / (rates[end] - rates[end - 1]), 0, 1)
+    return [counts[end - 1] + part * (counts[end] - counts[end - 1]) for counts in (tp, fp)]

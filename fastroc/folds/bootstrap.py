@@ -16,7 +16,7 @@ from fastroc.runtime.threads import check_interrupt, parallel_map
 from fastroc.tally.tally import Tally
 
 _DRAWS_AT_ONCE = 1 << 15  # They stay in cache. Changing this changes what a seed draws.
-_SCOUTS = 64
+_SCOUTS = 64  # Replicates that only show where a best threshold may fall.
 
 
 def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed: int) -> Interval:
@@ -41,50 +41,61 @@ def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed:
 def _replicates(
     tally: Tally, metric: CurveMetric, estimate: float, count: int, seed: int
 ) -> Measured:
+    """Choose the steps that suit a metric, and redraw them."""
     draw = functools.partial(redrawn, tally, metric, seed)
     if metric.threshold is not None:
         return draw(cutting.either_side(tally, tally.order.last_flagged(metric.threshold)), count)
     steps = cutting.with_runs_joined(cutting.coarse(tally))
-    if tally.offsets[-1] <= cutting.EVERY_SCORE:
+    if not cutting.is_coarsened(tally):
         return draw(steps, count)
-    (undrawn,), point, _ = measured(tally, metric, steps.keys, Curves.of(steps.mass[None]))
-    if point is None:  # An area: coarse steps move it, but all its replicates alike.
+    sample = undrawn(tally, metric, steps)
+    if sample.points is None:  # An area: coarse steps move it, but all its replicates alike.
         values = draw(steps, count).values
+        least = min(np.fmin.reduce(values), 0)
         most = 1 if np.fmax.reduce(values, initial=estimate) <= 1 else np.inf  # A share stays one.
-        return Measured(
-            np.clip(values + (estimate - undrawn), min(np.fmin.reduce(values), 0), most)
-        )
+        return Measured(np.clip(values + (estimate - sample.values[0]), least, most))
 
     # A few replicates show where the best threshold falls. That stretch is then cut finely.
-    scouted, points, _ = draw(steps, _SCOUTS)
-    assert points is not None
-    points = np.append(points[~np.isnan(scouted)], point)
+    scouts = draw(steps, _SCOUTS)
+    assert scouts.points is not None
+    points = np.append(scouts.points[~np.isnan(scouts.values)], sample.points)
     margin = 2 + int(np.ptp(points)) // 2
     steps = cutting.close_up(tally, steps, max(points.min() - margin, 0), points.max() + margin)
     return draw(cutting.with_runs_joined(steps), count)
 
 
+def seeded(seed: int | list[int]) -> np.random.RandomState:
+    """Return random numbers that, unlike a Generator's, are the same in every version of NumPy."""
+    return np.random.RandomState(np.random.PCG64(seed))
+
+
 def redrawn(tally: Tally, metric: CurveMetric, seed: int, steps: Steps, count: int) -> Measured:
     """Redraw a mass W with squares Q as (Q / W) · Poisson(W² / Q)."""
-    worth = tally.values if metric.by_value else None
-    keys, mass, squares = steps if worth is None else cutting.by_value(steps, worth)
+    values = tally.values if metric.by_value else None
+    keys, mass, squares = steps if values is None else cutting.by_value(steps, values)
     with np.errstate(all="ignore"):
         scales = np.where(squares > 1e-290, squares / mass, mass)  # Tiny squares underflow.
         means = np.nan_to_num(mass / scales)
-    if tally.weighted or worth:  # The order of summing weights must not choose the sampler.
+    if tally.weighted or values:  # The order of summing weights must not choose the sampler.
         means = means.astype(np.float32)
         scales = np.divide(mass, means, out=scales, where=means > 0)
-    size, sample = max(_DRAWS_AT_ONCE // len(keys), 1), Curves.of(mass[None])
+    size = max(_DRAWS_AT_ONCE // len(keys), 1)
+    sample = Curves.of(mass[None])
 
     def some(start: int) -> Measured:
         check_interrupt()
-        # Unlike a Generator, a RandomState draws the same in every version of NumPy.
-        random = np.random.RandomState(np.random.PCG64([seed, start]))
-        drawn = random.poisson(means, (min(size, count - start), *means.shape)) * scales
+        drawn = (
+            seeded([seed, start]).poisson(means, (min(size, count - start), *means.shape)) * scales
+        )
         return measured(tally, metric, keys, Curves.of(drawn, sample))
 
     threads = tally.job.threads if metric.replicated or len(keys) > 1000 else 1
     return Measured.joined(parallel_map(some, range(0, count, size), threads))
+
+
+def undrawn(tally: Tally, metric: CurveMetric, steps: Steps) -> Measured:
+    """Measure a tally's own steps, as a single curve."""
+    return measured(tally, metric, steps.keys, Curves.of(steps.mass[None]))
 
 
 def measured(tally: Tally, metric: CurveMetric, keys: Array, curves: Curves) -> Measured:

@@ -68,28 +68,38 @@ def ece(tally: Tally) -> float:
 @np.errstate(invalid="ignore")  # Infinite scores may have no mean.
 def binned(tally: Tally, count: int, strategy: str) -> Bins:
     """Cut the scores into bins of equal width or mass. An edge joins its less positive side."""
-    if strategy == "uniform":
-        edges = (np.arange(count + 1) / count)[:: -1 if tally.order.lower else 1]
-        opposite = tally.order._replace(lower=not tally.order.lower)
-        keys = [~opposite.last_flagged(edge) for edge in edges[1:-1].tolist()]
-    else:
-        # As NumPy's percentiles do, count from the first row to the last.
-        mass, rows = Fraction(_mass(tally)), sum(class_rows(tally))
-        below = (mass * (rows - 1) / rows * k / count for k in range(1, count))
-        keys = [cut.key for cut in top.cuts(tally, [mass - under for under in below])]
-        ends = [tally.slabs[-1].last, *keys, tally.slabs[0].first]
-        edges = tally.order.scores(ends).astype(np.float64)
+    cut = _equal_widths if strategy == "uniform" else _equal_masses
+    edges, keys = cut(tally, count)
     starts = np.array(keys[::-1], tally.order.key_type)
     sums = np.zeros((3, count))
-    is_cut = []
+    calls = []
     for number, slab in enumerate(tally.slabs):
         first, last = starts.searchsorted(np.array([slab.first, slab.last], starts.dtype), "right")
-        if first == last:
+        if first == last:  # It lies in one bin, so its totals will do.
             scores = _sums(tally)[number, :, _SCORE].sum()
             sums[:, first] += slab.positives, slab.positives + slab.negatives, scores
         else:
-            is_cut.append((number, tally.order, starts))
-    return Bins(edges, *sum(tally.map(_slab_bins, is_cut), sums)[:, ::-1])
+            calls.append((number, tally.order, starts))
+    sums = sum(tally.map(_slab_bins, calls), sums)
+    return Bins(edges, *sums[:, ::-1])
+
+
+def _equal_widths(tally: Tally, count: int) -> tuple[Array, list[Any]]:
+    """Return the bins' edges, from the least positive, and the keys of the inner ones."""
+    edges = np.arange(count + 1) / count
+    if tally.order.lower:
+        edges = edges[::-1]
+    opposite = tally.order._replace(lower=not tally.order.lower)
+    return edges, [~opposite.last_flagged(edge) for edge in edges[1:-1].tolist()]
+
+
+def _equal_masses(tally: Tally, count: int) -> tuple[Array, list[Any]]:
+    """As `_equal_widths`. As NumPy's percentiles do, it counts from the first row to the last."""
+    mass, rows = Fraction(_mass(tally)), sum(class_rows(tally))
+    below = (mass * (rows - 1) / rows * k / count for k in range(1, count))
+    keys = [cut.key for cut in top.cuts(tally, [mass - under for under in below])]
+    ends = [tally.slabs[-1].last, *keys, tally.slabs[0].first]
+    return tally.order.scores(ends).astype(np.float64), keys
 
 
 def clipped_chances(order: ScoreOrder, keys: Array) -> Array:
@@ -101,12 +111,15 @@ def clipped_chances(order: ScoreOrder, keys: Array) -> Array:
 def wrongly_clipped(tally: Tally) -> str | None:
     """Say so if clipping has hidden some of the log loss."""
     least = _epsilon(tally.order.dtype)
-    having = tally.with_positives[-1:], [k for k, s in enumerate(tally.slabs) if s.negatives][:1]
-    calls = [(number, side) for side, numbers in enumerate(having) for number in numbers]
-    for (_, side), key in zip(calls, tally.map(_worst_key, calls), strict=True):
+    with_negatives = [k for k, slab in enumerate(tally.slabs) if slab.negatives]
+    # The worst rows are the last positive and the first negative.
+    calls = [(k, False) for k in tally.with_positives[-1:]]
+    calls += [(k, True) for k in with_negatives[:1]]
+    for (_, is_negative), key in zip(calls, tally.map(_worst_key, calls), strict=True):
         score = tally.order.exact_score(key)
-        if (1 - score if side != tally.order.lower else score) < least:
-            row = "negative" if side else "positive"
+        chance_of_own_class = score if is_negative == tally.order.lower else 1 - score
+        if chance_of_own_class < least:
+            row = "negative" if is_negative else "positive"
             return f"depends on clipping scores at {least:.3g}: a {row} has {score!r}"
     return None
 
@@ -114,7 +127,8 @@ def wrongly_clipped(tally: Tally) -> str | None:
 def interval(tally: Tally, name: str, level: float) -> Interval:
     """Return the interval of a ratio of weighted sums, by the delta method."""
     mass, least = _mass(tally), _epsilon(tally.order.dtype)
-    # A row's influence is w (q + offset) / divisor, with an offset for each class.
+    # A row's influence is w (q + offset) / divisor, with an offset for each class. `flaw` is the
+    # metric if every row were as wrong as can be.
     if name == "calibration_ratio":
         estimate = calibration_ratio(tally)
         term = _SCORE
@@ -132,7 +146,8 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
         offsets, flaw = -estimate * shares, mass / divisor * worst_loss
     squares = slab_squares(tally).sum(0) if tally.weighted else np.array(class_rows(tally), float)
     sums = _sums(tally).sum(0)
-    spread = (sums[:, 6 + term] + 2 * offsets * sums[:, 3 + term] + offsets**2 * squares).sum()
+    linear, quadratic = sums[:, 3 + term], sums[:, 6 + term]  # Σw²q and Σw²q².
+    spread = (quadratic + 2 * offsets * linear + offsets**2 * squares).sum()
     variance = small_sample_factor(sum(class_rows(tally))) * float(spread) / divisor / divisor
     found = skewed_interval(estimate, variance, level, (0, math.inf))
     if math.isnan(variance):
@@ -214,7 +229,7 @@ def _slab_bins(slab: Slab, _: int, order: ScoreOrder, starts: Array) -> Array:
     return sums
 
 
-def _worst_key(slab: Slab, _: int, side: int) -> int:
+def _worst_key(slab: Slab, _: int, is_negative: bool) -> int:
     codes = slab.in_any_order().codes
-    keys = slab.keys_of(codes[codes & 1 == side])
-    return int(keys.min() if side else keys.max())
+    keys = slab.keys_of(codes[codes & 1 == is_negative])
+    return int(keys.min() if is_negative else keys.max())

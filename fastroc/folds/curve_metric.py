@@ -41,7 +41,9 @@ def values(tally: Tally) -> str | None:
     """The need of a metric that is a share of what the positives are worth."""
     if tally.values is None:
         return NO_VALUES
-    return None if tally.values.positives else positives(tally) or "no positive has any value"
+    if tally.values.positives:
+        return None
+    return positives(tally) or "no positive has any value"
 
 
 def nothing(tally: Tally) -> None:

@@ -35,20 +35,23 @@ def unresolved(tally: Tally, metric: CurveMetric, level: float) -> str | None:
 
 def under_one_row(tally: Tally, metric: CurveMetric) -> str | None:
     """Say so if a metric's rate is less than one row of its class."""
-    side, share = metric.resolves or (0, 0.0)
-    if metric.needs(tally) or not (share and 0 < share * effective_rows(tally)[side] < 1 - 1e-9):
+    if metric.resolves is None or metric.needs(tally):
+        return None
+    side, share = metric.resolves
+    if not (share and 0 < share * effective_rows(tally)[side] < 1 - 1e-9):
         return None
     less = f"a rate of {share:.3g} is less than one of the {_counted(tally, side)}"
     return f"rests on a single extreme score: {less}. Score more rows"
 
 
-def rows_of_class(count: float, name: str, *, weighted: bool) -> str:
-    """Say how many rows a class has or, if they are weighted, is worth."""
-    return f"{int(count):,} effective {name}" if weighted else f"{int(count):,} {name}"
+def rows_of_class(count: float, side: int, *, weighted: bool) -> str:
+    """Say how many rows one of the `CLASSES` has or, if they are weighted, is worth."""
+    noun = f"effective {CLASSES[side]}" if weighted else CLASSES[side]
+    return f"{int(count):,} {noun}"
 
 
 def _counted(tally: Tally, side: int) -> str:
-    return rows_of_class(effective_rows(tally)[side], CLASSES[side], weighted=tally.weighted)
+    return rows_of_class(effective_rows(tally)[side], side, weighted=tally.weighted)
 
 
 def never_certain(
@@ -62,28 +65,34 @@ def never_certain(
     if math.isnan(interval.low):
         return interval
     tail = (1 - interval.level) / 2
-    sign = -1 if metric.lower_is_better else 1
+    sign = -1 if metric.lower_is_better else 1  # Times this, higher is better.
     caught = tally.values if metric.by_value and tally.values else tally
     p = binomial.unseen(min(effective_rows(caught)[0], units[0]), tail)
     n = binomial.unseen(min(effective_rows(tally)[1], units[1]), tail)
     # The shares of the positives, and then of the negatives, at four scores from high to low.
-    flawed = np.array([[[0, 1 - p, 0, p], [0, 0, 1, 0]], [[0, 1, 0, 0], [n, 0, 1 - n, 0]]])
-    hopeless = np.array([[[0, 0, 1, 0], [0, 1, 0, 0]]])
-    values = sign * _values(tally, metric, np.concatenate([flawed, flawed[..., ::-1], hopeless]))
+    positives_last = np.array([[0, 1 - p, 0, p], [0, 0, 1, 0]])
+    negatives_first = np.array([[0, 1, 0, 0], [n, 0, 1 - n, 0]])
+    all_wrong = np.array([[0, 0, 1, 0], [0, 1, 0, 0]])
+    flawed = [positives_last, negatives_first]
+    nearly_right = [sign * _value_of(tally, metric, shares) for shares in flawed]
+    nearly_wrong = [sign * _value_of(tally, metric, shares[:, ::-1]) for shares in flawed]
+
     worse, better = sorted([sign * interval.low, sign * interval.high])
     if caught is not tally:  # Amounts are skewed: one more, as large as any, may have been missed.
         worse *= caught.positives / (caught.positives + heaviest_rows(caught)[0])
-    worse = np.fmin.reduce([worse, *values[:2]])
-    if sign * interval.estimate >= values[4]:  # Else this metric has its worst value elsewhere.
-        better = np.fmax.reduce([better, *values[2:4]])
-    low, high = sorted([float(sign * worse) + 0.0, float(sign * better) + 0.0])
+    worse = np.fmin.reduce([worse, *nearly_right])
+    # Some metrics have their worst value elsewhere than at a ranking that is all wrong.
+    if sign * interval.estimate >= sign * _value_of(tally, metric, all_wrong):
+        better = np.fmax.reduce([better, *nearly_wrong])
+    low, high = sorted([float(sign * worse) + 0.0, float(sign * better) + 0.0])  # Never -0.0.
     return replace(interval, low=low, high=high)
 
 
-def _values(tally: Tally, metric: CurveMetric, shares: Array) -> Array:
-    masses = shares * np.array([[tally.positives], [tally.negatives]], np.float64)
-    keys = np.arange(4, dtype=tally.order.key_type)
+def _value_of(tally: Tally, metric: CurveMetric, shares: Array) -> float:
+    """Return the metric if each of the tally's classes were shared so among four scores."""
+    mass = shares * np.array([[tally.positives], [tally.negatives]], np.float64)
     if metric.of_cells is not None:  # The threshold flags the upper two scores.
-        cells = masses.reshape(-1, 2, 2, 2).sum(3).swapaxes(1, 2).reshape(-1, 4)
-        return np.array([metric.of_cells.value(*row) for row in cells.tolist()])
-    return np.array([metric.value(made_of(keys, mass, tally)) for mass in masses])
+        tp, fp = mass[:, :2].sum(axis=1).tolist()
+        fn, tn = mass[:, 2:].sum(axis=1).tolist()
+        return metric.of_cells.value(tp, fp, fn, tn)
+    return metric.value(made_of(np.arange(4, dtype=tally.order.key_type), mass, tally))

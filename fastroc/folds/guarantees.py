@@ -9,10 +9,9 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.errors import InfeasibleError
 from fastroc.folds import binomial
-from fastroc.folds import steps as cutting
 from fastroc.folds.arguments import Limits
 from fastroc.folds.evidence import rows_of_class
-from fastroc.folds.steps import Steps
+from fastroc.folds.steps import Steps, close_up, coarse, is_coarsened
 from fastroc.folds.thresholds import Split, split_at
 from fastroc.tally.tally import Tally, class_rows, heaviest_rows
 
@@ -58,6 +57,7 @@ def error_share(name: str, limits: Limits) -> float:
 
 
 def _tail(limits: Limits) -> float:
+    """Return the chance of being wrong that each claim may take."""
     assert limits.level is not None
     return (1 - limits.level) / limits.claims
 
@@ -75,16 +75,15 @@ def _holds(name: str, limits: Limits, split: Split, effects: DesignEffects, test
 def _require_rows(limits: Limits, split: Split, effects: DesignEffects) -> None:
     """Refuse a limit that even a sample without errors could not promise."""
     for name, limit in limits.given().items():
-        is_fpr = name == "max_fpr"
-        rows = split.side([_FP, _TN] if is_fpr else [_TP, _FN]).clustered(effects.get(name, 1))
+        side, cells = (1, [_FP, _TN]) if name == "max_fpr" else (0, [_TP, _FN])
+        rows = split.side(cells).clustered(effects.get(name, 1))
         count = rows.mass / (rows.heaviest or 1)
-        if count < (needed := binomial.rows_needed(error_share(name, limits), _tail(limits))):
-            enough = "no number is" if math.isinf(needed) else f"{math.ceil(needed):,} would be"
+        needed = binomial.rows_needed(error_share(name, limits), _tail(limits))
+        if count < needed:
+            weighted = split.squares is not None or bool(effects)
+            counted = rows_of_class(count, side, weighted=weighted)
             shared = f", as one of {limits.claims} claims" if limits.claims > 1 else ""
-            is_plain = split.squares is None and not effects
-            counted = rows_of_class(
-                count, "negatives" if is_fpr else "positives", weighted=not is_plain
-            )
+            enough = "no number is" if math.isinf(needed) else f"{math.ceil(needed):,} would be"
             raise InfeasibleError(
                 f"{counted} are too few to promise {name}={limit} at level {limits.level}{shared}; "
                 f"{enough} enough. Score more rows, or relax the limit or the level."
@@ -103,15 +102,17 @@ def _most_errors(name: str, limits: Limits, tally: Tally, effects: DesignEffects
     def last_safe(steps: Steps) -> tuple[int, float]:
         """Walk from the end without errors. Return the last point that holds, and its errors."""
         points = _points(steps, tally)
-        order = np.arange(len(steps.keys) + 1)[:: 1 if name == "max_fpr" else -1]
+        order = np.arange(len(steps.keys) + 1)
+        if name == "min_tpr":
+            order = order[::-1]
         held = np.logical_and.accumulate(_holds(name, limits, points, effects)[order]).sum()
         point = int(order[max(held - 1, 0)])
         return point, float(points.cells[_CELLS[name][0]][point])
 
-    steps = cutting.coarse(tally)
+    steps = coarse(tally)
     point, errors_mass = last_safe(steps)
-    if tally.offsets[-1] > cutting.EVERY_SCORE:
-        _, errors_mass = last_safe(cutting.close_up(tally, steps, max(point - 1, 0), point + 1))
+    if is_coarsened(tally):
+        _, errors_mass = last_safe(close_up(tally, steps, max(point - 1, 0), point + 1))
     return min(errors_mass / total * (1 + _HAIR), 1.0)
 
 
@@ -124,9 +125,10 @@ def _precise_span(
     and goes on while the bound holds (Learn then Test: Angelopoulos and others, 2021).
     """
     name = "min_precision"
-    points = _points(cutting.coarse(tally), tally)
+    points = _points(coarse(tally), tally)
     tp, fp, _, _ = points.cells
-    total, flagged = tally.positives + tally.negatives, tp + fp
+    flagged = tp + fp
+    total = tally.positives + tally.negatives
     fewest = binomial.rows_needed(error_share(name, limits), _tail(limits)) * effects.get(name, 1)
     first = min(max(_FIRST_DEPTH, fewest) * total / sum(class_rows(tally)), total)
     deepest = min(tally.positives / (limits.min_precision or 1e-9), total)
@@ -147,8 +149,8 @@ def _points(steps: Steps, tally: Tally) -> Split:
     """Return the splits before the first step and after each, as one split of arrays."""
 
     def cells(sums: Array) -> Any:
-        padded = np.pad(sums, [(0, 0), (1, 1)])
-        above, below = padded[:, :-1].cumsum(1), padded[:, :0:-1].cumsum(1)[:, ::-1]
+        above = np.pad(sums.cumsum(1), [(0, 0), (1, 0)])
+        below = np.pad(sums[:, ::-1].cumsum(1)[:, ::-1], [(0, 0), (0, 1)])
         return (*above, *below)
 
     return Split(cells(steps.mass), cells(steps.squares), None, heaviest_rows(tally))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastroc._types import Array
+from fastroc.folds.search import gaining_points
 from fastroc.folds.steps import sides
 from fastroc.kernels.geometry import STRIDE, upper_hull
 from fastroc.runtime.shelf import Stored
@@ -42,18 +43,17 @@ def vertices(tally: Tally) -> Vertices:
     count = sum(chain.keys.shape[0] for chain in chains)
     way_out = "Use the metric hull_auc, or cheapest, or round the scores."
     tally.job.require_room(count * _VERTEX_BYTES, f"A hull of {count:,} vertices", way_out)
-    tp, fp = (np.concatenate([chain[k][1:] for chain in chains]) for k in (0, 1))
-    counts = np.array([tp, fp], np.float64 if tally.weighted else np.int64).tolist()
-    keys = np.concatenate([chain.keys[:] for chain in chains])
-    return Vertices([0, *counts[0]], [0, *counts[1]], keys)
+    tp, fp, keys = _end_to_end(chains)
+    tps, fps = np.array([tp[1:], fp[1:]], np.float64 if tally.weighted else np.int64).tolist()
+    return Vertices([0, *tps], [0, *fps], keys)
 
 
 def value_vertices(tally: Tally) -> Array:
     """Return the keys of the hull's vertices, if each positive counts by what it is worth."""
     assert tally.values is not None
-    chain = _Chain(np.zeros(1), np.zeros(1), np.empty(0, tally.order.key_type))
+    chain = _origin(tally)
     for number in tally.with_positives:
-        ((keys, fp),) = tally.fold(_slab_corners, [number], corners=True)
+        ((keys, _, fp),) = tally.fold(gaining_points, [number], corners=True)
         caught = sides(tally.values, keys)[0, 0]
         chain = _joined([chain, _Chain(np.append(0, caught), np.append(0, fp), keys)], HULL_NOISE)
     return chain.keys[:]
@@ -72,11 +72,12 @@ def hull_auc(tally: Tally) -> float:
 @remembered
 def _chains(tally: Tally) -> list[_Chain]:
     """Find the hull a few slabs at a time. With soft labels, every score may be a vertex."""
-    job, noise = tally.job, HULL_NOISE * tally.weighted
+    job = tally.job
+    noise = HULL_NOISE if tally.weighted else 0.0
     shelf = job.side_shelf(job.budget.waiting // 4)
     step = max(job.budget.waiting // (_POINT_BYTES * job.sizes.slab_rows), 1)
     done: list[_Chain] = []
-    last = _Chain(np.zeros(1), np.zeros(1), np.empty(0, tally.order.key_type))
+    last = _origin(tally)
     for start in range(0, len(tally.slabs), step):
         if last.keys.shape[0] > job.sizes.slab_rows:
             done.append(_Chain(*(shelf.keep(column[:]) for column in last)))
@@ -89,10 +90,19 @@ def _chains(tally: Tally) -> list[_Chain]:
     return [*done, last]
 
 
+def _origin(tally: Tally) -> _Chain:
+    return _Chain(np.zeros(1), np.zeros(1), np.empty(0, tally.order.key_type))
+
+
+def _end_to_end(chains: list[_Chain]) -> tuple[Array, Array, Array]:
+    """Return the tp, fp and keys of some chains, each of which starts where the one before ends."""
+    tp = np.concatenate([chains[0].tp[:1], *(chain.tp[1:] for chain in chains)])
+    fp = np.concatenate([chains[0].fp[:1], *(chain.fp[1:] for chain in chains)])
+    return tp, fp, np.concatenate([chain.keys[:] for chain in chains])
+
+
 def _joined(chains: list[_Chain], noise: float) -> _Chain:
-    """Return the hull of some chains, each of which starts where the one before ends."""
-    tp, fp = (np.concatenate([chains[0][k][:1], *(c[k][1:] for c in chains)]) for k in (0, 1))
-    return _hull_of(tp, fp, np.concatenate([chain.keys[:] for chain in chains]), noise)
+    return _hull_of(*_end_to_end(chains), noise)
 
 
 def _turns_down(before: _Chain, after: _Chain, noise: float) -> bool:
@@ -118,8 +128,3 @@ def _hull_of(tp: Array, fp: Array, keys: Array, noise: float) -> _Chain:
 
 def _slab_hull(noise: float, points: Points) -> _Chain:
     return _hull_of(points.tp, points.fp, points.keys, noise)
-
-
-def _slab_corners(points: Points) -> tuple[Array, Array]:
-    has_positives = np.diff(points.tp) > 0
-    return points.keys[has_positives], points.fp[1:][has_positives]

@@ -36,9 +36,8 @@ class Interval:
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """Return its attributes as plain values, with None for NaN."""
-        return _text.strict_dict(
-            {k: v for k, v in asdict(self).items() if v is not None}, flat=flat
-        )
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return _text.strict_dict(given, flat=flat)
 
     def __repr__(self) -> str:
         estimate, low, high = map(_text.rate, (self.estimate, self.low, self.high))
@@ -89,12 +88,13 @@ def skewed_interval(
     units: float = math.inf,
 ) -> Interval:
     """Return the interval that is symmetric in the logit of a span, or the log of an open one."""
-    plain, (least, most) = plain_interval(estimate, variance, level, span, units), span
+    plain = plain_interval(estimate, variance, level, span, units)
+    least, most = span
     if not (-math.inf < least < estimate < most and plain.std_error > 0):
         return plain
     above, below = estimate - least, most - estimate
     margin = reach(level, units) * plain.std_error * (1 / above + 1 / below)
-    stretch = math.exp(min(margin, 700))
+    stretch = math.exp(min(margin, 700))  # Much more would overflow.
     if math.isinf(most):
         low, high = above / stretch, above * stretch
     else:
@@ -154,8 +154,8 @@ def share_variance(hits: Side, misses: Side) -> float:
 def gini_interval(tally: Tally, level: float) -> Interval:
     """Return DeLong's interval, on Gini's scale."""
     auc = delong(tally, level)
-    ends = {key: 2 * getattr(auc, key) - 1 for key in ("estimate", "low", "high")}
-    return replace(auc, **ends, std_error=2 * auc.std_error)
+    estimate, low, high = (2 * value - 1 for value in (auc.estimate, auc.low, auc.high))
+    return Interval(estimate, low, high, 2 * auc.std_error, level)
 
 
 def precision_interval(tally: Tally, level: float) -> Interval:
@@ -166,9 +166,8 @@ def precision_interval(tally: Tally, level: float) -> Interval:
     slopes = np.array(tally.fold(_slab_slopes, corners=True))
     onward = np.cumsum(slopes[::-1], axis=0)[::-1]
     spread = math.fsum(tally.fold(functools.partial(_slab_spread, onward, estimate), corners=True))
-    variance = (
-        small_sample_factor(class_rows(tally)[0]) * spread / tally.positives / tally.positives
-    )
+    factor = small_sample_factor(class_rows(tally)[0])
+    variance = factor * spread / tally.positives / tally.positives
     return skewed_interval(estimate, variance, level)
 
 
@@ -196,6 +195,6 @@ def _slab_slopes(points: Points) -> tuple[float, float]:
     return precision_slopes(points.tp, points.fp)
 
 
-def _slab_spread(onward: Any, estimate: float, points: Points) -> float:
+def _slab_spread(onward: Array, estimate: float, points: Points) -> float:
     up, down = onward[points.number].tolist()
     return precision_spread(points.tp, points.fp, *_squares(points), up, down, estimate)

@@ -32,15 +32,15 @@ class MatrixMetric:
     by_value: Callable[[Sequence[Any], Sequence[Any]], Sequence[Any]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        named = _BY_NAME.get(self.name) is self or _F_BETA.fullmatch(self.name)
-        return (
-            (matrix_metric, (self.name,)) if named else (MatrixMetric, tuple(vars(self).values()))
-        )
+        # The table's formulas are local functions, which do not pickle. Their names do.
+        if _BY_NAME.get(self.name) is self or _F_BETA.fullmatch(self.name):
+            return matrix_metric, (self.name,)
+        return MatrixMetric, tuple(vars(self).values())
 
     @property
     def span(self) -> tuple[float, float]:
         """The values that it can take."""
-        if self.share or _F_BETA.fullmatch(_ALIASES.get(self.name, self.name)):
+        if self.share or _F_BETA.fullmatch(ALIASES.get(self.name, self.name)):
             return 0, 1
         return (-1, 1) if self.difference else (0, math.inf)
 
@@ -82,6 +82,10 @@ def _mcc_squared(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     return gap / ((tp + fp) * (tn + fn)) * (abs(gap) / ((tp + fn) * (tn + fp)))
 
 
+def _lift(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return tp / (tp + fp) * ((tp + fp + fn + tn) / (tp + fn))
+
+
 def _share(name: str, hits: str, misses: str, *, lower_is_better: bool = False) -> MatrixMetric:
     counted, rest = ([CELLS.index(cell) for cell in side.split()] for side in (hits, misses))
 
@@ -118,14 +122,14 @@ _LISTED = {
     )
 }
 # Summaries list the metrics above. These can be asked for too.
-_ALIASES = {"sensitivity": "recall", "tnr": "specificity", "ppv": "precision", "dice": "f1"}
+ALIASES = {"sensitivity": "recall", "tnr": "specificity", "ppv": "precision", "dice": "f1"}
 _BY_NAME = {
     **_LISTED,
-    **{alias: replace(_LISTED[name], name=alias) for alias, name in _ALIASES.items()},
+    **{alias: replace(_LISTED[name], name=alias) for alias, name in ALIASES.items()},
     "fnr": _share("fnr", "fn", "tp", lower_is_better=True),
     "flagged_rate": _share("flagged_rate", "tp fp", "fn tn", lower_is_better=True),
     "iou": _share("iou", "tp", "fp fn"),
-    "lift": MatrixMetric("lift", lambda *c: c[0] / (c[0] + c[1]) * (sum(c) / (c[0] + c[2]))),
+    "lift": MatrixMetric("lift", _lift),
     "value_recall": replace(
         _RECALL, name="value_recall", by_value=lambda c, value: (value[0], c[1], value[2], c[3])
     ),

@@ -1,11 +1,10 @@
 """The table of a curve's metrics, and how their names are read."""
 
-import functools
 import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from fastroc._text import quoted, suggestion
@@ -24,6 +23,7 @@ from fastroc.folds.curve_metric import (
 )
 from fastroc.folds.intervals import Interval
 from fastroc.folds.matrix_metrics import (
+    ALIASES,
     MATRIX_METRICS,
     MatrixMetric,
     is_matrix_metric,
@@ -57,7 +57,7 @@ def _best(name: str, metric: str, limit: str | None = None, **more: Any) -> Curv
 def _of_probabilities(
     fold: Callable[[Tally], float], needs: Need = nothing, **more: Any
 ) -> CurveMetric:
-    """Return the record of a metric of `calibration`, which is named as its fold is."""
+    """Return the record of a fold of `calibration`. Its twin in `replicates` has its name."""
 
     def lacks(tally: Tally) -> str | None:
         return probabilities(tally) or needs(tally)
@@ -183,7 +183,7 @@ _METRICS = (
 _BY_NAME: dict[str, CurveMetric] = {metric.name: metric for metric in _METRICS}
 
 # On either side of an "@". A limit on the complement of a rate is a limit on that rate.
-_SYNONYMS = {"tpr": "recall", "sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
+_SYNONYMS = {"tpr": "recall", **ALIASES}
 _COMPLEMENTS = {"specificity": "fpr", "fnr": "recall"}
 
 # What other tools call a metric, without punctuation. Its spelling alone would suggest another.
@@ -206,7 +206,7 @@ def curve_metric(name: str) -> CurveMetric:
     return _parsed(str(name))
 
 
-@functools.lru_cache(maxsize=256)  # Every slice of a table asks for the same few.
+@lru_cache(maxsize=256)  # Every slice of a table asks for the same few.
 def _parsed(name: str) -> CurveMetric:
     head, equals, text = name.partition("=")
     goal, at, limit = (_SYNONYMS.get(part, part) for part in head.partition("@"))
@@ -214,20 +214,14 @@ def _parsed(name: str) -> CurveMetric:
     if found is not None and not (at or equals):
         return found
     if found is not None and at and equals:
-        rate, is_area = _number(text, name), "auc" in head
-        rate = float(1 - as_written(rate)) if limit in _COMPLEMENTS and 0 <= rate <= 1 else rate
-        if not 0 <= rate <= 1 or (is_area and rate == 0):
-            span = "above 0 and at most 1" if is_area else "from 0 to 1"
-            raise InputError(f"The rate in {quoted(name)} must be {span}.")
-        return _at_rate(name, found, rate)
+        return _at_rate(name, found, _number(text, name), is_complement=limit in _COMPLEMENTS)
     if equals and limit == "threshold":
         return _at_threshold(name, matrix_metric(goal), _number(text, name))
     if equals and limit == "top":
-        flagged = capacity(
-            f"The top in {quoted(name)}", text if "%" in text else _number(text, name)
-        )
+        subject = f"The top in {quoted(name)}"
+        flagged = capacity(subject, text if "%" in text else _number(text, name))
         if not flagged:
-            raise InputError(f"The top in {quoted(name)} must be above 0.")
+            raise InputError(f"{subject} must be above 0.")
         return _at_top(name, matrix_metric(goal), flagged)
     hint = suggestion(_KNOWN_AS.get(re.sub(r"[\W_]", "", head.lower()), head), _BY_NAME)
     if is_matrix_metric(name):
@@ -238,14 +232,20 @@ def _parsed(name: str) -> CurveMetric:
     )
 
 
-def _at_rate(name: str, found: CurveMetric, rate: float) -> CurveMetric:
+def _at_rate(name: str, found: CurveMetric, rate: float, *, is_complement: bool) -> CurveMetric:
+    if is_complement and 0 <= rate <= 1:
+        rate = float(1 - as_written(rate))
+    is_area = "auc" in found.name
+    if not 0 <= rate <= 1 or (is_area and rate == 0):
+        span = "above 0 and at most 1" if is_area else "from 0 to 1"
+        raise InputError(f"The rate in {quoted(name)} must be {span}.")
     many = found.replicated
     record: CurveMetric = replace(
         found,
         name=name,
         fold=lambda tally: found.fold(tally, rate),
-        replicated=many and (lambda curves: many(curves, rate)),
-        resolves=found.at_rate and found.at_rate(rate),
+        replicated=None if many is None else lambda curves: many(curves, rate),
+        resolves=None if found.at_rate is None else found.at_rate(rate),
         caveat=lambda tally: evidence.under_one_row(tally, record),
     )
     return record

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastroc._types import Array
-from fastroc.folds import steps as cutting
-from fastroc.folds.bootstrap import measured
+from fastroc.folds.bootstrap import measured, seeded, undrawn
 from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.replicates import Curves, Measured
+from fastroc.folds.steps import Steps, around, close_up, coarse, is_coarsened, with_runs_joined
 from fastroc.kernels.random_groups import GROUPS, half_samples
 from fastroc.runtime.memory import scratch
 from fastroc.runtime.threads import check_interrupt
@@ -42,10 +42,10 @@ def keys_for(tally: Tally, metric: CurveMetric) -> Array:
     """Return the ends of the steps that a metric needs."""
     if metric.threshold is not None:
         return up_to_last(tally, [tally.order.last_flagged(metric.threshold)])
-    steps = cutting.coarse(tally)
+    steps = coarse(tally)
     if not metric.reads_scores:
-        steps = cutting.with_runs_joined(steps)
-    if tally.offsets[-1] <= cutting.EVERY_SCORE:
+        steps = with_runs_joined(steps)
+    if not is_coarsened(tally):
         return steps.keys
     if metric.reads_scores:
         more = tally.order.keys((1 / (1 + np.exp(-_LOGITS))).astype(tally.order.dtype))
@@ -70,16 +70,16 @@ def replicates(
     Each 256 are balanced, so that together they give the variance of a sum without any noise.
     """
     ends = table.keys.searchsorted(keys, "right")
-    size, parts = max(_CELLS_AT_ONCE // len(keys), 1), []
-    # Unlike a Generator, a RandomState draws the same in every version of NumPy.
-    random = np.random.RandomState(np.random.PCG64(seed))
+    size = max(_CELLS_AT_ONCE // len(keys), 1)
+    random = seeded(seed)
+    parts = []
     with scratch() as empty:
         out = empty(2 * (GROUPS + 1) * (len(keys) + 1), np.float64).reshape(2, GROUPS + 1, -1)
         for done in range(0, count, GROUPS):
             signs = random.choice([-1.0, 1.0], GROUPS)
             half_samples(table.mass, ends, signs, out, np.empty((3, GROUPS)))
             tp, fp = out[:, : min(count - done, GROUPS)]
-            sample = Curves(*out[:, GROUPS:])
+            sample = Curves(*out[:, GROUPS:])  # The last curve is that of all the groups.
             for start in range(0, len(tp), size):
                 check_interrupt()
                 some = slice(start, start + size)
@@ -99,9 +99,12 @@ def too_few(groups: float) -> bool:
 
 
 def effective_clusters(masses: Array) -> float:
-    """Estimate the same of the clusters in them: the fewer those are, the more groups differ."""
-    uneven = 1 / effective_groups(masses) - 1 / (GROUPS - 1) if masses.any() else math.inf
-    return max(1 / uneven if uneven > 0 else math.inf, effective_groups(masses))
+    """Estimate how many equal clusters some groups hold: the fewer, the more the groups differ."""
+    groups = effective_groups(masses)
+    if not groups:
+        return 0.0
+    uneven = 1 / groups - 1 / (GROUPS - 1)
+    return max(1 / uneven, groups) if uneven > 0 else math.inf
 
 
 def share_variance(hits: Array, misses: Array) -> float:
@@ -111,15 +114,16 @@ def share_variance(hits: Array, misses: Array) -> float:
     return float(influences @ influences)
 
 
-def _near_its_point(tally: Tally, metric: CurveMetric, steps: cutting.Steps) -> Array:
+def _near_its_point(tally: Tally, metric: CurveMetric, steps: Steps) -> Array:
     """Cut finely around the threshold that a metric picks, if it picks one."""
     if metric.replicated is None:
         return steps.keys
-    points = measured(tally, metric, steps.keys, curve := Curves.of(steps.mass[None])).points
-    if points is None:
+    rough = undrawn(tally, metric, steps).points
+    if rough is None:
         return steps.keys
-    fine = cutting.close_up(tally, steps, max(points[0] - 1, 0), points[0] + 1)
-    points = measured(tally, metric, fine.keys, curve := Curves.of(fine.mass[None])).points
+    fine = close_up(tally, steps, max(rough[0] - 1, 0), rough[0] + 1)
+    curve = Curves.of(fine.mass[None])
+    points = measured(tally, metric, fine.keys, curve).points
     assert points is not None
     point = min(points[0], len(fine.keys))
-    return cutting.around(tally, (curve.tp[0, point], curve.fp[0, point]))
+    return around(tally, (curve.tp[0, point], curve.fp[0, point]))

@@ -1,6 +1,6 @@
 """Metrics of many redrawn curves at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -33,6 +33,11 @@ class Curves(NamedTuple):
         return cls(running[0], running[1], sample)
 
     @property
+    def seen(self) -> "Curves":
+        """The sample. Curves that were not redrawn are their own."""
+        return self if self.sample is None else self.sample
+
+    @property
     def tpr(self) -> Array:
         """The true positive rates."""
         return self.tp / self.tp[:, -1:]
@@ -47,6 +52,18 @@ class Curves(NamedTuple):
         """The precisions, which are NaN where nothing is flagged."""
         precision: Array = self.tp / (self.tp + self.fp)
         return precision
+
+    @property
+    def prevalence(self) -> Array:
+        """Each curve's share of positives."""
+        prevalence: Array = self.tp[:, -1] / (self.tp[:, -1] + self.fp[:, -1])
+        return prevalence
+
+    def mean(self, of_positives: Array, of_negatives: Array) -> Array:
+        """Return each curve's mean over its rows, given what a row counts in each step."""
+        total = np.einsum("ij,j->i", np.diff(self.tp), of_positives)
+        total += np.einsum("ij,j->i", np.diff(self.fp), of_negatives)
+        return np.asarray(total / (self.tp[:, -1] + self.fp[:, -1]))
 
     def of_cells(self, metric: MatrixMetric, tp: Array, fp: Array) -> Array:
         """Return a matrix metric, given columns of what each curve flags."""
@@ -89,25 +106,27 @@ def average_precision(curves: Curves) -> Measured:
 
 def log_loss(curves: Curves) -> Measured:
     """As `calibration.log_loss`."""
-    return Measured(_mean(curves, lambda chances: (-np.log(chances), -np.log1p(-chances))))
+    assert curves.chances is not None
+    return Measured(curves.mean(-np.log(curves.chances), -np.log1p(-curves.chances)))
 
 
 def brier(curves: Curves) -> Measured:
     """As `calibration.brier`."""
-    return Measured(_mean(curves, lambda chances: ((1 - chances) ** 2, chances**2)))
+    assert curves.chances is not None
+    return Measured(curves.mean((1 - curves.chances) ** 2, curves.chances**2))
 
 
 def normalized_entropy(curves: Curves) -> Measured:
     """As `calibration.normalized_entropy`."""
-    share = curves.tp[:, -1] / (curves.tp[:, -1] + curves.fp[:, -1])
+    share = curves.prevalence
     entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
     return Measured(log_loss(curves).values / entropy)
 
 
 def calibration_ratio(curves: Curves) -> Measured:
     """As `calibration.calibration_ratio`."""
-    share = curves.tp[:, -1] / (curves.tp[:, -1] + curves.fp[:, -1])
-    return Measured(_mean(curves, lambda chances: (chances, chances)) / share)
+    assert curves.chances is not None
+    return Measured(curves.mean(curves.chances, curves.chances) / curves.prevalence)
 
 
 def best_value(curves: Curves, name: str, **limits: Any) -> Measured:
@@ -123,14 +142,14 @@ def best_value(curves: Curves, name: str, **limits: Any) -> Measured:
 
 def max_f1(curves: Curves) -> Measured:
     """As `best_value`. Its lows are the sample's best, less the most that any F1 has gained."""
-    drawn, seen = (c.of_cells(matrix_metric("f1"), c.tp, c.fp) for c in _with_sample(curves))
+    drawn, seen = (c.of_cells(matrix_metric("f1"), c.tp, c.fp) for c in (curves, curves.seen))
     lows = seen.max() - (drawn - seen).max(axis=1)
     return best_value(curves, "f1")._replace(lows=lows)
 
 
 def ks(curves: Curves) -> Measured:
     """As `thresholds.ks`. Its lows are the sample's, less the most that any gap has moved."""
-    drawn, seen = (c.tpr - c.fpr for c in _with_sample(curves))
+    drawn, seen = (c.tpr - c.fpr for c in (curves, curves.seen))
     lows = abs(seen).max() - abs(drawn - seen).max(axis=1)
     return Measured(abs(drawn).max(axis=1), abs(drawn).argmax(axis=1), lows)
 
@@ -144,9 +163,9 @@ def precision_at_recall(curves: Curves, min_tpr: float) -> Measured:
 
 def recall_at_precision(curves: Curves, min_precision: float) -> Measured:
     """As `best_value`. Its lows are the sample's, with every precision lowered to a band."""
-    drawn, seen = _with_sample(curves)
+    seen = curves.seen
     noise = 1 / np.sqrt(seen.tp + seen.fp)  # How a precision's error shrinks with depth.
-    widths = np.fmax.reduce((drawn.precision - seen.precision) / noise, axis=1, initial=0)
+    widths = np.fmax.reduce((curves.precision - seen.precision) / noise, axis=1, initial=0)
     is_within = seen.precision - widths[:, None] * noise >= min_precision
     lows = (seen.tpr * is_within).max(axis=1)
     return best_value(curves, "recall", min_precision=min_precision)._replace(lows=lows)
@@ -174,19 +193,6 @@ def partial_auc(curves: Curves, max_fpr: float, *, standardize: bool = False) ->
     shares = _shares_below(x, max_fpr)
     area = (np.diff(x) * shares * (y[:, :-1] + np.diff(y) * shares / 2)).sum(axis=1)
     return Measured(standardized(area, max_fpr) if standardize else area)
-
-
-def _mean(curves: Curves, terms: Callable[[Any], tuple[Array, Array]]) -> Array:
-    """Average what `terms` makes of a positive's chance, and of a negative's."""
-    total = sum(
-        np.einsum("ij,j->i", np.diff(running), term)
-        for running, term in zip((curves.tp, curves.fp), terms(curves.chances), strict=True)
-    )
-    return np.asarray(total / (curves.tp[:, -1] + curves.fp[:, -1]))
-
-
-def _with_sample(curves: Curves) -> tuple[Curves, Curves]:
-    return curves, curves if curves.sample is None else curves.sample
 
 
 def _shares_below(rising: Array, level: float | Array) -> Array:

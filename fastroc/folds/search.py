@@ -17,12 +17,12 @@ from fastroc._types import Array
 from fastroc.errors import InputError
 from fastroc.folds.arguments import WEIGHT_NOISE, Limits, as_written, mass_of
 from fastroc.folds.matrix_metrics import MatrixMetric, matrix_metric
-from fastroc.folds.steps import sides
+from fastroc.folds.steps import last_keys, sides
 from fastroc.tally.slab import Points, Slab
 from fastroc.tally.tally import Tally, remembered
 
-_BLOCK = 64
-_SHORTLIST = 32
+_BLOCK = 64  # Points that are ruled out together.
+_SHORTLIST = 32  # Of a plateau, the first so many points and the highest so many are kept.
 
 
 class Found(NamedTuple):
@@ -31,6 +31,9 @@ class Found(NamedTuple):
     tp: float
     fp: float
     key: int | None
+
+
+_ORIGIN = Found(0.0, 0.0, None)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Objective:
             cells = self.metric.cells((tp, fp, positives - tp, negatives - fp), value)
             values = self.metric.formula(*cells)
             flagged = tp + fp if flagged is None else flagged
-            noise = WEIGHT_NOISE * self.weighted
+            noise = WEIGHT_NOISE if self.weighted else 0.0
             allowed = self.limits.allow(tp, fp, flagged, (positives, negatives), noise)
         return np.where(allowed, -values if self.metric.lower_is_better else values, -np.inf)
 
@@ -116,7 +119,10 @@ def winner(metric: MatrixMetric, cells: Sequence[Sequence[Any]], *, weighted: bo
 def best_point(
     tally: Tally, metric: MatrixMetric, limits: Limits, *, swapped: bool = False
 ) -> Found | None:
-    """Return the best point within the limits, or None if there is none with a defined value."""
+    """Return the best point within the limits, or None if there is none with a defined value.
+
+    If `swapped`, the metric and the limits take the negatives for the positives.
+    """
     if tally.weighted and metric.name in ("npv", "mcc") and _is_lopsided(tally):
         raise InputError(
             f"The best {metric.name} cannot be found: most rows weigh under {WEIGHT_NOISE:g} of "
@@ -130,7 +136,7 @@ def best_point(
     ends = goal.shortlist(tp, fp)
     known = tp[ends], fp[ends]
     slabs = goal.promising(tp, fp, known).tolist()
-    found = [Found(0.0, 0.0, None)] * len(goal.shortlist(tp[:1], fp[:1]))
+    found = [_ORIGIN] if len(goal.shortlist(tp[:1], fp[:1])) else []
     search = functools.partial(_search_slab, goal, known)
     for more in tally.fold(search, slabs, corners=not swapped):
         found += more
@@ -140,31 +146,35 @@ def best_point(
     found = [found[k] for k in goal.shortlist(tps, fps)]
     cells = [(p.tp, p.fp, positives - p.tp, negatives - p.fp) for p in found]
     index = winner(metric, cells, weighted=tally.weighted)
-    return None if index is None else found[index]
+    if index is None:
+        return None
+    best = found[index]
+    return Found(best.fp, best.tp, best.key) if swapped else best
 
 
 def _best_by_value(tally: Tally, goal: Objective, tp: Array, fp: Array) -> Found | None:
     """Set the value caught beside the corners of each slab that may win, the likeliest first."""
     metric, values = goal.metric, tally.values
-    origin = goal.merit(tp[:1], fp[:1], None, values and np.c_[[0, 0, values.positives, 0]])
+    all_missed = None if values is None else np.array([[0], [0], [values.positives], [0]])
+    (at_origin,) = goal.merit(tp[:1], fp[:1], value=all_missed)  # It refuses None.
     assert values is not None
-    top, found = np.fmax(origin[0], -np.inf), [(origin[0], Found(0.0, 0.0, None))]
-    lasts = np.array([slab.last for slab in tally.slabs], tally.order.key_type)
-    ends = sides(values, lasts)[0]
+    found = [(at_origin, _ORIGIN)]
+    top = np.fmax(at_origin, -np.inf)
+    ends = sides(values, last_keys(tally))[0]  # The value's cells at the end of each slab.
     bounds = goal.merit(tp[1:], fp[:-1], tp[:-1] + fp[:-1], ends)
     for number in sorted(tally.with_positives, key=lambda k: -bounds[k]):
         if bounds[number] > -np.inf and bounds[number] >= top - 2 * slack(metric, top):
-            ((keys, tps, fps),) = tally.fold(_slab_gains, [number], corners=True)
+            ((keys, tps, fps),) = tally.fold(gaining_points, [number], corners=True)
             near = [(k, keys) for k, slab in enumerate(values.slabs) if _overlaps(slab, keys)]
             later = sum(values.map(_value_after, near), np.zeros(len(keys)))
-            worth = ends[0, number] - later, 0, ends[2, number] + later
-            merit = goal.merit(tps, fps, None, worth)
+            caught, _, missed, _ = ends[:, number]
+            merit = goal.merit(tps, fps, value=(caught - later, 0, missed + later))
             top = np.fmax.reduce(merit, initial=top)
-            for k in np.flatnonzero(merit >= top - slack(metric, top))[:1]:
+            if len(best := np.flatnonzero(merit >= top - slack(metric, top))):
+                k = best[0]
                 found.append((merit[k], Found(float(tps[k]), float(fps[k]), int(keys[k]))))
-    tied = [
-        point for merit, point in found if merit > -np.inf and merit >= top - slack(metric, top)
-    ]
+    floor = top - slack(metric, top)
+    tied = [point for merit, point in found if merit > -np.inf and merit >= floor]
     return min(tied, key=lambda point: (point.fp, -point.tp), default=None)
 
 
@@ -180,8 +190,8 @@ def _value_after(slab: Slab, _: int, keys: Array) -> Array:
     return onward[slab.keys_of(codes).searchsorted(keys, "right")]
 
 
-def _slab_gains(points: Points) -> tuple[Array, Array, Array]:
-    """Only a point that has just gained a positive can be best."""
+def gaining_points(points: Points) -> tuple[Array, Array, Array]:
+    """Return the keys, tp and fp of the points that gain a positive. No other can be best."""
     gains = np.flatnonzero(points.tp[1:] > points.tp[:-1])
     return points.keys[gains], points.tp[gains + 1], points.fp[gains + 1]
 
@@ -192,13 +202,12 @@ def lowest_within(tally: Tally, limits: Limits) -> Found | None:
     if limits.max_flagged is not None:
         most = min(most, mass_of(limits.max_flagged, tally.negatives))
     mass = Limits(max_flagged=float(most) if tally.weighted else int(most))
-    found = best_point(tally, matrix_metric("recall"), mass, swapped=True)
-    return found and Found(found.fp, found.tp, found.key)
+    return best_point(tally, matrix_metric("recall"), mass, swapped=True)
 
 
 @remembered
 def _is_lopsided(tally: Tally) -> bool:
-    """The search finds fn and tn by subtraction, and some metrics divide by their sum."""
+    """Say whether most rows are so light that fn and tn, found by subtraction, lose them."""
     least = WEIGHT_NOISE * (tally.positives + tally.negatives)
     light = tally.map(_light_records, [(k, least) for k in range(len(tally.slabs))])
     return 2 * sum(light) > sum(slab.size for slab in tally.slabs)
@@ -209,10 +218,9 @@ def _light_records(slab: Slab, _: int, least: float) -> int:
 
 
 def _search_slab(goal: Objective, known: tuple[Array, Array], points: Points) -> list[Found]:
-    """Corners do, since a point that adds only negatives loses to the one before it.
-
-    But that may be the origin, where some metrics are undefined.
-    """
+    """Return a slab's shortlist of points."""
+    # Corners are enough, since a point that adds only negatives loses to the one before it. But
+    # that one may be the origin, where some metrics are undefined: then every point is needed.
     if not points.tp[1] and not goal.swapped:
         points = points.slab.points(points.tp[0], points.fp[0], np.empty, points.number)
     tp, fp = (points.fp, points.tp) if goal.swapped else (points.tp, points.fp)

@@ -1,6 +1,7 @@
 """A curve in a few thousand steps, which is all that a bootstrap redraws.
 
-A step is a range of scores. The steps follow from the rows alone, never from how slabs were cut.
+A step is a range of scores. It ends where a class's running mass reaches a *level*. The steps
+follow from the rows alone, never from how slabs were cut.
 """
 
 import functools
@@ -20,7 +21,7 @@ EVERY_SCORE = 2048  # A curve with no more scores than this is not coarsened.
 
 _GROWTH = 1 + 1 / 64  # Of a step's distance from the nearer end of its class.
 _NEAR_GROWTH = 1 + 1 / 8  # Of its distance from an operating point.
-_CLOSE_UP = 2048
+_CLOSE_UP = 2048  # The most steps of each class in a stretch that is cut finely.
 _OFF_GRID = 0.381966  # Keeps levels away from sums of equal weights, where rounding would decide.
 
 
@@ -32,10 +33,21 @@ class Steps(NamedTuple):
     squares: Array
 
 
+def is_coarsened(tally: Tally) -> bool:
+    """Say whether it has too many scores for each to be a step."""
+    return tally.offsets[-1] > EVERY_SCORE
+
+
+def last_keys(tally: Tally) -> Array:
+    """Return the last key of each slab."""
+    return np.array([slab.last for slab in tally.slabs], tally.order.key_type)
+
+
 @remembered
 def coarse(tally: Tally) -> Steps:
     """Return steps that each have at most 1/64 of a class's mass beyond them, on either side."""
-    return _cut_at(tally, None if tally.offsets[-1] <= EVERY_SCORE else _levels(tally))
+    levels = _coarse_levels(tally) if is_coarsened(tally) else None
+    return _joined(tally, tally.fold(functools.partial(_slab_steps, levels)))
 
 
 def close_up(tally: Tally, steps: Steps, first: int, end: int) -> Steps:
@@ -50,46 +62,37 @@ def close_up(tally: Tally, steps: Steps, first: int, end: int) -> Steps:
         gap = max((hi - lo) / _CLOSE_UP, masses.sum() / max(rows, 1))
         levels.append(lo + gap * (np.arange(round((hi - lo) / gap) if gap else 0) + _OFF_GRID))
     # Only the slabs of that stretch are read.
-    lasts = np.array([slab.last for slab in tally.slabs], keys.dtype)
     edges = keys[max(first - 1, 0) : end]
-    owners = lasts.searchsorted(edges)
+    owners = last_keys(tally).searchsorted(edges)
     which = range(owners[0] if first else 0, owners[-1] + 1)
-    fine = _summed(
-        tally, tally.fold(functools.partial(_slab_close_up, levels, edges, owners), which)
-    )
-    inside = (fine.keys <= edges[-1]) & ((fine.keys > edges[0]) if first else True)
-    return Steps(
-        *(
-            np.concatenate([old[..., :first], new[..., inside], old[..., end:]], axis=-1)
-            for old, new in zip(steps, fine, strict=True)
-        )
-    )
-
-
-def keys_at(tally: Tally, levels: list[Array]) -> Array:
-    """Return the keys at which each class's running mass reaches its levels, which are sorted."""
-    which = {
-        number - 1
-        for marks, running in zip(levels, (tally.tp, tally.fp), strict=True)
-        for number in np.searchsorted(np.array(running, np.float64), marks).tolist()
-        if 0 < number < len(running)
-    }
-    parts = tally.fold(functools.partial(_slab_cuts, levels), sorted(which))
-    return np.concatenate([np.empty(0, tally.order.key_type), *parts])
+    parts = tally.fold(functools.partial(_slab_close_up, levels, edges, owners), which)
+    fine = _joined(tally, parts)
+    inside = fine.keys <= edges[-1]
+    if first:
+        inside &= fine.keys > edges[0]
+    spliced = [
+        np.concatenate([old[..., :first], new[..., inside], old[..., end:]], axis=-1)
+        for old, new in zip(steps, fine, strict=True)
+    ]
+    return Steps(*spliced)
 
 
 def either_side(tally: Tally, key: int | None) -> Steps:
     """Return the step down to a key, if there is one, and the step of all the rest."""
     cuts = np.array([] if key is None else [key], tally.order.key_type)
-    return _summed(tally, tally.fold(functools.partial(_slab_sides, cuts)))
+    return _joined(tally, tally.fold(functools.partial(_slab_sides, cuts)))
 
 
 def sides(tally: Tally, keys: Array) -> Array:
-    """Return Σw and Σw², as (tp, fp, fn, tn), of flagging a weighted tally down to sorted keys."""
-    owners = np.array([slab.last for slab in tally.slabs[:-1]], keys.dtype).searchsorted(keys)
+    """Return the cells of flagging a weighted tally down to each of some sorted keys.
+
+    The array's axes are (Σw, Σw²), then (tp, fp, fn, tn), then the keys.
+    """
+    owners = last_keys(tally)[:-1].searchsorted(keys)
     which = np.unique(owners).tolist() if tally.slabs else []
     calls = [(number, keys[owners == number]) for number in which]
     cut = dict(zip(which, tally.map(_slab_between, calls), strict=True))
+    # A slab gives one column of sums, and one more for each key that cuts it.
     parts = [
         cut.get(k, np.array([[slab.positives, slab.negatives, *squares]]).T)
         for k, (slab, squares) in enumerate(zip(tally.slabs, slab_squares(tally), strict=True))
@@ -107,18 +110,21 @@ def made_of(keys: Array, mass: Array, like: Tally) -> Tally:
     border = 2 * int(np.count_nonzero(keys >> (8 * keys.itemsize - 1) == 0))
     halves = Records(codes, None, mass.T.flatten()).halves(border)
     slabs = [totalled(records, half) for half, records in enumerate(halves) if len(records.codes)]
-    made = functools.partial(Tally, slabs, like.order, True, like.job)
-    return made().valued(like.values and made())  # Its positives are worth their mass.
+    made = Tally(slabs, like.order, True, like.job)
+    if like.values is None:
+        return made
+    return made.valued(Tally(slabs, like.order, True, like.job))  # Positives are worth their mass.
 
 
 def by_value(steps: Steps, values: Tally) -> Steps:
     """Return the same steps, with what their positives are worth in place of their mass."""
-    worth = np.diff(sides(values, steps.keys)[:, 0], prepend=0).clip(0)
-    pairs = zip(worth, (steps.mass, steps.squares), strict=True)
-    return Steps(steps.keys, *(np.array([mass, sums[1]]) for mass, sums in pairs))
+    worth, squares = np.diff(sides(values, steps.keys)[:, 0], prepend=0).clip(0)
+    return Steps(
+        steps.keys, np.array([worth, steps.mass[1]]), np.array([squares, steps.squares[1]])
+    )
 
 
-def _levels(tally: Tally) -> list[Array]:
+def _coarse_levels(tally: Tally) -> list[Array]:
     """Return, for each class, the running masses at which a step ends."""
     levels = []
     for total, rows in zip((tally.positives, tally.negatives), class_rows(tally), strict=True):
@@ -133,21 +139,20 @@ def _growing(most: float, growth: float, least: float = 1) -> Array:
     return np.asarray(np.unique(np.floor(growth**powers)) - _OFF_GRID)
 
 
-def _cut_at(tally: Tally, levels: list[Array] | None) -> Steps:
-    return _summed(tally, tally.fold(functools.partial(_slab_steps, levels)))
-
-
 def around(tally: Tally, point: Sequence[float]) -> Array:
     """Return keys that lie ever further apart on either side of a point, given as (tp, fp)."""
-    levels = []
-    for mass, total, rows in zip(
-        point, (tally.positives, tally.negatives), class_rows(tally), strict=True
-    ):
+    levels: list[Array] = []
+    which: set[int] = set()
+    for mass, running, rows in zip(point, (tally.tp, tally.fp), class_rows(tally), strict=True):
+        total = running[-1]
         row = total / max(rows, 1)
         reach = max(min(mass, total - mass) / (row or 1) / 4, 1)  # Coarse steps do from there on.
         ranks = _growing(reach, _NEAR_GROWTH, least=reach / _CLOSE_UP)
         levels.append(mass + row * np.concatenate([-ranks[::-1], ranks]))
-    return keys_at(tally, levels)
+        owners = np.array(running, np.float64).searchsorted(levels[-1]) - 1
+        which.update(number for number in owners.tolist() if 0 <= number < len(tally.slabs))
+    parts = tally.fold(functools.partial(_slab_cuts, levels), sorted(which))
+    return np.concatenate([np.empty(0, tally.order.key_type), *parts])
 
 
 def with_runs_joined(steps: Steps) -> Steps:
@@ -159,7 +164,7 @@ def with_runs_joined(steps: Steps) -> Steps:
     return Steps(keys[ends], *(np.add.reduceat(sums, starts, 1) for sums in (mass, squares)))
 
 
-def _summed(tally: Tally, parts: list[tuple[Array, Array]]) -> Steps:
+def _joined(tally: Tally, parts: list[tuple[Array, Array]]) -> Steps:
     """Join the slabs' steps. What follows a slab's last cut belongs to the next step."""
     last = np.array([tally.slabs[-1].last], tally.order.key_type)
     keys = np.concatenate([*(cuts for cuts, _ in parts), last])
@@ -187,6 +192,7 @@ def _slab_steps(levels: list[Array] | None, points: Points) -> tuple[Array, Arra
 
 
 def _slab_cuts(levels: list[Array], points: Points) -> Array:
+    """Return the keys at which each class's running mass reaches its levels, which are sorted."""
     cuts = []
     for marks, running in zip(levels, (points.tp, points.fp), strict=True):
         lo, hi = marks.searchsorted(running[[0, -1]], "right")
@@ -202,12 +208,16 @@ def _sums(points: Points, cuts: Array) -> tuple[Array, Array]:
     """Return the cuts, and the masses and squares down to each and after the last."""
     if points.slab.weights is None:
         ends = np.concatenate([[0], points.keys.searchsorted(cuts, "right"), [-1]])
-        return cuts, np.diff([points.tp[ends], points.fp[ends]] * 2)
+        counts = np.diff([points.tp[ends], points.fp[ends]])
+        return cuts, np.vstack([counts, counts])  # Without weights, Σw² is Σw.
     return cuts, _slab_between(points.slab, points.number, cuts)
 
 
 def _slab_between(slab: Slab, _: int, cuts: Array) -> Array:
-    """Differences of running sums would lose small weights that follow large ones."""
+    """Return Σw and Σw² of each class, down to each cut and after the last.
+
+    Differences of running sums would lose small weights that follow large ones.
+    """
     codes, _rows, weights, squares = slab.records().counted(weighted=True)
     assert weights is not None and squares is not None
     ends = np.append(slab.keys_of(codes).searchsorted(cuts, "right"), len(codes))

@@ -16,7 +16,7 @@ from fastroc.tally.tally import Tally
 # and in fp in opposite senses or in only one of them, as rates, precision and F1 are.
 Projection = Callable[[Array, Array, Array], Sequence[Array]]
 
-_SPLIT = 16
+_SPLIT = 16  # The parts that a wide stretch is cut into.
 _POINT_BYTES = 120  # With the copies made on the way to the result.
 
 
@@ -49,7 +49,8 @@ def thin(tally: Tally, project: Projection, tolerance: float) -> Thinned:
     for start in range(0, len(which), step):
         some = which[start : start + step]
         for k, part in zip(some, tally.fold(refine, some), strict=True):
-            parts[k], held = part, held + len(part[0])
+            parts[k] = part
+            held += len(part[0])
         way_out = "Use a larger tolerance, or stream every threshold with write_table."
         tally.job.require_room(held * _POINT_BYTES, f"Thinning to {held:,} points or more", way_out)
     points = Thinned(*map(np.concatenate, zip(*parts, strict=True)))

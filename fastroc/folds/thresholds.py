@@ -32,7 +32,8 @@ class Split(NamedTuple):
 
     def measure(self, metric: MatrixMetric) -> float:
         """Return a metric of it."""
-        return metric.value(*metric.cells(self.cells, self.value and self.value.cells))
+        value = None if self.value is None else self.value.cells
+        return metric.value(*metric.cells(self.cells, value))
 
     def side(self, cells: Sequence[int]) -> Side:
         """Return the rows in some of its cells, which are given by number."""
@@ -40,7 +41,7 @@ class Split(NamedTuple):
         return Side(
             sum(self.cells[k] for k in cells),
             sum(squares[k] for k in cells),
-            max(self.heaviest[k % 2] for k in cells),
+            max(self.heaviest[k % 2] for k in cells),  # Even cells have the positives.
         )
 
     def at_end(self, *, flags_all: bool) -> "Split":
@@ -51,8 +52,9 @@ class Split(NamedTuple):
             totals, zeros = (tp + fn, fp + tn), (0 * tp, 0 * fp)  # Zeros of the same type.
             return totals + zeros if flags_all else zeros + totals
 
-        value = self.value and self.value.at_end(flags_all=flags_all)
-        return Split(moved(self.cells), self.squares and moved(self.squares), value, self.heaviest)
+        squares = None if self.squares is None else moved(self.squares)
+        value = None if self.value is None else self.value.at_end(flags_all=flags_all)
+        return Split(moved(self.cells), squares, value, self.heaviest)
 
 
 def summed_splits(parts: Sequence[Split], shares: Sequence[float] | None = None) -> Split:
@@ -90,8 +92,9 @@ def counts_at(tally: Tally, thresholds: Sequence[Any]) -> Any:
 
 
 def _flagged_to(tally: Tally, keys: Sequence[Any]) -> Any:
-    """Only a slab that has a key inside it is put in order."""
-    counts, inside = np.zeros((2, len(keys))), dict[int, list[int]]()
+    """Return tp and fp down to each key. Only a slab that has one inside it is put in order."""
+    counts = np.zeros((2, len(keys)))
+    inside: dict[int, list[int]] = {}
     for k, key in enumerate(keys):
         if key is None:
             continue
@@ -113,7 +116,8 @@ def splits(tally: Tally, keys: Sequence[Any], tp: Sequence[Any], fp: Sequence[An
     values = [None] * len(keys) if tally.values is None else values_at(tally, keys)
     if not tally.weighted:
         return [Split(point, None, value) for point, value in zip(found, values, strict=True)]
-    done, totals = [], np.array([tally.positives, tally.negatives])
+    totals = np.array([tally.positives, tally.negatives])
+    done = []
     for point, summed, value in zip(found, _summed(tally, keys), values, strict=True):
         fn, tn = rest_of(totals, np.array(point[2:]), np.array(summed.cells[2:])).tolist()
         done.append(summed._replace(cells=(point[0], point[1], fn, tn), value=value))
@@ -141,23 +145,24 @@ def _summed(tally: Tally, keys: Sequence[Any]) -> list[Split]:
     ]
 
 
-def best_value(tally: Tally, name: str, *, swapped: bool = False, **limits: Any) -> float:
+def best_value(tally: Tally, name: str, **limits: Any) -> float:
     """Return a matrix metric's best value among the thresholds within the limits."""
     metric = matrix_metric(name)
-    found = best_point(tally, metric, Limits(**limits), swapped=swapped)
+    found = best_point(tally, metric, Limits(**limits))
     if found is None:
         return math.nan
     if metric.by_value:
         return splits(tally, [found.key], [found.tp], [found.fp])[0].measure(metric)
-    if not swapped:
-        return metric.value(*cells(tally, found.tp, found.fp))
-    tp, fp, fn, tn = cells(tally, found.fp, found.tp)
-    return metric.value(fp, tp, tn, fn)
+    return metric.value(*cells(tally, found.tp, found.fp))
 
 
 def ks(tally: Tally) -> float:
     """Return the greatest distance between tpr and fpr."""
-    return max(best_value(tally, "youden"), best_value(tally, "youden", swapped=True))
+    youden = matrix_metric("youden")
+    lowest = best_point(tally, youden, Limits(), swapped=True)
+    if lowest is None:
+        return math.nan
+    return max(best_value(tally, "youden"), -youden.value(*cells(tally, lowest.tp, lowest.fp)))
 
 
 def _slab_counts(sought: dict[int, Any], points: Points) -> tuple[Any, Any]:

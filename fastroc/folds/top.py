@@ -51,8 +51,9 @@ def value_at(tally: Tally, metric: MatrixMetric, top: Any) -> float:
 
 
 def _slab_cuts(wanted: dict[int, list[tuple[Any, Any]]], points: Points) -> dict[Any, Cut]:
-    found, (keys, tp, fp, _, number) = {}, points
-    for sought, mass in wanted[number]:
+    keys, tp, fp = points.keys, points.tp, points.fp
+    found = {}
+    for sought, mass in wanted[points.number]:
         k = bisect.bisect_left(range(len(keys)), sought, 1, key=lambda k: tp[k] + fp[k])
         tp0, tp1, fp0, fp1 = map(Fraction, (tp[k - 1], tp[k], fp[k - 1], fp[k]))
         share = min((mass - tp0 - fp0) / (tp1 + fp1 - tp0 - fp0 or 1), Fraction(1))
