@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastroc._text import rate, told_apart
+from fastroc._text import rate
 from fastroc.errors import InputError
 from fastroc.folds.arguments import Costs, proportion
 from fastroc.folds.evidence import NoInterval
 from fastroc.plot.plane import Plane, rule_of
 from fastroc.plot.scales import Scale, probit, unprobit
 from fastroc.plot.series import MOST_NAMED, Series, curves_of, is_defined, models_of, series_of
-from fastroc.plot.style import Axes, guide, legend, plain, prepare, unused_looks
+from fastroc.plot.style import Axes, guide, legend, named_looks, prepare, unused_looks
 from fastroc.results import bands
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import Confusion
@@ -55,7 +55,8 @@ def roc(
     """
     point = result if isinstance(result, Mixture) else point
     models = {} if isinstance(result, Hull | Mixture) else models_of(result)
-    costs, outline = _each_cost(cost_fp, cost_fn, prevalence), None
+    costs = _each_cost(cost_fp, cost_fn, prevalence)
+    outline = None
     if isinstance(result, Hull):
         outline = result
     elif (hull or costs) and models and all(map(is_defined, models.values())):
@@ -98,7 +99,8 @@ def pr(
     """Draw precision against recall, as steps, over the prevalence. The rest is as in `roc`."""
     models = models_of(result)
     ax = prepare(ax, "Precision and recall", "Recall", "Precision")
-    plane, shares = Plane(ax, ("recall", Scale()), ("precision", Scale())), set()
+    plane = Plane(ax, ("recall", Scale()), ("precision", Scale()))
+    shares = set()
     for one in series_of(models, ax, label, color):
         is_curve = isinstance(one.model, Curve)
         name = "AP" if is_curve else ""
@@ -178,40 +180,47 @@ def _each_cost(cost_fp: _Costs, cost_fn: _Costs, prevalence: _Costs) -> dict[str
     """Return each set of costs, named for what varies."""
     given = {"cost_fp": cost_fp, "cost_fn": cost_fn, "prevalence": prevalence}
     fixed: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if not fixed:
+        return {}
     lists = {name: list(value) for name, value in fixed.items() if np.ndim(value)}
     if len(set(map(len, lists.values()))) > 1:
         raise InputError("Lists of costs must have one length: each line takes one from each.")
     rows = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)] or [{}]
-    each = [(row, Costs(**fixed | row)) for row in rows if fixed]
-    return {", ".join(f"{k} {v:g}" for k, v in row.items()): costs for row, costs in each}
+    each = {}
+    for row in rows:
+        costs = Costs(**fixed | row)
+        each[", ".join(f"{name} {value:g}" for name, value in row.items())] = costs
+    return each
 
 
 def _iso_cost(plane: Plane, hull: Hull, costs: Costs, name: str) -> None:
     """One line crosses the square. Several are short, so that each is seen to touch the hull."""
     best = hull.cheapest(**vars(costs))
     colour = next(unused_looks(plane.ax))["color"]
-    x = best.fpr
-    y = best.tpr
+    x, y = best.fpr, best.tpr
     slope = costs.slope(best.positives, best.negatives)
     run, rise = math.cos(math.atan(slope)), math.sin(math.atan(slope))
     reach = 0.14 if name else 2
-    back = min(reach, x / run if run > 1e-9 else reach, y / rise if rise else reach)
-    on = min(reach, (1 - x) / run if run > 1e-9 else reach, (1 - y) / rise if rise else reach)
+    back = on = reach
+    if run > 1e-9:  # It stops at the square's sides,
+        back, on = min(back, x / run), min(on, (1 - x) / run)
+    if rise:  # and at its bottom and top.
+        back, on = min(back, y / rise), min(on, (1 - y) / rise)
     line = [x - back * run, x + on * run], [y - back * rise, y + on * rise]
     plane.trace(*line, None if name else f"Iso-cost line (slope {slope:.3g})", color=colour, lw=1.2)
     plane.choice(best, f"{name or 'Least cost'}: {rule_of(best)}", colour if name else None)
 
 
 def _vertices(plane: Plane, hull: Hull) -> None:
-    names = list(hull.envelope.models)
-    for name, text, look in zip(names, told_apart(names, 32), unused_looks(plane.ax), strict=False):
+    for name, text, look in named_looks(plane.ax, hull.envelope.models):
         corners = [(v.fpr, v.tpr) for v in hull.vertices if v.model == name]
-        label = plain(text) + ("" if corners else " (never wins)")
+        label = text if corners else f"{text} (never wins)"
         x, y = np.reshape(corners, (-1, 2)).T
         plane.mark(x, y, label, color=look["color"], markersize=6)
 
 
 def _some_rows(model: Any) -> Any:
+    """Return what has a model's class totals: for a sweep, its first setting."""
     return next(iter(model.values())) if isinstance(model, Sweep) else model
 
 

@@ -33,6 +33,7 @@ from fastroc.tally.tally import effective_rows
 _BINS = 50
 _FEWEST_BINS = 5
 _MOST_CURVES = 4
+_BY_THRESHOLD = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 
 
 def scores(result: Any, ax: Axes | None = None, *, label: str | None = None) -> Axes:
@@ -57,7 +58,8 @@ def scores(result: Any, ax: Axes | None = None, *, label: str | None = None) -> 
             ("Positives", "Negatives"), flagged, (curve.positives, curve.negatives), strict=True
         ):
             shares = np.diff([0, *mass, total])[::way] / (total or math.nan)
-            look, tallest = next(looks), np.fmax(tallest, shares.max())
+            tallest = np.fmax(tallest, shares.max())
+            look = next(looks)
             text = side if len(curves) == 1 and label is None else f"{name}: {side.lower()}"
             draw(ax, edges, np.r_[shares, shares[-1]], text, drawstyle="steps-post", **look)
             ax.stairs(np.nan_to_num(shares), edges, fill=True, color=look["color"], alpha=0.12)
@@ -82,24 +84,25 @@ def calibration(
     Bins have equal width or, where that would fill fewer than five, equal mass. The intervals
     are those of independent rows, so a curve with clusters has none.
     """
-    curves, top = curves_of(result), 0.0
+    curves = curves_of(result)
     for name, curve in curves.items():
         if reason := probabilities(curve.tally):
             raise InputError(f"Calibration needs probabilities, but for {name!r} {reason}.")
     ax = prepare(ax, "Calibration", "Predicted probability", "Share of positives")
-    top = ax.get_xlim()[1] if ax.get_lines() else top
+    top = ax.get_xlim()[1] if ax.get_lines() else 0.0
     for one in series_of(curves, ax, label, color):
         tally = one.model.tally
         table = calibration_columns(tally, bins, "uniform")
         if len(table["mass"]) < min(_FEWEST_BINS, bins):
             table = calibration_columns(tally, bins, "quantile")
-        x, y = abs(tally.order.lower - table["mean_score"]), table["positive_rate"]
+        x = 1 - table["mean_score"] if tally.order.lower else table["mean_score"]
+        y = table["positive_rate"]
         look = one.look | ({"marker": unused_marker(ax), "markersize": 5} if one.name else {})
-        draw(ax, x, y, one.label("ECE", one.model.metric("ece")), **look)
-        rows = table["mass"] * (sum(effective_rows(tally)) / table["mass"].sum())
-        sides = zip(rows * y, rows * (1 - y), strict=True)
-        ends = [binomial.bounds(Side(a, a), Side(b, b), 0.025) for a, b in sides]
+        draw(ax, x, y, one.label("ECE", lambda curve: curve.metric("ece")), **look)
         if one.name and not one.model.clusters:
+            rows = table["mass"] * (sum(effective_rows(tally)) / table["mass"].sum())
+            sides = zip(rows * y, rows * (1 - y), strict=True)
+            ends = [binomial.bounds(Side(a, a), Side(b, b), 0.025) for a, b in sides]
             ax.vlines(x, *np.transpose(ends), color=look["color"], linewidth=1, alpha=0.6)
         top = min(max(top, 1.1 * x.max(), 1.1 * y.max()), 1)
     guide(ax, [0, 1], [0, 1], "Perfect")
@@ -117,7 +120,6 @@ def thresholds(
 ) -> Axes:
     """Draw precision, recall and F1 against the threshold, for a curve or a few of them."""
     curves = _few(result, label)
-    metrics = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
     signs = " or ".join(
         sorted({"≤" if curve.tally.order.lower else "≥" for curve in curves.values()})
     )
@@ -127,25 +129,31 @@ def thresholds(
     looks = unused_looks(ax)
     for model, curve in curves.items():
         across = score_range(curve)
-        axes = [("threshold", across), *((name, Scale()) for name in metrics)]
+        axes = [("threshold", across), *((name, Scale()) for name in _BY_THRESHOLD)]
         cuts, *columns = coordinates(Series(model, curve, {}), axes)
         cuts = np.clip(cuts.astype(np.float64), across.low, across.high)
-        for name, values, look in zip(metrics.values(), columns, looks, strict=False):
+        for name, values, look in zip(_BY_THRESHOLD.values(), columns, looks, strict=False):
             look |= {"drawstyle": "steps-pre" if curve.tally.order.lower else "steps-post"}
-            look |= {"marker": unused_marker(ax)} if len(cuts) < 3 else {}
+            if len(cuts) < 3:  # So short a line may not show.
+                look["marker"] = unused_marker(ax)
             draw(ax, cuts, values, name if is_alone else f"{model}: {name}", **look)
     if point is not None:
-        if (cut := getattr(checked_point(point), "threshold", None)) is None:
-            raise InputError("That point has no threshold to mark. Give one that flags some rows.")
-        rates, cut = point.rates(*metrics), np.clip(float(cut), *ax.dataLim.intervalx)
-        shown = f"precision {rates['precision']:.3g}, recall {rates['recall']:.3g}"
-        text = f"Chosen: ≈{point.threshold:.3g}\n{shown}"
-        ax.axvline(cut, color="black", linewidth=0.8)
-        look = next(unused_looks(ax, first=["#000000"])) | {"linestyle": "none"}
-        draw(ax, [cut] * 3, list(rates.values()), text, marker=unused_marker(ax), **look)
+        _mark_threshold(ax, point)
     ax.set(ylim=UNIT)
     legend(ax, "best", most=4)
     return ax
+
+
+def _mark_threshold(ax: Axes, point: OperatingPoint) -> None:
+    if (threshold := getattr(checked_point(point), "threshold", None)) is None:
+        raise InputError("That point has no threshold to mark. Give one that flags some rows.")
+    rates = point.rates(*_BY_THRESHOLD)
+    shown = f"precision {rates['precision']:.3g}, recall {rates['recall']:.3g}"
+    text = f"Chosen: ≈{threshold:.3g}\n{shown}"
+    x = np.clip(float(threshold), *ax.dataLim.intervalx)
+    ax.axvline(x, color="black", linewidth=0.8)
+    look = next(unused_looks(ax, first=["#000000"])) | {"linestyle": "none"}
+    draw(ax, [x] * len(rates), list(rates.values()), text, marker=unused_marker(ax), **look)
 
 
 def _few(result: Any, label: str | None) -> dict[str, Curve]:

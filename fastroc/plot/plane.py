@@ -26,7 +26,9 @@ class Plane:
     """Draws models and points. Each axis is a metric's name and its scale."""
 
     def __init__(self, ax: Axes, across: tuple[str, Scale], up: tuple[str, Scale]) -> None:
-        self.ax, self._axes, self._scales = ax, [across, up], (across[1], up[1])
+        self.ax = ax
+        self._axes = [across, up]
+        self._metrics, self._scales = (across[0], up[0]), (across[1], up[1])
         self._sweeps: list[tuple[Sweep, Array, Array, Any]] = []
 
     def bent(self, x: Any, y: Any) -> tuple[Array, Array]:
@@ -40,9 +42,8 @@ class Plane:
 
     def mark(self, x: Any, y: Any, label: str | None, **look: Any) -> None:
         """Draw points, at the edge if they lie beyond it, with a marker of their own."""
-        x, y = (
-            np.clip(values, s.low, s.high) for values, s in zip((x, y), self._scales, strict=True)
-        )
+        across, up = self._scales
+        x, y = np.clip(x, across.low, across.high), np.clip(y, up.low, up.high)
         draw(self.ax, x, y, label, **_MARK | {"marker": unused_marker(self.ax)} | look)
 
     def model(
@@ -59,22 +60,23 @@ class Plane:
         if isinstance(one.model, Confusion):
             self.mark(x, y, one.name, color=one.look["color"])
             return
-        label = one.name and one.label(metric, measure(one.model) if metric else 0)
+        label = one.label(metric, measure)
         if isinstance(one.model, Curve):
             first = start or (0, y[0])
             look = one.look | ({"drawstyle": "steps-pre"} if steps else {})
             self.trace(np.r_[first[0], x], np.r_[first[1], y], label, **look)
             return
-        ends = np.reshape([start, (1, 1 - start[1])] if start else [], (-1, 2)).T
-        line = [np.r_[end[:1], values, end[1:]] for end, values in zip(ends, (x, y), strict=True)]
-        self.trace(*line, **one.look)
+        if start:  # A sweep's line runs on to the opposite corner, of flagging everything.
+            self.trace(np.r_[start[0], x, 1], np.r_[start[1], y, 1 - start[1]], **one.look)
+        else:
+            self.trace(x, y, **one.look)
         if one.name:
             self.mark(x, y, label, color=one.look["color"], markersize=7)
             self._sweeps.append((one.model, x, y, one.look["color"]))
 
     def choice(self, point: Confusion, label: str | None, colour: Any = None) -> None:
         """Mark a point, so that a marker beneath it still shows."""
-        x, y = ([value] for value in point.rates(*(name for name, _ in self._axes)).values())
+        x, y = ([value] for value in point.rates(*self._metrics).values())
         if label is None:
             self.mark(x, y, None, **_RING)
             return
@@ -83,8 +85,7 @@ class Plane:
 
     def chosen(self, point: Confusion | Mixture | None) -> None:
         """Mark a user's point with its two rates, or a mixture on its segment."""
-        names = [name for name, _ in self._axes]
-        if isinstance(point, Mixture) and names == ["fpr", "tpr"]:
+        if isinstance(point, Mixture) and self._metrics == ("fpr", "tpr"):
             ends, colour = (point.left, point.right), self._choice_colour()
             self.trace([end.fpr for end in ends], [end.tpr for end in ends], color=colour, lw=1.4)
             for end in ends:
@@ -92,13 +93,15 @@ class Plane:
             label = f"Mixture (p = {point.probability:.3g}) of the ringed points"
             self.mark([point.fpr], [point.tpr], label, color=colour, markersize=7, zorder=4)
         elif point is not None:
-            rates = checked_point(point).rates(*names)
+            rates = checked_point(point).rates(*self._metrics)
             shown = ", ".join(f"{name} {value:.3g}" for name, value in rates.items())
             self.choice(point, f"Chosen: {rule_of(point)}\n{shown}")  # type: ignore[arg-type]
 
     def fit(self) -> None:
         """Show the unit square."""
-        self.ax.set(ylim=UNIT, **({} if self._scales[0].warp else {"xlim": UNIT}))
+        self.ax.set_ylim(UNIT)
+        if not self._scales[0].warp:
+            self.ax.set_xlim(UNIT)
         self.name_settings()
 
     def _choice_colour(self) -> Any:
@@ -106,27 +109,33 @@ class Plane:
 
     def name_settings(self) -> None:
         """Label each sweep's settings, on whichever side of its point has the most room."""
-        lines = (self._places(*line.get_data()) for line in self.ax.get_lines() if self._sweeps)
+        if not self._sweeps:
+            return
+        lines = [self._places(*line.get_data()) for line in self.ax.get_lines()]
         taken = [np.linspace(line[:-1], line[1:], 12).reshape(-1, 2) for line in lines]
+        look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 8.5}
         for sweep, x, y, colour in self._sweeps:
             places = self._places(x, y)
             taken.append(places)
             for k, text in _shared_labels(told_apart(sweep, 14), places):
-                spots = places[k] + _SIDES * [0.028 + 0.007 * len(text), 0.036]
-                room = np.hypot(*(spots[:, None] - np.concatenate(taken)).T).min(axis=0)
-                inside = ((spots > 0.01) & (spots < 0.99)).all(axis=1)
-                taken.append(spot := spots[[np.argmax(room.clip(0, 0.028) + inside)]])
-                look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 8.5}
-                self.ax.annotate(
-                    plain(text), spot[0], xycoords="axes fraction", color=colour, **look
-                )
+                spot = _roomiest(places[k], len(text), np.concatenate(taken))
+                taken.append(np.array([spot]))
+                self.ax.annotate(plain(text), spot, xycoords="axes fraction", color=colour, **look)
 
     def _places(self, x: Any, y: Any) -> Array:
-        pairs = zip(self._scales, (x, y), strict=True)
-        places: Array = np.nan_to_num(
-            [scale.place(np.asarray(values)) for scale, values in pairs]
-        ).T
-        return places
+        """Return a row for each point: where it lies on the two axes, from 0 to 1."""
+        across, up = self._scales
+        places = across.place(np.asarray(x)), up.place(np.asarray(y))
+        return np.transpose(np.nan_to_num(places))
+
+
+def _roomiest(place: Array, letters: int, taken: Array) -> tuple[float, float]:
+    """Return the spot beside a point that is inside the axes, and furthest from what is drawn."""
+    spots = place + _SIDES * [0.028 + 0.007 * letters, 0.036]
+    room = np.hypot(*(spots[:, None] - taken).T).min(axis=0)
+    inside = ((spots > 0.01) & (spots < 0.99)).all(axis=1)
+    x, y = spots[np.argmax(np.where(inside, 1, 0) + room.clip(0, 0.028))]
+    return x, y
 
 
 def _shared_labels(names: list[str], places: Array) -> Iterator[tuple[int, str]]:

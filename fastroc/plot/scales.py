@@ -80,7 +80,7 @@ def bent(x: Array, y: Array, scales: tuple[Scale, Scale]) -> tuple[Array, Array]
     if not any(scale.warp for scale in scales):
         return x, y
     steps = np.arange(len(x), dtype=np.float64)
-    for _ in range(48):
+    for _ in range(48):  # Each round halves the long segments.
         xs, ys = (np.interp(steps, np.arange(len(x)), values) for values in (x, y))
         across = abs(np.diff(scales[0].place(xs)))
         up = abs(np.diff(scales[1].place(ys)))
@@ -104,8 +104,9 @@ def _outer_keys(points: Points) -> Array:
 def score_range(curve: Curve) -> Scale:
     """Return the range of the finite scores."""
     tally = curve.tally
-    count = len(tally.slabs)
-    outer = tally.fold(_outer_keys, sorted({0, 1, count - 2, count - 1} & set(range(count))))
+    numbers = range(len(tally.slabs))
+    # Only the outermost score at each end can be infinite, so two from each end are enough.
+    outer = tally.fold(_outer_keys, sorted({*numbers[:2], *numbers[-2:]}))
     scores = tally.order.scores(np.concatenate(outer)).astype(np.float64) if outer else np.empty(0)
     finite = np.clip(scores[np.isfinite(scores)], -1e300, 1e300)
     return Scale(finite.min(), finite.max()) if len(finite) else Scale()

@@ -1,12 +1,12 @@
 """What there is to draw in a result, and how each model looks."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from fastroc._text import quoted, told_apart
+from fastroc._text import quoted
 from fastroc.errors import InputError
-from fastroc.plot.style import GREY, Axes, draw, plain, unused_looks
+from fastroc.plot.style import GREY, Axes, draw, named_looks
 from fastroc.results.base import Slices
 from fastroc.results.curve import Curve
 from fastroc.results.decisions.confusion import LONE_SWEEP, Confusion
@@ -26,9 +26,11 @@ class Series(NamedTuple):
     model: Any
     look: dict[str, Any]
 
-    def label(self, metric: str = "", value: float = math.nan) -> str | None:
-        """Return its entry in the legend."""
-        return self.name and self.name + (f" ({metric} {value:.4f})" if metric else "")
+    def label(self, metric: str, measure: Callable[[Any], float]) -> str | None:
+        """Return its entry in the legend, with its value of any metric that is named."""
+        if not (self.name and metric):
+            return self.name
+        return f"{self.name} ({metric} {measure(self.model):.4f})"
 
 
 def models_of(result: Any) -> dict[Any, Any]:
@@ -80,12 +82,10 @@ def series_of(
         ax.set_title(f"{ax.get_title()}:\n{crowd}", fontsize=10)
         for _, model in rest[:: max(math.ceil(len(rest) / _MOST_FAINT), 1)]:
             yield Series(None, model, _FAINT)
-    names = (
-        told_apart([name for name, _ in named], 32) if label is None else told_apart([label], 32)
-    )
-    for name, (_, model), look in zip(map(plain, names), named, unused_looks(ax), strict=False):
+    names = [name for name, _ in named] if label is None else [label]
+    for (_, name, look), (_, model) in zip(named_looks(ax, names), named, strict=False):
         if is_defined(model):
-            yield Series(name, model, look | ({} if color is None else {"color": color}))
+            yield Series(name, model, look if color is None else look | {"color": color})
         else:
             draw(ax, [], [], f"{name} (undefined: one class)", linestyle="none", color="none")
 

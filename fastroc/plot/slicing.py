@@ -17,9 +17,9 @@ from fastroc.plot.style import (
     draw,
     guide,
     legend,
+    named_looks,
     plain,
     prepare,
-    unused_looks,
     unused_marker,
 )
 from fastroc.readers.names import is_period
@@ -79,15 +79,9 @@ def _ranking(result: Evaluation, ax: Axes | None, metric: str, level: float) -> 
         draw(ax, value, rows, name, **look | {"linestyle": "none"})
         ax.hlines(rows, low, high, color=look["color"], linewidth=1.3)
         if k == 0:
+            by_row = ax.get_yaxis_transform()
             for row in rows[np.isnan(value)]:
-                ax.text(
-                    0.02,
-                    row,
-                    "undefined",
-                    transform=ax.get_yaxis_transform(),
-                    color=GREY,
-                    va="center",
-                )
+                ax.text(0.02, row, "undefined", transform=by_row, color=GREY, va="center")
         (whole,) = measure([result[model]], [metric])
         ax.axvline(whole[metric].value, color=look["color"], linestyle=":", linewidth=1.2)
     guide(ax, [], [], "All rows")
@@ -111,8 +105,8 @@ def _axis_label(metric: str, level: float) -> str:
 def _looks(result: Evaluation, ax: Axes, points: int) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Yield each model, its label and its look."""
     size = 5 if points <= _MOST_MARKED else 0
-    for model, name, look in zip(result, told_apart(result, 32), unused_looks(ax), strict=False):
-        yield model, plain(name), look | {"marker": unused_marker(ax), "markersize": size}
+    for model, name, look in named_looks(ax, result):
+        yield model, name, look | {"marker": unused_marker(ax), "markersize": size}
 
 
 def _measured(

@@ -5,14 +5,14 @@ import itertools
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from colorsys import hsv_to_rgb
 from typing import Any
 
 import numpy as np
 
 from fastroc._output import PathLike, picture_format, replacing
-from fastroc._text import shortened
+from fastroc._text import shortened, told_apart
 from fastroc.errors import MissingExtraError
 
 try:
@@ -41,6 +41,7 @@ _OURS = "fastroc"
 
 def unused_looks(ax: Axes, first: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
     """Yield looks for lines, whose colours are not in the legend yet. Later ones are dashed too."""
+    # After the palette, hues that are a golden angle apart.
     more = (to_hex(hsv_to_rgb(k * 0.618 % 1, 0.8, 0.45 + k % 3 / 5)) for k in itertools.count())
     for k, colour in enumerate(itertools.chain(first, _COLOURS, more)):
         if to_hex(colour) not in {to_hex(line.get_color()) for line in _in_legend(ax)}:
@@ -49,6 +50,11 @@ def unused_looks(ax: Axes, first: Sequence[str] = ()) -> Iterator[dict[str, Any]
                 "linestyle": _DASHES[0 if k < 3 else 1 + k % 3],
                 "linewidth": 1.8,
             }
+
+
+def named_looks(ax: Axes, names: Collection[Any]) -> Iterator[tuple[Any, str, dict[str, Any]]]:
+    """Yield each model's name, its label, and a look of its own."""
+    return zip(names, map(plain, told_apart(names, 32)), unused_looks(ax), strict=False)
 
 
 def unused_marker(ax: Axes) -> str:
@@ -83,7 +89,7 @@ def legend(ax: Axes, place: str, most: int = 7) -> None:
     """Add a legend: below the axes, if it has over `most` entries."""
     lines = sorted(_in_legend(ax), key=lambda line: line.get_gid() == "guide")
     texts = [str(line.get_label()) for line in lines]
-    options = dict[str, Any](loc=place)
+    options: dict[str, Any] = {"loc": place}
     if len(lines) > most:
         widest = max(len(part) for text in texts for part in text.split("\n"))
         under = ax.transAxes + ScaledTranslation(0, -0.52, ax.figure.dpi_scale_trans)
@@ -111,7 +117,7 @@ def guide(ax: Axes, x: Any, y: Any, label: str) -> None:
     others = [other for other in ax.get_lines() if other.get_gid() == "guide"]
     if not others:
         line.set(label=label, gid="guide")
-    elif others[0].get_label() != label:
+    elif others[0].get_label() != label:  # "Prevalence (0.1)" becomes "Prevalences".
         others[0].set_label(label.partition(" (")[0].removesuffix("s") + "s")
     elif np.array_equal(others[0].get_xydata(), line.get_xydata()):
         line.remove()
@@ -131,13 +137,16 @@ def render(
 
     In an SVG of over `most` bytes, if that is given, the lines become pixels. The text stays text.
     """
-    figure = Figure(figsize=(size[0], size[1]), layout=(layout := ConstrainedLayoutEngine()))
+    layout = ConstrainedLayoutEngine()
+    figure = Figure(figsize=(size[0], size[1]), layout=layout)
     figure.set_gid(_OURS)
-    paint(ax := figure.add_subplot())
+    ax = figure.add_subplot()
+    paint(ax)
     with warnings.catch_warnings(action="ignore" if format == "svg" else None):
         layout.execute(figure)
     figure.set_layout_engine(None)  # Or savefig would draw everything twice.
-    if len(data := _saved(figure, format)) > most > 0:
+    data = _saved(figure, format)
+    if most and len(data) > most:
         for artist in (*ax.get_lines(), *ax.collections):
             artist.set_rasterized(True)
         data = _saved(figure, format)
