@@ -10,7 +10,6 @@ from fastroc._text import p_value, plural, rate, shortened
 from fastroc.folds.curve_metric import probabilities
 from fastroc.folds.estimates import Estimate
 from fastroc.folds.metrics import curve_metric
-from fastroc.plot.slicing import is_trend
 from fastroc.report.survey import LONGEST_NAME, Survey
 from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.evaluation import Evaluation
@@ -22,7 +21,7 @@ from fastroc.results.trends import trend_of
 
 _LISTED = 3
 _MANY_LOST = 0.01  # Of the rows.
-_MARGIN = 1.1
+_MARGIN = 1.1  # Odds that are off by a smaller factor are not worth a finding.
 _WORDS = {"auc": "AUC", "average_precision": "average precision"}
 
 
@@ -79,16 +78,18 @@ def _test_of_leader(survey: Survey, rival: str) -> tuple[bool, str]:
     given = survey.comparison
     if contrast is not None:
         metric, gap, why = contrast.test.metric, contrast.test.estimate, contrast.test.why_untested
-        p, first, verdict = contrast.p_adjusted, rival, survey.verdict(contrast)
+        p, verdict = contrast.p_adjusted, survey.verdict(contrast)
+        winner, loser = rival, survey.leader
     elif given is not None:
         metric, gap, why = given.metric, given.gap, given.why_untested
-        p, first, verdict = given.p_value, given.score, given.verdict
+        p, verdict = given.p_value, given.verdict
+        winner, loser = given.score, given.baseline
     else:
         return False, "A paired test needs the rows: score the models with a baseline."
     if why or gap.interval is None:
         return False, f"There is no paired test: {why}."
-    second = survey.leader if contrast or given is None else given.baseline
-    winner, loser = (second, first) if verdict == "worse" else (first, second)
+    if verdict == "worse":
+        winner, loser = loser, winner
     pair = shortened(winner, LONGEST_NAME), shortened(loser, LONGEST_NAME)
     outcome = "{} and {} do not clearly differ" if verdict == "unclear" else "{} is better than {}"
     if gap.value < 0:
@@ -183,7 +184,7 @@ def _weak_slices(survey: Survey) -> Findings:
 
 
 def _trend(survey: Survey) -> Findings:
-    if not (survey.parts and is_trend(survey.result)):
+    if not survey.is_trend:
         return
     keys = [key for key in survey.parts if key[0] is not None and not survey.is_small(key)]
     times = np.array([key[0] for key in keys], "M8[m]").astype(np.float64)
@@ -215,7 +216,8 @@ def _losses(survey: Survey) -> Findings:
 
 
 def _rule(survey: Survey) -> Findings:
-    if not ((point := survey.ruled.get(())) and (rule := point.expected_by)):
+    point = survey.ruled.get(())
+    if point is None or (rule := point.expected_by) is None:
         return
     tpr, fpr = point.estimate("tpr", survey.level), point.estimate("fpr", survey.level)
     misses_more = tpr.interval is not None and _far_below(tpr.interval[1], rule.tpr)
@@ -234,7 +236,8 @@ def _far_below(share: float, other: float) -> bool:
 
 
 def _miscalibration(survey: Survey) -> Findings:
-    if not (curve := survey.usable.get(survey.leader)) or probabilities(curve.tally):
+    curve = survey.usable.get(survey.leader)
+    if curve is None or probabilities(curve.tally):
         return
     texts = []
     for low, high, chance, share in miscalibrated(curve, survey.level):

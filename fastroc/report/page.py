@@ -33,8 +33,10 @@ def write_page(survey: Survey, path: PathLike, facts: Mapping[str, str]) -> None
     models, costs = list(survey.usable), survey.questions.costs or Costs()
     hull = hull_across(survey.usable) if models and not survey.per_class else None
     if hull is not None and len(models) > 1:  # Where few fit, keep those that win somewhere.
-        winners = {survey.leader, survey.cheapest and survey.cheapest.model}
-        models.sort(key=(set(hull.dominated) - winners).__contains__)
+        losers = set(hull.dominated) - {survey.leader}
+        if survey.cheapest:
+            losers -= {survey.cheapest.model}
+        models.sort(key=lambda name: name in losers)
     about = _about(facts, survey.first.row_counts, weighted=survey.first.tally.weighted)
     if survey.per_class:
         about["Classes"] = f"{len(survey.curves):,}"
@@ -49,7 +51,7 @@ def write_page(survey: Survey, path: PathLike, facts: Mapping[str, str]) -> None
         lead=tables.headline(survey),
         details=list(tables.details(survey)),
         noun="Class" if survey.per_class else "Model",
-        slider=models and slider_data(survey, models),
+        slider=slider_data(survey, models) if models else None,
         more_models=max(len(models) - MOST_MODELS, 0),
         all_slices=len(survey.parts),
         costs=costs,
@@ -85,8 +87,8 @@ def _write(path: PathLike, **parts: Any) -> None:
 
 def _about(facts: Mapping[str, str], counts: RowCounts, *, weighted: bool) -> dict[str, str]:
     about = {name: shortened(fact, 400) for name, fact in facts.items()}
-    about["Rows"] = (
-        f"{counts.rows:,} (counts are sums of weights)" if weighted else f"{counts.rows:,}"
-    )
+    about["Rows"] = f"{counts.rows:,}"
+    if weighted:
+        about["Rows"] += " (counts are sums of weights)"
     about["Dropped"] = f"{counts.dropped:,} rows with a missing or ignored value"
     return about | {name.title(): f"{count:,} rows" for name, count in counts.repairs.items()}

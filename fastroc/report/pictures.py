@@ -10,10 +10,11 @@ import fastroc.plot as plot
 from fastroc.folds.calibration import brier
 from fastroc.folds.curve_metric import probabilities
 from fastroc.plot.series import MOST_NAMED
-from fastroc.plot.slicing import MOST_RANKED, is_trend
+from fastroc.plot.slicing import MOST_RANKED
 from fastroc.plot.style import Axes, render
 from fastroc.report.survey import Survey
 from fastroc.results.classes.multiclass import Multiclass
+from fastroc.results.curve import Curve
 from fastroc.results.decisions.hull import Hull
 from fastroc.results.evaluation import Evaluation
 
@@ -25,19 +26,23 @@ _FEW = 4  # Models, in a picture that has intervals.
 
 def pictures(survey: Survey, models: Sequence[Any], hull: Hull | None) -> list[dict[str, str]]:
     """Draw them. `models` are those that have both classes, the most telling first."""
-    painters = list(_painters(survey, models, hull))
-    late = [pair for pair in painters if pair[1].func is plot.calibration]
-
-    def drawn(some: Sequence[tuple[str, Painter]]) -> dict[str, bytes]:
-        return {caption: render(paint, "svg", (5.2, 4.7), _MOST_BYTES) for caption, paint in some}
-
-    # Drawing takes one core. Meanwhile, the others sum over every score, which is remembered.
+    painters = dict(_painters(survey, models, hull))
+    last = {caption: paint for caption, paint in painters.items() if paint.func is plot.calibration}
+    # Calibration needs sums over every score. Drawing takes one core, so the others find those
+    # meanwhile: `brier` leaves them with the tally.
     with ThreadPoolExecutor(1) as pool:
-        for curve in (curve for _, paint in late for curve in paint.args[0].values()):
-            pool.submit(brier, curve.tally)
-        images = drawn([pair for pair in painters if pair not in late])
-    images |= drawn(late)
-    return [{"caption": c, "data": base64.b64encode(images[c]).decode()} for c, _ in painters]
+        for paint in last.values():
+            for curve in paint.args[0].values():
+                pool.submit(brier, curve.tally)
+        images = {
+            caption: _image(paint) for caption, paint in painters.items() if caption not in last
+        }
+    images |= {caption: _image(paint) for caption, paint in last.items()}
+    return [{"caption": caption, "data": images[caption]} for caption in painters]
+
+
+def _image(paint: Painter) -> str:
+    return base64.b64encode(render(paint, "svg", (5.2, 4.7), _MOST_BYTES)).decode()
 
 
 def _painters(
@@ -56,7 +61,8 @@ def _painters(
     some = _left_out(len(drawn), len(models))
     fewer = _left_out(len(few), len(models))
     extras: dict[str, Any] = {} if survey.per_class else {"hull": True, "log_fpr": survey.is_rare}
-    extras |= vars(costs) if costs and not costs.by_value else {}
+    if costs and not costs.by_value:
+        extras |= vars(costs)
     both: list[tuple[str, Painter]] = [
         (f"ROC: up and to the left is better.{some}", partial(plot.roc, drawn, **extras)),
         (f"Precision and recall: up and to the right is better.{some}", partial(plot.pr, drawn)),
@@ -65,14 +71,8 @@ def _painters(
     if survey.per_class:
         return
     if survey.slices:
-        trend = is_trend(result)
-        keys = survey.parts if trend else survey.slices[:MOST_RANKED]
-        parts = {key: Evaluation({name: survey.parts[key][name] for name in few}) for key in keys}
-        options: dict[str, Any] = {"metric": survey.ranker, "level": survey.level}
-        caption = "Each period in turn." if trend else "Each slice, from the weakest."
-        if len(keys) < len(survey.parts):
-            caption = f"The weakest {len(keys)} of the {len(survey.parts):,} slices."
-        yield caption + fewer, partial(plot.slices, Evaluation(few, result.by, parts), **options)
+        caption, painter = _of_slices(survey, few)
+        yield caption + fewer, painter
     if chances := {name: curve for name, curve in few.items() if not probabilities(curve.tally)}:
         caption = "Calibration: on the diagonal, scores are true probabilities."
         yield caption + fewer, partial(plot.calibration, chances)
@@ -81,6 +81,16 @@ def _painters(
     yield "Precision, recall and F1 at each threshold.", partial(plot.thresholds, first)
     caption = "Cost curves: lower is cheaper. Misses matter more to the right."
     yield caption, partial(plot.cost, drawn if len(drawn) == len(models) else hull)
+
+
+def _of_slices(survey: Survey, curves: dict[Any, Curve]) -> tuple[str, Painter]:
+    keys = survey.parts if survey.is_trend else survey.slices[:MOST_RANKED]
+    parts = {key: Evaluation({name: survey.parts[key][name] for name in curves}) for key in keys}
+    caption = "Each period in turn." if survey.is_trend else "Each slice, from the weakest."
+    if len(keys) < len(survey.parts):
+        caption = f"The weakest {len(keys)} of the {len(survey.parts):,} slices."
+    shown = Evaluation(curves, survey.result.by, parts)
+    return caption, partial(plot.slices, shown, metric=survey.ranker, level=survey.level)
 
 
 def _left_out(drawn: int, models: int) -> str:

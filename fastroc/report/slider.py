@@ -10,7 +10,6 @@ from fastroc._types import Array
 from fastroc.folds import hull
 from fastroc.folds.thresholds import counts_at
 from fastroc.plot.scales import Scale, thinned
-from fastroc.plot.slicing import is_trend
 from fastroc.report.survey import Survey
 from fastroc.results.applying_rules import models_for
 from fastroc.results.curve import Curve
@@ -22,6 +21,7 @@ MOST_MODELS = 24
 _MOST_SLICES = 24
 _ALL_STOPS = 6_000
 _ALL_COUNTS = 15_000  # Stops times slices.
+_FEWEST_STOPS = 250  # For each model, before any slice gets counts.
 _RULE = "the rule's threshold"
 _AXES = [("fpr", Scale()), ("tpr", Scale()), ("precision", Scale())]
 _ROUND_RATES = [float(f"{digit}e-{power}") for power in range(1, 6) for digit in (1, 2, 5)]
@@ -30,14 +30,15 @@ _ROUND_RATES = [float(f"{digit}e-{power}") for power in range(1, 6) for digit in
 def slider_data(survey: Survey, models: Sequence[Any]) -> dict[str, Any]:
     """Return each model's stops, from flagging nothing to flagging everything, and the slices."""
     models = models[:MOST_MODELS]
-    keys = survey.slices[: min(_MOST_SLICES, _ALL_COUNTS // (250 * len(models)))]
-    if keys and is_trend(survey.result):
+    keys = survey.slices[: min(_MOST_SLICES, _ALL_COUNTS // (_FEWEST_STOPS * len(models)))]
+    if survey.is_trend:
         keys = [key for key in survey.parts if key in keys]
     most = min(_ALL_STOPS, _ALL_COUNTS // (len(keys) + 1)) // len(models)
     by_value = bool(survey.questions.costs and survey.questions.costs.by_value)
     curves = []
     for name in models:
-        curve, (start, why) = survey.curves[name], _start(survey, name)
+        curve = survey.curves[name]
+        start, why = _start(survey, name)
         cuts, has_hull = _stops(curve, start, most, by_value=by_value)
         parts = [curve, *(survey.parts[key][name] for key in keys)]
         curves.append(
@@ -64,9 +65,12 @@ def slider_data(survey: Survey, models: Sequence[Any]) -> dict[str, Any]:
 def _start(survey: Survey, name: Any) -> tuple[OperatingPoint, str | None]:
     """Return where a model starts, and why. The page itself says if that is the least cost."""
     curve, rule, costs = survey.curves[name], survey.questions.rule, survey.questions.costs
-    is_single = isinstance(rule, Rule) and rule.probability is None
-    if rule and is_single and models_for(rule, survey.curves)[None] == name:
-        return cast(OperatingPoint, curve.at(cast(Rule, rule))), _RULE
+    if (
+        isinstance(rule, Rule)
+        and rule.probability is None  # A mixture has no single threshold.
+        and models_for(rule, survey.curves)[None] == name
+    ):
+        return cast(OperatingPoint, curve.at(rule)), _RULE
     if costs:
         return curve.cheapest(**vars(costs)), None
     return curve.best(), "the best Youden index (recall minus false positive rate)"
@@ -81,7 +85,7 @@ def _stops(
         keys = np.union1d(keys, hull.value_vertices(curve.tally))
     corners = _plain(order.scores(keys))
     hull_step = math.ceil(len(corners) / (most * 0.6))
-    spread = _plain(thinned(curve, _AXES, 0.01)[2])
+    spread = _plain(thinned(curve, _AXES, 0.01).scores)
     chosen = {*spread[:: math.ceil(len(spread) / (most * 0.4))], *corners[::hull_step], corners[-1]}
     exact = [start, *(curve.best("recall", max_fpr=rate) for rate in _ROUND_RATES)]
     chosen |= {point.threshold for point in exact if point.threshold is not None}

@@ -12,6 +12,7 @@ from fastroc.errors import InputError
 from fastroc.folds.arguments import Limits
 from fastroc.folds.metrics import curve_metric
 from fastroc.plot.series import is_defined, models_of
+from fastroc.plot.slicing import is_trend
 from fastroc.results.classes.per_class import PerClass
 from fastroc.results.comparison import Comparison
 from fastroc.results.curve import Curve
@@ -74,11 +75,13 @@ class Survey:
             raise InputError(
                 "A report needs curves. Give a Curve, or the result of evaluate or multiclass."
             )
-        self.result, self.per_class = result, isinstance(result, PerClass)
-        self.questions, self.level, self.metric = questions, level, questions.metrics[0]
+        self.result, self.questions, self.level = result, questions, level
+        self.per_class = isinstance(result, PerClass)
+        self.metric = questions.metrics[0]
         self.parts: Mapping[SliceKey, Evaluation] = (
             result.slices if isinstance(result, Evaluation) else {}
         )
+        self.is_trend = bool(self.parts) and is_trend(result)
         self.first = first = next(iter(curves.values()))
         self.prevalence = first.positives / (first.positives + first.negatives or 1)
         self.is_rare = not self.per_class and 0 < self.prevalence < _RARE
@@ -86,7 +89,8 @@ class Survey:
         self.curves = {name: curves[name] for name in self._ordered(curves)}
         self.usable = {name: curve for name, curve in self.curves.items() if is_defined(curve)}
         self.names = dict(zip(curves, told_apart(curves, LONGEST_NAME), strict=True))
-        self.leader, shown = next(iter(self.curves)), list(self.curves)[:MOST_ROWS]
+        shown = list(self.curves)[:MOST_ROWS]
+        self.leader = shown[0]
         self.found = self._measured({(): shown}, questions.metrics, level)
 
         self.alpha = (1 - level) / _FAMILIES
@@ -115,7 +119,8 @@ class Survey:
     @functools.cached_property
     def cheapest(self) -> OperatingPoint | None:
         """If there are costs, the point of any model that `fastroc threshold` would choose."""
-        if not ((costs := self.questions.costs) and self.usable) or self.per_class:
+        costs = self.questions.costs
+        if costs is None or self.per_class or not self.usable:
             return None
         models = {name: self.usable[name] for name in self.names if name in self.usable}
         return replace(best_across(models, costs.metric, Limits()), costs=costs)
@@ -147,6 +152,7 @@ class Survey:
         return sorted(curves, key=lambda name: (bad[name] == -math.inf, bad[name]))
 
     def _ranker(self, curves: int) -> str:
+        """Return the metric that ranks so many curves by their intervals."""
         is_quick = curve_metric(self.metric).interval or curves <= _MOST_BOOTSTRAPS
         return self.metric if is_quick else "auc"
 
@@ -165,9 +171,8 @@ class Survey:
         slow = [name for name in metrics if not curve_metric(name).interval]
         if len(slow) * sum(map(len, shown.values())) <= _MOST_BOOTSTRAPS:
             slow = []
-        self.found |= self._measured(
-            shown, [name for name in metrics if name not in slow], self.level
-        )
+        with_intervals = [name for name in metrics if name not in slow]
+        self.found |= self._measured(shown, with_intervals, self.level)
         for key, found in self._measured(shown, slow).items():
             for name, estimates in found.items():
                 self.found[key][name] |= estimates
@@ -205,7 +210,9 @@ class Survey:
         return Review.of(result, self.baseline, overall, self.level, in_slices).contrasts
 
     def _losses(self) -> list[Loss]:
-        losses, wanted = [], "worse" if self.has_baseline else "better"
+        # A candidate loses to a given baseline. Without one, the leader loses to a better model.
+        wanted = "worse" if self.has_baseline else "better"
+        losses = []
         for contrast in self.contrasts:
             key, pair = tuple(contrast.slice.values()), (contrast.model, self.baseline)
             if self.verdict(contrast) == wanted and not self.is_small(key):

@@ -8,7 +8,6 @@ from fastroc._text import p_value, rate, shortened
 from fastroc.columns.slices import SliceKey
 from fastroc.folds.estimates import Estimate
 from fastroc.folds.metrics import DEFAULT_METRICS
-from fastroc.plot.slicing import is_trend
 from fastroc.report.findings import words
 from fastroc.report.survey import LONGEST_NAME, MOST_ROWS, Survey
 from fastroc.results.classes.multiclass import Multiclass
@@ -33,16 +32,14 @@ def headline(survey: Survey) -> list[Table]:
     if len(heads) < len(survey.curves):
         notes.append(f"These are the {len(heads)} {ends} of {len(survey.curves):,}.")
     if survey.per_class:
-        return [
-            _averages(survey.result),
-            *_metric_tables(survey, "Each class against the rest", heads, notes),
-        ]
+        each = _metric_tables(survey, "Each class against the rest", heads, notes)
+        return [_averages(survey.result), *each]
     return list(_metric_tables(survey, "All rows", heads, notes))
 
 
 def details(survey: Survey) -> Iterator[Table]:
     """Yield the tables of slices, of the rule, and of confused classes."""
-    if survey.slices and is_trend(survey.result):
+    if survey.is_trend:
         keys = [key for key in survey.parts if key in survey.found]
         notes = []
     else:
@@ -89,12 +86,16 @@ def of_scan(scan: Scan) -> Table:
     )
     note = (
         f"The most surely weak come first, and ▼ marks those that are weak against {reference}. "
-        f"Brackets are {100 * scan.level:g}% confidence intervals, for independent "
-        f"{'clusters' if scan.is_clustered else 'rows'}."
+        + _brackets(scan.level, clustered=scan.is_clustered)
     )
     if len(rows) < len(scan.slices):
         note += f" These are {len(rows)} of {len(scan.slices):,}; --json has them all."
     return Table(rows, "Slices", note)
+
+
+def _brackets(level: float, *, clustered: bool) -> str:
+    units = "clusters" if clustered else "rows"
+    return f"Brackets are {100 * level:g}% confidence intervals, for independent {units}."
 
 
 def _slice_head(survey: Survey, key: SliceKey, model: Any) -> dict[str, Any]:
@@ -134,10 +135,7 @@ def _metric_tables(
     if len(heads) > room:
         heads = dict(list(heads.items())[:room])
         notes.append(f"Only {room} rows fit.")
-    units = "clusters" if survey.first.clusters else "rows"
-    notes.append(
-        f"Brackets are {100 * survey.level:g}% confidence intervals, for independent {units}."
-    )
+    notes.append(_brackets(survey.level, clustered=bool(survey.first.clusters)))
     if any((loss.key, loss.loser) in heads for loss in survey.losses):
         notes.append("▼ marks where a paired test shows that another model is better.")
     for start in range(0, len(columns), _METRICS_ACROSS):
@@ -178,21 +176,17 @@ def _rule_table(survey: Survey, ruled: Mapping[SliceKey, Confusion]) -> Table:
         rows.append(
             {"Slice": survey.places[key], **cells, "tp": Mass(point.tp), "fp": Mass(point.fp)}
         )
-    note = f"{rule.expectation()} "
-    return Table(
-        rows, "The rule", note + f"Brackets are Clopper-Pearson {100 * survey.level:g}% intervals."
-    )
+    note = f"{rule.expectation()} Brackets are Clopper-Pearson {100 * survey.level:g}% intervals."
+    return Table(rows, "The rule", note)
 
 
 def _confused_classes(result: Multiclass) -> Iterator[Table]:
     pairs = result.hardest_pairs(_LISTED).to_pylist() if result.has_pairs else []
-    yield Table(
-        [
-            {"Class": _name(pair["class_a"]), "Against": _name(pair["class_b"]), "AUC": pair["auc"]}
-            for pair in pairs
-        ],
-        "Hardest pairs",
-    )
+    rows = [
+        {"Class": _name(pair["class_a"]), "Against": _name(pair["class_b"]), "AUC": pair["auc"]}
+        for pair in pairs
+    ]
+    yield Table(rows, "Hardest pairs")
     rows = [
         {
             "True class": _name(error["label"]),
