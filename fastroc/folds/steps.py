@@ -65,7 +65,7 @@ def close_up(tally: Tally, steps: Steps, first: int, end: int) -> Steps:
     edges = keys[max(first - 1, 0) : end]
     owners = last_keys(tally).searchsorted(edges)
     which = range(owners[0] if first else 0, owners[-1] + 1)
-    parts = tally.fold(functools.partial(_slab_close_up, levels, edges, owners), which)
+    parts = tally.fold(functools.partial(_slab_steps_with, levels, edges, owners), which)
     fine = _joined(tally, parts)
     inside = fine.keys <= edges[-1]
     if first:
@@ -79,8 +79,10 @@ def close_up(tally: Tally, steps: Steps, first: int, end: int) -> Steps:
 
 def either_side(tally: Tally, key: int | None) -> Steps:
     """Return the step down to a key, if there is one, and the step of all the rest."""
-    cuts = np.array([] if key is None else [key], tally.order.key_type)
-    return _joined(tally, tally.fold(functools.partial(_slab_sides, cuts)))
+    edges = np.array([] if key is None else [key], tally.order.key_type)
+    owners = last_keys(tally).searchsorted(edges)  # A key between two slabs cuts the later one.
+    no_levels = [np.empty(0), np.empty(0)]
+    return _joined(tally, tally.fold(functools.partial(_slab_steps_with, no_levels, edges, owners)))
 
 
 def sides(tally: Tally, keys: Array) -> Array:
@@ -175,13 +177,10 @@ def _joined(tally: Tally, parts: list[tuple[Array, Array]]) -> Steps:
     return Steps(keys[used], sums[:2, used], sums[2:, used])
 
 
-def _slab_sides(cuts: Array, points: Points) -> tuple[Array, Array]:
-    return _sums(points, cuts[(cuts >= points.slab.first) & (cuts <= points.slab.last)])
-
-
-def _slab_close_up(
+def _slab_steps_with(
     levels: list[Array], edges: Array, owners: Array, points: Points
 ) -> tuple[Array, Array]:
+    """Cut at the levels, and at those of the `edges` whose owner this slab is."""
     return _sums(points, np.union1d(_slab_cuts(levels, points), edges[owners == points.number]))
 
 
