@@ -171,6 +171,7 @@ def test_values_that_no_column_holds_match_nothing_or_are_refused(tmp_path):
     pq.write_table(table([Decimal("1.5"), Decimal("2.5")]), path := tmp_path / "a.parquet")
     assert kept(path, ("<", float("nan"))) == kept(path, ("==", float("nan"))) == []
     pq.write_table(table([1.5, 2.5]), path)
-    for data, value in ((path, 10**400), (table([b"\xff", b"a"]), 1)):
+    (text := tmp_path / "a.csv").write_text("label,score,v\n0,0,1\n1,1,2\n")
+    for data, value in ((path, 10**400), (text, 10**400), (table([b"\xff", b"a"]), 1)):
         with pytest.raises(fr.InputError, match="compares"):
             fr.curve("label", "score", data=fr.Source(data, where=[("v", ">=", value)]))

@@ -1,6 +1,7 @@
 """Conditions on the cells of a text file, which may spell numbers, dates or neither."""
 
 import re
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,8 @@ def _sorted_out(test: Comparison, given: list[Any]) -> _Values:
             times[instant] = value
         elif number is None or (not test.is_order and _POSTCODE.fullmatch(str(value).strip())):
             words.append(str(value))
+        elif isinstance(number, int) and abs(number) > sys.float_info.max:
+            raise test.mismatch(value, "numbers")
         else:
             numbers.setdefault(float(number), []).append(value)
     delicate = {
