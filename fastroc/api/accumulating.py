@@ -68,11 +68,10 @@ class Accumulating(Generic[_T]):
         with self._lock:
             reducer = self._state.reducer()
             rows, dropped = self._state.counts
-            inputs = {name: getattr(self._inputs, name) for name in self._inputs.given()}
             return {
                 "format": migrations.CHECKPOINT_FORMAT,
                 "engine": self._engine,
-                "options": inputs | self._settings,
+                "options": self._inputs.given() | self._settings,
                 "rows": rows,
                 "dropped": dropped,
                 "labels": self._labels.to_plain(),

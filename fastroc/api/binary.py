@@ -75,7 +75,7 @@ def curve(
         lower=lower,
         missing=missing,
     )
-    if engine is None and name is None and inputs.given() <= {"weight"}:
+    if engine is None and name is None and inputs.given().keys() <= {"weight"}:
         tally = tally_directly(label, score, weight)
         if tally is not None:
             return Curve(tally, "score", 1, RowCounts(len(score)))

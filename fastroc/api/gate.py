@@ -118,7 +118,7 @@ def check(
 
 
 def _refuse_reading_options(by: Any, inputs: Inputs) -> None:
-    if by is not None or inputs.given() - {"missing"}:
+    if by is not None or inputs.given().keys() - {"missing"}:
         raise InputError(_NEEDS_ROWS)
 
 
@@ -129,12 +129,12 @@ def _scored_labels(
     if isinstance(label, PerClass | Evaluation):
         _refuse_reading_options(by, inputs)
         return label if isinstance(label, Evaluation) else label.as_models()
-    if inputs.given() & {"cluster", "value"} or inputs.data is None:
+    if inputs.given().keys() & {"cluster", "value"} or inputs.data is None:
         raise InputError(
             "A rule set of labels is checked on data=, without cluster= (--cluster) or value= "
             "(--value). For those, check one label at a time, with its own rule."
         )
-    given = {name: getattr(inputs, name) for name in inputs.given()}
+    given = inputs.given()
     return multilabel(**rules.multilabel_arguments(label) | given, by=by, engine=engine).as_models()
 
 

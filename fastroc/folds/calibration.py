@@ -56,13 +56,13 @@ def normalized_entropy(tally: Tally) -> float:
 
 def calibration_ratio(tally: Tally) -> float:
     """Return the positives that the scores predict, over those that there are."""
-    return float(_predicted(tally, _mass(tally), _total(tally, _SCORE)) / tally.positives)
+    return float(predicted_positives(tally, _mass(tally), _total(tally, _SCORE)) / tally.positives)
 
 
 def ece(tally: Tally) -> float:
     """Return the expected calibration error."""
     _, positives, mass, scores = binned(tally, _ECE_BINS, "uniform")
-    return float(abs(_predicted(tally, mass, scores) - positives).sum() / _mass(tally))
+    return float(abs(predicted_positives(tally, mass, scores) - positives).sum() / _mass(tally))
 
 
 @np.errstate(invalid="ignore")  # Infinite scores may have no mean.
@@ -167,7 +167,8 @@ def _mass(tally: Tally) -> float:
     return tally.positives + tally.negatives
 
 
-def _predicted(tally: Tally, mass: Any, scores: Any) -> Any:
+def predicted_positives(tally: Tally, mass: Any, scores: Any) -> Any:
+    """Return how many positives the scores predict, given the rows' mass and their Σ w·score."""
     return mass - scores if tally.order.lower else scores
 
 

@@ -28,21 +28,20 @@ class Inputs(NamedTuple):
     lower: bool = False
     missing: str = "raise"
 
-    def given(self) -> set[str]:
-        """Return the names of the fields that are not left at their defaults."""
+    def given(self) -> dict[str, Any]:
+        """Return the fields that are not left at their defaults."""
         if all(map(operator.is_, self, _DEFAULTS)):  # Small arrays would notice the loop below.
-            return set()
+            return {}
         defaults = self._field_defaults.items()
         return {
-            name
+            name: value
             for value, (name, default) in zip(self, defaults, strict=True)
             if value is not default and not (np.isscalar(value) and value == default)
         }
 
     def description(self) -> str:
         """Spell out all that it says of which rows count and for what, but not where they are."""
-        given = {name: getattr(self, name) for name in self.given() - {"data", "cluster"}}
-        return _spelt({**given, **_source_options(self.data)})
+        return _spelt(self._replace(data=None, cluster=None).given() | _source_options(self.data))
 
     def drops_missing(self) -> bool:
         """Say whether a row with a missing value is dropped, rather than refused."""

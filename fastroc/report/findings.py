@@ -15,13 +15,12 @@ from fastroc.results.classes.multiclass import Multiclass
 from fastroc.results.evaluation import Evaluation
 from fastroc.results.measuring import measure
 from fastroc.results.ranking import shortfall
-from fastroc.results.reliability import miscalibrated
+from fastroc.results.reliability import ODDS_MARGIN, miscalibrated
 from fastroc.results.review import Contrast
 from fastroc.results.trends import trend_of
 
 _LISTED = 3
 _MANY_LOST = 0.01  # Of the rows.
-_MARGIN = 1.1  # Odds that are off by a smaller factor are not worth a finding.
 _WORDS = {"auc": "AUC", "average_precision": "average precision"}
 
 
@@ -232,7 +231,7 @@ def _rule(survey: Survey) -> Findings:
 
 def _far_below(share: float, other: float) -> bool:
     """Compare odds, with a margin: what a rule expects is itself only an estimate."""
-    return _MARGIN * share * (1 - other) < other * (1 - share)
+    return ODDS_MARGIN * share * (1 - other) < other * (1 - share)
 
 
 def _miscalibration(survey: Survey) -> Findings:

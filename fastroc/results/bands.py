@@ -7,9 +7,8 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.folds import binomial
 from fastroc.folds.bands import band_metric
-from fastroc.folds.bootstrap import measured, redrawn
+from fastroc.folds.bootstrap import redrawn, undrawn
 from fastroc.folds.intervals import skewed_interval
-from fastroc.folds.replicates import Curves
 from fastroc.folds.steps import coarse, with_runs_joined
 from fastroc.results.curve import Curve
 from fastroc.results.rows.queries import BandReplicates
@@ -29,7 +28,7 @@ def band(curve: Curve, kind: str, level: float) -> tuple[Array, Array, Array]:
     least = min(binomial.unseen(negatives if kind == "roc" else positives, tail), 0.5)
     places = np.union1d(np.geomspace(least, 0.5, _PLACES), np.linspace(least, 1 - least, _PLACES))
     metric, steps = band_metric(kind, places), with_runs_joined(coarse(tally))
-    (heights,) = measured(tally, metric, steps.keys, Curves.of(steps.mass[None])).values
+    (heights,) = undrawn(tally, metric, steps).values
     if (rows := curve.clusters) is None:
         units, replicates = math.inf, redrawn(tally, metric, 0, steps, _REPLICATES)
     else:

@@ -18,7 +18,7 @@ from fastroc.results.rows.kept import prefetch
 from fastroc.tally.tally import effective_rows, heaviest_rows
 
 _BINS = 10
-_TOLERANCE = 1.1  # Odds that are off by a smaller factor are not worth a finding.
+ODDS_MARGIN = 1.1  # Odds that are off by a smaller factor are not worth a finding.
 
 
 class Miscalibrated(NamedTuple):
@@ -34,12 +34,12 @@ def miscalibrated(curve: Curve, level: float) -> Iterator[Miscalibrated]:
     """Judge each bin of the reliability diagram, at a level that they share."""
     tally = curve.tally
     edges, positives, mass, scores = calibration.binned(tally, _BINS, "uniform")
-    predicted = mass - scores if tally.order.lower else scores
+    predicted = calibration.predicted_positives(tally, mass, scores)
     lows, highs = _intervals(curve, edges, positives, mass, 1 - (1 - level) / _BINS)
     with np.errstate(all="ignore"):
         odds = predicted / (mass - predicted)
-        is_over = odds > _TOLERANCE * highs / (1 - highs)
-        is_under = _TOLERANCE * odds < lows / (1 - lows)
+        is_over = odds > ODDS_MARGIN * highs / (1 - highs)
+        is_under = ODDS_MARGIN * odds < lows / (1 - lows)
     signs = np.select([is_over, is_under], [1, -1])
     for sign, run in itertools.groupby(np.flatnonzero(mass), signs.__getitem__):
         if sign:
