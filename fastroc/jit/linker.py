@@ -11,6 +11,8 @@ ENTRY = "entry"  # The one symbol that an object exports.
 
 _METH_FASTCALL = 0x80
 _keep_alive: list[object] = []  # A function only points to its code and its definition.
+# Not even at exit may this be freed: Python reads a function's definition as it frees the function.
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_keep_alive))
 
 
 class _MethodDefinition(ctypes.Structure):

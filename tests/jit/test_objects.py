@@ -220,3 +220,17 @@ def test_kernels_without_bounds_checks_give_the_same_answers():
     flags = ["eval", FRAUD, "--label", "label", "--score", "new_model", "--level", 0.9]
     unchecked = python(None, "-m", "fastroc", *flags, "--json", env={"NUMBA_BOUNDSCHECK": "0"})
     assert_close(json.loads(unchecked.stdout), cli_json(*flags))
+
+
+def test_a_kernels_definition_outlives_it_at_exit():
+    """So large a definition is unmapped when it is freed, and reading it then always crashes."""
+    code = """
+import ctypes
+import fastroc as fr
+from fastroc.jit import linker
+class Padded(linker._MethodDefinition):
+    _fields_ = [("padding", ctypes.c_char * (40 << 20))]
+linker._MethodDefinition = Padded
+print(fr.curve([0, 1, 0, 1], [0.1, 0.9, 0.5, 0.4]).auc())
+"""
+    assert float(python(code).stdout) == 0.75
