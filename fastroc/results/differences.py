@@ -131,7 +131,9 @@ def paired_test(curve: "Curve", baseline: "Curve", name: str, level: float) -> D
         units = math.inf if is_normal else kept.units().groups
         if math.isnan(variance):
             raise NoInterval("a class has only one row")
-        if kept.ask(SameScores(models)):
+        # Equal scores of two types can differ in what a threshold flags, or where they are clipped.
+        values_agree = math.isclose(*values, rel_tol=WEIGHT_NOISE, abs_tol=WEIGHT_NOISE)
+        if values_agree and kept.ask(SameScores(models)):
             return found._replace(interval=plain_interval(0.0, 0.0, level), z=0.0, p_value=1.0)
         found = with_p_value(found, variance, units, weighted=curve.tally.weighted)
         if metric.is_ratio:
