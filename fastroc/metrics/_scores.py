@@ -206,7 +206,8 @@ def _multiclass_auc(
         raise InputError("sample_weight is not supported for 'ovo'. fastroc.multiclass takes it.")
     from fastroc.api.classes import multiclass
 
-    result = multiclass(
-        np.searchsorted(classes, truth.values), dict(enumerate(scores.T)), softmax=False
-    )
+    # A matrix whose rows are all sorted is refused. Columns are not, but they must be copied.
+    steps = np.diff(scores[0].astype(np.float64))
+    columns = scores if steps.min() < 0 < steps.max() else dict(enumerate(scores.T))
+    result = multiclass(np.searchsorted(classes, truth.values), columns, softmax=False)
     return result.one_vs_one(average) if len(truth.classes) > 1 else math.nan
