@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadgroup
 
-.PHONY: demo test test-release lint bench bench-quick bench-compare
+.PHONY: demo test test-slow test-release lint bench bench-quick bench-compare
 
 demo: $(VENV)/has-plot
 	$(BIN)/fastroc eval data/breast_cancer.parquet --label label --score logistic --score naive_bayes
@@ -13,7 +14,11 @@ demo: $(VENV)/has-plot
 	@echo "The second dump is synthetic. Its report is build/report.html."
 
 test: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadgroup
+	$(PYTEST) -m "not slow"
+
+# The rest of the tests: Dask, the memory budget, the kernels' build, and the report in a browser.
+test-slow: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev
+	$(PYTEST) -m slow
 
 # Run the examples in the docs of a release against this tree.
 test-release: $(VENV)/has-plot $(VENV)/has-dask $(VENV)/has-dev

@@ -14,6 +14,8 @@ from fastroc.jit.signature import Signature
 from fastroc.kernels.checks import all_within, first_other, mark_labels
 from tests.helpers import FRAUD, ROOT, assert_close, cli_json, python
 
+pytestmark = pytest.mark.slow
+
 LISTED = "checks.all_within(float64[:], float64, float64)"
 
 CALL = """

@@ -1,10 +1,13 @@
 import json
 import re
 
+import pytest
+
 from fastroc.jit.signature import KERNELS, listed
 from tests.helpers import ROOT, cli, python
 
 
+@pytest.mark.slow
 def test_the_list_has_exactly_what_ordinary_jobs_use_and_they_then_need_no_numba():
     done = cli("warmup", "--json")
     assert json.loads(done.stdout)["kernels"] == len(listed()) and not done.stderr

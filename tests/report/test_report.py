@@ -15,6 +15,8 @@ import fastroc as fr
 from fastroc._text import rate
 from tests.helpers import DIGITS, FRAUD, ROOT, cli, cli_json, sample, write_parquet
 
+pytestmark = pytest.mark.slow
+
 CHROMIUM = (
     os.environ.get("FASTROC_CHROMIUM")
     or shutil.which("chromium")

@@ -29,7 +29,11 @@ from tests.helpers import (
 )
 
 # They share one large file.
-pytestmark = [pytest.mark.xdist_group("budget"), pytest.mark.usefixtures("compiled_kernels")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("budget"),
+    pytest.mark.usefixtures("compiled_kernels"),
+]
 
 ROWS = 8_000_000
 

@@ -30,6 +30,7 @@ from tests.helpers import (
 )
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("cluster"),
     pytest.mark.filterwarnings("ignore::fastroc.errors.UndefinedMetricWarning"),
 ]
