@@ -133,8 +133,9 @@ def joined(batches: Sequence[Batch], empty: Callable[[int, Any], Array] = np.emp
     whole = Batch()
     for name in batches[0]:
         parts = padded([batch[name] for batch in batches])
-        shape = sum(map(len, parts)), *parts[0].shape[1:]
-        out = empty(math.prod(shape), np.result_type(*{part.dtype for part in parts}))
+        row, dtype = common_form(parts)
+        shape = sum(map(len, parts)), *row
+        out = empty(math.prod(shape), dtype)
         whole[name] = np.concatenate(parts, out=out.reshape(shape))
     return whole
 

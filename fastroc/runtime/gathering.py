@@ -23,11 +23,10 @@ class Gatherer:
 
     def add(self, batch: Batch) -> list[list[Batch]]:
         """Let a batch wait. Return the groups that have had to make room for it, if any."""
-        rows = batch.rows
-        ready = [] if self.rows + rows <= self._most_rows else self.take()
+        ready = [] if self.has_room(batch) else self.take()
         form = width_of(batch), *batch, *[column.dtype for column in batch.values()]
         self._groups.setdefault(form, []).append(batch)
-        self.rows += rows
+        self.rows += batch.rows
         return ready
 
     def take(self) -> list[list[Batch]]:

@@ -120,7 +120,7 @@ class Incremental(Generic[_T]):
             fresh.settle()
             if reducer is not None:
                 fresh.merge(reducer)
-                fresh.compact(job.budget.kept // 2)  # The other half is for what replaces it.
+                fresh.compact(job.shelf.room)
             reducer, job.spool_file = fresh, None
         return _State(reducer, state.rows, state.dropped)
 

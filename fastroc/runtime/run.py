@@ -107,9 +107,8 @@ def _reading_threads(reader: Reader, job: Job) -> int:
     if reader.rows is None:
         return job.threads
     if len(reader.parts) <= 1:
-        return (
-            1 if reader.rows <= min(job.sizes.batch_rows, 2 * job.sizes.slab_rows) else job.threads
-        )
+        is_one_batch = reader.rows <= min(job.sizes.batch_rows, 2 * job.sizes.slab_rows)
+        return 1 if is_one_batch else job.threads
     has_tiny_parts = reader.rows * reader.row_bytes < len(reader.parts) * job.sizes.part_bytes
     waits_for_store = reader.share > 0
     return 1 if has_tiny_parts and not waits_for_store else job.threads

@@ -121,7 +121,7 @@ class Shelf:
     """Keeps copies of arrays, the first `room` bytes of them in memory."""
 
     def __init__(self, room: int, file: SpillFile) -> None:
-        self._room = room
+        self.room = room
         self._blocks = Blocks(min(room // 8, 64 << 20))
         self._file = file
 
@@ -133,11 +133,11 @@ class Shelf:
     @property
     def room_left(self) -> int:
         """The memory that may still be used."""
-        return max(self._room - self._blocks.nbytes, 0)
+        return max(self.room - self._blocks.nbytes, 0)
 
     def keep(self, values: Array) -> Stored:
         """Store a copy of a one-dimensional array."""
-        if self._blocks.nbytes + values.nbytes > self._room:
+        if self._blocks.nbytes + values.nbytes > self.room:
             extent = self._file.reserve(values.shape, values.dtype)
             extent.write(0, values)
             return extent

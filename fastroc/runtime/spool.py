@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from fastroc.runtime.shelf import Stored
 
 
 class Spool(Reducer[list[Rows]]):
-    """Takes batches from any number of threads. All must have the same columns."""
+    """Takes batches from any number of threads.
+
+    All must have the same columns and types, except that the words of ids may differ in size.
+    """
 
     def __init__(self, space: Workspace) -> None:
         self._room, self._batch_rows = space.room, space.job.sizes.batch_rows
@@ -26,6 +29,7 @@ class Spool(Reducer[list[Rows]]):
         self._lock = threading.Lock()
         self._fresh: list[Chunk] = []
         self._spilled: list[Chunk] = []
+        self._types: dict[Name, np.dtype[Any]] = {}
         self._bins: list[Rows] = []
         self._is_settled = False
 
@@ -91,7 +95,11 @@ class Spool(Reducer[list[Rows]]):
         return {name: self._blocks.copy(column) for name, column in batch.items()}
 
     def _keep(self, chunk: Chunk) -> None:
+        columns = chunk.columns | chunk.shared
+        types = {name: array.dtype for name, array in columns.items() if len(array.shape) == 1}
         with self._lock:
+            self._types = self._types or types
+            assert types == self._types, "Chunks are joined byte for byte."
             self._fresh.append(chunk)
             if self._blocks.nbytes > self._room:
                 chunks, self._fresh, self._blocks = self._fresh, [], self._new_blocks()
