@@ -11,10 +11,14 @@ from typing import Any
 import numpy as np
 
 from fastroc.jit import Array, Out, U, helper, kernel, summing_kernel
+from fastroc.jit.instructions import bit_length, word_at
 
 # Weights are summed in blocks, so that millions of equal ones do not drift.
 _BLOCK = 256
 _AS_FLOAT = np.array([0.0, 1.0])  # Converting a bit makes the sums wait, and doubles their time.
+# A word of a table holds four keys, each with a byte for its positives and one for its negatives.
+_LOW_BYTES = U(0x00FF00FF00FF00FF)
+_EACH_KEY = U(0x0001000100010001)
 
 
 @helper
@@ -180,6 +184,23 @@ def list_corners(codes: Array, half: Any, keys: Out, tp: Out, fp: Out, places: O
     return int(k)
 
 
+@helper
+def _table_word(table: Array, start: Any) -> Any:
+    """Return eight cells of a table, with zeros for those beyond its end."""
+    if start + U(8) <= U(len(table)):
+        return word_at(table, start)
+    word = U(0)
+    for j in range(start, U(len(table))):
+        word |= U(table[j]) << U(8) * (j - start)
+    return word
+
+
+@helper
+def _negatives_in(word: Any) -> Any:
+    """The multiplication adds up the four keys' counts, in the top 16 bits."""
+    return (word >> U(8) & _LOW_BYTES) * _EACH_KEY >> U(48)
+
+
 @kernel
 def list_table_corners(
     table: Array, first: Any, keys: Out, tp: Out, fp: Out, places: Out, running: Out
@@ -190,17 +211,26 @@ def list_table_corners(
     """
     tp_sum, fp_sum, k, done = int(tp[0]), int(fp[0]), U(0), U(0)
     count, size, negatives = U(0), U(len(table) // 2), U(0)
-    for j in range(size):
-        places[count], running[count] = j, negatives
-        negatives += U(table[j + j + U(1)])
-        count += U(table[j + j] != 0)
+    for start in range(U(0), U(len(table)), U(8)):
+        word = _table_word(table, start)
+        places[count], running[count] = start, negatives
+        negatives += _negatives_in(word)
+        count += U(word & _LOW_BYTES != 0)
     for i in range(count):
-        j, above = U(places[i]), U(running[i])
-        keys[k], tp[k + U(1)], fp[k + U(1)] = first + j - U(1), tp_sum, fp_sum + int(above)
-        k += U(above > done)
-        tp_sum, done = tp_sum + int(table[j + j]), above + U(table[j + j + U(1)])
-        keys[k], tp[k + U(1)], fp[k + U(1)] = first + j, tp_sum, fp_sum + int(done)
-        k += U(1)
+        word = _table_word(table, U(places[i]))
+        positives = word & _LOW_BYTES
+        while positives:
+            lowest = positives & ~(positives - U(1))
+            shift = U(bit_length(lowest) - 1) & U(48)
+            key = first + (U(places[i]) >> U(1)) + (shift >> U(4))
+            above = U(running[i]) + _negatives_in(word & ((U(1) << shift) - U(1)))
+            keys[k], tp[k + U(1)], fp[k + U(1)] = key - U(1), tp_sum, fp_sum + int(above)
+            k += U(above > done)
+            tp_sum += int(word >> shift & U(0xFF))
+            done = above + (word >> (shift + U(8)) & U(0xFF))
+            keys[k], tp[k + U(1)], fp[k + U(1)] = key, tp_sum, fp_sum + int(done)
+            k += U(1)
+            positives &= ~(U(0xFF) << shift)
     if done < negatives:
         keys[k], tp[k + U(1)], fp[k + U(1)] = first + size - U(1), tp_sum, fp_sum + int(negatives)
         k += U(1)
