@@ -119,11 +119,12 @@ class Arena:
         ids, rows = buckets[firsts].astype(np.int64), np.diff(ends[bounds])
         dense = (rows >= sizes.dense_rows) & self._is_countable
         alone = ~dense & (rows >= sizes.slab_rows)
-        # With several slabs, thin buckets are apart from full ones, and each gets its own method.
-        step = min(sizes.slab_rows, max(self.used // 4, writer.job.largest.slab_rows))
-        group = np.where(dense, ids // sizes.table_buckets, ends[firsts] // step)
+        group = np.where(dense, ids // sizes.table_buckets, ends[firsts] // sizes.slab_rows)
+        # The thin buckets at either end are sorted, and so must not share a slab with the others.
+        full = rows >= sizes.bitmap_rows
+        in_middle = np.logical_or.accumulate(full) & np.logical_or.accumulate(full[::-1])[::-1]
         # Between each two buckets: the reasons to start another task.
-        other_group = (np.diff(group) != 0) | np.diff(dense)
+        other_group = (np.diff(group) != 0) | np.diff(dense) | np.diff(in_middle)
         beside_large = alone[1:] | alone[:-1]
         other_half = np.diff(ids // (_BUCKETS // 2)) != 0
         gap_in_table = dense[1:] & (np.diff(ids) != 1)
