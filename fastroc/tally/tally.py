@@ -228,9 +228,9 @@ def run_where_stored(
         sent = dict(zip(homes, found, strict=True))
     elif needs:  # Tiny ones would only fight over the GIL, and a large one uses every thread.
         job, size = needs[0][0].job, needs[0][0].job.sizes.slab_rows
-        middling = [
-            k for k, tallies in enumerate(needs) if size // 32 < tallies[0].offsets[-1] < 2 * size
-        ]
+        points = [tallies[0].offsets[-1] for tallies in needs]
+        large = max(2 * size, sum(points) / (2 * job.threads))
+        middling = [k for k, count in enumerate(points) if size // 32 < count < large]
         found = parallel_map(lambda k: calls[k](), middling, job.threads)
         sent = dict(zip(middling, found, strict=True))
     return [sent[k] if k in sent else call() for k, call in enumerate(calls)]
