@@ -35,15 +35,19 @@ class Gatherer:
         return list(groups.values())
 
 
-def gathered(batches: Iterable[Batch], most_rows: int) -> Iterator[Batch]:
-    """Join small batches, up to so many rows."""
+def in_groups(batches: Iterable[Batch], most_rows: int) -> Iterator[list[Batch]]:
+    """Group small batches for joining, up to so many rows. A large one is a group by itself."""
     gatherer = Gatherer(most_rows)
     for batch in batches:
+        check_interrupt()
         if batch.rows >= _LARGE_ENOUGH:
-            yield from (joined(group, allocate) for group in gatherer.take())
-            yield batch
-            continue
-        for group in gatherer.add(batch):
-            check_interrupt()
-            yield joined(group, allocate)
-    yield from (joined(group, allocate) for group in gatherer.take())
+            yield from gatherer.take()
+            yield [batch]
+        else:
+            yield from gatherer.add(batch)
+    yield from gatherer.take()
+
+
+def gathered(batches: Iterable[Batch], most_rows: int) -> Iterator[Batch]:
+    """Join small batches, up to so many rows."""
+    return (joined(group, allocate) for group in in_groups(batches, most_rows))

@@ -10,8 +10,9 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name, Schema, common_form, joined, padded, widened
 from fastroc.kernels.partition import move_runs
-from fastroc.runtime.gathering import gathered
+from fastroc.runtime.gathering import gathered, in_groups
 from fastroc.runtime.job import Workspace
+from fastroc.runtime.memory import allocate
 from fastroc.runtime.shelf import Bulky, SpillFile, Stored
 from fastroc.runtime.threads import check_interrupt
 
@@ -86,10 +87,14 @@ class Rows:
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Yield the rows, in batches of at most `size`."""
+        return (joined(group, allocate) for group in self.groups(size))
+
+    def groups(self, size: int) -> Iterator[list[Batch]]:
+        """As `batches`, but each is still in the pieces that are to be joined."""
         for chunks, bin_ in self.sources:
             reads = (c.read_crosswise(size) if bin_ is None else c.read(bin_, size) for c in chunks)
             found = (widened(b, self.schema) if self.schema else b for read in reads for b in read)
-            yield from found if bin_ is None else gathered(found, size)
+            yield from ([batch] for batch in found) if bin_ is None else in_groups(found, size)
 
     def nbytes_here(self) -> int:
         """Return the size of those of its chunks' arrays that are in this process's memory."""

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastroc.columns.batch import Batch
+from fastroc.columns.batch import Batch, joined
 from fastroc.runtime.cluster import each_task, home_of, on_workers, task_size
 from fastroc.runtime.job import Job, Workspace
+from fastroc.runtime.memory import scratch
 from fastroc.runtime.reducer import Plan, QuickForMany, Reducer
 from fastroc.runtime.rows import Chunk, Rows, end_to_end, runs_of
 from fastroc.runtime.threads import drain, parallel_map
@@ -115,18 +116,21 @@ def reduce_rows(
     reducer, size = plan(space), job.sizes.batch_rows
     total = sum(rows.count for _, rows in streams)
 
-    def converted(make: MakeConverter | None, rows: Rows) -> Iterator[Callable[[], Batch]]:
-        convert = make() if make else _as_it_is
-        for batch in rows.batches(size):
-            yield partial(convert, batch)
+    def add(convert: Callable[[Batch], Batch], pieces: list[Batch]) -> None:
+        with scratch() as empty:  # Fresh pages would cost more than the copying.
+            reducer.add(convert(joined(pieces, empty)))
 
-    loads = [converted(make, rows) for make, rows in streams if rows.count]
+    def steps(make: MakeConverter | None, rows: Rows) -> Iterator[Callable[[], None]]:
+        convert = make() if make else _as_it_is
+        for pieces in rows.groups(size):
+            yield partial(add, convert, pieces)
+
+    work = [steps(make, rows) for make, rows in streams if rows.count]
     if total <= job.sizes.slab_rows:  # Sooner done than a thread is started.
-        for stream in loads:
-            for load in stream:
-                reducer.add(load())
+        for step in itertools.chain(*work):
+            step()
     else:
-        drain(loads, lambda load, _: reducer.add(load()), job.threads)
+        drain(work, lambda step, _: step(), job.threads)
     return reducer
 
 
