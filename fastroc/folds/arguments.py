@@ -204,7 +204,9 @@ class Costs:
     def metric(self) -> MatrixMetric:
         """The expected cost per row."""
         by_value = _with_value_missed if self.by_value else None
-        return MatrixMetric("cost", self._per_row, lower_is_better=True, by_value=by_value)
+        return MatrixMetric(
+            "cost", self._per_row, lower_is_better=True, by_value=by_value, most=math.inf
+        )
 
     def check(self, limits: Limits) -> None:
         """Refuse limits that a prevalence would not move."""

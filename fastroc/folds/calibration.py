@@ -160,6 +160,8 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
         seen = 1 - binomial.unseen(effective_sample_size(tally.positives, squares[0]), tail)
         low = min(low, estimate * seen)
         high = max(high, estimate / (seen or 1))
+    if name == "brier":
+        high = min(high, max(flaw, estimate))
     return Interval(estimate, low, float(high), found.std_error, level)
 
 

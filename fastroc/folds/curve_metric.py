@@ -87,6 +87,7 @@ class CurveMetric:
     # `at_rate` gives that class and share for any rate, and `resolves` has them for its own.
     at_rate: Callable[[float], tuple[int, float]] | None = None
     resolves: tuple[int, float] | None = None
+    span_at: Callable[[float], tuple[float, float]] | None = None  # If the rate sets its span.
 
     # A matrix metric, `of_cells`, at a fixed `threshold` or on the `top` mass or share.
     of_cells: MatrixMetric | None = None

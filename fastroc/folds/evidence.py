@@ -84,8 +84,16 @@ def never_certain(
     # Some metrics have their worst value elsewhere than at a ranking that is all wrong.
     if sign * interval.estimate >= sign * _value_of(tally, metric, all_wrong):
         better = np.fmax.reduce([better, *nearly_wrong])
-    low, high = sorted([float(sign * worse) + 0.0, float(sign * better) + 0.0])  # Never -0.0.
-    return replace(interval, low=low, high=high)
+    return covering(interval, [sign * worse, sign * better], metric)
+
+
+def covering(interval: Interval, values: Sequence[float], metric: CurveMetric) -> Interval:
+    """Widen an interval to hold some values, and keep it to those that the metric can take."""
+    ends = np.array([interval.low, interval.high, *values])
+    # Rounding can leave the estimate itself just outside the span.
+    least, most = min(metric.span[0], interval.estimate), max(metric.span[1], interval.estimate)
+    low, high = np.clip([np.nanmin(ends), np.nanmax(ends)], least, most).tolist()
+    return replace(interval, low=low + 0.0, high=high + 0.0)  # Never -0.0.
 
 
 def _value_of(tally: Tally, metric: CurveMetric, shares: Array) -> float:

@@ -30,6 +30,7 @@ class MatrixMetric:
     difference: bool = False
     share: tuple[Sequence[int], Sequence[int]] | None = None
     by_value: Callable[[Sequence[Any], Sequence[Any]], Sequence[Any]] | None = None
+    most: float = 1  # The greatest value that it can take.
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The table's formulas are local functions, which do not pickle. Their names do.
@@ -40,9 +41,7 @@ class MatrixMetric:
     @property
     def span(self) -> tuple[float, float]:
         """The values that it can take."""
-        if self.share or _F_BETA.fullmatch(ALIASES.get(self.name, self.name)):
-            return 0, 1
-        return (-1, 1) if self.difference else (0, math.inf)
+        return -self.most if self.difference else 0, self.most
 
     def cells(self, rows: Sequence[Any], value: Sequence[Any] | None) -> Sequence[Any]:
         """Return the cells that the formula takes."""
@@ -118,6 +117,7 @@ _LISTED = {
             lambda tp, fp, fn, tn: (fp / (fp + tn)) ** 2 + (fn / (tp + fn)) ** 2,
             lower_is_better=True,
             squared=True,
+            most=math.sqrt(2),
         ),
     )
 }
@@ -129,7 +129,7 @@ _BY_NAME = {
     "fnr": _share("fnr", "fn", "tp", lower_is_better=True),
     "flagged_rate": _share("flagged_rate", "tp fp", "fn tn", lower_is_better=True),
     "iou": _share("iou", "tp", "fp fn"),
-    "lift": MatrixMetric("lift", _lift),
+    "lift": MatrixMetric("lift", _lift, most=math.inf),
     "value_recall": replace(
         _RECALL, name="value_recall", by_value=lambda c, value: (value[0], c[1], value[2], c[3])
     ),

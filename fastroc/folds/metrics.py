@@ -114,7 +114,7 @@ _METRICS = (
         interval=_precision_interval,
         replicated=replicates.average_precision,
     ),
-    CurveMetric("hull_auc", hull.hull_auc, span=_SHARE, never_below=_AUC),
+    CurveMetric("hull_auc", hull.hull_auc, span=(0.5, 1), never_below=_AUC),
     CurveMetric(
         "gini",
         lambda tally: 2 * areas.auc(tally) - 1,
@@ -128,14 +128,14 @@ _METRICS = (
     CurveMetric(
         "partial_auc@fpr",
         partial(areas.partial_auc, min_tpr=None),
-        span=_SHARE,
+        span_at=lambda rate: (0, rate),
         replicated=replicates.partial_auc,
         at_rate=lambda rate: (1, rate),
     ),
     CurveMetric(
         "standardized_auc@fpr",
         partial(areas.partial_auc, min_tpr=None, standardize=True),
-        span=_SHARE,
+        span_at=lambda rate: (areas.standardized(0, rate), 1),
         replicated=partial(replicates.partial_auc, standardize=True),
         at_rate=lambda rate: (1, rate),
     ),
@@ -167,7 +167,7 @@ _METRICS = (
         at_rate=_of_negatives,
     ),
     _of_probabilities(calibration.log_loss, caveat=calibration.wrongly_clipped),
-    _of_probabilities(calibration.brier),
+    _of_probabilities(calibration.brier, span=_SHARE),
     _of_probabilities(
         calibration.normalized_entropy, both_classes, caveat=calibration.wrongly_clipped
     ),
@@ -246,6 +246,7 @@ def _at_rate(name: str, found: CurveMetric, rate: float, *, is_complement: bool)
         fold=lambda tally: found.fold(tally, rate),
         replicated=None if many is None else lambda curves: many(curves, rate),
         resolves=None if found.at_rate is None else found.at_rate(rate),
+        span=found.span if found.span_at is None else found.span_at(rate),
         caveat=lambda tally: evidence.under_one_row(tally, record),
     )
     return record

@@ -88,7 +88,8 @@ def redrawn_interval(
     estimate, units = metric.value(tally), rows.kept.units()
     replicates = rows.kept.ask(query)
     variance = variance_of(replicates.values)
-    found = skewed_interval(estimate, variance, level, metric.span, units.groups)
+    scale = (metric.never_below or metric).span
+    found = skewed_interval(estimate, variance, level, scale, units.groups)
     if metric.never_below:
         found = replace(found, low=curve_interval(rows, tally, metric.never_below, level).low)
     elif replicates.lows is not None:
