@@ -24,11 +24,14 @@ def bootstrap(tally: Tally, metric: CurveMetric, count: int, level: float, seed:
     estimate = metric.value(tally)
     if math.isnan(estimate) or metric.not_redrawn or evidence.unresolved(tally, metric, level):
         return Interval(estimate, math.nan, math.nan, math.nan, level, 0, count)
-    values, _, lows = _replicates(tally, metric, estimate, count, seed)
+    replicates = _replicates(tally, metric, estimate, count, seed)
+    values, _, lows = replicates
     defined, tail = values[~np.isnan(values)], (1 - level) / 2
     low = high = error = math.nan
     if len(defined) > 1:
         low, high = np.quantile(defined, [tail, 1 - tail]).tolist()
+        if evidence.jumps(tally, metric, replicates):
+            low, high = evidence.across_jump(defined, level)
         error = float(defined.std(ddof=1))
         if lows is not None:
             low = min(low, float(np.quantile(np.fmax(lows, 0), tail)))

@@ -155,11 +155,17 @@ def interval(tally: Tally, name: str, level: float) -> Interval:
     low, high = found.low, found.high
     # A few rows that were never drawn may be as wrong as can be.
     tail = (1 - level) / 2
-    high = max(high, flaw * binomial.unseen(effective_sample_size(mass, squares.sum()), tail))
+    unseen = binomial.unseen(effective_sample_size(mass, squares.sum()), tail)
+    high = max(high, flaw * unseen)
     if name == "calibration_ratio":
         seen = 1 - binomial.unseen(effective_sample_size(tally.positives, squares[0]), tail)
         low = min(low, estimate * seen)
         high = max(high, estimate / (seen or 1))
+    elif name == "brier" or low >= estimate * (1 - unseen):
+        # Add such rows to those seen. The worst log loss is so vast that they are added to it only
+        # if its rows are too alike to show how they vary.
+        low = min(low, estimate * (1 - unseen))
+        high = max(high, estimate + unseen * (flaw - estimate))
     if name == "brier":
         high = min(high, max(flaw, estimate))
     return Interval(estimate, low, float(high), found.std_error, level)

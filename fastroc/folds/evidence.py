@@ -1,5 +1,6 @@
 """What a sample is too small to show. docs/statistics.md has the reasoning."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +9,17 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.folds import binomial
+from fastroc.folds.arguments import WEIGHT_NOISE
 from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.intervals import Interval
-from fastroc.folds.steps import made_of
-from fastroc.tally.tally import Tally, effective_rows, heaviest_rows
+from fastroc.folds.replicates import Measured
+from fastroc.folds.steps import by_value, coarse, made_of
+from fastroc.folds.thresholds import split_at
+from fastroc.tally.tally import Tally, class_rows, effective_rows, heaviest_rows
 
 CLASSES = ("positives", "negatives")
+_ROWS = math.inf, math.inf  # The clusters of each class, if every row is independent.
+_FAVOURITE = 0.25  # If this share of replicates pick one threshold, few are near enough to matter.
 
 
 class NoInterval(Exception):
@@ -55,20 +61,20 @@ def _counted(tally: Tally, side: int) -> str:
 
 
 def never_certain(
-    tally: Tally, metric: CurveMetric, interval: Interval, units: Sequence[float] = (math.inf,) * 2
+    tally: Tally, metric: CurveMetric, interval: Interval, clusters: Sequence[float] = _ROWS
 ) -> Interval:
     """Widen an interval that rules out more than a flawless sample could.
 
     Such a sample may have missed a few positives that rank last, or negatives that rank first.
-    With clusters, each class counts as at most so many `units`.
+    With `clusters`, each class has so many.
     """
     if math.isnan(interval.low):
         return interval
-    tail = (1 - interval.level) / 2
     sign = -1 if metric.lower_is_better else 1  # Times this, higher is better.
     caught = tally.values if metric.by_value and tally.values else tally
-    p = binomial.unseen(min(effective_rows(caught)[0], units[0]), tail)
-    n = binomial.unseen(min(effective_rows(tally)[1], units[1]), tail)
+    # If nothing shows how the rows of a cluster agree, they may do so wholly.
+    units = _ROWS if interval.std_error > WEIGHT_NOISE else clusters
+    p, n = _unseen_shares(tally, metric, interval.level, units)
     # The shares of the positives, and then of the negatives, at four scores from high to low.
     positives_last = np.array([[0, 1 - p, 0, p], [0, 0, 1, 0]])
     negatives_first = np.array([[0, 1, 0, 0], [n, 0, 1 - n, 0]])
@@ -84,7 +90,60 @@ def never_certain(
     # Some metrics have their worst value elsewhere than at a ranking that is all wrong.
     if sign * interval.estimate >= sign * _value_of(tally, metric, all_wrong):
         better = np.fmax.reduce([better, *nearly_wrong])
+    interval = beyond_ties(tally, metric, interval, clusters)
     return covering(interval, [sign * worse, sign * better], metric)
+
+
+def beyond_ties(
+    tally: Tally, metric: CurveMetric, interval: Interval, clusters: Sequence[float] = _ROWS
+) -> Interval:
+    """Widen an interval if most of a class is tied, or on one side of the metric's threshold.
+
+    Such rows show too little of how the class varies. It may have a few more, which were never
+    drawn, that rank first or last.
+    """
+    if metric.threshold is None:
+        # Most curves are spared a pass over their scores: a few rows cannot move them so far.
+        if not _has_ties(tally):
+            return interval
+        most = max(_unseen_shares(tally, metric, interval.level, clusters))
+        if not interval.high - interval.low < 2 * most:
+            return interval
+    seen = _seen_shares(tally, metric)
+    tied = seen.max(axis=1)
+    # A class that is all tied does not show how the rows of a cluster agree.
+    units = np.where(tied > 1 - WEIGHT_NOISE, clusters, math.inf).tolist()
+    unseen = _unseen_shares(tally, metric, interval.level, units)
+    moved = []
+    for side, end in itertools.product(np.flatnonzero(tied >= 0.5), (0, -1)):
+        shares = seen.copy()
+        shares[side] *= 1 - unseen[side]
+        shares[side, end] = unseen[side]
+        moved.append(_value_of(tally, metric, shares))
+    if not moved:
+        return interval
+    rounding = interval.estimate - _value_of(tally, metric, seen)  # Coarse steps move a metric.
+    return covering(interval, [value + rounding for value in moved], metric)
+
+
+def jumps(tally: Tally, metric: CurveMetric, replicates: Measured) -> bool:
+    """Say whether a metric at a rate hangs on which side of that rate a tie falls."""
+    if metric.resolves is None or replicates.points is None or not _has_ties(tally):
+        return False
+    favourite = np.bincount(replicates.points).max() / len(replicates.points)
+    return bool(_FAVOURITE <= favourite < 1)
+
+
+def across_jump(replicates: Array, level: float) -> list[float]:
+    """Return the ends of the interval of a metric that `jumps`.
+
+    Two chances multiply in a replicate: that the tie falls on the truth's side, and that the
+    value there reaches the truth. So the tail is that of their product, as in Fisher's method.
+    """
+    from scipy.special import gammainccinv
+
+    tail = math.exp(-gammainccinv(2, (1 - level) / 2))
+    return list(np.nanquantile(replicates, [tail, 1 - tail]).tolist())
 
 
 def covering(interval: Interval, values: Sequence[float], metric: CurveMetric) -> Interval:
@@ -96,11 +155,42 @@ def covering(interval: Interval, values: Sequence[float], metric: CurveMetric) -
     return replace(interval, low=low + 0.0, high=high + 0.0)  # Never -0.0.
 
 
+def _has_ties(tally: Tally) -> bool:
+    """Say whether so many rows repeat a score that half of a class could share one."""
+    rows = class_rows(tally)
+    repeats = sum(rows) - tally.offsets[-1]
+    return repeats > 0 and repeats + 1 >= min(rows) / 2
+
+
+def _unseen_shares(
+    tally: Tally, metric: CurveMetric, level: float, units: Sequence[float]
+) -> list[float]:
+    """Return the share of each class that its rows, as at most so many units, can have missed."""
+    caught = tally.values if metric.by_value and tally.values else tally
+    rows = effective_rows(caught)[0], effective_rows(tally)[1]
+    return [binomial.unseen(min(pair), (1 - level) / 2) for pair in zip(rows, units, strict=True)]
+
+
+def _seen_shares(tally: Tally, metric: CurveMetric) -> Array:
+    """Return each class's shares at the steps that a metric sees, between two empty steps."""
+    if metric.of_cells is not None:
+        split = split_at(tally, metric.threshold)
+        cells = metric.of_cells.cells(split.cells, split.value.cells if split.value else None)
+        mass = np.array([cells[::2], cells[1::2]], np.float64)
+    elif metric.by_value and tally.values:
+        mass = by_value(coarse(tally), tally.values).mass
+    else:
+        mass = coarse(tally).mass
+    totals = mass.sum(axis=1, keepdims=True)
+    return np.pad(mass / np.where(totals > 0, totals, 1), [(0, 0), (1, 1)])
+
+
 def _value_of(tally: Tally, metric: CurveMetric, shares: Array) -> float:
-    """Return the metric if each of the tally's classes were shared so among four scores."""
+    """Return the metric if each of the tally's classes were shared so among some scores."""
     mass = shares * np.array([[tally.positives], [tally.negatives]], np.float64)
-    if metric.of_cells is not None:  # The threshold flags the upper two scores.
+    if metric.of_cells is not None:  # The threshold flags the upper two of four scores.
         tp, fp = mass[:, :2].sum(axis=1).tolist()
         fn, tn = mass[:, 2:].sum(axis=1).tolist()
         return metric.of_cells.value(tp, fp, fn, tn)
-    return metric.value(made_of(np.arange(4, dtype=tally.order.key_type), mass, tally))
+    keys = np.arange(shares.shape[1], dtype=tally.order.key_type)
+    return metric.value(made_of(keys, mass, tally))

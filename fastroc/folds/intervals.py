@@ -151,13 +151,6 @@ def share_variance(hits: Side, misses: Side) -> float:
     return float(spread / mass / mass)
 
 
-def gini_interval(tally: Tally, level: float) -> Interval:
-    """Return DeLong's interval, on Gini's scale."""
-    auc = delong(tally, level)
-    estimate, low, high = (2 * value - 1 for value in (auc.estimate, auc.low, auc.high))
-    return Interval(estimate, low, high, 2 * auc.std_error, level)
-
-
 def precision_interval(tally: Tally, level: float) -> Interval:
     """Return the interval of average precision: the delta method, on the logit scale."""
     estimate = areas.average_precision(tally)

@@ -82,6 +82,17 @@ def _of_probabilities(
     return replace(record, **more)
 
 
+def auc_interval(tally: Tally, level: float) -> Interval:
+    """Return DeLong's interval, which is widened if ties hide how a class varies."""
+    return evidence.beyond_ties(tally, _AUC, intervals.delong(tally, level))
+
+
+def _gini_interval(tally: Tally, level: float) -> Interval:
+    auc = auc_interval(tally, level)
+    estimate, low, high = (2 * value - 1 for value in (auc.estimate, auc.low, auc.high))
+    return Interval(estimate, low, high, 2 * auc.std_error, level)
+
+
 def _precision_interval(tally: Tally, level: float) -> Interval:
     interval = intervals.precision_interval(tally, level)
     return evidence.never_certain(tally, _BY_NAME["average_precision"], interval)
@@ -102,7 +113,7 @@ def _is_reversed(tally: Tally) -> str | None:
 
 
 _AUC = CurveMetric(
-    "auc", areas.auc, span=_SHARE, interval=intervals.delong, replicated=replicates.auc, auc_times=1
+    "auc", areas.auc, span=_SHARE, interval=auc_interval, replicated=replicates.auc, auc_times=1
 )
 _METRICS = (
     _AUC,
@@ -119,7 +130,7 @@ _METRICS = (
         "gini",
         lambda tally: 2 * areas.auc(tally) - 1,
         span=(-1, 1),
-        interval=intervals.gini_interval,
+        interval=_gini_interval,
         auc_times=2,
     ),
     CurveMetric("ks", thresholds.ks, span=_SHARE, replicated=replicates.ks, flatters=_is_reversed),

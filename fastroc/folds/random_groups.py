@@ -84,7 +84,7 @@ def replicates(
                 check_interrupt()
                 some = slice(start, start + size)
                 parts.append(measured(tally, metric, keys, Curves(tp[some], fp[some], sample)))
-    return Measured.joined(parts)._replace(points=None)
+    return Measured.joined(parts)
 
 
 def effective_groups(masses: Array) -> float:

@@ -44,6 +44,6 @@ def band(curve: Curve, kind: str, level: float) -> tuple[Array, Array, Array]:
     lows, highs = np.array([(end.low, end.high) for end in ends]).T
     return (
         places,
-        np.minimum(lows, 1 - unseen),
-        np.maximum(highs, unseen) if kind == "roc" else highs,
+        np.minimum(lows, heights * (1 - unseen)),
+        np.maximum(highs, heights + unseen * (1 - heights)) if kind == "roc" else highs,
     )

@@ -20,9 +20,9 @@ from fastroc.folds.arguments import Costs, Limits
 from fastroc.folds.bootstrap import bootstrap
 from fastroc.folds.curve_metric import CurveMetric
 from fastroc.folds.evidence import NoInterval, unresolved
-from fastroc.folds.intervals import Interval, delong, plain_interval
+from fastroc.folds.intervals import Interval, plain_interval
 from fastroc.folds.matrix_metrics import matrix_metric, why_undefined
-from fastroc.folds.metrics import curve_metric
+from fastroc.folds.metrics import auc_interval, curve_metric
 from fastroc.results import probabilities
 from fastroc.results.applying_rules import apply_rule
 from fastroc.results.arrays import Counts, PrecisionRecall, Roc
@@ -263,7 +263,7 @@ class Curve(Scored, Closing):
         level = arguments.proportion("level", level)
         if self.clusters:
             return self._clustered(curve_metric("auc"), level, curve_interval)
-        interval = delong(self.tally, level)
+        interval = auc_interval(self.tally, level)
         self._warned("The interval of the auc", interval.std_error, "a class has only one row")
         return interval
 

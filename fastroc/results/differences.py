@@ -15,9 +15,10 @@ from fastroc.errors import InputError
 from fastroc.folds.arguments import WEIGHT_NOISE
 from fastroc.folds.curve_metric import CurveMetric, both_classes
 from fastroc.folds.estimates import Estimate
-from fastroc.folds.evidence import NoInterval, unresolved
-from fastroc.folds.intervals import Interval, p_value, plain_interval
+from fastroc.folds.evidence import NoInterval, across_jump, jumps, unresolved
+from fastroc.folds.intervals import Interval, p_value, plain_interval, reach
 from fastroc.folds.metrics import curve_metric
+from fastroc.folds.replicates import Measured
 from fastroc.results.measuring import estimates
 from fastroc.results.rows.clustered import variance_of
 from fastroc.results.rows.kept import KeptRows, Wanted, prefetch
@@ -124,7 +125,7 @@ def paired_test(curve: "Curve", baseline: "Curve", name: str, level: float) -> D
     assert ours is not None and theirs is not None
     kept, models = ours.kept, (ours.model, theirs.model)
     try:
-        variance, clusters = _paired_variance(kept, models, metric)
+        variance, clusters = _paired_variance(kept, models, metric, found)
         interval = plain_interval(gap.value, variance, level)
         found = found._replace(interval=interval, clusters=clusters)
         is_normal = metric.auc_times and not kept.is_clustered
@@ -138,7 +139,7 @@ def paired_test(curve: "Curve", baseline: "Curve", name: str, level: float) -> D
         found = with_p_value(found, variance, units, weighted=curve.tally.weighted)
         if metric.is_ratio:
             first, second = _replicates(kept, models, metric)
-            return nearer_one(found, first, second, units)
+            return nearer_one(found, first.values, second.values, units)
         return found
     except NoInterval as why_not:
         return found.untested(str(why_not))
@@ -207,7 +208,7 @@ def _each_paired(
 
 
 def _paired_variance(
-    kept: KeptRows, models: tuple[int, int], metric: CurveMetric
+    kept: KeptRows, models: tuple[int, int], metric: CurveMetric, found: Difference
 ) -> tuple[float, int | None]:
     """Return the variance of the difference and, for the AUC, the number of any clusters."""
     if metric.auc_times:
@@ -215,20 +216,40 @@ def _paired_variance(
         return metric.auc_times**2 * variance, clusters
     kept.units()  # Too few units is the better reason, if replicates are undefined too.
     first, second = _replicates(kept, models, metric)
+    is_jumpy = any(
+        jumps(kept.tally(model), metric, replicates)
+        for model, replicates in zip(models, (first, second), strict=True)
+    )
+    return gap_variance(found, first.values, second.values, is_jumpy=is_jumpy), None
+
+
+def gap_variance(found: Difference, ours: Array, theirs: Array, *, is_jumpy: bool) -> float:
+    """Return the variance of a difference, given each side's replicates.
+
+    If either side `jumps`, it is raised until the interval reaches across the jump.
+    """
     with np.errstate(invalid="ignore"):
-        return variance_of(first - second), None
+        gaps = ours - theirs
+    variance = variance_of(gaps)
+    if not is_jumpy:
+        return variance
+    gap, level = found.interval.estimate, found.interval.level
+    furthest = max(abs(end - gap) for end in across_jump(gaps, level))
+    return max(variance, (furthest / reach(level)) ** 2)
 
 
-def _replicates(kept: KeptRows, models: tuple[int, int], metric: CurveMetric) -> list[Array]:
-    return [kept.ask(Replicates(model, metric.name)).values for model in models]
+def _replicates(kept: KeptRows, models: tuple[int, int], metric: CurveMetric) -> list[Measured]:
+    return [kept.ask(Replicates(model, metric.name)) for model in models]
 
 
 def with_p_value(found: Difference, variance: float, units: float, *, weighted: bool) -> Difference:
     """Add the interval and p-value that a variance gives, which was measured over some units."""
     gap, level = found.interval.estimate, found.interval.level
-    if variance < (WEIGHT_NOISE if weighted else 1e-15) ** 2:  # That is only rounding.
+    metric = curve_metric(found.metric)
+    noise = WEIGHT_NOISE if weighted or metric.reads_scores else 1e-15
+    if variance < (noise * max(found.value, found.baseline_value, 1)) ** 2:  # Only rounding.
         raise NoInterval("these rows give the difference no variance")
-    interval = plain_interval(gap, variance, level, _span(curve_metric(found.metric)), units)
+    interval = plain_interval(gap, variance, level, _span(metric), units)
     z = gap / interval.std_error
     return found._replace(interval=interval, z=z, p_value=p_value(z, units))
 

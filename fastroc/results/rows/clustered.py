@@ -1,6 +1,5 @@
 """Intervals and guarantees for one model on rows that come in clusters."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.errors import InfeasibleError
 from fastroc.folds import evidence, random_groups
-from fastroc.folds.arguments import Limits
+from fastroc.folds.arguments import WEIGHT_NOISE, Limits
 from fastroc.folds.curve_metric import CurveMetric, both_classes
 from fastroc.folds.evidence import NoInterval
 from fastroc.folds.guarantees import LIMITED_RATES, error_share
@@ -76,6 +75,7 @@ def curve_interval(rows: ModelRows, tally: Tally, metric: CurveMetric, level: fl
     found = skewed_interval(metric.value(tally), variance, level, metric.span, units.groups)
     if not variance:  # Nothing shows how the rows of a cluster agree, so they may do so wholly.
         found = never_separated(found, units.clusters, metric.span)
+    found = evidence.beyond_ties(tally, metric, found, _clusters(rows))
     return _widened_to_formula(tally, metric, found)
 
 
@@ -95,9 +95,12 @@ def redrawn_interval(
     elif replicates.lows is not None:
         low = _low_without_luck(found, replicates, units.groups)
         found = replace(found, low=min(found.low, low))
+    if evidence.jumps(tally, metric, replicates):
+        found = evidence.covering(found, evidence.across_jump(replicates.values, level), metric)
     if not metric.reads_scores:
-        clusters = [math.inf if variance else side.clusters for side in rows.kept.ask(ClassUnits())]
-        found = evidence.never_certain(tally, metric, found, clusters)
+        found = evidence.never_certain(tally, metric, found, _clusters(rows))
+    elif found.std_error < WEIGHT_NOISE * max(estimate, 1):
+        raise NoInterval("it is the same in every cluster, so nothing shows how clusters differ")
     dropped = int(np.isnan(replicates.values).sum())
     found = replace(found, replicates=query.count - dropped, dropped=dropped)
     return _widened_to_formula(tally, metric, found)
@@ -133,6 +136,11 @@ def design_effects(rows: ModelRows, limits: Limits) -> dict[str, float]:
         except NoInterval as why:
             raise InfeasibleError(f"{name} cannot be guaranteed: {why}.") from None
     return effects
+
+
+def _clusters(rows: ModelRows) -> list[float]:
+    """Return the effective number of clusters of each class."""
+    return [side.clusters for side in rows.kept.ask(ClassUnits())]
 
 
 def _design_effect(
