@@ -15,6 +15,7 @@ from fastroc.folds.intervals import Interval
 from fastroc.folds.replicates import Measured
 from fastroc.folds.steps import by_value, coarse, made_of
 from fastroc.folds.thresholds import split_at
+from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally, class_rows, effective_rows, heaviest_rows
 
 CLASSES = ("positives", "negatives")
@@ -102,26 +103,21 @@ def beyond_ties(
     Such rows show too little of how the class varies. It may have a few more, which were never
     drawn, that rank first or last.
     """
-    if metric.threshold is None:
-        # Most curves are spared a pass over their scores: a few rows cannot move them so far.
-        if not _has_ties(tally):
-            return interval
-        most = max(_unseen_shares(tally, metric, interval.level, clusters))
-        if not interval.high - interval.low < 2 * most:
-            return interval
+    if math.isnan(interval.low):
+        return interval
+    if metric.threshold is None and not _may_hide_rows(tally, metric, interval, clusters):
+        return interval
     seen = _seen_shares(tally, metric)
     tied = seen.max(axis=1)
     # A class that is all tied does not show how the rows of a cluster agree.
     units = np.where(tied > 1 - WEIGHT_NOISE, clusters, math.inf).tolist()
     unseen = _unseen_shares(tally, metric, interval.level, units)
     moved = []
-    for side, end in itertools.product(np.flatnonzero(tied >= 0.5), (0, -1)):
+    for side, end in itertools.product(np.flatnonzero(tied > 0.5), (0, -1)):
         shares = seen.copy()
         shares[side] *= 1 - unseen[side]
         shares[side, end] = unseen[side]
         moved.append(_value_of(tally, metric, shares))
-    if not moved:
-        return interval
     rounding = interval.estimate - _value_of(tally, metric, seen)  # Coarse steps move a metric.
     return covering(interval, [value + rounding for value in moved], metric)
 
@@ -155,11 +151,34 @@ def covering(interval: Interval, values: Sequence[float], metric: CurveMetric) -
     return replace(interval, low=low + 0.0, high=high + 0.0)  # Never -0.0.
 
 
+def _may_hide_rows(
+    tally: Tally, metric: CurveMetric, interval: Interval, clusters: Sequence[float]
+) -> bool:
+    """Say whether most of a class has one score, and the interval is narrow enough to mind.
+
+    The quickest checks come first, since every slice of a job may ask.
+    """
+    if not _has_ties(tally):
+        return False
+    unseen = max(_unseen_shares(tally, metric, interval.level, clusters))
+    if interval.high - interval.low > 2 * unseen:
+        return False
+    return any(
+        positives > tally.positives / 2 or negatives > tally.negatives / 2
+        for positives, negatives in tally.fold(_slab_heaviest_ties)
+    )
+
+
+def _slab_heaviest_ties(points: Points) -> tuple[float, float]:
+    tp, fp = points.tp, points.fp
+    return (tp[1:] - tp[:-1]).max(), (fp[1:] - fp[:-1]).max()
+
+
 def _has_ties(tally: Tally) -> bool:
-    """Say whether so many rows repeat a score that half of a class could share one."""
+    """Say whether so many rows repeat a score that most of a class could share one."""
     rows = class_rows(tally)
     repeats = sum(rows) - tally.offsets[-1]
-    return repeats > 0 and repeats + 1 >= min(rows) / 2
+    return repeats > 0 and repeats + 1 > min(rows) / 2
 
 
 def _unseen_shares(

@@ -107,7 +107,7 @@ def test_a_loss_that_differs_alike_in_every_row_has_no_test():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("rows, digits", [(12, 15), (5000, 15), (5000, 2)])
+@pytest.mark.parametrize("rows, digits", [(12, 15), (5000, 15), (100, 2), (5000, 2)])
 def test_an_ordinary_auc_interval_makes_no_search_for_ties(monkeypatch, rows, digits, weighted):
     monkeypatch.delattr(evidence, "_seen_shares")
     labels, random = np.arange(rows) % 6 == 0, np.random.default_rng(1)
