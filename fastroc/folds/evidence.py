@@ -105,7 +105,7 @@ def beyond_ties(
     """
     if math.isnan(interval.low):
         return interval
-    if metric.threshold is None and not _may_hide_rows(tally, metric, interval, clusters):
+    if metric.threshold is None and not may_hide_rows(tally, metric, interval, clusters):
         return interval
     seen = _seen_shares(tally, metric)
     tied = seen.max(axis=1)
@@ -120,6 +120,24 @@ def beyond_ties(
         moved.append(_value_of(tally, metric, shares))
     rounding = interval.estimate - _value_of(tally, metric, seen)  # Coarse steps move a metric.
     return covering(interval, [value + rounding for value in moved], metric)
+
+
+def may_hide_rows(
+    tally: Tally, metric: CurveMetric, interval: Interval, clusters: Sequence[float]
+) -> bool:
+    """Say whether most of a class has one score, and the interval is narrow enough to mind.
+
+    The quickest checks come first, since every slice of a job may ask.
+    """
+    if not _has_ties(tally):
+        return False
+    unseen = max(_unseen_shares(tally, metric, interval.level, clusters))
+    if interval.high - interval.low > 2 * unseen:
+        return False
+    return any(
+        positives > tally.positives / 2 or negatives > tally.negatives / 2
+        for positives, negatives in tally.fold(_slab_heaviest_ties)
+    )
 
 
 def jumps(tally: Tally, metric: CurveMetric, replicates: Measured) -> bool:
@@ -149,24 +167,6 @@ def covering(interval: Interval, values: Sequence[float], metric: CurveMetric) -
     least, most = min(metric.span[0], interval.estimate), max(metric.span[1], interval.estimate)
     low, high = np.clip([np.nanmin(ends), np.nanmax(ends)], least, most).tolist()
     return replace(interval, low=low + 0.0, high=high + 0.0)  # Never -0.0.
-
-
-def _may_hide_rows(
-    tally: Tally, metric: CurveMetric, interval: Interval, clusters: Sequence[float]
-) -> bool:
-    """Say whether most of a class has one score, and the interval is narrow enough to mind.
-
-    The quickest checks come first, since every slice of a job may ask.
-    """
-    if not _has_ties(tally):
-        return False
-    unseen = max(_unseen_shares(tally, metric, interval.level, clusters))
-    if interval.high - interval.low > 2 * unseen:
-        return False
-    return any(
-        positives > tally.positives / 2 or negatives > tally.negatives / 2
-        for positives, negatives in tally.fold(_slab_heaviest_ties)
-    )
 
 
 def _slab_heaviest_ties(points: Points) -> tuple[float, float]:

@@ -125,7 +125,7 @@ def paired_test(curve: "Curve", baseline: "Curve", name: str, level: float) -> D
     assert ours is not None and theirs is not None
     kept, models = ours.kept, (ours.model, theirs.model)
     try:
-        variance, clusters = _paired_variance(kept, models, metric, found)
+        variance, clusters = _paired_variance(kept, models, metric, gap.value, level)
         interval = plain_interval(gap.value, variance, level)
         found = found._replace(interval=interval, clusters=clusters)
         is_normal = metric.auc_times and not kept.is_clustered
@@ -208,7 +208,7 @@ def _each_paired(
 
 
 def _paired_variance(
-    kept: KeptRows, models: tuple[int, int], metric: CurveMetric, found: Difference
+    kept: KeptRows, models: tuple[int, int], metric: CurveMetric, gap: float, level: float
 ) -> tuple[float, int | None]:
     """Return the variance of the difference and, for the AUC, the number of any clusters."""
     if metric.auc_times:
@@ -216,26 +216,15 @@ def _paired_variance(
         return metric.auc_times**2 * variance, clusters
     kept.units()  # Too few units is the better reason, if replicates are undefined too.
     first, second = _replicates(kept, models, metric)
-    is_jumpy = any(
-        jumps(kept.tally(model), metric, replicates)
-        for model, replicates in zip(models, (first, second), strict=True)
-    )
-    return gap_variance(found, first.values, second.values, is_jumpy=is_jumpy), None
-
-
-def gap_variance(found: Difference, ours: Array, theirs: Array, *, is_jumpy: bool) -> float:
-    """Return the variance of a difference, given each side's replicates.
-
-    If either side `jumps`, it is raised until the interval reaches across the jump.
-    """
     with np.errstate(invalid="ignore"):
-        gaps = ours - theirs
+        gaps = first.values - second.values
     variance = variance_of(gaps)
-    if not is_jumpy:
-        return variance
-    gap, level = found.interval.estimate, found.interval.level
-    furthest = max(abs(end - gap) for end in across_jump(gaps, level))
-    return max(variance, (furthest / reach(level)) ** 2)
+    ours, theirs = (kept.tally(model) for model in models)
+    if jumps(ours, metric, first) or jumps(theirs, metric, second):
+        # Raise the variance until the interval reaches across the jump.
+        furthest = max(abs(end - gap) for end in across_jump(gaps, level))
+        variance = max(variance, (furthest / reach(level)) ** 2)
+    return variance, None
 
 
 def _replicates(kept: KeptRows, models: tuple[int, int], metric: CurveMetric) -> list[Measured]:

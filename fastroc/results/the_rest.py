@@ -13,7 +13,7 @@ from fastroc.columns.batch import Batch, Schema
 from fastroc.folds import random_groups
 from fastroc.folds.bootstrap import bootstrap
 from fastroc.folds.curve_metric import CurveMetric, both_classes
-from fastroc.folds.evidence import NoInterval, jumps, unresolved
+from fastroc.folds.evidence import NoInterval, unresolved
 from fastroc.folds.intervals import plain_interval
 from fastroc.folds.metrics import curve_metric
 from fastroc.folds.random_groups import GroupTable, too_few
@@ -21,7 +21,8 @@ from fastroc.kernels.random_groups import GROUPS
 from fastroc.reducers.cells import count_cells
 from fastroc.reducers.combining import Sums, sums
 from fastroc.reducers.tallies import Tallies
-from fastroc.results.differences import Difference, gap_variance, nearer_one, with_p_value
+from fastroc.results.differences import Difference, nearer_one, with_p_value
+from fastroc.results.rows.clustered import variance_of
 from fastroc.results.rows.kept import KeptRows, prefetch
 from fastroc.results.rows.queries import ClassUnits, Query, Replicates, SliceRows, TableQuery
 from fastroc.runtime.job import Workspace
@@ -47,7 +48,6 @@ class Sides(NamedTuple):
     ours: Array
     theirs: Array
     units: float
-    is_jumpy: bool = False  # Whether the metric jumps on either side.
 
 
 class TheRest:
@@ -114,11 +114,11 @@ class TheRest:
             if why := unresolved(tally, metric, self._level):
                 raise NoInterval(why)
             units = kept.units().groups
-            ours, theirs, other_units, is_jumpy = sides()
+            ours, theirs, other_units = sides()
             if too_few(other_units):
                 raise NoInterval("the other rows are too few")
-            variance = gap_variance(found, ours, theirs, is_jumpy=is_jumpy)
-            variance = max(variance, self._least_variance(tally))
+            with np.errstate(invalid="ignore"):
+                variance = max(variance_of(ours - theirs), self._least_variance(tally))
             units = min(units, other_units)
             found = with_p_value(found, variance, units, weighted=tally.weighted)
             return nearer_one(found, ours, theirs, units) if metric.is_ratio else found
@@ -155,8 +155,7 @@ class TheRest:
     def _sides(self, ours: KeptRows, rest: KeptRows) -> Sides:
         query = Replicates(0, self._metric.name)
         units = min(side.groups for side in rest.ask(ClassUnits()))
-        is_jumpy = any(jumps(one.tally(0), self._metric, one.ask(query)) for one in (ours, rest))
-        return Sides(ours.ask(query).values, rest.ask(query).values, units, is_jumpy)
+        return Sides(ours.ask(query).values, rest.ask(query).values, units)
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,12 @@ def test_rows_with_one_loss_are_not_certain():
     assert "the same in every cluster" in found["undefined"]["brier_low"]
 
 
+def test_a_few_errors_in_clusters_allow_for_whole_clusters_more():
+    flags = LABELS ^ (np.arange(ROWS) == 0)
+    _, high = ends(fr.curve(LABELS, flags, **DESIGNS["clustered"]), "brier")
+    assert high == pytest.approx(1 / ROWS + unseen(50), rel=0.2)  # Clusters are counted roughly.
+
+
 def test_a_loss_that_differs_alike_in_every_row_has_no_test():
     scores = {"new": np.where(LABELS, 0.9, 0.1), "old": np.where(LABELS, 0.7, 0.3)}
     result = fr.evaluate(LABELS, scores, baseline="old")

@@ -1,5 +1,6 @@
 """Intervals and guarantees for one model on rows that come in clusters."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from fastroc._types import Array
 from fastroc.errors import InfeasibleError
-from fastroc.folds import evidence, random_groups
+from fastroc.folds import binomial, evidence, random_groups
 from fastroc.folds.arguments import WEIGHT_NOISE, Limits
 from fastroc.folds.curve_metric import CurveMetric, both_classes
 from fastroc.folds.evidence import NoInterval
@@ -97,10 +98,8 @@ def redrawn_interval(
         found = replace(found, low=min(found.low, low))
     if evidence.jumps(tally, metric, replicates):
         found = evidence.covering(found, evidence.across_jump(replicates.values, level), metric)
-    if not metric.reads_scores:
-        found = evidence.never_certain(tally, metric, found, _clusters(rows))
-    elif found.std_error < WEIGHT_NOISE * max(estimate, 1):
-        raise NoInterval("it is the same in every cluster, so nothing shows how clusters differ")
+    widened = _beyond_tied_losses if metric.reads_scores else evidence.never_certain
+    found = widened(tally, metric, found, _clusters(rows))
     dropped = int(np.isnan(replicates.values).sum())
     found = replace(found, replicates=query.count - dropped, dropped=dropped)
     return _widened_to_formula(tally, metric, found)
@@ -141,6 +140,19 @@ def design_effects(rows: ModelRows, limits: Limits) -> dict[str, float]:
 def _clusters(rows: ModelRows) -> list[float]:
     """Return the effective number of clusters of each class."""
     return [side.clusters for side in rows.kept.ask(ClassUnits())]
+
+
+def _beyond_tied_losses(
+    tally: Tally, metric: CurveMetric, found: Interval, clusters: Sequence[float]
+) -> Interval:
+    """Allow for clusters, never drawn, that have the worst loss, if most of a class has one."""
+    if found.std_error < WEIGHT_NOISE * max(found.estimate, 1):
+        raise NoInterval("it is the same in every cluster, so nothing shows how clusters differ")
+    worst = metric.span[1]
+    if math.isinf(worst) or not evidence.may_hide_rows(tally, metric, found, clusters):
+        return found
+    unseen = binomial.unseen(max(clusters), (1 - found.level) / 2)
+    return evidence.covering(found, [found.estimate + unseen * (worst - found.estimate)], metric)
 
 
 def _design_effect(
