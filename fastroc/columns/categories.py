@@ -10,7 +10,14 @@ from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin, and_not_null, or_null
-from fastroc.columns.text.spellings import NULL_WORDS, canonical, parse_number, python_value
+from fastroc.columns.text.spellings import (
+    NULL_WORDS,
+    PADDING,
+    canonical,
+    parse_number,
+    python_value,
+    tidied,
+)
 from fastroc.errors import InputError
 from fastroc.kernels.groups import number_ids, number_small
 from fastroc.kernels.partition import fetch_rows
@@ -87,8 +94,8 @@ def null_words(column: Column, real: Iterable[Any], more: Iterable[str] = ()) ->
     words = (
         {*NULL_WORDS, *more} - {str(label).casefold() for label in real} if column.textual else {""}
     )
-    names = column.names.to_pylist()
-    blank = np.array([isinstance(name, str) and name.strip().lower() in words for name in names])
+    names, edges = column.names.to_pylist(), PADDING if column.textual else None
+    blank = np.array([isinstance(n, str) and n.strip(edges).lower() in words for n in names])
     return or_null(blank[column.values], column.null) if blank.any() else column.null
 
 
@@ -183,7 +190,7 @@ class ClassList(Learnt):
             for label, value in zip(labels, values, strict=True):
                 spelling = value
                 if isinstance(value, str) and isinstance(label, str):
-                    spelling = value.strip()
+                    spelling = tidied(value) if textual else value.strip()
                 elif textual:
                     spelling = label
                 self._spell(label, spelling)

@@ -156,9 +156,9 @@ def _name_bytes(column: Column) -> tuple[Array, Array]:
 
     names = column.names
     if column.textual:
-        import pyarrow.compute as pc
+        from fastroc.columns.text.spaces import trimmed
 
-        names = pc.utf8_trim_whitespace(names)
+        names = trimmed(names)
     elif not arrow.is_text(names.type):
         names = names.cast(pa.string())
     return arrow.bytes_of(names)

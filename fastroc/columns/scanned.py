@@ -105,6 +105,10 @@ class ScannedColumn(Ids):
 
         numbers, firsts = number_values(column.values, len(column.names))
         texts = column.names.take(arrow.from_numpy(column.values[firsts]))
+        if column.textual:
+            from fastroc.columns.text.spaces import comparable
+
+            texts = comparable(texts)
         origin = origin.of_items(firsts)
         spelt = self.text(replace(column, values=np.arange(len(texts)), names=texts), origin)
         counts = np.column_stack([np.bincount(numbers).astype(np.uint64), spelt])

@@ -14,7 +14,7 @@ from fastroc.columns.bins import PERIODS, are_bins, bin_names, bin_numbers, edge
 from fastroc.columns.categories import Registry, distinct, number_rows, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.text.spellings import composed, typed
+from fastroc.columns.text.spellings import tidied, typed
 from fastroc.errors import InputError
 
 MOST_SLICES = 10_000
@@ -81,7 +81,7 @@ class SliceValues(Decoder):
             return period_names(found, column.binning)
         if column.textual:
             self.learnt.textual = True
-            return [composed(text) or None for text in found]
+            return [tidied(text) or None for text in found]
         if column.is_ordered and not self.learnt.ranks:
             self.learnt.ranks = {name: k for k, name in enumerate(column.names.to_pylist())}
         return found

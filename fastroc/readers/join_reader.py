@@ -15,6 +15,7 @@ import pyarrow as pa
 from fastroc._text import listing, quoted, suggestion
 from fastroc.columns import arrow, nested
 from fastroc.columns.fields import Allowance, Field, Kind, Origin, RawBatch, Reader, Stream
+from fastroc.columns.text.spaces import trimmed
 from fastroc.errors import InputError
 from fastroc.readers import sql
 from fastroc.readers.join_keys import as_key, key_types
@@ -80,8 +81,6 @@ class _Side(Request):
 
     def convert(self, k: int, array: Any, cell: Cell, origin: Origin) -> Any:
         """Keep it as Arrow, once any numbers in text have been read."""
-        import pyarrow.compute as pc
-
         field, array = self.fields[k], arrow.unwrapped(array)
         self.cells[k] = replace(cell, array=None)
         if field.kind is Kind.NUMBER and (cell.style is not None or field.role != "where"):
@@ -89,7 +88,7 @@ class _Side(Request):
             return arrow.from_numpy(column.values, column.null)
         array = array.cast(_plain(array.type))
         if field.role == "key" and cell.style is not None:
-            array = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
+            array = trimmed(array.cast(pa.large_string()))
             return arrow.blanked(array, arrow.matches(array, r"^(\\N)?$"))
         return array
 

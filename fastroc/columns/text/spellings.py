@@ -14,7 +14,12 @@ from fastroc.columns.devices import on_host
 NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"})
 NULL_PATTERN = "|".join(map(re.escape, sorted(NULL_WORDS)))
 INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+# The no-break space, and the other characters that look like a plain one.
+ODD_SPACES = "\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+# What cannot be seen at a cell's edge: white space, NUL, a zero-width space, a byte-order mark.
+PADDING = ODD_SPACES + " \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\u2028\u2029\0\u200b\ufeff"
 
+_ODD_SPACE = re.compile(f"[{ODD_SPACES}]")
 _TRUTH = {"true": 1, "false": 0}
 _NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
 _CODE = re.compile(r"0[0-9]+|[0-9]+\.[0-9]*[1-9]0+")
@@ -34,9 +39,9 @@ def is_code(text: str) -> bool:
     return bool(_CODE.fullmatch(text))
 
 
-def composed(text: str) -> str:
-    """Trim text and join its accents to their letters, which macOS stores apart."""
-    return unicodedata.normalize("NFC", text.strip())
+def tidied(text: str) -> str:
+    """Trim a cell, make its spaces plain, and join to their letters any accents stored apart."""
+    return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", text.strip(PADDING)))
 
 
 def python_value(value: Any) -> Any:
@@ -57,11 +62,11 @@ def canonical(value: Any, *, textual: bool = False) -> Any:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        value = value.strip()
+        value = tidied(value) if textual else value.strip()
         whole = _WHOLE_WITH_COMMA.fullmatch(value) if textual else None
         number = parse_number(whole[1] if whole else value)
         if number is None or is_code(value):
-            return composed(value.casefold()) if textual else value
+            return tidied(value.casefold()) if textual else value
         value = number
     if isinstance(value, int | float | Decimal):
         return int(value) if math.isfinite(value) and value == int(value) else float(value)

@@ -15,7 +15,7 @@ from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Kind, Origin, and_not_null, or_null
 from fastroc.columns.numeric import null_or_nan
 from fastroc.columns.text.numbers import NumberStyle, detect_style, unclear_mark
-from fastroc.columns.text.spellings import composed, python_value
+from fastroc.columns.text.spellings import python_value, tidied
 from fastroc.columns.times import instants
 from fastroc.columns.times.instants import instant_of
 from fastroc.readers.conditions import typed, untyped
@@ -40,7 +40,7 @@ class Condition:
     @functools.cached_property
     def beyond_cp1252(self) -> str | None:
         """A value that text in Windows-1252 could never equal, if it has one."""
-        texts = (composed(value) for value in self._values if isinstance(value, str))
+        texts = (tidied(value) for value in self._values if isinstance(value, str))
         return next((t for t in texts if t.encode("cp1252", "replace").decode("cp1252") != t), None)
 
     @functools.cached_property

@@ -158,5 +158,7 @@ def _tidied(text: Any) -> Any:
     """Trim text, store its accents in one way, and make a null an empty cell."""
     import pyarrow.compute as pc
 
+    from fastroc.columns.text.spaces import comparable
+
     filled = pc.coalesce(text.cast(pa.string()), arrow.from_strings([""])[0])
-    return pc.utf8_normalize(pc.utf8_trim_whitespace(filled), "NFD")
+    return comparable(filled)

@@ -1,0 +1,83 @@
+"""Text with spaces that only look plain gives the answer of the same text typed plainly."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastroc as fr
+from tests.helpers import sample
+
+Y, S, _ = sample(400, dtype="f8", digits=3)
+CLEAN = pd.DataFrame(
+    {
+        "y": np.where(Y, "is fraud", "not fraud"),
+        "s": S,
+        "city": np.resize(["New York", "São Paulo", "Oslo"], 400),
+        "guess": np.resize(["Oslo", "New York"], 400),
+        "user": [f"user {k % 20}" for k in range(400)],
+    }
+)
+FRAUD = {"positive": "is fraud"}
+SPELLINGS = {
+    "no-break inside": lambda text: text.replace(" ", "\xa0"),
+    "narrow inside": lambda text: text.replace(" ", "\u202f"),
+    "ideographic inside": lambda text: text.replace(" ", "\u3000"),
+    "at the edges": lambda text: f"\xa0{text}\u2009",
+    "unseen at the edges": lambda text: f"\ufeff{text}\u200b\0",
+    "accents apart": lambda text: text.replace("ã", "a\u0303"),
+}
+
+
+def written(path, frame):
+    if path.suffix == ".csv":
+        path.write_text(
+            "\n".join(",".join(map(str, row)) for row in [frame.columns, *frame.to_numpy()]),
+            "utf-8",
+        )
+    else:
+        frame.to_json(path, orient="records", lines=True)
+    return path
+
+
+def respelt(spell, every):
+    frame = CLEAN.copy()
+    frame.loc[::every, ["y", "city", "user"]] = frame[["y", "city", "user"]][::every].map(spell)
+    return frame
+
+
+def answers(path):
+    results = [
+        fr.evaluate("y", "s", by="city", data=path, **FRAUD),
+        fr.scan("y", "s", "city", cluster="user", data=path, **FRAUD),
+        fr.grouped_auc("y", "s", "user", data=path, **FRAUD),
+        fr.confusion_matrix("city", "guess", data=path),
+        fr.evaluate("y", "s", data=fr.Source(path, where=[("city", "==", "New York")]), **FRAUD),
+    ]
+    return [result.to_dict() for result in results]
+
+
+@pytest.mark.filterwarnings("ignore::fastroc.UndefinedMetricWarning")
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize("every", [1, 7])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_labels_slices_ids_and_conditions(tmp_path, spelling, every, suffix):
+    odd = written(tmp_path / f"odd{suffix}", respelt(SPELLINGS[spelling], every))
+    assert answers(odd) == answers(written(tmp_path / f"clean{suffix}", CLEAN))
+
+
+@pytest.mark.parametrize("space", [" ", "\xa0"])
+def test_a_key_in_text_matches_a_typed_one_with_either_space(tmp_path, space):
+    left = written(tmp_path / "left.csv", respelt(SPELLINGS["no-break inside"], 7))
+    users = {"user": [f"user{space}{k}" for k in range(20)], "w": np.arange(1, 21)}
+    joined = fr.Source(left, join=users, on="user")
+    found = fr.curve("y", "s", weight="w", data=joined, **FRAUD)
+    assert found.auc() == pytest.approx(fr.curve(Y, S, weight=np.arange(400) % 20 + 1).auc())
+
+
+def test_rules_from_typed_rows_find_their_slices_in_text(tmp_path):
+    typed = CLEAN.assign(city=CLEAN.city.str.replace(" ", "\xa0"))
+    rules = fr.evaluate("y", "s", by="city", data=typed, **FRAUD).best("recall", max_fpr=0.3)
+    assert ("New\xa0York",) in rules  # Typed text is taken as it is.
+    path = written(tmp_path / "rows.csv", typed)
+    point = fr.evaluate("y", "s", rule=rules, data=path, **FRAUD).at(rules)
+    assert (point.tpr, point.fpr) == (rules.tpr, rules.fpr)
