@@ -12,8 +12,9 @@ from typing import Any
 from fastroc import _text
 from fastroc.folds.arguments import as_written
 from fastroc.results.base import Shown
-from fastroc.results.decisions.confusion import OperatingPoint, rule_of
+from fastroc.results.decisions.confusion import OperatingPoint
 from fastroc.results.decisions.rule import Rule
+from fastroc.results.decisions.rule_making import rule_of
 from fastroc.results.table import Table
 
 
