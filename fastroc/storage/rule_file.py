@@ -35,6 +35,7 @@ class SavedRule:
     lower: bool = False
     paths: Mapping[str, Path] = field(default_factory=dict, compare=False)  # To models' scores.
     precision: float = field(default=math.nan, compare=False)
+    weighted: bool = field(default=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes."""
@@ -47,6 +48,7 @@ class SavedRule:
         return strict_dict(
             {
                 "format": migrations.RULE_FORMAT,
+                **({"weighted": True} if self.weighted else {}),
                 "comparator": comparator(self.lower),
                 "steps": steps,
                 "probability": self.probability,
@@ -68,6 +70,8 @@ class SavedRuleSet(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes."""
         found: dict[str, Any] = {"format": migrations.RULE_FORMAT, "kind": "rule_set"}
+        if any(rule.weighted for rule in self.rules.values()):
+            found["weighted"] = True
         if self.overall is None:
             found |= {"truth": self.truth, "positive": encoded(self.positive)}
             heads = [{"label": encoded(label)} for label in self.rules]
@@ -93,9 +97,11 @@ def load(path: PathLike) -> SavedRule | SavedRuleSet:
         if type(version) is not int or version < 1:
             raise ValueError("it has no format version")
         migrations.refuse_newer(path, version, migrations.RULE_FORMAT)
+        if type(weighted := document.get("weighted", False)) is not bool:
+            raise ValueError("its key 'weighted' is not true or false")
         if document.get("kind") == "rule_set":
-            return _parsed_set(document)
-        return _parsed(migrations.rule_document(document))
+            return _parsed_set(document, weighted)
+        return _parsed(migrations.rule_document(document), weighted)
     except FastrocError:
         raise
     except OSError as error:
@@ -109,7 +115,7 @@ def load(path: PathLike) -> SavedRule | SavedRuleSet:
         ) from error
 
 
-def _parsed(document: dict[str, Any]) -> SavedRule:
+def _parsed(document: dict[str, Any], weighted: bool) -> SavedRule:
     if document["comparator"] not in (">=", "<="):
         raise ValueError("its comparator is not >= or <=")
     lower, probability = document["comparator"] == "<=", document["probability"]
@@ -122,21 +128,22 @@ def _parsed(document: dict[str, Any]) -> SavedRule:
     fpr, tpr = _rate_or_nan(expected, "fpr"), _rate_or_nan(expected, "tpr")
     paths = {step["model"]: _path(step["path"]) for step in document["steps"] if "path" in step}
     precision = _rate(expected["precision"], "precision") if "precision" in expected else math.nan
-    return SavedRule(steps, probability, fpr, tpr, lower, paths, precision)
+    return SavedRule(steps, probability, fpr, tpr, lower, paths, precision, weighted)
 
 
 def _entry(rule: SavedRule) -> dict[str, Any]:
-    return {name: value for name, value in rule.to_dict().items() if name != "format"}
+    of_the_file = ("format", "weighted")
+    return {name: value for name, value in rule.to_dict().items() if name not in of_the_file}
 
 
-def _parsed_set(document: dict[str, Any]) -> SavedRuleSet:
+def _parsed_set(document: dict[str, Any], weighted: bool) -> SavedRuleSet:
     by = {str(column["name"]): _path(column["path"]) for column in document.get("by", ())}
     entries = document["rules"]
     keys = [tuple(map(decoded, e["slice"])) if by else decoded(e["label"]) for e in entries]
-    rules = dict(zip(keys, map(_parsed, entries), strict=True))
+    rules = {key: _parsed(entry, weighted) for key, entry in zip(keys, entries, strict=True)}
     if not rules or len(rules) < len(keys) or (by and {len(key) for key in keys} != {len(by)}):
         raise ValueError("it needs one rule for each of some labels or slices")
-    overall = _parsed(document["overall"]) if by else None
+    overall = _parsed(document["overall"], weighted) if by else None
     every = [*rules.values(), *([overall] if overall else [])]
     if any(rule.probability is not None or rule.lower != every[0].lower for rule in every):
         raise ValueError("its rules are not single thresholds with one comparator")

@@ -64,6 +64,8 @@ class Confusion(FromRows):
     def __post_init__(self) -> None:
         for name in CELLS:
             object.__setattr__(self, name, amount(name, getattr(self, name)))
+        if self.expected_by is not None and not self.weighted:
+            self.expected_by.require_unweighted()
 
     @classmethod
     def of_split(cls, split: Split, **more: Any) -> Self:
@@ -105,6 +107,11 @@ class Confusion(FromRows):
     def negatives(self) -> float:
         """fp + tn."""
         return self.fp + self.tn
+
+    @property
+    def weighted(self) -> bool:
+        """Whether it was counted from rows with weights."""
+        return self.squares is not None
 
     @property
     def cells(self) -> Cells:

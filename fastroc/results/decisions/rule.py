@@ -25,6 +25,7 @@ class Expecting:
     fpr: float
     tpr: float
     precision: float
+    weighted: bool
 
     @property
     def expected(self) -> dict[str, float]:
@@ -36,6 +37,16 @@ class Expecting:
         """Put those into words."""
         *others, last = (f"{name} {_text.rate(rate)}" for name, rate in self.expected.items())
         return f"It expected {', '.join(others)} and {last}."
+
+    def require_unweighted(self) -> None:
+        """Refuse to judge it on rows without weights, if it was chosen with them."""
+        if self.weighted:
+            raise InputError(
+                "The rule was chosen on weighted rows, and these have no weights, so their rates "
+                "may be those of another population. Score them with weight= (--weight). If they "
+                'are not a sample, give each the weight 1, or set "weighted" to false in the '
+                "rule's file."
+            )
 
     def sentence(self) -> str:
         """Put what it does into words."""
@@ -53,6 +64,7 @@ class Rule(rule_file.SavedRule, Expecting):
         tpr: The expected true positive rate.
         lower: Whether it flags `score <= threshold` instead.
         precision: The expected precision. It is NaN in a rule that was saved without one.
+        weighted: Whether it was chosen on weighted rows. It is then judged only on such rows.
     """
 
     flaw: str | None = field(default=None, compare=False)  # Why it must not be shipped.

@@ -34,7 +34,8 @@ def rule_of(
         steps.append(Step(None, flag_everything(lower)) if flags_all else point.step)
     paths = {name: path for point in points for name, path in point.parent.paths.items()}
     flaw = _reversal(min(point.parent.auc for point in points), fpr, tpr)
-    return Rule(tuple(steps), probability, fpr, tpr, lower, paths, precision, flaw)
+    weighted = any(point.weighted for point in points)
+    return Rule(tuple(steps), probability, fpr, tpr, lower, paths, precision, weighted, flaw)
 
 
 def _reversal(auc: float, fpr: float, tpr: float) -> str | None:

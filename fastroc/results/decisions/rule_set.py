@@ -28,6 +28,7 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
         truth: For labels: the column that they were read from, or that of each, if it is known.
         positive: For labels: the value that marks one as true.
         fpr: With `tpr` and `precision`, what it expects of all its decisions together.
+        weighted: As in `Rule`.
     """
 
     _noun = "rule for"
@@ -47,6 +48,7 @@ class RuleSet(Keyed[Any, Rule], Expecting, Shown):
         self.truth, self.positive, self.lower = truth, positive, self.first.lower
         self.fpr, self.tpr = expected["fpr"], expected["tpr"]
         self.precision = expected.get("precision", math.nan)
+        self.weighted = self.first.weighted
 
     @property
     def models(self) -> list[str]:
