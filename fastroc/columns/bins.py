@@ -14,7 +14,7 @@ from fastroc.columns.order import ScoreOrder
 from fastroc.columns.text.spellings import parse_number
 from fastroc.errors import InputError
 
-PERIODS = ("hour", "day", "week", "month")
+PERIODS = ("hour", "day", "week", "month", "quarter", "year")
 
 _NUMBER = r"\s*[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)\s*"
 _BINS = re.compile(rf"q\d+|{_NUMBER}(,{_NUMBER})*")

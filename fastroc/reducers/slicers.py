@@ -119,8 +119,10 @@ def _periods(numbers: Array, given: str | None) -> tuple[list[str], list[Any], s
     """Return the names and edges of periods, from the distinct ones or else from the hours."""
     from fastroc.columns.times.periods import of_hours, period_names
 
-    for period in [given] if given else bins.PERIODS:
-        whole = numbers.astype(np.int64)
+    whole = numbers.astype(np.int64)
+    are_dates = not (whole % 24).any()
+    choices = [period for period in bins.PERIODS if period != "hour" or not are_dates]
+    for period in [given] if given else choices:
         starts, firsts = np.unique(whole if given else of_hours(whole, period), return_index=True)
         if len(starts) <= _MOST_PERIODS:
             break

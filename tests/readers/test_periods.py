@@ -12,7 +12,7 @@ import pytest
 import fastroc as fr
 from tests.helpers import cli, cli_json, write_parquet
 
-PERIODS = "hour", "day", "week", "month"
+PERIODS = "hour", "day", "week", "month", "quarter", "year"
 
 
 def start_of(moment, period):
@@ -24,6 +24,8 @@ def start_of(moment, period):
         "day": str(day),
         "week": str(day - dt.timedelta(day.weekday())),
         "month": str(day.replace(day=1)),
+        "quarter": str(day.replace(month=day.month - (day.month - 1) % 3, day=1)),
+        "year": str(day.replace(month=1, day=1)),
     }[period]
 
 
@@ -117,4 +119,4 @@ def test_other_types_and_periods_are_refused():
     with pytest.raises(fr.InputError, match="int64, not times"):
         rows_by(table_of([1, 2]), "ts:day")
     with pytest.raises(fr.InputError, match="one of 'hour', 'day', 'week', 'month'"):
-        rows_by(table_of(["2026-01-05"] * 2), "ts:year")
+        rows_by(table_of(["2026-01-05"] * 2), "ts:decade")

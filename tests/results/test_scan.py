@@ -181,6 +181,18 @@ def test_bins_and_periods_can_be_asked_for():
     }
 
 
+@pytest.mark.parametrize(
+    ("years", "period", "count"),
+    [(1, "day", 12), (5, "quarter", 20), (30, "year", 30), (80, "year", 80)],
+)
+def test_dates_get_days_and_a_long_span_gets_longer_periods(years, period, count):
+    months = np.datetime64("1950-01") + np.arange(4000) % (12 * years)
+    data = {"y": Y, "s": S, "t": months.astype("M8[D]") + 20}
+    found = fr.scan("y", "s", "t", data=data).slices
+    assert len(found) == count and {one.column for one in found} == {f"t:{period}"}
+    assert {one.slice: one.rows for one in found} == rows_by_slice(f"t:{period}", data)
+
+
 def test_the_output_leads_with_words():
     flags = "--label", "label", "--score", "new_model", "--over", "amount", "--over", "country"
     text = cli("scan", FRAUD, *flags, "--cluster", "user_id").stdout

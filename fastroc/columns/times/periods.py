@@ -1,4 +1,4 @@
-"""Times as the hour, day, week or month that they fall in, on the clock of their own zone."""
+"""Times as the period, from an hour to a year, that they fall in, on the clock of their own zone."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +18,7 @@ from fastroc.kernels.text import NO_TIME, iso_hours
 _HOUR = 3600 * SECOND
 _QUARTER = 900  # Seconds. Zones differ from UTC by whole quarters of an hour, or did long ago.
 _THURSDAY = 3  # The days from a Monday to 1970-01-01.
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 
 
 def check_times(type_: Any, field: Field, source: str) -> None:
@@ -53,8 +54,10 @@ def period_names(numbers: list[int], period: str) -> list[str]:
     counts = np.array(numbers, np.int64)
     if period == "hour":
         return list(map(str, counts.astype("M8[h]").astype("M8[m]")))
+    if period in _MONTHS_IN:
+        return list(map(str, (counts * _MONTHS_IN[period]).astype("M8[M]").astype("M8[D]")))
     starts = 7 * counts - _THURSDAY if period == "week" else counts
-    return list(map(str, starts.astype("M8[M]" if period == "month" else "M8[D]").astype("M8[D]")))
+    return list(map(str, starts.astype("M8[D]")))
 
 
 def of_hours(hours: Array, period: str) -> Array:
@@ -65,9 +68,13 @@ def of_hours(hours: Array, period: str) -> Array:
 def _numbered(times: Array, tick: int, period: str) -> Array:
     unit = _HOUR if period == "hour" else 24 * _HOUR
     counts: Array = times // (unit // tick) if unit >= tick else times * (tick // unit)
-    if period == "month":
-        return _by_table(counts, lambda days: days.astype("M8[D]").astype("M8[M]").view(np.int64))
+    if months := _MONTHS_IN.get(period):
+        return _by_table(counts, lambda days: _month_of(days) // months)
     return (counts + _THURSDAY) // 7 if period == "week" else counts
+
+
+def _month_of(days: Array) -> Array:
+    return days.astype("M8[D]").astype("M8[M]").view(np.int64)
 
 
 def _in_zone(times: Array, per_second: int, zone: str, period: str) -> Array:
