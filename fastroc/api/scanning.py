@@ -58,12 +58,13 @@ def scan(
 
     Args:
         over: Columns, each of which is tried by itself. Numbers with more than 20 values go into
-            deciles, and times into periods. Beyond the 200 commonest values, the rest are one
-            slice. Bins and periods can also be asked for, as in `by`.
+            deciles, as do durations, and times into periods. Beyond the 200 commonest values, the
+            rest are one slice. Bins and periods can also be asked for, as in `by`.
         baseline: Scores to compare with in each slice. Without them, a slice is compared with
             the other rows.
         level: With this confidence, no slice is called weak that is not, among all those tried.
-        min_positives: Slices with fewer positive rows are listed, but not judged.
+        min_positives: Slices with fewer positive rows are listed, but not judged. Dropped rows do
+            not count.
     """
     level = arguments.proportion("level", level)
     min_positives = arguments.whole("min_positives", min_positives, 0)

@@ -62,6 +62,7 @@ class Column:
     binning: str | None = None
     style: Any = None
     is_ordered: bool = False  # Whether the order of its `names` means something.
+    unit: str | None = None  # Of numbers that stand for durations or times of day.
 
     def select(self, keep: Array) -> "Column":
         """Return the rows where `keep` is true."""

@@ -21,6 +21,7 @@ from fastroc.columns.fields import (
     or_null,
 )
 from fastroc.columns.numeric import common_type
+from fastroc.columns.times.durations import as_numbers
 from fastroc.columns.times.instants import tick_of
 from fastroc.columns.times.periods import periods
 from fastroc.errors import InputError
@@ -146,6 +147,8 @@ def to_column(array: Any, field: Field, origin: Origin, *, textual: bool = False
         return replace(column, null=null, offsets=offsets, holes=column.null)
     if field.role == "over" and tick_of(arrow.value_type(array.type)):
         return periods(array, "hour", field, origin)  # A scan then chooses how many to join.
+    if field.role == "over" and _T.is_temporal(arrow.value_type(array.type)):
+        return as_numbers(array)
     return arrow.categories(array, field, origin, textual=textual)
 
 

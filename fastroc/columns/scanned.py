@@ -27,7 +27,10 @@ _DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 
 @dataclass
 class ReadingsMet(IdType):
-    """What each batch has turned out to hold: "number", "hour" or "text", and in what types."""
+    """What each batch has turned out to hold, and in what types.
+
+    A reading is "number", "hour", "text", or the `unit` of a `Column`.
+    """
 
     readings: set[str] = field(default_factory=set)
     dtypes: set[np.dtype[Any]] = field(default_factory=set)
@@ -86,6 +89,15 @@ class ScannedColumn(Ids):
             batch[name] = np.zeros((len(null), words.shape[1]), words.dtype)
             batch[name][~null] = words
 
+    def verify(self) -> None:
+        """Refuse typed parts whose numbers mean different things."""
+        super().verify()
+        if len(self.learnt.readings) > 1 and not self.learnt.is_text:
+            raise InputError(
+                f"The {self.field} has times or durations in some parts, and another type in "
+                "others. Write every part with one type."
+            )
+
     def _number_words(self, column: Column, origin: Origin) -> Array:
         values = column.values
         if column.binning and str(self.field.spec).endswith(f":{column.binning}"):
@@ -93,7 +105,7 @@ class ScannedColumn(Ids):
         elif (row := first_inexact(values, np.dtype("f8"))) is not None:
             way_out = "If it is an id, leave it out, or cast it to text with --sql."
             raise origin.fault(self.field, row, "an integer too large for a float", way_out)
-        self.learnt.readings.add("hour" if column.binning == "hour" else "number")
+        self.learnt.readings.add("hour" if column.binning == "hour" else column.unit or "number")
         self.learnt.dtypes.add(values.dtype)
         size = 4 if np.can_cast(values.dtype, "f4") else 8
         words = np.add(values, 0.0, dtype=f"f{size}").view(f"u{size}")  # -0.0 is 0.0.

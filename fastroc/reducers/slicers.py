@@ -35,7 +35,7 @@ class ByEdges(NamedTuple):
     edges: list[Any]
     is_text: bool
     dtype: np.dtype[Any]
-    suffix: str = ""  # What `by=` would need after the column's name, for a period.
+    suffix: str = ""  # After the column's name: its unit, or its period as `by=` takes it.
 
     def slice_indices(self, words: Array) -> Array:
         """Return each row's slice."""
@@ -77,6 +77,8 @@ def choose_slicer(
     if binning in bins.PERIODS or "hour" in learnt.readings:
         names, edges, period = _periods(_distinct(distribution()), binning)
         return ByEdges([*names, None], edges, *form, "" if binning else f":{period}")
+    (reading,) = learnt.readings
+    unit = "" if reading == "number" else f" ({reading})"
     if binning and not binning.startswith("q"):
         edges = bins.edges_in(binning)
     elif (tally := distribution()).offsets[-1] > _FEW_NUMBERS or binning:
@@ -84,8 +86,9 @@ def choose_slicer(
     else:
         values = [bins.plain_number(value) for value in _distinct(tally)]
         is_boolean = learnt.dtypes == {np.dtype(bool)}
-        return ByEdges([*(map(bool, values) if is_boolean else values), None], values[1:], *form)
-    return ByEdges([*bins.bin_names(edges), None], edges, *form)
+        shown = map(bool, values) if is_boolean else values
+        return ByEdges([*shown, None], values[1:], *form, unit)
+    return ByEdges([*bins.bin_names(edges), None], edges, *form, unit)
 
 
 def quantile_edges(tally: Tally, count: int, learnt: ReadingsMet) -> list[Any]:

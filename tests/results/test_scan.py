@@ -193,6 +193,40 @@ def test_dates_get_days_and_a_long_span_gets_longer_periods(years, period, count
     assert {one.slice: one.rows for one in found} == rows_by_slice(f"t:{period}", data)
 
 
+@pytest.mark.parametrize("distinct", [5, 4000])
+@pytest.mark.parametrize("kind", ["ms", "ns", "interval"])
+def test_a_duration_is_scanned_as_its_seconds(kind, distinct):
+    seconds = (np.arange(4000) % distinct - 2) * 1000.25
+    is_null = np.arange(4000) % 97 == 0
+    waits = pa.array((1000 * seconds).astype("m8[ms]"), mask=is_null)
+    if kind == "interval":  # As DuckDB gives them.
+        days, rest = np.divmod(seconds, 86400)
+        parts = zip(days.astype(int).tolist(), (rest * 1e9).astype(int).tolist(), strict=True)
+        items = [(*divmod(day, 30), nanoseconds) for day, nanoseconds in parts]
+        waits = pa.array(items, pa.month_day_nano_interval(), mask=is_null)
+    else:
+        waits = waits.cast(pa.duration(kind))
+    expected = fr.scan(Y, S, {"wait (seconds)": np.where(is_null, np.nan, seconds)})
+    with shrunk(batch=700, slab=300):
+        found = fr.scan("y", "s", "wait", data=pa.table({"y": Y, "s": S, "wait": waits}))
+    assert len(found.slices) == min(distinct, 10) + 1
+    assert_close(found.to_dict()["slices"], expected.to_dict()["slices"])
+
+
+def test_a_time_of_day_is_scanned_as_its_hour():
+    found = fr.scan("y", "s", "clock", data=FRAME.assign(clock=FRAME.time.dt.time))
+    expected = fr.scan(Y, S, {"clock (hour of day)": FRAME.time.dt.hour})
+    assert_close(found.to_dict()["slices"], expected.to_dict()["slices"])
+
+
+@pytest.mark.parametrize("other", [FRAME.time, FRAME.time - FRAME.time[0]])
+def test_numbers_in_one_file_and_times_in_another_are_refused(tmp_path, other):
+    written(tmp_path / "a.parquet")
+    written(tmp_path / "b.parquet", FRAME.assign(amount=other))
+    with pytest.raises(fr.InputError, match="one type"):
+        fr.scan("y", "s", "amount", data=tmp_path)
+
+
 def test_the_output_leads_with_words():
     flags = "--label", "label", "--score", "new_model", "--over", "amount", "--over", "country"
     text = cli("scan", FRAUD, *flags, "--cluster", "user_id").stdout

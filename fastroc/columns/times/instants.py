@@ -12,6 +12,7 @@ from fastroc.columns import arrow
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
+NANOSECONDS_IN = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 
 DATE = r"^(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01]))"
 # Its groups are the date, the clock, the fraction of a second and the zone.
@@ -23,7 +24,6 @@ ZONED = DATE + r"[T ].*(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _START_OF_2038 = 2_145_916_800
-_UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 class Instant(NamedTuple):
@@ -66,8 +66,8 @@ def instant_of(value: Any) -> Instant | None:
 def tick_of(type_: Any) -> int | None:
     """Return the nanoseconds in one unit of a type of dates or times; None for any other type."""
     if pa.types.is_date(type_):
-        return DAY if pa.types.is_date32(type_) else _UNITS["ms"]
-    return _UNITS[type_.unit] if pa.types.is_timestamp(type_) else None
+        return DAY if pa.types.is_date32(type_) else NANOSECONDS_IN["ms"]
+    return NANOSECONDS_IN[type_.unit] if pa.types.is_timestamp(type_) else None
 
 
 def ticks(array: Any) -> Array:

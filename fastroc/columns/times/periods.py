@@ -1,4 +1,4 @@
-"""Times as the period, from an hour to a year, that they fall in, on the clock of their own zone."""
+"""Times as the hour, day or longer period that they fall in, on the clock of their own zone."""
 
 from collections.abc import Callable
 from typing import Any
