@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastroc as fr
-from tests.helpers import cli, sample, write_parquet
+from tests.helpers import ROOT, cli, sample, write_parquet
 
 Y, S, _ = sample(600, dtype="f8")
 ROWS = {"y": Y, "s": S, "z": ~Y.astype(bool), "t": 1 - S, "part": np.arange(600) % 3}
@@ -65,6 +65,12 @@ def test_a_rule_of_plain_rows_is_judged_on_any(kind):
     assert not rule.weighted and "weighted" not in rule.to_dict()
     score(None).at(rule)
     score("w").at(rule)
+
+
+@pytest.mark.parametrize("name", ["v1-rule", "v2-rule", "v3-rules-by-city", "v3-rules-by-label"])
+def test_a_file_from_before_the_mark_is_not_weighted(name):
+    rule = fr.load_rule(ROOT / f"tests/data/{name}.json")
+    assert not rule.weighted and "weighted" not in rule.to_dict()
 
 
 def test_with_its_weights_it_has_the_rates_that_it_expects():

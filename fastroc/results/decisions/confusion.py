@@ -64,8 +64,14 @@ class Confusion(FromRows):
     def __post_init__(self) -> None:
         for name in CELLS:
             object.__setattr__(self, name, amount(name, getattr(self, name)))
-        if self.expected_by is not None and not self.weighted:
-            self.expected_by.require_unweighted()
+        # Every way of judging a rule ends in a `Confusion`, so this one check covers them all.
+        if self.expected_by is not None and self.expected_by.weighted and not self.weighted:
+            raise InputError(
+                "The rule was chosen on weighted rows, and these have no weights, so their rates "
+                "may be those of another population. Score them with weight= (--weight). If they "
+                'are not a sample, give each the weight 1, or set "weighted" to false in the '
+                "rule's file."
+            )
 
     @classmethod
     def of_split(cls, split: Split, **more: Any) -> Self:

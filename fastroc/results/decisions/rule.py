@@ -38,16 +38,6 @@ class Expecting:
         *others, last = (f"{name} {_text.rate(rate)}" for name, rate in self.expected.items())
         return f"It expected {', '.join(others)} and {last}."
 
-    def require_unweighted(self) -> None:
-        """Refuse to judge it on rows without weights, if it was chosen with them."""
-        if self.weighted:
-            raise InputError(
-                "The rule was chosen on weighted rows, and these have no weights, so their rates "
-                "may be those of another population. Score them with weight= (--weight). If they "
-                'are not a sample, give each the weight 1, or set "weighted" to false in the '
-                "rule's file."
-            )
-
     def sentence(self) -> str:
         """Put what it does into words."""
         raise NotImplementedError
