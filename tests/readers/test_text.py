@@ -102,6 +102,7 @@ def test_numbers(read, cells, source, values):
         ("label;score\n1;1.234\n0;5.678\n", "--decimal"),
         ("label;score\n1;0,5\n0;0.25\n", "'0.25'.*line 3.*--decimal"),
         ("label,score\n1,0,5\n0,0,25\n", "Line 2 .* 3 fields"),
+        ("label,score\n1,0.5\n0,0.25\n```\n", "Line 4 .* 1 field where"),
         ("label,score, score\n1,2,3\n", "duplicate"),
         ('label,score,x\n\n1,2,"a\nb"\n0,high,c\n', "'high'.*line 5"),
         ("label,score\n1,2\n,\n0,\n", "missing value.*line 4"),

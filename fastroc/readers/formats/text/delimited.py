@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as pacsv
 
-from fastroc._text import quoted
+from fastroc._text import plural, quoted
 from fastroc.columns import arrow
 from fastroc.columns.fields import Kind, Origin
 from fastroc.columns.nested import checked_type, type_at
@@ -229,8 +229,9 @@ class DelimitedLayout(TextLayout):
                 way_out = _quote_hint(data) or "Mend or remove it, or set delimiter= (--delimiter)."
                 if mark := re.match(r"\s*(#|%|//|--)", cells[0]):
                     way_out = f"If it is a comment, set comment= (--comment '{mark[1]}')."
+                fields = plural(len(cells), "field")
                 return InputError(
-                    f"Line {line} of {self.file.name} has {len(cells)} fields where the header has "
+                    f"Line {line} of {self.file.name} has {fields} where the header has "
                     f"{len(self.columns)}: {quoted(self._delimiter.join(cells))}. {way_out}"
                 )
         way_out = "Name its encoding with encoding= (--encoding)." if "UTF8" in str(error) else ""
