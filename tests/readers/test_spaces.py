@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import fastroc as fr
-from tests.helpers import sample
+from tests.helpers import FRAUD as PARQUET
+from tests.helpers import python, sample
 
 Y, S, _ = sample(400, dtype="f8", digits=3)
 CLEAN = pd.DataFrame(
@@ -81,3 +82,12 @@ def test_rules_from_typed_rows_find_their_slices_in_text(tmp_path):
     path = written(tmp_path / "rows.csv", typed)
     point = fr.evaluate("y", "s", rule=rules, data=path, **FRAUD).at(rules)
     assert (point.tpr, point.fpr) == (rules.tpr, rules.fpr)
+
+
+def test_a_plain_parquet_job_does_not_pay_for_importing_arrows_functions():
+    code = """
+import sys, fastroc
+fastroc.curve("label", "new_model", data=sys.argv[1]).auc()
+assert "pyarrow.compute" not in sys.modules
+"""
+    python(code, PARQUET)
