@@ -156,9 +156,9 @@ def _name_bytes(column: Column) -> tuple[Array, Array]:
 
     names = column.names
     if column.textual:
-        from fastroc.columns.text.spaces import trimmed
+        from fastroc.columns.text.tidying import tidied
 
-        names = trimmed(names)
+        names = tidied(names)
     elif not arrow.is_text(names.type):
         names = names.cast(pa.string())
     return arrow.bytes_of(names)

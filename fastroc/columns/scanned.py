@@ -118,9 +118,9 @@ class ScannedColumn(Ids):
         numbers, firsts = number_values(column.values, len(column.names))
         texts = column.names.take(arrow.from_numpy(column.values[firsts]))
         if column.textual:
-            from fastroc.columns.text.spaces import comparable
+            from fastroc.columns.text.tidying import tidied
 
-            texts = comparable(texts)
+            texts = tidied(texts)
         origin = origin.of_items(firsts)
         spelt = self.text(replace(column, values=np.arange(len(texts)), names=texts), origin)
         counts = np.column_stack([np.bincount(numbers).astype(np.uint64), spelt])

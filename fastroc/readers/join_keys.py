@@ -11,7 +11,7 @@ from fastroc._text import quoted
 from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Origin, or_null
 from fastroc.columns.numeric import may_be_rounded
-from fastroc.columns.text.spaces import with_plain_spaces
+from fastroc.columns.text.tidying import plainly_spelt
 from fastroc.errors import InputError
 
 _T = pa.types
@@ -52,7 +52,7 @@ def key_types(name: str, left: Any, right: Any) -> tuple[Any, Any]:
 def as_key(array: Any, type_: Any, field: Field, origin: Origin, *, respelt: bool) -> Any:
     """Cast keys, refusing any that the cast would change.
 
-    Where a side is untyped text, whole numbers, times and spaces are `respelt` in one way.
+    Where a side is untyped text, numbers, times, spaces and accents are `respelt` in one way.
     """
     if _T.is_floating(array.type):
         values = arrow.view(array)
@@ -61,7 +61,7 @@ def as_key(array: Any, type_: Any, field: Field, origin: Origin, *, respelt: boo
         origin.refuse(field, may_be_rounded(values) & ~null, what, way_out)
         array = arrow.blanked(array, null)
     if respelt and _T.is_large_string(array.type):
-        array = with_plain_spaces(array)
+        array = plainly_spelt(array)
     is_spelt = arrow.is_text(array.type) and arrow.number_type(type_) is not None
     if is_spelt or (respelt and arrow.is_text(array.type) and arrow.is_text(type_)):
         for mark, pattern, plain in _SPELLINGS:

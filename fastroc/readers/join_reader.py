@@ -15,7 +15,7 @@ import pyarrow as pa
 from fastroc._text import listing, quoted, suggestion
 from fastroc.columns import arrow, nested
 from fastroc.columns.fields import Allowance, Field, Kind, Origin, RawBatch, Reader, Stream
-from fastroc.columns.text.spaces import trimmed
+from fastroc.columns.text.tidying import tidied
 from fastroc.errors import InputError
 from fastroc.readers import sql
 from fastroc.readers.join_keys import as_key, key_types
@@ -88,7 +88,7 @@ class _Side(Request):
             return arrow.from_numpy(column.values, column.null)
         array = array.cast(_plain(array.type))
         if field.role == "key" and cell.style is not None:
-            array = trimmed(array.cast(pa.large_string()))
+            array = tidied(array.cast(pa.large_string()))
             return arrow.blanked(array, arrow.matches(array, r"^(\\N)?$"))
         return array
 

@@ -15,7 +15,7 @@ CLEAN = pd.DataFrame(
         "s": S,
         "city": np.resize(["New York", "São Paulo", "Oslo"], 400),
         "guess": np.resize(["Oslo", "New York"], 400),
-        "user": [f"user {k % 20}" for k in range(400)],
+        "user": [f"João {k % 20}" for k in range(400)],
     }
 )
 FRAUD = {"positive": "is fraud"}
@@ -66,10 +66,11 @@ def test_labels_slices_ids_and_conditions(tmp_path, spelling, every, suffix):
     assert answers(odd) == answers(written(tmp_path / f"clean{suffix}", CLEAN))
 
 
-@pytest.mark.parametrize("space", [" ", "\xa0"])
-def test_a_key_in_text_matches_a_typed_one_with_either_space(tmp_path, space):
-    left = written(tmp_path / "left.csv", respelt(SPELLINGS["no-break inside"], 7))
-    users = {"user": [f"user{space}{k}" for k in range(20)], "w": np.arange(1, 21)}
+@pytest.mark.parametrize("spelling", ["no-break inside", "accents apart"])
+@pytest.mark.parametrize("name", ["João ", "João\xa0", "Joa\u0303o "])
+def test_a_key_in_text_matches_a_typed_one_however_it_is_spelt(tmp_path, name, spelling):
+    left = written(tmp_path / "left.csv", respelt(SPELLINGS[spelling], 7))
+    users = {"user": [f"{name}{k}" for k in range(20)], "w": np.arange(1, 21)}
     joined = fr.Source(left, join=users, on="user")
     found = fr.curve("y", "s", weight="w", data=joined, **FRAUD)
     assert found.auc() == pytest.approx(fr.curve(Y, S, weight=np.arange(400) % 20 + 1).auc())

@@ -37,7 +37,7 @@ def match_text(
 ) -> tuple[Array, Array, Array]:
     """Return which cells match, which are blank, and which hang on an unknown decimal mark."""
     values = test.once("text", lambda: _sorted_out(test, given))
-    cells, size = _tidied(names), len(names)
+    cells, size = _cells(names), len(names)
     blank, word = (arrow.matches(cells, pattern) for pattern in ("^$", _NULL_WORD))
     readings = style.readings(cells)  # One, or two if the decimal mark is in doubt.
     valid = [arrow.view(reading.is_valid()) for reading in readings]
@@ -84,7 +84,7 @@ def _sorted_out(test: Comparison, given: list[Any]) -> _Values:
     }
     spelt = [str(value) for values in numbers.values() for value in values]
     has_numbers = any(number_of(value) is not None for value in given)
-    tidy_words, tidy_spelt = (_tidied(arrow.from_strings(some)) for some in (words, spelt))
+    tidy_words, tidy_spelt = (_cells(arrow.from_strings(some)) for some in (words, spelt))
     return _Values(tidy_words, tidy_spelt, np.array(list(numbers)), delicate, times, has_numbers)
 
 
@@ -154,11 +154,11 @@ def _refuse(test: Comparison, value: Any, cells: Any, strangers: Array, way_out:
         raise test.mismatch(value, quoted(cells[int(strangers.argmax())].as_py()), way_out)
 
 
-def _tidied(text: Any) -> Any:
+def _cells(text: Any) -> Any:
     """Trim text, store its accents in one way, and make a null an empty cell."""
     import pyarrow.compute as pc
 
-    from fastroc.columns.text.spaces import comparable
+    from fastroc.columns.text.tidying import tidied
 
     filled = pc.coalesce(text.cast(pa.string()), arrow.from_strings([""])[0])
-    return comparable(filled)
+    return tidied(filled)
