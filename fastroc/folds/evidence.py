@@ -134,9 +134,13 @@ def may_hide_rows(
     unseen = max(_unseen_shares(tally, metric, interval.level, clusters))
     if interval.high - interval.low > 2 * unseen:
         return False
-    return any(
-        positives > tally.positives / 2 or negatives > tally.negatives / 2
-        for positives, negatives in tally.fold(_slab_heaviest_ties)
+    # A tie lies within one slab. Only for the negatives must that slab be sorted.
+    positives = tally.fold(_heaviest_positive_tie, tally.with_positives, corners=True)
+    crowded = [k for k, slab in enumerate(tally.slabs) if slab.negatives > tally.negatives / 2]
+    negatives = tally.fold(_heaviest_negative_tie, crowded)
+    return bool(
+        max(positives, default=0) > tally.positives / 2
+        or max(negatives, default=0) > tally.negatives / 2
     )
 
 
@@ -169,9 +173,12 @@ def covering(interval: Interval, values: Sequence[float], metric: CurveMetric) -
     return replace(interval, low=low + 0.0, high=high + 0.0)  # Never -0.0.
 
 
-def _slab_heaviest_ties(points: Points) -> tuple[float, float]:
-    tp, fp = points.tp, points.fp
-    return (tp[1:] - tp[:-1]).max(), (fp[1:] - fp[:-1]).max()
+def _heaviest_positive_tie(points: Points) -> float:
+    return float((points.tp[1:] - points.tp[:-1]).max())
+
+
+def _heaviest_negative_tie(points: Points) -> float:
+    return float((points.fp[1:] - points.fp[:-1]).max())
 
 
 def _has_ties(tally: Tally) -> bool:
