@@ -161,23 +161,25 @@ def total_groups(
         else:
             totals[g, 1], lost[g, 0] = add_compensated(totals[g, 1], lost[g, 0], weights[row])
         steps[at], down_to[at] = keys[row], totals[g, 1]
+    spare = U(len(positives))
+    steps[spare], down_to[spare] = 0, 0.0
     for i in range(U(len(keys))):
-        g, key, twice_above = U(groups[i]), keys[i], 0.0
+        # A group without positives takes the same steps, as a branch would often be guessed wrong.
+        g, key = U(groups[i]), keys[i]
         first, end = U(ends[g]), U(ends[g + U(1)])
-        if first < end:
-            at, size = first, end - first
-            while size > U(1):
-                half = size >> U(1)
-                at += half * U(steps[at + half] < key)
-                size -= half
-            at += U(steps[at] < key)
-            above = down_to[max(at, U(1)) - U(1)] if at > first else 0.0
-            twice_above = above + above
-            if (steps[at] == key) & (at < end):
-                while at + U(1) < end:  # The last of the positives that tie with it.
-                    middle = (at + end) >> U(1)
-                    at, end = (middle, end) if steps[middle] == key else (at, middle)
-                twice_above = above + down_to[at]
+        at, size = first, end - first
+        while size > U(1):
+            half = size >> U(1)
+            at += half * U(steps[at + half] < key)
+            size -= half
+        at += U(steps[at] < key) & size
+        above = down_to[at - U(1) if at > first else spare]
+        twice_above = above + above
+        if (steps[at] == key) & (at < end):
+            while at + U(1) < end:  # The last of the positives that tie with it.
+                middle = (at + end) >> U(1)
+                at, end = (middle, end) if steps[middle] == key else (at, middle)
+            twice_above = above + down_to[at]
         totals[g, 0] += 1.0
         negative = np.float64(labels[i] == 0)
         if weights is None:
