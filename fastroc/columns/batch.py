@@ -87,6 +87,10 @@ class Batch(dict[Name, Array]):
         )
         return [self[name] for name in names]
 
+    def part(self, start: int, end: int) -> "Batch":
+        """Return a view of some neighbouring rows."""
+        return Batch({name: column[start:end] for name, column in self.items()})
+
     def without(self, *names: Name) -> "Batch":
         """Return the other columns."""
         return Batch({name: column for name, column in self.items() if name not in names})

@@ -1,5 +1,6 @@
 """Bring the rows of each id together, however many ids there are and however large one is."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +16,7 @@ from fastroc.reducers.combining import Sums, sums
 from fastroc.runtime.job import Job, Workspace
 from fastroc.runtime.reducer import Reducer
 from fastroc.runtime.rows import Rows
-from fastroc.runtime.shuffle import converting, each_bin, reduce_rows
+from fastroc.runtime.shuffle import are_here, converting, each_bin, each_run, reduce_rows
 from fastroc.runtime.spool import Spool
 
 _R = TypeVar("_R")
@@ -73,12 +74,29 @@ class ById(Reducer[list[_R]]):
 
     def finish(self) -> list[_R]:
         """Reduce every group."""
-        tasks = [
-            (partial(_reduce_bin, self._work, self._salt, self._row_bytes[k // self._bins]), rows)
-            for k, rows in enumerate(self._spool.finish())
-            if rows.count
-        ]
-        return [result for results in each_bin(tasks, self._space) for result in results]
+        bins, results = self._spool.finish(), []
+        for width, row_bytes in sorted(self._row_bytes.items()):
+            results += self._reduce(bins[width * self._bins : (width + 1) * self._bins], row_bytes)
+        return results
+
+    def _reduce(self, bins: list[Rows], row_bytes: int) -> list[_R]:
+        """Reduce the bins of the ids of one width."""
+        job, done = self._space.job, {}
+        most_rows = max(job.sizes.sort_bytes // (row_bytes + _WORKING_BYTES), 1)
+
+        def reduce(_: range, batch: Batch, bounds: Array) -> list[list[_R]]:
+            return [
+                [_reduce_whole(self._work, batch.part(lo, hi), job)] if lo < hi else []
+                for lo, hi in itertools.pairwise(bounds.tolist())
+            ]
+
+        if are_here(bins, job):
+            share = sum(rows.count for rows in bins) // (4 * job.threads)
+            done = each_run(reduce, bins, min(most_rows, max(share, _BIN_ROWS)), job)
+        rest = [k for k, rows in enumerate(bins) if rows.count and k not in done]
+        task = partial(_reduce_bin, self._work, self._salt, most_rows)
+        done |= zip(rest, each_bin([(task, bins[k]) for k in rest], self._space), strict=True)
+        return [result for k in sorted(done) for result in done[k]]
 
 
 def _by_own_width(batch: Batch) -> Iterator[Batch]:
@@ -94,11 +112,16 @@ def _by_own_width(batch: Batch) -> Iterator[Batch]:
         yield Batch({name: np.ascontiguousarray(column[rows]) for name, column in trimmed.items()})
 
 
-def _reduce_bin(work: PerId[_R], salt: int, width: int, rows: Rows, space: Workspace) -> list[_R]:
-    if rows.count <= max(space.job.sizes.sort_bytes // (width + _WORKING_BYTES), 1):
-        batch = joined(list(rows.batches(rows.count)))
-        numbers, firsts = number_rows(batch.ids, batch.rows)
-        return [work.many(batch.ids[firsts], numbers, batch, space.job)]
+def _reduce_whole(work: PerId[_R], batch: Batch, job: Job) -> _R:
+    numbers, firsts = number_rows(batch.ids, batch.rows)
+    return work.many(batch.ids[firsts], numbers, batch, job)
+
+
+def _reduce_bin(
+    work: PerId[_R], salt: int, most_rows: int, rows: Rows, space: Workspace
+) -> list[_R]:
+    if rows.count <= most_rows:
+        return [_reduce_whole(work, joined(list(rows.batches(rows.count))), space.job)]
     first = next(rows.batches(1)).ids.copy()
     (others,) = reduce_rows(Sums, [(converting(_count_other_ids, first), rows)], space).finish()
     if not others:  # The bin is one giant group.

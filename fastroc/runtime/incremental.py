@@ -147,4 +147,4 @@ def _copied(batch: Batch) -> Batch:
 def _sliced(blocks: Sequence[Batch], size: int) -> Iterator[Batch]:
     for block in blocks:
         for start in range(0, block.rows, size):
-            yield Batch({name: column[start : start + size] for name, column in block.items()})
+            yield block.part(start, start + size)

@@ -182,6 +182,9 @@ def end_to_end(bins: Sequence[Rows]) -> Batch:
 def _interleaved(chunks: Sequence[Chunk], bins: range) -> Batch:
     """Read each chunk once, not once for each bin."""
     edges = np.array([chunk.edges(bins.start, bins.stop) for chunk in chunks])
+    has_rows = edges[:, 0] < edges[:, -1]
+    if has_rows.any():  # The others' ids may be far wider, and all would be padded to match.
+        chunks, edges = list(itertools.compress(chunks, has_rows)), edges[has_rows]
     sizes, parts = np.diff(edges), []
     for chunk, (lo, hi) in zip(chunks, edges[:, [0, -1]].tolist(), strict=True):
         parts.append(part := Batch({name: array[lo:hi] for name, array in chunk.columns.items()}))

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from fastroc._types import Array
 from fastroc.columns.batch import Batch, joined
 from fastroc.runtime.cluster import each_task, home_of, on_workers, task_size
 from fastroc.runtime.job import Job, Workspace
@@ -57,30 +58,46 @@ def each_reduced(
     In this process, a reducer that is `QuickForMany` takes runs of small bins at once.
     """
     job, done = space.job, {}
-    is_here = job.engine.dask is None or not any(map(_is_remote, bins))
-    if is_here and isinstance(whole := plan(space), QuickForMany):
-        size = min(job.sizes.slab_rows, job.few_rows)
-        runs = runs_of([rows.count for rows in bins], size)
-        runs = [run for run in runs if 0 < sum(bins[k].count for k in run) <= size]
+    if are_here(bins, job) and isinstance(whole := plan(space), QuickForMany):
 
-        def reduce(run: range) -> list[_R]:
-            batch = end_to_end([bins[k] for k in run])
-            counts = [bins[k].count for k in run]
-            bounds = np.cumsum([0, *counts])
+        def reduce(run: range, batch: Batch, bounds: Array) -> list[_R]:
             if convert is not None:  # It may leave rows out.
-                batch["bin"] = np.arange(run.start, run.stop).repeat(counts)
+                batch["bin"] = np.arange(run.start, run.stop).repeat(np.diff(bounds))
                 batch = convert(batch["bin"], batch)
                 bounds = np.searchsorted(batch.pop("bin"), range(run.start, run.stop + 1))
             return whole.of_each(batch, bounds)
 
-        found = parallel_map(reduce, runs, job.threads)
-        done = dict(zip(itertools.chain(*runs), itertools.chain(*found), strict=True))
+        done = each_run(reduce, bins, min(job.sizes.slab_rows, job.few_rows), job)
     rest = [k for k in range(len(bins)) if k not in done]
     tasks = [
         (partial(reduced, plan, convert=convert and converting(convert, k)), bins[k]) for k in rest
     ]
     done |= zip(rest, each_bin(tasks, space), strict=True)
     return [done[k] for k in range(len(bins))]
+
+
+def each_run(
+    reduce: Callable[[range, Batch, Array], list[_R]], bins: Sequence[Rows], size: int, job: Job
+) -> dict[int, _R]:
+    """Read neighbouring bins together, up to `size` rows, which takes far fewer steps of Python.
+
+    `reduce` is given their numbers, their rows and the bounds between them, and answers for each.
+    Return its answers by bin. Larger bins are left out, and so may empty ones be.
+    """
+    runs = runs_of([rows.count for rows in bins], size)
+    runs = [run for run in runs if 0 < sum(bins[k].count for k in run) <= size]
+
+    def read(run: range) -> list[_R]:
+        bounds = np.cumsum([0, *(bins[k].count for k in run)])
+        return reduce(run, end_to_end([bins[k] for k in run]), bounds)
+
+    found = parallel_map(read, runs, job.threads)
+    return dict(zip(itertools.chain(*runs), itertools.chain(*found), strict=True))
+
+
+def are_here(bins: Sequence[Rows], job: Job) -> bool:
+    """Say whether the rows are in this process, and not on a cluster."""
+    return job.engine.dask is None or not any(map(_is_remote, bins))
 
 
 def converting(function: Callable[..., Batch], *args: Any) -> MakeConverter:
