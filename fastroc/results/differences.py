@@ -125,7 +125,11 @@ def paired_test(curve: "Curve", baseline: "Curve", name: str, level: float) -> D
     assert ours is not None and theirs is not None
     kept, models = ours.kept, (ours.model, theirs.model)
     try:
-        variance, clusters = _paired_variance(kept, models, metric, gap.value, level)
+        variance, clusters = _paired_variance(kept, models, metric)
+        if not metric.auc_times:
+            first, second = _replicates(kept, models, metric)
+            if jumps(curve.tally, metric, first) or jumps(baseline.tally, metric, second):
+                variance = max(variance, _variance_across_jump(first, second, gap.value, level))
         interval = plain_interval(gap.value, variance, level)
         found = found._replace(interval=interval, clusters=clusters)
         is_normal = metric.auc_times and not kept.is_clustered
@@ -208,7 +212,7 @@ def _each_paired(
 
 
 def _paired_variance(
-    kept: KeptRows, models: tuple[int, int], metric: CurveMetric, gap: float, level: float
+    kept: KeptRows, models: tuple[int, int], metric: CurveMetric
 ) -> tuple[float, int | None]:
     """Return the variance of the difference and, for the AUC, the number of any clusters."""
     if metric.auc_times:
@@ -217,14 +221,13 @@ def _paired_variance(
     kept.units()  # Too few units is the better reason, if replicates are undefined too.
     first, second = _replicates(kept, models, metric)
     with np.errstate(invalid="ignore"):
-        gaps = first.values - second.values
-    variance = variance_of(gaps)
-    ours, theirs = (kept.tally(model) for model in models)
-    if jumps(ours, metric, first) or jumps(theirs, metric, second):
-        # Raise the variance until the interval reaches across the jump.
-        furthest = max(abs(end - gap) for end in across_jump(gaps, level))
-        variance = max(variance, (furthest / reach(level)) ** 2)
-    return variance, None
+        return variance_of(first.values - second.values), None
+
+
+def _variance_across_jump(first: Measured, second: Measured, gap: float, level: float) -> float:
+    """Return the variance at which the interval of a difference reaches across a jump."""
+    ends = across_jump(first.values - second.values, level)
+    return (max(abs(end - gap) for end in ends) / reach(level)) ** 2
 
 
 def _replicates(kept: KeptRows, models: tuple[int, int], metric: CurveMetric) -> list[Measured]:
