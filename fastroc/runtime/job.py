@@ -34,7 +34,7 @@ class Sizes:
     fence_rows: int = 1 << 10  # A slab on disk keeps every so-many-th code in memory.
     probe_rows: int = 1 << 10  # The sample that shows whether a batch has few distinct scores.
     task_rows: int = 1 << 25  # For one Dask task.
-    bitmap_rows: int = 200  # Thinner buckets are sorted sooner than their bitmaps are scanned.
+    bitmap_rows: int = 300  # Thinner buckets are sorted sooner than their bitmaps are scanned.
     part_bytes: int = 1 << 18  # Smaller parts of an input are read sooner by one thread.
 
 
