@@ -70,3 +70,14 @@ def test_the_state_of_a_torch_metric():
     metric.load_state_dict(torch.load(STORED / "v3-auroc.pt"))
     metric.update(torch.tensor([0.5]), torch.tensor([1]))
     assert metric.compute().item() == areas(np.append(LABEL, 1), np.append(SCORE, 0.5))
+
+
+def test_a_weighted_rule_still_asks_for_weights():
+    """`curve(labels, scores, weight=weights).best().rule`, of the rows below."""
+    rule = fr.load_rule(STORED / "v3-rule-weighted.json")
+    labels, scores, weights = [0, 0, 1, 0, 1], [0.1, 0.2, 0.4, 0.6, 0.8], [4, 4, 1, 2, 3]
+    assert rule.predict(scores).tolist() == [False, False, True, True, True]
+    assert (rule.tpr, rule.fpr) == (1, 0.2)
+    assert fr.curve(labels, scores, weight=weights).at(rule).fp == 2
+    with pytest.raises(fr.InputError, match="chosen on weighted rows"):
+        fr.curve(labels, scores).at(rule)
