@@ -14,7 +14,8 @@ _POSITIVES = U(0x5555555555555555)  # A positive's code is even.
 
 
 @helper
-def _lowest_bit(word: Any) -> Any:
+def lowest_bit(word: Any) -> Any:
+    """Return the place of the lowest bit that is set in a uint64."""
     return popcount(~word & (word - U(1)))
 
 
@@ -30,7 +31,7 @@ def _mark(codes: Array, bitmap: Out, repeats: Out) -> Any:
             bitmap[code >> U(6)] = marked = word | U(1) << (code & U(63))
             seen += seen + U(marked == word)
         while seen:
-            repeats[count] = codes[end - U(1) - _lowest_bit(seen)]
+            repeats[count] = codes[end - U(1) - lowest_bit(seen)]
             count, seen = count + U(1), seen & (seen - U(1))
     return count
 
@@ -67,7 +68,7 @@ def find_corners(
             distinct += popcount((word | word >> U(1)) & _POSITIVES)
             positives = word & _POSITIVES
             while positives:
-                bit = _lowest_bit(positives)
+                bit = lowest_bit(positives)
                 above = negatives + popcount(word & ((U(1) << bit) - U(1)) & ~_POSITIVES)
                 code, tied = lead + (w << U(6)) + bit, word >> (bit + U(1)) & U(1)
                 corners[at], corners[at + U(1)], corners[at + U(2)] = code - U(1), code, code + U(1)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from fastroc.jit import Array, Out, U, helper, kernel, summing_kernel
-from fastroc.jit.instructions import bit_length, word_at
+from fastroc.jit.instructions import word_at
+from fastroc.kernels.bitmaps import lowest_bit
 
 # Weights are summed in blocks, so that millions of equal ones do not drift.
 _BLOCK = 256
@@ -220,8 +221,7 @@ def list_table_corners(
         word = _table_word(table, U(places[i]))
         positives = word & _LOW_BYTES
         while positives:
-            lowest = positives & ~(positives - U(1))
-            shift = U(bit_length(lowest) - 1) & U(48)
+            shift = lowest_bit(positives) & U(48)
             key = first + (U(places[i]) >> U(1)) + (shift >> U(4))
             above = U(running[i]) + _negatives_in(word & ((U(1) << shift) - U(1)))
             keys[k], tp[k + U(1)], fp[k + U(1)] = key - U(1), tp_sum, fp_sum + int(above)
