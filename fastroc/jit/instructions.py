@@ -1,6 +1,8 @@
-"""Single machine instructions that Numba has no name for. `lowering.py` gives them their code."""
+"""Machine instructions that Numba has no name for. `lowering.py` gives them their code."""
 
 from typing import Any
+
+WINDOW = 8  # The items that `count_below` compares at once.
 
 _ONLY_COMPILED = "Only a kernel can call this."
 
@@ -22,6 +24,11 @@ def fused_multiply_add(a: float, b: float, c: float) -> float:
 
 def word_at(text: Any, start: int) -> Any:
     """Load eight bytes as a uint64, from any place in an array of bytes."""
+    raise NotImplementedError(_ONLY_COMPILED)
+
+
+def count_below(array: Any, start: Any, limit: Any) -> Any:
+    """Count the items under `limit` among `WINDOW` unsigned ones. No bounds are checked."""
     raise NotImplementedError(_ONLY_COMPILED)
 
 

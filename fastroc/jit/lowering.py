@@ -15,6 +15,9 @@ type_callable(instructions.fused_multiply_add)(
     lambda _: lambda a, b, c: types.float64(types.float64, types.float64, types.float64)
 )
 type_callable(instructions.word_at)(lambda _: lambda text, start: types.uint64(text, types.int64))
+type_callable(instructions.count_below)(
+    lambda _: lambda array, start, limit: types.uint64(array, types.uint64, array.dtype)
+)
 type_callable(instructions.prefetch)(lambda _: lambda array, index: types.none(array, types.uint64))
 
 
@@ -38,6 +41,19 @@ def _fused_multiply_add(context: Any, builder: Any, signature: Any, args: Any) -
 def _word_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     address = _address(context, builder, signature, args)
     return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+
+@lower_builtin(instructions.count_below, types.Array, types.uint64, types.Integer)
+def _count_below(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    limit, width = args[2], instructions.WINDOW
+    vector = ir.VectorType(limit.type, width)
+    address = builder.bitcast(_address(context, builder, signature, args), vector.as_pointer())
+    limits = vector(None)
+    for lane in range(width):
+        limits = builder.insert_element(limits, limit, cgutils.int32_t(lane))
+    are_below = builder.icmp_unsigned("<", builder.load(address, align=1), limits)
+    count = builder.ctpop(builder.bitcast(are_below, ir.IntType(width)))
+    return builder.zext(count, ir.IntType(64))
 
 
 @lower_builtin(instructions.prefetch, types.Array, types.uint64)

@@ -146,10 +146,9 @@ def move_rows(values: Array, width: int, places: Array, out: Out) -> None:
 
 @kernel
 def fetch_rows(values: Array, places: Array, out: Out) -> None:
-    """Write the value at each place, which undoes `move_rows`."""
+    """Write the value at each place."""
     for i in range(U(len(places))):
         out[i] = values[places[i]]
-        prefetch(values, U(places[i]) + U(64 // values.itemsize))
 
 
 @kernel

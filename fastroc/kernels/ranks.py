@@ -1,7 +1,9 @@
 """Find keys among sorted ones without a search, and the mass that ranks above them.
 
 A binary search waits for one cache miss after another. Here a guide leads each key to within a few
-places of its block, and loops without branches let the misses of many rows overlap.
+places of its own, and loops without branches let the misses of many rows overlap.
+
+Sorted keys end in `WINDOW` copies of the largest key, so that a window can start at any of them.
 """
 
 from __future__ import annotations
@@ -11,10 +13,12 @@ from typing import Any
 import numpy as np
 
 from fastroc.jit import Array, Out, U, helper, kernel, summing_kernel
-from fastroc.jit.instructions import prefetch
+from fastroc.jit.instructions import WINDOW, count_below, prefetch
 
-WINDOW = 4  # The keys that are compared at once. Sorted keys end in as many of the largest key.
-BLOCK = 64  # The queries whose cache misses overlap.
+KEYS_PER_CELL = 4  # On average. A window then nearly always covers a whole cell.
+_BLOCK = 1024  # The queries that go through each stage together.
+_AHEAD = 32  # A query's keys are fetched so many queries before they are compared.
+WORK_LENGTH = _BLOCK + _AHEAD
 
 
 @kernel
@@ -34,19 +38,12 @@ def positive_steps(keys: Array, tp: Array, fp: Array, steps: Out, masses: Out) -
 
 @helper
 def _cell(key: Any, least: Any, most: Any, shift: Any, firsts: Array) -> Any:
-    """Guess a key's place: find its stretch by its leading bits, and interpolate within that."""
+    """Return a key's cell: find its stretch by its leading bits, and interpolate within that."""
     offset = min(max(U(key), least), most) - least
     stretch, fraction = offset >> shift, offset << (U(63) - shift) << U(1) >> U(32)
     first = U(firsts[stretch])
-    return first + ((U(firsts[stretch + U(1)]) - first) * fraction >> U(32))
-
-
-@kernel
-def stretches_of(keys: Array, shift: int, queries: Array, out: Out) -> None:
-    """Write each query's offset from the first key, in steps of `shift` bits."""
-    least, most = keys[0], keys[max(len(keys) - WINDOW - 1, 0)]
-    for i in range(len(queries)):
-        out[i] = (min(max(queries[i], least), most) - least) >> U(shift)
+    place = first + ((U(firsts[stretch + U(1)]) - first) * fraction >> U(32))
+    return place // U(KEYS_PER_CELL)
 
 
 @kernel
@@ -70,28 +67,6 @@ def _bisect(keys: Array, start: Any, end: Any, query: Any) -> Any:
         middle = (start + end) >> U(1)
         start, end = (middle + U(1), end) if keys[middle] <= query else (start, middle)
     return start
-
-
-@helper
-def _count(keys: Array, shift: int, firsts: Array, guide: Array, queries: Array, out: Out) -> None:
-    count = U(len(keys) - WINDOW)
-    least, most = U(keys[0]), U(keys[max(count, U(1)) - U(1)])
-    for i in range(U(len(queries))):
-        out[i] = _cell(queries[i], least, most, U(shift), firsts)
-        prefetch(guide, U(out[i]))
-    for i in range(U(len(queries))):
-        out[i] = guide[out[i]]
-        prefetch(keys, U(out[i]))
-    for i in range(U(len(queries))):
-        at, query = U(out[i]), queries[i]
-        passed = U(0)
-        for j in range(WINDOW):
-            passed += U(keys[at + U(j)] <= query)
-        at += passed
-        if passed == U(WINDOW):  # A crowded cell, which is rare.
-            end = U(guide[_cell(query, least, most, U(shift), firsts) + U(1)])
-            at = _bisect(keys, at, end, query)
-        out[i] = min(at, count)
 
 
 @kernel
@@ -119,29 +94,37 @@ def mass_above(
     queries: Array,
     labels: Array | None,
     out: Out,
-    counts: Out,
+    work: Out,
 ) -> None:
     """Write the mass of the other class that ranks above each row, a tie's as half.
 
     `keys` and `masses` are from `positive_steps`, with a column in front for the mass above them
-    all, and flattened. Without labels, every row is a negative. `counts` is working memory, `BLOCK`
-    long.
+    all, and flattened. Without labels, every row is a negative. `work` is `WORK_LENGTH` long.
     """
-    columns = U(len(masses) // 2)
-    for start in range(0, len(queries), BLOCK):
-        block, mass = queries[start : start + BLOCK], out[start : start + BLOCK]
-        _count(keys, shift, firsts, guide, block, counts)
+    count, columns = U(len(keys) - WINDOW), U(len(masses) // 2)
+    least, most = U(keys[0]), U(keys[max(count, U(1)) - U(1)])
+    for start in range(0, len(queries), _BLOCK):
+        block, mass = queries[start : start + _BLOCK], out[start : start + _BLOCK]
         for i in range(U(len(block))):
-            positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
-            prefetch(masses, U(counts[i]) + positive * columns)
+            work[i] = _cell(block[i], least, most, U(shift), firsts)
         for i in range(U(len(block))):
-            k = U(counts[i])
+            work[i] = guide[work[i]]
+        for i in range(U(len(block))):
+            prefetch(keys, work[i + U(_AHEAD)])
+            prefetch(keys, work[i + U(_AHEAD)] + U(WINDOW - 1))
+            query, passed = block[i], count_below(keys, work[i], block[i])
+            at = work[i] + passed
+            if passed == U(WINDOW) and keys[at] < query:  # A crowded cell, which is rare.
+                end = U(guide[_cell(query, least, most, U(shift), firsts) + U(1)])
+                at = _bisect(keys, at, end, query - U(1))
             positive = U(0) if labels is None else U(labels[U(start) + i] != 0)
-            some = U(k > 0)
-            tied = U(keys[k - some] == block[i]) & some & ~positive
-            at = k + positive * columns
-            mass[i] = 0.5 * (masses[at] + masses[at - tied])
-            prefetch(masses, at + U(8))
+            tied = U(keys[at] == query) & U(at < count)
+            at += positive * columns
+            prefetch(masses, at)
+            # In half steps: a tied negative is between two masses, a positive past its own key.
+            work[i] = at + at + (tied << positive)
+        for i in range(U(len(block))):
+            mass[i] = 0.5 * (masses[work[i] >> U(1)] + masses[(work[i] + U(1)) >> U(1)])
 
 
 @summing_kernel

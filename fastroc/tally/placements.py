@@ -13,8 +13,8 @@ import numpy as np
 from fastroc._types import Array
 from fastroc.columns.batch import Batch, Name
 from fastroc.columns.order import ScoreOrder
+from fastroc.jit.instructions import WINDOW
 from fastroc.kernels import ranks as kernels
-from fastroc.kernels.partition import fetch_rows, move_rows, places_by_bin
 from fastroc.runtime.job import Workspace
 from fastroc.runtime.memory import Empty, allocate, scratch
 from fastroc.runtime.reducer import Plan
@@ -27,9 +27,7 @@ from fastroc.tally.tally import Tally, class_rows
 _R = TypeVar("_R")
 
 _STRETCH_BITS = 14  # So many stretches of keys have a table that stays in cache.
-_PART_BITS = 5  # A batch is split into a part for each 32 stretches,
-IN_CACHE = 1 << 16  # unless it or the ranks are smaller than this.
-_STEP_BYTES = 20  # Beside its key: a place in the guide, and two masses.
+_STEP_BYTES = 17  # Beside its key: its share of the guide, and two masses.
 
 
 class KeyIndex(NamedTuple):
@@ -44,12 +42,12 @@ class KeyIndex(NamedTuple):
     def of(cls, parts: Sequence[Array], dtype: np.dtype[Any]) -> "KeyIndex":
         """Index distinct keys, given in order and in any number of parts."""
         count = sum(map(len, parts))
-        end = np.full(kernels.WINDOW, np.iinfo(dtype).max, dtype)
+        end = np.full(WINDOW, np.iinfo(dtype).max, dtype)
         keys = np.concatenate([*parts, end], out=allocate(count + len(end), dtype))
         span = int(keys[max(count - 1, 0)]) - int(keys[0])
         shift = max(span.bit_length() - min((8 * count).bit_length(), _STRETCH_BITS), 0)
         firsts = np.zeros((span >> shift) + 2, np.uint32)
-        guide = allocate(count + 2, np.uint32)
+        guide = allocate(count // kernels.KEYS_PER_CELL + 2, np.uint32)
         guide.fill(0)
         kernels.build_guide(keys, shift, firsts, guide)
         return cls(keys, shift, firsts, guide)
@@ -72,7 +70,7 @@ class Ranks(NamedTuple):
     def of(cls, steps: Sequence[tuple[Array, Array]], tp: float, order: ScoreOrder) -> "Ranks":
         """Join the steps of some slabs, which have `tp` above them."""
         index = KeyIndex.of([keys for keys, _ in steps], order.key_type)
-        out = allocate(2 * (len(index.guide) - 1), np.float64).reshape(2, -1)
+        out = allocate(2 * (len(index.keys) - WINDOW + 1), np.float64).reshape(2, -1)
         masses = [np.array([[tp], [0.0]]), *(step_masses for _, step_masses in steps)]
         return cls(index, np.concatenate(masses, 1, out=out).reshape(-1), order)
 
@@ -88,18 +86,8 @@ class Ranks(NamedTuple):
         """
         with scratch() as empty:
             keys = _keys(self.order, scores, empty)
-            counts = empty(kernels.BLOCK, np.uint32)
-            if min(len(keys), self.masses.size) < IN_CACHE:
-                kernels.mass_above(*self.index_, self.masses, keys, labels, out, counts)
-                return out
-            # Rows that are taken in rough order of score read the ranks from end to end.
-            bins, places = empty(len(keys), np.uint16), empty(len(keys), np.uint32)
-            kernels.stretches_of(self.index_.keys, self.index_.shift + _PART_BITS, keys, bins)
-            places_by_bin(bins, np.zeros((len(self.index_.firsts) >> _PART_BITS) + 3, int), places)
-            keys, found = _moved(keys, places, empty), empty(len(keys), np.float64)
-            labels = None if labels is None else _moved(labels, places, empty)
-            kernels.mass_above(*self.index_, self.masses, keys, labels, found, counts)
-            fetch_rows(found, places, out)
+            work = empty(kernels.WORK_LENGTH, np.uint64)
+            kernels.mass_above(*self.index_, self.masses, keys, labels, out, work)
         return out
 
 
@@ -139,12 +127,6 @@ def _keys(order: ScoreOrder, scores: Array, empty: Empty = np.empty) -> Array:
     with np.errstate(all="ignore"):  # Only rows of no weight have scores that its type lacks.
         scores = scores.astype(order.dtype, copy=False)
     return order.keys(scores, empty)
-
-
-def _moved(column: Array, places: Array, empty: Empty) -> Array:
-    out = empty(len(column), column.dtype)
-    move_rows(column, 1, places, out)
-    return out
 
 
 def _steps(points: Points) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from fastroc.columns.order import ScoreOrder
 from fastroc.runtime.job import Job
 from fastroc.tally.convert import ScoreRows, from_score_rows
 from fastroc.tally.merging import Writer
-from fastroc.tally.placements import IN_CACHE, ranks_within
+from fastroc.tally.placements import ranks_within
 from fastroc.tally.tally import Tally
 from fastroc.tally.unsorted import Unsorted
 from tests.helpers import layouts, needs_posix, rows, sample, shrunk
@@ -220,12 +220,18 @@ def test_threads_that_ask_for_every_score_at_once_get_them_sorted():
             assert np.array_equal(cuts[::-1], np.unique(scores))
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_rows_ranked_in_rough_order_of_score_get_their_own_ranks(dtype):
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
+@pytest.mark.parametrize("shape", ["smooth", "clumped", "no positive at the ends"])
+def test_each_row_gets_the_mass_that_ranks_above_it(dtype, shape):
     labels, scores, _ = sample(200_000)
-    labels, scores = labels.astype(bool), (scores.round(6) - 0.5).astype(dtype)
+    labels, scores = labels.astype(bool), scores.round(6) - 0.5
+    if shape == "clumped":  # Thousands of keys then share one cell of the guide.
+        scores = scores.round(1) + scores * 1e-3
+    scores = (scores * 1e8).astype(dtype)
+    if shape != "smooth":
+        limits = np.iinfo(dtype) if dtype[0] == "i" else np.finfo(dtype)
+        scores[:4], labels[:4] = [limits.min, limits.max] * 2, [0, 0, *[shape == "clumped"] * 2]
     ranks = ranks_within(fr.curve(labels, scores).tally, 2**30)
-    assert min(len(scores), ranks.masses.size) >= IN_CACHE
     found = ranks.above(scores, labels.view("u1"), np.empty(len(scores)))
     for in_class in (labels, ~labels):
         others = np.sort(scores[~in_class])
