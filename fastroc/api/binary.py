@@ -188,7 +188,7 @@ def compare(
     )
     scoring = Scoring(label, {"score": score, "baseline": baseline}, by, inputs, engine)
     names = name_of(score, "score"), name_of(baseline, "baseline")
-    with scoring.curves(paired=True) as curves:
+    with scoring.curves(paired=True, metrics=[metric]) as curves:
         result = comparison_of(curves, names, metric, level)
     untested = {key: test.why_untested for key, test in result.slices.items() if test.why_untested}
     if result.why_untested:

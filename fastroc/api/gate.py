@@ -93,11 +93,11 @@ def check(
     other_rows = None
     if isinstance(baseline, Curve | Evaluation):
         other_rows, baseline = _as_evaluation(baseline), None
-    is_paired = other_rows is None and any(one.is_paired for one in requirements)
+    in_pairs = [one.metric for one in requirements if one.is_paired and other_rows is None]
 
     if isinstance(label, Curve | Evaluation | PerClass):
         roles = _roles_in_result(_as_evaluation(label), score, baseline, rule)
-        if is_paired and not have_same_rows(roles.curves[roles.score], roles.curves[baseline]):
+        if in_pairs and not have_same_rows(roles.curves[roles.score], roles.curves[baseline]):
             raise InputError(_NEEDS_ROWS)
         _refuse_reading_options(by, inputs)
     else:
@@ -105,7 +105,7 @@ def check(
             arguments.require_value(
                 one.text for one in requirements if "value_recall" in one.metric
             )
-        roles = _roles_in_rows(label, score, baseline, rule, by, inputs, engine, paired=is_paired)
+        roles = _roles_in_rows(label, score, baseline, rule, by, inputs, engine, in_pairs)
 
     if rule is not None and roles.score not in roles.rule_models.values():
         raise InputError(
@@ -175,17 +175,16 @@ def _roles_in_rows(
     by: Any,
     inputs: Inputs,
     engine: Engine | None,
-    *,
-    paired: bool,
+    in_pairs: Sequence[str],
 ) -> Roles:
-    """Read the rows, with each model named for its role."""
+    """Read the rows, with each model named for its role. Some metrics may be tested `in_pairs`."""
     models, rule_models = _columns_to_read(score, baseline, rule, inputs.data)
     if rule is not None and rule.lower:
         inputs = inputs._replace(lower=True)
     scoring = Scoring(label, models, by, inputs, engine)
     if isinstance(rule, RuleSet):
         scoring.apply_rules(rule, score)
-    curves = scoring.curves(paired=paired)
+    curves = scoring.curves(paired=bool(in_pairs), metrics=in_pairs)
     return Roles(curves, "score", None if baseline is None else "baseline", rule_models)
 
 

@@ -86,7 +86,7 @@ def scan(
     scores = [Scores(score)] if baseline is None else [Scores(score), Scores(baseline, "baseline")]
     decoders = [ScannedColumn(column) for column in columns.values()]
     labels = inputs.binary_labels(label)
-    feed = Feed(inputs, paired=True, label=labels, score=scores, over=decoders)
+    feed = Feed(inputs, redrawn=True, label=labels, score=scores, over=decoders)
     scanned = run(partial(Scanning, feed.schema, len(decoders)), feed, engine)
     slicing = _Slicing(feed, scanned, decoders)
     tests = slicing.tests(list(map(str, columns)), metric, level, min_positives)

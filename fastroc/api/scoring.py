@@ -14,6 +14,7 @@ from fastroc.columns.ids import Ids
 from fastroc.columns.slices import SliceKey
 from fastroc.columns.tensors import flattened, is_image, refuse_class_axis
 from fastroc.errors import InputError
+from fastroc.folds.metrics import curve_metric
 from fastroc.readers.feed import Feed
 from fastroc.readers.inputs import Inputs
 from fastroc.reducers.combining import Both
@@ -82,10 +83,14 @@ class Scoring:
         self._models.append(_FLAGS)
         self._scores.append(flags)
 
-    def curves(self, *, paired: bool = False) -> Evaluation:
-        """Return every model's curves. If they are to be `paired`, they keep their rows."""
-        with self._feed(paired=paired) as feed:
-            parts = run_sliced(partial(Tallies, feed.schema), feed, self._engine)
+    def curves(self, *, paired: bool = False, metrics: Sequence[str] | None = None) -> Evaluation:
+        """Return every model's curves. If they are to be `paired`, they keep their rows.
+
+        `metrics` has all that they will be tested on, if that is known. The AUC redraws no rows.
+        """
+        is_exact = metrics is not None and all(curve_metric(name).auc_times for name in metrics)
+        with self._feed(redrawn=paired and not is_exact) as feed:
+            parts = run_sliced(partial(Tallies, feed.schema), feed, self._engine, keeps_rows=paired)
         with making_results(len(parts)):
             return self._evaluation(feed, parts)
 
@@ -100,10 +105,10 @@ class Scoring:
     def curves_and_groups(self, group: Any, weighting: str, *, paired: bool) -> Evaluation:
         """Return every model's curves, with its grouped AUC but no table of groups."""
         ids = Ids(self._flat(group), "group")
-        with self._feed(ids=ids, paired=paired) as feed:
+        with self._feed(ids=ids, redrawn=paired) as feed:
             groups = partial(Groups, feed.schema, weighting, keep=False)
             plan = partial(Both, partial(Tallies, feed.schema), groups)
-            parts = run_sliced(plan, feed, self._engine)
+            parts = run_sliced(plan, feed, self._engine, keeps_rows=paired)
         curves = self._evaluation(feed, _picked(parts, 0))
         curves.grouped = self._grouped(_picked(parts, 1), weighting, ids, feed)
         return curves

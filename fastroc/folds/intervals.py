@@ -14,7 +14,7 @@ from fastroc.folds import areas, binomial
 from fastroc.folds.binomial import Side
 from fastroc.folds.matrix_metrics import MatrixMetric
 from fastroc.folds.thresholds import Split
-from fastroc.kernels.folds import precision_slopes, precision_spread, squared_deviations
+from fastroc.kernels.folds import precision_moments, squared_deviations
 from fastroc.tally.slab import Points
 from fastroc.tally.tally import Tally, class_rows, effective_rows
 
@@ -156,9 +156,11 @@ def precision_interval(tally: Tally, level: float) -> Interval:
     estimate = areas.average_precision(tally)
     if not (tally.positives and tally.negatives):
         return plain_interval(estimate, math.nan, level)
-    slopes = np.array(tally.fold(_slab_slopes, corners=True))
-    onward = np.cumsum(slopes[::-1], axis=0)[::-1]
-    spread = math.fsum(tally.fold(functools.partial(_slab_spread, onward, estimate), corners=True))
+    moments = tally.fold(functools.partial(_slab_moments, estimate), corners=True)
+    slopes, squares, first, second = np.transpose(moments[::-1])
+    # A row also moves the precision in every slab below its own, which shifts its influence.
+    shift = np.cumsum(slopes, axis=1) - slopes
+    spread = float(np.sum(second + shift * (2 * first + shift * squares)))
     factor = small_sample_factor(class_rows(tally)[0])
     variance = factor * spread / tally.positives / tally.positives
     return skewed_interval(estimate, variance, level)
@@ -184,10 +186,7 @@ def _slab_deviations(
     )
 
 
-def _slab_slopes(points: Points) -> tuple[float, float]:
-    return precision_slopes(points.tp, points.fp)
-
-
-def _slab_spread(onward: Array, estimate: float, points: Points) -> float:
-    up, down = onward[points.number].tolist()
-    return precision_spread(points.tp, points.fp, *_squares(points), up, down, estimate)
+def _slab_moments(estimate: float, points: Points) -> Array:
+    moments = np.empty((2, 4))
+    precision_moments(points.tp, points.fp, *_squares(points), estimate, moments)
+    return moments

@@ -296,36 +296,28 @@ def squared_deviations(ours: Array, other: Array, total: float, mean: float) -> 
     return result
 
 
-@helper
-def _slopes_at(tp: Array, fp: Array, i: int) -> tuple[float, float, float]:
-    """Return a point's precision, and how its term of the precision sum moves with tp and fp."""
-    per_flagged = 1.0 / (tp[i + 1] + fp[i + 1])
-    precision, gained = tp[i + 1] * per_flagged, (tp[i + 1] - tp[i]) * per_flagged
-    return precision, gained * (1.0 - precision), gained * precision
-
-
-@summing_kernel
-def precision_slopes(tp: Array, fp: Array) -> tuple[float, float]:
-    """Return how much the precision sum rises per positive, and falls per negative, added above."""
-    up = down = 0.0
-    for i in range(len(tp) - 1):
-        _, rise, fall = _slopes_at(tp, fp, i)
-        up, down = up + rise, down + fall
-    return up, down
-
-
 @kernel
-def precision_spread(
-    tp: Array, fp: Array, tp_squares: Array, fp_squares: Array, up: float, down: float, mean: float
-) -> float:
-    """Sum w² times the squared influence of each row on the precision sum.
+def precision_moments(
+    tp: Array, fp: Array, tp_squares: Array, fp_squares: Array, mean: float, out: Out
+) -> None:
+    """Total the influence of each row on the precision sum of one slab, less its `mean`.
 
-    `up` and `down` are the `precision_slopes` of this slab and all below it.
+    `out` has a row for the positives and one for the negatives, whose influence has its sign
+    turned. Each gets the influence of a row above the slab, and then Σw² times that of the slab's
+    own rows to the powers 0, 1 and 2.
     """
-    total = 0.0
-    for i in range(len(tp) - 1):
-        precision, rise, fall = _slopes_at(tp, fp, i)
-        of_positives = (tp_squares[i + 1] - tp_squares[i]) * (precision + up - mean) ** 2
-        total += of_positives + (fp_squares[i + 1] - fp_squares[i]) * (down * down)
-        up, down = up - rise, down - fall
-    return total
+    up = down = positives = positive_squares = negatives = negative_squares = 0.0
+    for i in range(len(tp) - 1, 0, -1):
+        per_flagged = 1.0 / (tp[i] + fp[i])
+        precision, gained = tp[i] * per_flagged, (tp[i] - tp[i - 1]) * per_flagged
+        up, down = up + gained * (1.0 - precision), down + gained * precision
+        influence = precision + up - mean
+        of_positives = (tp_squares[i] - tp_squares[i - 1]) * influence
+        of_negatives = (fp_squares[i] - fp_squares[i - 1]) * down
+        positives, negatives = positives + of_positives, negatives + of_negatives
+        positive_squares += of_positives * influence
+        negative_squares += of_negatives * down
+    out[0, 0], out[0, 1] = up, tp_squares[-1] - tp_squares[0]
+    out[1, 0], out[1, 1] = down, fp_squares[-1] - fp_squares[0]
+    out[0, 2], out[0, 3] = positives, positive_squares
+    out[1, 2], out[1, 3] = negatives, negative_squares

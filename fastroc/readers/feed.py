@@ -45,7 +45,7 @@ class Feed:
     Each of `roles` is a column of the batches, or with a list of decoders several numbered ones.
     They are decoded in that order. `by` has the slice columns, as users give them or as decoders.
 
-    Rows that have a cluster, or whose models are `paired`, also get a "random_group".
+    Rows that have a cluster, or that will be `redrawn`, also get a "random_group".
     """
 
     missing_hint = DROP_HINT
@@ -55,7 +55,7 @@ class Feed:
         inputs: Inputs,
         *,
         by: Sequence[Any] = (),
-        paired: bool = False,
+        redrawn: bool = False,
         **roles: Decoder | Sequence[Decoder] | None,
     ) -> None:
         self._drop, self._lower = inputs.drops_missing(), bool(inputs.lower)
@@ -64,7 +64,7 @@ class Feed:
         roles["weight"] = None if inputs.weight is None else Weights(inputs.weight)
         self.clusters = None if inputs.cluster is None else Ids(inputs.cluster, "cluster")
         roles["cluster"], roles["by"] = self.clusters, slice_columns
-        self.numbers_rows = paired and self.clusters is None
+        self.numbers_rows = redrawn and self.clusters is None
         if self.numbers_rows and hasattr(query := as_source(inputs.data).data, "keep_order"):
             query.keep_order()
         self.decoders: dict[Name, Decoder] = {}

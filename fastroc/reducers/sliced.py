@@ -42,7 +42,7 @@ def run_sliced(
     plan: Plan[_R], feed: Feed, engine: Engine | None, *, keeps_rows: bool = False
 ) -> dict[SliceKey, Part[_R]]:
     """As `run`, for all the rows, whose key is (), and then for each slice in order."""
-    keeps_rows |= feed.numbers_rows or feed.clusters is not None
+    keeps_rows |= feed.clusters is not None
     if feed.slices is None and not keeps_rows:
         return {(): Part(run(plan, feed, engine), feed.counts)}
     found = run(partial(Sliced, plan, feed.slices, keeps_rows=keeps_rows), feed, engine)
