@@ -96,6 +96,7 @@ class SliceNumbers(Learnt):
         # By twice the slice's number, plus 1 for rows that may be positive.
         self._dropped_here: Counter[int] = Counter()
         self._dropped_elsewhere: Counter[tuple[SliceKey, int]] = Counter()
+        self._keys_elsewhere: set[SliceKey] = set()
         self._lock = threading.Lock()
 
     def number(self, columns: Sequence[Array]) -> Array:
@@ -130,17 +131,17 @@ class SliceNumbers(Learnt):
         ]
 
     def dropped(self) -> Counter[tuple[SliceKey, int]]:
-        """Return each known slice's dropped rows: 0 for negatives, and 1 for the others."""
-        counts = self._dropped_elsewhere.copy()
-        for number, key in enumerate(self.keys()):
-            for kind in (0, 1):
-                counts[key, kind] += self._dropped_here[2 * number + kind]
+        """Count the dropped rows by slice and kind: 0 for negatives, and 1 for the others."""
+        counts, keys = self._dropped_elsewhere.copy(), self.keys()
+        for number, rows in self._dropped_here.items():
+            counts[keys[number // 2], number % 2] += rows
         return counts
 
     def merge(self, other: Self) -> None:
         """Add the other's slices, which it has numbered in an order of its own."""
         self._dropped_elsewhere.update(other.dropped())
-        check_count(len(self._dropped_elsewhere) // 2)
+        self._keys_elsewhere.update(other.keys(), other._keys_elsewhere)
+        check_count(len(self._keys_elsewhere))
 
     def in_order(self, keys: Sequence[SliceKey]) -> dict[SliceKey, SliceKey]:
         """Map sorted keys, with values from text in their natural type, to the keys as read."""

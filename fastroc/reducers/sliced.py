@@ -47,13 +47,16 @@ def run_sliced(
         return {(): Part(run(plan, feed, engine), feed.counts)}
     found = run(partial(Sliced, plan, feed.slices, keeps_rows=keeps_rows), feed, engine)
     parts = {(): found.pop(())._replace(counts=feed.counts)}
-    if feed.slices is not None:
+    if feed.slices is None:
+        return parts
+    with making_results(len(found)):
         dropped = feed.slices.dropped()
-        for key, as_read in feed.slices.in_order(list(found)).items():
-            part, negatives, others = found[as_read], dropped[as_read, 0], dropped[as_read, 1]
+        for key in found.keys() & {key for key, _ in dropped}:
+            part, negatives, others = found[key], dropped[key, 0], dropped[key, 1]
             counts = part.counts._replace(dropped=negatives + others, lost_positives=others)
-            parts[key] = part._replace(counts=counts)
-    return parts
+            found[key] = part._replace(counts=counts)
+        in_order = feed.slices.in_order(list(found))
+        return parts | {key: found[as_read] for key, as_read in in_order.items()}
 
 
 class Sliced(Reducer[dict[SliceKey, Part[_R]]]):

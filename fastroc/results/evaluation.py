@@ -14,7 +14,7 @@ from fastroc.folds.intervals import delong
 from fastroc.folds.matrix_metrics import matrix_metric
 from fastroc.folds.metrics import DEFAULT_METRICS
 from fastroc.readers.names import Path
-from fastroc.results.answers import NAMED_IN_WARNING
+from fastroc.results.answers import NAMED_IN_WARNING, Answer
 from fastroc.results.applying_rules import apply_rule, in_each_part, models_for
 from fastroc.results.base import (
     MOST_SHOWN,
@@ -38,6 +38,7 @@ from fastroc.results.questions import Questions
 from fastroc.results.rows.kept import KeptRows, ModelRows
 from fastroc.results.several_models import hull_across
 from fastroc.results.table import Table
+from fastroc.runtime.collector import making_results
 from fastroc.storage.records import Record, SavedCurve
 from fastroc.storage.shards import Shards
 
@@ -93,27 +94,9 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         With `level`, each metric has `_low` and `_high` columns. An undefined value is null; if
         there is any, an `undefined` column gives the reasons.
         """
-        answers = Questions(metrics=metrics, level=level).ask(self.against(None)).answers
-        counts = [*(["dropped"] if self.dropped else []), *self.row_counts.repairs]
-        measured = [key for name, found in answers[0].estimates.items() for key in found.flat(name)]
-        columns = self._slice_columns(["rows", "positives", "negatives", *counts, *measured])
-        undefined = [answer for answer in answers if answer.undefined]
-        rows = []
-        for answer in answers:
-            row = _row_head(answer.model, columns, answer.slice)
-            row["rows"] = answer.row_counts.rows
-            row.update(positives=answer.positives, negatives=answer.negatives)
-            row.update((name, answer.row_counts.to_dict().get(name)) for name in counts)
-            row.update(answer.estimates)
-            if undefined:
-                row["undefined"] = answer.note or None
-            rows.append(row)
-        if undefined:
-            named = [answer.subject for answer in undefined[:NAMED_IN_WARNING]]
-            if len(undefined) > len(named):
-                named.append(f"and {len(undefined) - len(named):,} more")
-            warn_undefined(f"Some metrics are undefined for {', '.join(named)}.")
-        return Table(rows).to_arrow()
+        questions = Questions(metrics=metrics, level=level)
+        with making_results(len(self) * len(self.slices)):
+            return self._table_of(questions.ask(self.against(None)).answers).to_arrow()
 
     def differences(self, metrics: Sequence[str] | None = None, level: float = 0.95) -> Any:
         """Return a `pyarrow.Table` that tests each model against the `baseline`, in pairs.
@@ -262,6 +245,28 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
         other.slice_paths, other.flags = self.slice_paths, self.flags
         other.grouped = {name: mean for name, mean in self.grouped.items() if name in curves}
         return other
+
+    def _table_of(self, answers: Sequence[Answer]) -> Table:
+        counts = [*(["dropped"] if self.dropped else []), *self.row_counts.repairs]
+        measured = [key for name, found in answers[0].estimates.items() for key in found.flat(name)]
+        columns = self._slice_columns(["rows", "positives", "negatives", *counts, *measured])
+        undefined = [answer for answer in answers if answer.undefined]
+        rows = []
+        for answer in answers:
+            row = _row_head(answer.model, columns, answer.slice)
+            row["rows"] = answer.row_counts.rows
+            row.update(positives=answer.positives, negatives=answer.negatives)
+            row.update((name, answer.row_counts.to_dict().get(name)) for name in counts)
+            row.update(answer.estimates)
+            if undefined:
+                row["undefined"] = answer.note or None
+            rows.append(row)
+        if undefined:
+            named = [answer.subject for answer in undefined[:NAMED_IN_WARNING]]
+            if len(undefined) > len(named):
+                named.append(f"and {len(undefined) - len(named):,} more")
+            warn_undefined(f"Some metrics are undefined for {', '.join(named)}.")
+        return Table(rows)
 
     def _slice_columns(self, taken: Sequence[str]) -> list[str]:
         """Return names for the slice columns that clash with no other column's."""

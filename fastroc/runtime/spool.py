@@ -43,8 +43,7 @@ class Spool(Reducer[list[Rows]]):
     def add_to(self, bins: Array, batch: Batch) -> None:
         """Copy rows in, each to its bin."""
         blocks, copies = self._blocks, {}
-        bounds = blocks.empty(int(bins.max()) + 3, np.int64)
-        bounds.fill(0)
+        bounds = np.zeros(int(bins.max()) + 3, np.int64)
         with scratch() as empty:
             places = empty(batch.rows, np.uint32)
             places_by_bin(bins, bounds, places)
@@ -52,7 +51,7 @@ class Spool(Reducer[list[Rows]]):
                 bits, out = f"u{column.itemsize}", blocks.empty(column.size, column.dtype)
                 move_rows(column.ravel().view(bits), column[0].size, places, out.view(bits))
                 copies[name] = out.reshape(column.shape)
-        self._keep(Chunk(bounds[:-1], dict(copies)))
+        self._keep(Chunk(blocks.copy(bounds[:-1]), dict(copies)))
 
     def add_matrices(self, batch: Batch) -> None:
         """Copy in matrices that have a row for each bin, and vectors that all the bins share."""
