@@ -22,6 +22,7 @@ _NAN: dict[int, Any] = {
     8: np.float64(np.nan).view(np.uint64),
 }
 _HASHES = 1 << 62
+_FEW = 1000
 _DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 
 
@@ -89,6 +90,10 @@ class ScannedColumn(Ids):
             batch[name] = np.zeros((len(null), words.shape[1]), words.dtype)
             batch[name][~null] = words
 
+    def apart(self, column: Column) -> list[Array]:
+        """Only distinct texts are padded, so a few of them need no care."""
+        return [] if column.names is None or len(column.names) <= _FEW else super().apart(column)
+
     def verify(self) -> None:
         """Refuse typed parts whose numbers mean different things."""
         super().verify()
@@ -130,7 +135,8 @@ class ScannedColumn(Ids):
         elif measured.null is None or not measured.null.all():
             null = False if measured.null is None else measured.null
             words.append(np.where(null, 0, self._number_words(measured, origin)))
-        return np.stack([taken(word, numbers) for word in words], axis=1), counts
+        by_row = [taken(word, numbers)[:, None] for word in words]
+        return by_row[0] if len(by_row) == 1 else np.hstack(by_row), counts
 
     def _measured(self, texts: Any, column: Column, origin: Origin) -> Column | None:
         """Read text as times or, if it is untyped, as numbers. Codes such as 007 stay text."""
