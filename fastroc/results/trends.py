@@ -37,7 +37,8 @@ def trend_of(curves: Sequence[Curve], times: Array, metric: str, whole: Curve) -
     if len(used) < _FEWEST_PERIODS:
         return None
     values, lows, highs = np.array([estimates[k][:3] for k in used], np.float64).T
-    variances = ((highs - lows) / (2 * reach(_LEVEL))) ** 2
+    # The farther end counts: where a metric jumps at a tie, its interval reaches to one side only.
+    variances = (np.maximum(highs - values, values - lows) / reach(_LEVEL)) ** 2
     # A period's own error would be a biased weight: it is smallest where the value is highest.
     weights = np.array([min(effective_rows(curves[k].tally)) for k in used], np.float64)
     places = times[used] - np.average(times[used], weights=weights)

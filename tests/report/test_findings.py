@@ -7,6 +7,7 @@ from scipy.special import expit, ndtri
 import fastroc as fr
 from fastroc.report.findings import findings
 from fastroc.report.survey import Survey
+from fastroc.results.trends import trend_of
 from tests import simulation
 
 
@@ -109,3 +110,16 @@ def test_slices_are_judged_by_the_auc_if_the_metric_cannot_judge_them():
     labels, part, model = three_parts()
     assert "Weak" not in said(fr.evaluate(labels, model(1), by=part), ["precision@top=500"])
     assert "Weak slice:" in said(fr.evaluate(labels, model(1 * (part > 0)), by=part), ["ece"])
+
+
+def test_a_metric_that_jumps_at_a_tie_has_no_trend_in_noise():
+    """The true recall, 0.79, is just short of the limit, so a week's fpr is either 0.1 or 1."""
+    random, false_trends = np.random.default_rng(0), 0
+    for _ in range(200):
+        labels = random.random(3200) < 0.25
+        flags = random.random(3200) < np.where(labels, 0.79, 0.1)
+        result = fr.evaluate(labels, flags, by=np.arange(3200) // 400)
+        weeks = [week.first for week in result.slices.values()]
+        trend = trend_of(weeks, np.arange(8.0), "fpr@recall=0.8", result.first)
+        false_trends += trend.p_value < 0.05
+    assert false_trends <= 15
