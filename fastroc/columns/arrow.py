@@ -173,6 +173,18 @@ def categories(array: Any, field: Field, origin: Origin, *, textual: bool = Fals
     return Column(indices, null, names, textual, is_ordered=array.type.ordered)
 
 
+def order_of(array: Any) -> Any:
+    """Return the categories of an ordered dictionary array, or None for any other."""
+    return array.dictionary if _T.is_dictionary(array.type) and array.type.ordered else None
+
+
+def in_order(array: Any, *orders: Any) -> Any:
+    """Make plain values an ordered dictionary array, whose first categories are those given."""
+    encoded = pa.concat_arrays([a.cast(array.type) for a in (*orders, array)]).dictionary_encode()
+    indices = encoded.indices[len(encoded) - len(array) :]
+    return pa.DictionaryArray.from_arrays(indices, encoded.dictionary, ordered=True)
+
+
 def unviewed(array: Any) -> Any:
     """Cast away the view types, which Polars exports and few of Arrow's functions take."""
     if _T.is_string_view(array.type):

@@ -51,7 +51,7 @@ def _others_filled(
 
     if pa.types.is_nested(array.type):
         raise _misfit(value, field, array.type)
-    array = arrow.unviewed(arrow.decoded(array))
+    order, array = arrow.order_of(array), arrow.unviewed(arrow.decoded(array))
     holes = arrow.nulls(array)
     if field.role in ("label", "predicted") and arrow.is_text(array.type):
         holes = null_words(arrow.categories(array, field, origin, textual=textual), [value])
@@ -59,10 +59,11 @@ def _others_filled(
         holes = or_null(arrow.matches(array, r"^\s*$"), holes)
     holes = np.zeros(len(array), bool) if holes is None else holes
     try:
-        held = arrow.from_strings([str(value)]).cast(array.type)[0]
+        held = arrow.from_strings([str(value)]).cast(array.type)
     except pa.ArrowException:
         raise _misfit(value, field, array.type) from None
-    return pc.if_else(arrow.from_numpy(holes), held, array), holes
+    array = pc.if_else(arrow.from_numpy(holes), held[0], array)
+    return array if order is None else arrow.in_order(array, order, held), holes
 
 
 def _misfit(value: Any, field: Field, type_: Any) -> InputError:

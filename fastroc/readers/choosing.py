@@ -26,10 +26,10 @@ def open_reader(fields: Sequence[Field], data: Any) -> Reader:
             )
     refuse_truth_as_guess(fields, {k: field.spec for k, field in enumerate(fields)})
     if isinstance(data, Mapping):
-        names = [str(name) for name in data]
-        picks = [resolve(field, names, "the data") for field in fields]
+        keys = {str(key): key for key in data}
+        picks = [resolve(field, list(keys), "the data") for field in fields]
         if not any(pick.steps or pick.binning for pick in picks):
-            reader = ArrayReader([replace(field, spec=data[field.spec]) for field in fields])
+            reader = ArrayReader([replace(field, spec=data[keys[field.spec]]) for field in fields])
             reader.paths = {field.spec: (field.spec,) for field in fields}
             return reader
     return _source_reader(as_source(data), fields)

@@ -42,6 +42,7 @@ class _Side(Request):
         self.carried: list[int] = []  # The rest are conditions that it applies itself.
         self.types: dict[int, list[Any]] = {}
         self.cells: dict[int, Cell] = {}
+        self.orders: dict[int, Any] = {}  # Of ordered slice columns, which the join would lose.
         super().__init__([*self._keys, *job.fields])
 
     def choose(self, columns: Sequence[str], textual: bool) -> None:
@@ -83,6 +84,8 @@ class _Side(Request):
         """Keep it as Arrow, once any numbers in text have been read."""
         field, array = self.fields[k], arrow.unwrapped(array)
         self.cells[k] = replace(cell, array=None)
+        if field.role == "by" and (order := arrow.order_of(array)) is not None:
+            self.orders.setdefault(k, order)
         if field.kind is Kind.NUMBER and (cell.style is not None or field.role != "where"):
             column = super().convert(k, array, cell, origin)
             return arrow.from_numpy(column.values, column.null)
@@ -300,8 +303,10 @@ class JoinReader(Reader):
         cells = []
         for (side, at), array in zip(self._places, columns, strict=False):
             cell = self._sides[side].cells.get(at, Cell(None, Pick("")))
-            pick = Pick("", (), cell.pick.binning)
-            cells.append(Cell(_as(array, self._types[side][at]), pick, cell.style))
+            values = _as(array, self._types[side][at])
+            if at in self._sides[side].orders:
+                values = arrow.in_order(values, self._sides[side].orders[at])
+            cells.append(Cell(values, Pick("", (), cell.pick.binning), cell.style))
         keys = columns[len(cells) :]
         origin = Origin(
             None,

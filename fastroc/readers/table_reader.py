@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from fastroc._output import protect
-from fastroc.columns.fields import Kind, Origin, RawBatch, Reader, Stream
+from fastroc.columns import arrow
+from fastroc.columns.fields import Field, Kind, Origin, RawBatch, Reader, Stream
 from fastroc.columns.numeric import common_type
 from fastroc.columns.times.pandas_periods import column_of, type_of
 from fastroc.errors import FastrocError, InputError
 from fastroc.readers import frames, hugging_face, sql
+from fastroc.readers.array_reader import as_array
 from fastroc.readers.names import resolve
 from fastroc.readers.request import Cell, Request
 from fastroc.readers.source import Source
@@ -35,7 +37,7 @@ class TableReader(Reader):
             self.name, self.share = "the query", sql.SHARE
         try:
             if isinstance(data, Mapping):
-                data = pa.table({name: _matrix_as_lists(column) for name, column in data.items()})
+                data = self._table_of(data)
             self._stream = self._open(data)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise InputError(
@@ -59,6 +61,16 @@ class TableReader(Reader):
             for lo in range(0, len(batch), batch_rows):
                 yield functools.partial(self._extract, batch.slice(lo, batch_rows), start + lo)
             start += len(batch)
+
+    def _table_of(self, data: Mapping[Any, Any]) -> Any:
+        """Convert the chosen columns of a mapping, each as it would be read by itself."""
+        keys, columns = {str(key): key for key in data}, {}
+        self._choose(list(keys))
+        for pick, field in zip(self._picks, self._request.fields, strict=True):
+            kind = Kind.MATRIX if pick.steps else field.kind
+            values = as_array(Field(field.role, kind, data[keys[pick.root]]))
+            columns[pick.root] = _as_arrow(values[:])
+        return pa.table(columns)
 
     def _open(self, data: Any) -> Any:
         """Return what has the rows and their schema. A frame exports only the chosen columns."""
@@ -144,10 +156,12 @@ def _is_arrow_dataset(data: Any) -> bool:
     return datasets is not None and isinstance(data, datasets.Dataset)
 
 
-def _matrix_as_lists(values: Any) -> Any:
-    if not isinstance(values, np.ndarray) or values.ndim != 2 or not values.shape[1]:
+def _as_arrow(values: Any) -> Any:
+    if not isinstance(values, np.ndarray):
         return values
-    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
+    null = np.ma.getmaskarray(values).ravel() if np.ma.is_masked(values) else None
+    flat = arrow.from_numpy(np.asarray(values).ravel(), null)
+    return flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
 
 
 def _stream_of(data: Any) -> Any:

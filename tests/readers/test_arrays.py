@@ -128,3 +128,30 @@ def test_slices_of_dates_and_floats():
     days = [datetime.date(2026, 1, k) for k in (2, 2, 1, 1, 1)]
     result = fr.evaluate(LABELS, SCORES, by={"day": days, "x": [0.0, -0.0, np.nan, np.nan, None]})
     assert list(result.slices) == [(days[2], None), (days[0], 0.0)]
+
+
+@pytest.mark.parametrize("wrap", [dict, fr.Source])
+def test_a_dict_takes_the_same_columns_however_it_is_read(wrap):
+    pairs = np.ma.array(np.c_[SCORES, SCORES], mask=np.arange(10) == 9)
+    data = {0: LABELS, 1: SCORES, "words": [*WORDS[:4], np.nan], "pairs": pairs, "unused": [7]}
+    data["bins"] = pd.cut(np.array(SCORES), [0, 0.6, 1])
+    assert fr.curve("0", "1", data=wrap(data)).auc() == AUC
+    for label, score, more in [("words", "1", {"positive": "yes"}), ("0", "pairs[1]", {})]:
+        assert fr.curve(label, score, data=wrap(data), missing="drop", **more).auc() == 3.5 / 4
+    assert [
+        part.rows for part in fr.evaluate("0", "1", by="bins", data=wrap(data)).slices.values()
+    ] == [3, 2]
+
+
+def test_an_ordered_column_keeps_its_order_through_a_fill_and_a_join():
+    sizes = pd.Categorical(["low", "high", None, "mid", "low"], ["low", "mid", "high"], True)
+    frame = pd.DataFrame({"id": range(5), "y": LABELS, "s": SCORES, "size": sizes})
+    joined = {"join": frame[["id", "size"]], "on": "id"}
+    for source, last in [
+        (fr.Source(frame, fill={"size": "low"}), []),
+        (fr.Source(frame, fill={"size": "absent"}), ["absent"]),
+        (fr.Source(frame[["id", "y", "s"]], **joined), [None]),
+        (fr.Source(frame[["id", "y", "s"]], **joined, fill={"size": "absent"}), ["absent"]),
+    ]:
+        slices = fr.evaluate("y", "s", by="size", data=source).slices
+        assert [size for (size,) in slices] == ["low", "mid", "high", *last]
