@@ -10,6 +10,7 @@ from fastroc.columns.batch import ID_WIDTHS
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin, offsets_of, or_null
 from fastroc.columns.numeric import may_be_rounded
+from fastroc.columns.text.spellings import mixed_points
 from fastroc.errors import InputError
 from fastroc.kernels.groups import hash_groups, read_whole_numbers
 from fastroc.kernels.text import longest_string, pad_strings
@@ -25,11 +26,15 @@ class IdType(Learnt):
 
     kinds: set[str] = field(default_factory=set)
     textual: bool = False
+    has_typed_text: bool = False
+    has_lost_points: bool = False  # Whether untyped text had a 7.0, which was read as 7.
 
     def merge(self, other: Self) -> None:
         """Note the other rows' types too."""
         self.kinds |= other.kinds
         self.textual |= other.textual
+        self.has_typed_text |= other.has_typed_text
+        self.has_lost_points |= other.has_lost_points
 
     def to_arrow(self, words: Array) -> Any:
         """Return the ids that `Ids` made these words from."""
@@ -105,6 +110,8 @@ class Ids(Decoder):
         """Refuse parts that were read apart, and have different types."""
         if len(self.learnt.kinds) > 1:
             raise InputError(f"The {self.field} has {self._two_types()}. {_ONE_TYPE}")
+        if self.learnt.has_typed_text and self.learnt.has_lost_points:
+            raise mixed_points(str(self.field))
 
     def _two_types(self) -> str:
         return f"ids of two types ({' and '.join(sorted(self.learnt.kinds))})"
@@ -133,7 +140,14 @@ class Ids(Decoder):
         words = np.empty(len(picks) * (longest // 8 + 1), np.uint64).reshape(len(picks), -1)
         pad_strings(text, offsets, picks, words)
         self.learnt.kinds.add("string")
-        self.learnt.textual |= column.textual
+        if column.textual:
+            from fastroc.columns.text.tidying import without_points
+
+            self.learnt.textual = True
+            if not without_points(column.names).equals(column.names):
+                self.learnt.has_lost_points = True
+        else:
+            self.learnt.has_typed_text = True
         return words
 
 
@@ -156,9 +170,9 @@ def _name_bytes(column: Column) -> tuple[Array, Array]:
 
     names = column.names
     if column.textual:
-        from fastroc.columns.text.tidying import tidied
+        from fastroc.columns.text.tidying import tidied, without_points
 
-        names = tidied(names)
+        names = without_points(tidied(names))
     elif not arrow.is_text(names.type):
         names = names.cast(pa.string())
     return arrow.bytes_of(names)

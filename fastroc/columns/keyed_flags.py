@@ -14,7 +14,7 @@ from fastroc.columns.decoders import Scores
 from fastroc.columns.fields import Column, Origin
 from fastroc.columns.order import ScoreOrder
 from fastroc.columns.slices import SliceKey, SliceValues, kind_of
-from fastroc.columns.text.spellings import parse_number, tidied
+from fastroc.columns.text.spellings import as_name, parse_number
 from fastroc.errors import InputError
 
 
@@ -26,7 +26,7 @@ class KnownValues(SliceValues):
         ends = {end for name in known for end in span_of(name) or ()} if are_bins(known) else set()
         super().__init__(spec, sorted(ends - {-np.inf, np.inf}))
         self.places = {value: k for k, value in enumerate(dict.fromkeys(known))}
-        self._as_in_text = {tidied(value): value for value in known if isinstance(value, str)}
+        self._as_in_text = {as_name(value): value for value in known if isinstance(value, str)}
         self._kinds = {kind_of(value) for value in known if value is not None}
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:

@@ -14,7 +14,7 @@ from fastroc.columns.bins import PERIODS, are_bins, bin_names, bin_numbers, edge
 from fastroc.columns.categories import Registry, distinct, number_rows, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.text.spellings import tidied, typed
+from fastroc.columns.text.spellings import as_name, mixed_points, tidied, typed
 from fastroc.errors import InputError
 
 MOST_SLICES = 10_000
@@ -29,8 +29,22 @@ class _ValuesMet(Registry, Learnt):
     textual = False
     ranks: Mapping[Any, int] = {}  # Of an ordered categorical column.
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.written: set[str] = set()  # Its texts, of which 7 and 7.0 are one value.
+
+    def as_shown(self, values: list[Any]) -> list[Any]:
+        """Give values from text their natural type, or else the spelling that they had."""
+        if not self.textual:
+            return values
+        shortest = {as_name(text): text for text in sorted(self.written, key=len, reverse=True)}
+        each = list(dict.fromkeys(values))  # With several columns, a value is in many slices.
+        shown = dict(zip(each, typed([shortest.get(value, value) for value in each]), strict=True))
+        return [shown[value] for value in values]
+
     def merge(self, other: Self) -> None:
         self.textual |= other.textual
+        self.written |= other.written
         self.ranks = {**other.ranks, **self.ranks}
 
 
@@ -81,7 +95,9 @@ class SliceValues(Decoder):
             return period_names(found, column.binning)
         if column.textual:
             self.learnt.textual = True
-            return [tidied(text) or None for text in found]
+            if len(self.learnt.written) <= 2 * MOST_SLICES:  # A rule set may meet any number.
+                self.learnt.written.update(map(tidied, found))
+            return [as_name(text) or None for text in found]
         if column.is_ordered and not self.learnt.ranks:
             self.learnt.ranks = {name: k for k, name in enumerate(column.names.to_pylist())}
         return found
@@ -146,11 +162,13 @@ class SliceNumbers(Learnt):
     def in_order(self, keys: Sequence[SliceKey]) -> dict[SliceKey, SliceKey]:
         """Map sorted keys, with values from text in their natural type, to the keys as read."""
         columns = [
-            typed([key[k] for key in keys]) if column.learnt.textual else [key[k] for key in keys]
+            column.learnt.as_shown([key[k] for key in keys])
             for k, column in enumerate(self._columns)
         ]
         final = dict(zip(zip(*columns, strict=True), keys, strict=True))
         names = [str(column.field) for column in self._columns]
+        if len(final) < len(keys):
+            raise mixed_points(" or ".join(names))
         order = sorted_keys(final, names, [column.learnt.ranks for column in self._columns])
         return {key: final[key] for key in order}
 

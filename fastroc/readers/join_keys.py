@@ -11,15 +11,12 @@ from fastroc._text import quoted
 from fastroc.columns import arrow
 from fastroc.columns.fields import Field, Origin, or_null
 from fastroc.columns.numeric import may_be_rounded
-from fastroc.columns.text.tidying import plainly_spelt
+from fastroc.columns.text.tidying import plainly_spelt, without_points
 from fastroc.errors import InputError
 
 _T = pa.types
 _UNITS = ["s", "ms", "us", "ns"]
-_SPELLINGS = [
-    (".0", r"^(-?\d+)\.0$", r"\1"),  # pandas writes integers so once one of them is missing.
-    (":", r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0*|(\.\d*[1-9])0*)?$", r"\1 \2\3"),
-]
+_TIME = r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0*|(\.\d*[1-9])0*)?$"
 
 
 def key_types(name: str, left: Any, right: Any) -> tuple[Any, Any]:
@@ -64,9 +61,9 @@ def as_key(array: Any, type_: Any, field: Field, origin: Origin, *, respelt: boo
         array = plainly_spelt(array)
     is_spelt = arrow.is_text(array.type) and arrow.number_type(type_) is not None
     if is_spelt or (respelt and arrow.is_text(array.type) and arrow.is_text(type_)):
-        for mark, pattern, plain in _SPELLINGS:
-            if pc.any(pc.match_substring(array, mark)).as_py():
-                array = pc.replace_substring_regex(array, pattern, plain)
+        array = without_points(array)
+        if pc.any(pc.match_substring(array, ":")).as_py():
+            array = pc.replace_substring_regex(array, _TIME, r"\1 \2\3")
 
     def cast(values: Any) -> Any:
         try:

@@ -11,7 +11,7 @@ from fastroc.columns import bins
 from fastroc.columns.batch import padded
 from fastroc.columns.scanned import ReadingsMet, hashes, numbers_in
 from fastroc.columns.slices import check_count
-from fastroc.columns.text.spellings import tidied, typed
+from fastroc.columns.text.spellings import typed
 from fastroc.folds import thresholds, top
 from fastroc.kernels.groups import find_hashes
 from fastroc.reducers.scanning import MOST_VALUES, Counted
@@ -141,5 +141,5 @@ def _by_value(learnt: ReadingsMet, commonest: Sequence[Counted]) -> ByValue:
         return ByValue([None, Rest], np.zeros(1, np.uint64))
     words = np.concatenate(padded(rows))
     names = learnt.to_arrow(words).to_pylist()
-    names = typed([tidied(str(name)) for name in names]) if learnt.textual else names
+    names = typed([str(name) for name in names]) if learnt.textual else names
     return ByValue([None, *names, Rest], np.append(np.uint64(0), hashes(words)))

@@ -1,4 +1,4 @@
-"""Text with spaces that only look plain gives the answer of the same text typed plainly."""
+"""Text with odd spaces, or numbers spelt in two ways, gives the answer of the plain text."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 
 import fastroc as fr
 from tests.helpers import FRAUD as PARQUET
-from tests.helpers import python, sample
+from tests.helpers import assert_close, python, sample
 
 Y, S, _ = sample(400, dtype="f8", digits=3)
 CLEAN = pd.DataFrame(
@@ -92,3 +92,54 @@ fastroc.curve("label", "new_model", data=sys.argv[1]).auc()
 assert "pyarrow.compute" not in sys.modules
 """
     python(code, PARQUET)
+
+
+def shards(tmp_path, suffix, ids):
+    """Write the second half of the rows as pandas does once one of its integers is missing."""
+    frame = pd.DataFrame({"y": Y, "s": S, "id": ids})
+    later = frame[200:].astype({"id": float})
+    paths = [tmp_path / f"{name}.{suffix}" for name in "ab"]
+    for path, part in zip(paths, [frame[:200], later], strict=True):
+        if suffix == "csv":
+            part.to_csv(path, index=False)
+        else:
+            part.to_json(path, orient="records", lines=True)
+    return frame, paths
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_whole_number_with_a_point_is_the_same_slice_group_and_cluster(tmp_path, suffix):
+    frame, paths = shards(tmp_path, suffix, np.arange(400) % 12 - 2)
+
+    def found(data):
+        sliced = fr.evaluate("y", "s", by="id", data=data)
+        return [
+            {key: part["s"].auc() for key, part in sliced.slices.items()},
+            fr.grouped_auc("y", "s", "id", data=data).to_dict(),
+            fr.curve("y", "s", cluster="id", data=data).auc_interval().low,
+            sorted(row["rows"] for row in fr.scan("y", "s", "id", data=data).to_dict()["slices"]),
+        ]
+
+    assert_close(found(paths), found(frame))
+
+
+def test_a_version_with_a_point_keeps_its_name_and_its_threshold(tmp_path):
+    frame = pd.DataFrame({"y": Y, "s": S, "v": np.resize(["1.10", "2.0"], 400)})
+    frame.to_csv(text := tmp_path / "a.csv", index=False)
+    result = fr.evaluate("y", "s", by="v", data=text)
+    assert list(result.slices) == [("1.10",), ("2.0",)]
+    rules = fr.evaluate("y", "s", by="v", data=frame).best()
+    ruled = [fr.evaluate("y", "s", rule=rules, data=data).at(rules) for data in (text, frame)]
+    assert ruled[0].counts == ruled[1].counts
+
+    frame.to_parquet(typed := tmp_path / "b.parquet")
+    for role in ("by", "group", "cluster"):
+        with pytest.raises(fr.InputError, match="Write every part in one format"):
+            fr.evaluate("y", "s", data=[text, typed], **{role: "v"})
+
+
+def test_numbers_in_text_are_numbers_beside_another_slice_column(tmp_path):
+    frame = CLEAN.assign(y=Y, shop=np.resize([10, 2], 400))
+    path = written(tmp_path / "a.csv", frame)
+    keys = [list(fr.evaluate("y", "s", by=["shop", "city"], data=d).slices) for d in (path, frame)]
+    assert keys[0] == keys[1] and keys[0][0] == (2, "New York")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastroc.columns.devices import on_host
+from fastroc.errors import InputError
 
 # As R, pandas, Excel, Hive, Weka and SQL clients write a missing value, in lower case.
 NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"})
@@ -18,6 +19,9 @@ INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 ODD_SPACES = "\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 # What cannot be seen at a cell's edge: white space, NUL, a zero-width space, a byte-order mark.
 PADDING = ODD_SPACES + " \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\u2028\u2029\0\u200b\ufeff"
+
+# pandas writes integers so once one of them is missing, and so only in some shards.
+WHOLE_WITH_POINT = r"^(-?[0-9]+)\.0$"
 
 _ODD_SPACE = re.compile(f"[{ODD_SPACES}]")
 _TRUTH = {"true": 1, "false": 0}
@@ -42,6 +46,19 @@ def is_code(text: str) -> bool:
 def tidied(text: str) -> str:
     """Trim a cell, make its spaces plain, and join to their letters any accents stored apart."""
     return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", text.strip(PADDING)))
+
+
+def as_name(text: str) -> str:
+    """Return one spelling for a slice or id of a text file: it is tidied, and 7.0 is 7."""
+    return re.sub(WHOLE_WITH_POINT, r"\1", tidied(text))
+
+
+def mixed_points(column: str) -> InputError:
+    """Return the error for a column whose 7.0 is 7 in some files, and not in others."""
+    return InputError(
+        f"The {column} has a value such as 7.0 in a text file, where that is 7, and typed text in "
+        "another file, where it is not. Write every part in one format."
+    )
 
 
 def python_value(value: Any) -> Any:

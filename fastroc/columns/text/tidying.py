@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from fastroc.columns import arrow
-from fastroc.columns.text.spellings import ODD_SPACES, PADDING
+from fastroc.columns.text.spellings import ODD_SPACES, PADDING, WHOLE_WITH_POINT
 
 _STORED_APART = "[\\p{M}\u1100-\u11ff]"  # An accent, or a part of a Korean syllable.
 
@@ -14,6 +14,13 @@ _STORED_APART = "[\\p{M}\u1100-\u11ff]"  # An accent, or a part of a Korean syll
 def tidied(texts: Any) -> Any:
     """Trim each text, and spell its inside plainly."""
     return plainly_spelt(pc.utf8_trim(texts, PADDING))
+
+
+def without_points(texts: Any) -> Any:
+    """Write 7.0 as 7."""
+    if not pc.any(pc.ends_with(texts, ".0")).as_py():  # Far quicker than the search.
+        return texts
+    return pc.replace_substring_regex(texts, WHOLE_WITH_POINT, r"\1")
 
 
 def plainly_spelt(texts: Any) -> Any:
