@@ -201,9 +201,9 @@ class Shared:
         fr.check_outputs(paths, [*self.paths, *self.given.get("join", ()), *filter(None, inputs)])
         if plot is not None:
             picture_format(plot)
-            _require_extra("plot")
+            fr.plot  # noqa: B018  It fails now, before any work, if its extra is missing.
         if report is not None:
-            _require_extra("write_report")
+            fr.write_report  # noqa: B018
 
     def description(self, label: str | None) -> dict[str, str]:
         """Say what was scored, for a report. A query is not shown: it may hold a secret."""
@@ -229,11 +229,6 @@ class Shared:
                 typed = self.given[flag.name]
                 keywords[flag.name] = flag.parse(typed) if flag.parse else typed
         return keywords
-
-
-def _require_extra(name: str) -> None:
-    """Load a public name, which fails now, before any work, if its extra is not installed."""
-    getattr(fr, name)
 
 
 def shared(function: Command) -> Command:

@@ -3,8 +3,8 @@
 SciPy takes a fifth of a second to import, so it waits until a bound is asked for.
 """
 
+import bisect
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,12 +53,14 @@ def bounds(hits: Side, misses: Side, tail: float) -> tuple[float, float]:
     from scipy.special import expit
 
     def greatest_logit(counted: Side, rest: Side) -> float:
-        def is_possible(logit: float) -> bool:
-            return bool(chance_of_so_few(counted, rest, logit) >= tail)
-
         if not rest.mass:
             return math.inf
-        return _last(is_possible, -_WIDEST_LOGIT, _WIDEST_LOGIT, _LOGIT_PRECISION)
+        low, high = -_WIDEST_LOGIT, _WIDEST_LOGIT
+        while high - low > _LOGIT_PRECISION:
+            middle = (low + high) / 2
+            is_possible = chance_of_so_few(counted, rest, middle) >= tail
+            low, high = (middle, high) if is_possible else (low, middle)
+        return low
 
     return float(expit(-greatest_logit(misses, hits))), float(expit(greatest_logit(hits, misses)))
 
@@ -79,18 +81,9 @@ def most_hits(rows: float, share: float, tail: float) -> int:
     """Return the most hits whose upper bound is at most `share`. None at all must be few enough."""
     from scipy.special import betaincc
 
+    def is_many(hits: int) -> bool:
+        return bool(betaincc(hits + 1, rows - hits, share) > tail)
+
     if share >= 1:
         return int(rows)
-
-    def is_few(number: float) -> bool:
-        hits = math.floor(number)
-        return hits < rows and bool(betaincc(hits + 1, rows - hits, share) <= tail)
-
-    return math.floor(_last(is_few, 0, rows, 0.5))
-
-
-def _last(holds: Callable[[float], bool], low: float, high: float, precision: float) -> float:
-    """Bisect for the greatest number that passes a test, which fails from some point on."""
-    while high - low > precision and low < (middle := (low + high) / 2) < high:
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return low
+    return max(bisect.bisect_left(range(int(rows)), True, key=is_many) - 1, 0)

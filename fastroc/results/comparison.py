@@ -77,10 +77,6 @@ class Comparison(Scored):
         found = self.difference
         return Estimate(found.estimate, found.low, found.high, self.why_untested)
 
-    def p_text(self, equals: str = "") -> str:
-        """Format the p-value, after `equals` unless it is too small to give."""
-        return _text.p_value(self.p_value, equals)
-
     def notes(self) -> list[str]:
         """Return what `fastroc compare` warns of."""
         models = {self.score: self.auc, self.baseline: self.baseline_auc}
@@ -101,7 +97,7 @@ class Comparison(Scored):
                     self.metric: test.value,
                     f"baseline_{self.metric}": test.baseline_value,
                     "difference": test.gap,
-                    "p": test.p_text(),
+                    "p": _text.p_value(test.p_value),
                     "note": Name(test.why_untested or test.verdict.replace("unclear", "")),
                 }
                 for key, test in {(): self, **self.slices}.items()

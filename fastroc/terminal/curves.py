@@ -74,7 +74,7 @@ def comparison(test: Comparison) -> Lines:
         yield f"There is no test: {test.why_untested}."
     else:
         finding = f"{test.score} is {_RELATIONS[test.verdict]} {test.baseline}"
-        yield f"z = {test.z:.2f}, p {test.p_text('= ')}: {finding}."
+        yield f"z = {test.z:.2f}, p {_text.p_value(test.p_value, '= ')}: {finding}."
     if test.by:
         title = "In each slice, with no correction for the number of tests:"
         yield Table(test.overview().rows[1:], title)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ def readings(names: Sequence[Any]) -> list[list[Any]]:
     """Return the names as they are, and then without each common prefix or suffix, or both."""
     if len(names) < 2 or not all(isinstance(name, str) for name in names):
         return [list(names)]
-    lead, tail = (_shared([name[::way] for name in names]) for way in (1, -1))
+    lead, tail = (len(commonprefix([name[::way] for name in names])) for way in (1, -1))  # noqa: RUF071
     found = []
     for a, b in sorted(_cuts(names[0], lead, tail), key=sum):
         stems = [name[a : len(name) - b] for name in names]
@@ -63,11 +64,6 @@ def misplaced(names: Sequence[Any], classes: Sequence[Any]) -> tuple[Any, Any] |
 def squashed(name: Any) -> Any:
     """Return a name without what a column's name often loses: case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name if isinstance(name, str) else name
-
-
-def _shared(names: list[str]) -> int:
-    pairs = enumerate(zip(first := min(names), max(names), strict=False))
-    return next((k for k, (a, b) in pairs if a != b), len(first))
 
 
 def _cuts(name: str, lead: int, tail: int) -> list[tuple[int, int]]:

@@ -126,17 +126,10 @@ class Hull(Shown):
                 f"{self._vertex(1).rate('precision'):.6g}."
             )
         # The edge on which the limit is met. Recall wants the first such point, the rest the last.
-        if name == "min_tpr":
-            edge, chance_if_flat = max(within[0] - 1, 0), Fraction(0)
-        else:
-            edge, chance_if_flat = min(within[-1], len(excess) - 2), Fraction(1)
-        step = excess[edge] - excess[edge + 1]
-        if not step:
-            chance = chance_if_flat
-        elif name != "min_tpr" and within[-1] == edge + 1:  # Even flagging everything meets it.
-            chance = Fraction(1)
-        else:
-            chance = min(max(excess[edge] / step, Fraction(0)), Fraction(1))
+        wants_first = name == "min_tpr"
+        edge = max(within[0] - 1, 0) if wants_first else min(within[-1], len(excess) - 2)
+        start, end = excess[edge : edge + 2]
+        chance = start / (start - end) if max(start, end) > 0 else Fraction(not wants_first)
         left, right = (self._chosen(self._vertex(k)) for k in (edge, edge + 1))
         return Mixture(left, right, float(chance), chance)
 
