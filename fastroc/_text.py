@@ -52,7 +52,8 @@ def plural(count: int, noun: str) -> str:
 
 def inert_cell(text: str) -> str:
     """Keep a spreadsheet from running a CSV cell as a formula."""
-    return "'" + text if text.lstrip().startswith(tuple("=+-@")) or text[:1] in "\t\r" else text
+    would_run = text.lstrip().startswith(tuple("=+-@")) or text.startswith(("\t", "\r"))
+    return "'" + text if would_run else text
 
 
 def quoted(value: object) -> str:

@@ -40,7 +40,7 @@ def named_columns(given: Any, role: str, data: Any) -> dict[Any, Any]:
         pairs = [(name_of(given, role), given)]
     if not pairs:
         raise InputError(f"Give at least one {role} column.")
-    if len(dict(pairs)) < len(pairs):
+    if min(len(dict(pairs)), len({str(name) for name, _ in pairs})) < len(pairs):
         raise InputError(f"The {role} columns {listing(name for name, _ in pairs)} repeat a name.")
     return dict(pairs)
 

@@ -116,11 +116,9 @@ def _tally(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Tal
             "A curve needs binary labels, or pos_label to set one class against the rest."
         )
     if pos_label is None:
-        weights = _inputs.weights_of(sample_weight, len(truth.values))
-        counted = truth if weights is None else _inputs.target(truth.values[weights > 0])
-        if not counted.is_one_positive:
+        if not truth.is_one_positive:
             raise InputError(
-                f"y_true has the values {counted.classes.tolist()}, so set pos_label to the "
+                f"y_true has the values {truth.classes.tolist()}, so set pos_label to the "
                 "positive one."
             )
         pos_label = 1

@@ -7,7 +7,7 @@ from typing import Any
 from fastroc import _text
 from fastroc._output import PathLike
 from fastroc.columns.slices import SliceKey
-from fastroc.errors import warn_undefined
+from fastroc.errors import InputError, warn_undefined
 from fastroc.folds import areas
 from fastroc.folds.arguments import Limits
 from fastroc.folds.intervals import delong
@@ -153,9 +153,12 @@ class Evaluation(Keyed[str, Curve], Scored, Closing):
             return self.at_each_slice(rule)[()]
         return apply_rule(rule, self.pick(models_for(rule, self)))
 
-    def select(self, models: Sequence[str]) -> "Evaluation":
+    def select(self, models: str | Sequence[str]) -> "Evaluation":
         """Return only these models, in this order."""
-        if list(models) == list(self):
+        models = [models] if isinstance(models, str) else list(models)
+        if not models:
+            raise InputError(f"Select at least one of the models {_text.listing(self)}.")
+        if models == list(self):
             return self
         slices = {key: part.select(models) for key, part in self.slices.items()}
         chosen = self._like({name: self[name] for name in models}, slices)

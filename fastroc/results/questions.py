@@ -119,6 +119,8 @@ class Questions:
                 "These curves have not kept their rows, which a paired test needs. Score them "
                 "with evaluate(..., baseline=)."
             )
+        if not self.metrics:
+            raise InputError("Differences need at least one metric, such as 'auc'.")
         return Review.of(evaluation, baseline, self.metrics, self.level or 0.95)
 
     def answer(self, curves: Sequence[tuple[str, Mapping[str, Any], "Curve"]]) -> list[Answer]:

@@ -34,7 +34,8 @@ def summary(
 
     Args:
         result: An `Evaluation`, `Comparison`, `Scan`, `Verdict` or `Confusion`, a result of several
-            classes, what `Questions.ask` or `Goal.choose` returns, or a list of rows as dicts.
+            classes, what `Questions.ask` or `Goal.choose` returns, or a list of dicts with the
+            same keys.
         thresholds: For a `Multilabel`, as in its `at`.
         metrics: With `level`, as in the `to_dict` of an evaluation or of several classes.
         bold: Mark the tables' headings with terminal escapes.
@@ -71,6 +72,10 @@ def _lines(result: Any, thresholds: Any, asked: Questions) -> Lines:
             return classes.matrix(result)
         case Multioutput():
             return classes.multioutput(result)
-        case [dict(), *others] if all(isinstance(row, dict) for row in others):
-            return iter([Table(result)])
+        case [dict(first), *others] if all(_has_keys(row, first) for row in others):
+            return iter([Table([{key: row[key] for key in first} for row in result])])
     raise InputError(f"There is no summary of {quoted(result)}. Use repr or to_dict.")
+
+
+def _has_keys(row: Any, first: dict[str, Any]) -> bool:
+    return isinstance(row, dict) and row.keys() == first.keys()

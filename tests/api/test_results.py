@@ -289,3 +289,27 @@ def test_a_verdicts_entries_are_plain_values_too():
     assert [skipped.to_dict() for skipped in verdict.skipped] == [
         {"slice": {"by": "c"}, "positives": 0}
     ]
+
+
+def test_an_empty_slice_name_is_written_as_it_is(tmp_path):
+    fr.evaluate([0, 1, 0, 1], [1, 2, 3, 4], by=["", "", "a", "a"]).write_table(tmp_path / "a.csv")
+    assert "'" not in (tmp_path / "a.csv").read_text()
+
+
+def test_one_model_is_selected_by_its_name_and_none_is_refused():
+    result = fr.evaluate([0, 1, 0, 1], {"old": [1, 9, 4, 3], "new": [1, 9, 2, 3]}, baseline="old")
+    assert list(result.select("new")) == ["new"]
+    for ask in (result.select, result.differences):
+        with pytest.raises(fr.InputError, match="at least one"):
+            ask([])
+
+
+def test_two_models_cannot_have_names_that_print_alike():
+    with pytest.raises(fr.InputError, match="repeat a name"):
+        fr.evaluate([0, 1], {1: [1, 2], "1": [2, 1]})
+
+
+def test_a_summary_of_dicts_goes_by_their_keys():
+    assert fr.summary([{"a": 1, "b": 2}, {"b": 3, "a": 4}]).split() == list("ab1243")
+    with pytest.raises(fr.InputError, match="no summary"):
+        fr.summary([{"a": 1}, {"b": 2}])

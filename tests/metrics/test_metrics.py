@@ -292,3 +292,10 @@ def test_losses(name, dtype):
         for library in (ours, theirs):
             with pytest.raises(ValueError):
                 getattr(library, name)(truth, chances)
+
+
+@pytest.mark.parametrize("name", ["roc_curve", "precision_recall_curve", "det_curve"])
+def test_a_label_of_no_weight_still_needs_pos_label(name):
+    for library in (ours, theirs):
+        with pytest.raises(ValueError, match="pos_label"):
+            getattr(library, name)([1, 2, 1], [0, 0.25, 0.5], sample_weight=[1, 0, 1])
