@@ -52,7 +52,7 @@ def unwrapped(array: Any) -> Any:
 def decoded(array: Any) -> Any:
     """As `unwrapped`, with a dictionary's values in place of their indices."""
     array = unwrapped(array)
-    return array.dictionary_decode() if _T.is_dictionary(array.type) else array
+    return unviewed(array.dictionary).take(array.indices) if _T.is_dictionary(array.type) else array
 
 
 def nulls(array: Any) -> Array | None:
@@ -175,7 +175,8 @@ def categories(array: Any, field: Field, origin: Origin, *, textual: bool = Fals
 
 def order_of(array: Any) -> Any:
     """Return the categories of an ordered dictionary array, or None for any other."""
-    return array.dictionary if _T.is_dictionary(array.type) and array.type.ordered else None
+    is_ordered = _T.is_dictionary(array.type) and array.type.ordered and len(array.dictionary)
+    return array.dictionary if is_ordered else None
 
 
 def in_order(array: Any, *orders: Any) -> Any:

@@ -10,7 +10,6 @@ from fastroc.columns.batch import ID_WIDTHS
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin, offsets_of, or_null
 from fastroc.columns.numeric import may_be_rounded
-from fastroc.columns.text.spellings import mixed_points
 from fastroc.errors import InputError
 from fastroc.kernels.groups import hash_groups, read_whole_numbers
 from fastroc.kernels.text import longest_string, pad_strings
@@ -111,7 +110,10 @@ class Ids(Decoder):
         if len(self.learnt.kinds) > 1:
             raise InputError(f"The {self.field} has {self._two_types()}. {_ONE_TYPE}")
         if self.learnt.has_typed_text and self.learnt.has_lost_points:
-            raise mixed_points(str(self.field))
+            raise InputError(
+                f"The {self.field} has an id such as 7.0 in a text file, where that is 7, and "
+                "typed text in another file, where it is not. Write every part in one format."
+            )
 
     def _two_types(self) -> str:
         return f"ids of two types ({' and '.join(sorted(self.learnt.kinds))})"

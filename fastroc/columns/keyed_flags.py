@@ -1,5 +1,6 @@
 """Flag each row by the threshold of its own slice."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,8 +15,10 @@ from fastroc.columns.decoders import Scores
 from fastroc.columns.fields import Column, Origin
 from fastroc.columns.order import ScoreOrder
 from fastroc.columns.slices import SliceKey, SliceValues, kind_of
-from fastroc.columns.text.spellings import as_name, parse_number
+from fastroc.columns.text.spellings import parse_number, tidied
 from fastroc.errors import InputError
+
+_DAY = re.compile(r"(\d{4}-\d\d-\d\d)([T ]00:00(:00(\.0+)?)?)?")  # pandas may add midnight.
 
 
 class KnownValues(SliceValues):
@@ -26,7 +29,7 @@ class KnownValues(SliceValues):
         ends = {end for name in known for end in span_of(name) or ()} if are_bins(known) else set()
         super().__init__(spec, sorted(ends - {-np.inf, np.inf}))
         self.places = {value: k for k, value in enumerate(dict.fromkeys(known))}
-        self._as_in_text = {as_name(value): value for value in known if isinstance(value, str)}
+        self._as_in_text = {tidied(value): value for value in known if isinstance(value, str)}
         self._kinds = {kind_of(value) for value in known if value is not None}
 
     def decode(self, column: Column, origin: Origin, position: tuple[int, int]) -> Array:
@@ -38,14 +41,16 @@ class KnownValues(SliceValues):
     def place_of(self, value: Any, *, textual: bool = False) -> int:
         """Look a value up. One of another type would never be found, so it is refused."""
         if value is not None and self._kinds and kind_of(value) not in self._kinds:
-            if not textual:
+            day = _DAY.fullmatch(value) if textual else None
+            if not textual or ("date" in self._kinds and not day):
                 example = next(known for known in self.places if known is not None)
                 raise InputError(
                     f"The rules are for values of the {self.field} such as {quoted(example)}, and "
                     f"these rows have {quoted(value)}. Give the column the type that it had."
                 )
             if "number" not in self._kinds:
-                value = next((known for known in self.places if str(known) == value), value)
+                text = day[1] if day else value
+                value = next((known for known in self.places if str(known) == text), value)
             elif (number := parse_number(value)) is not None:
                 value = number
         if textual and value not in self.places:

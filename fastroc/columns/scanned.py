@@ -1,7 +1,7 @@
 """A column of any type that is read before it is known how it will be sliced."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -125,9 +125,9 @@ class ScannedColumn(Ids):
         if column.textual:
             from fastroc.columns.text.tidying import tidied
 
-            texts = tidied(texts)
+            texts, self.learnt.textual = tidied(texts), True
         origin = origin.of_items(firsts)
-        spelt = self.text(replace(column, values=np.arange(len(texts)), names=texts), origin)
+        spelt = self.text(Column(np.arange(len(texts)), names=texts), origin)
         counts = np.column_stack([np.bincount(numbers).astype(np.uint64), spelt])
         words = [hashes(spelt)]
         if (measured := self._measured(texts, column, origin)) is None:

@@ -8,13 +8,13 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from fastroc._text import listing
+from fastroc._text import listing, quoted
 from fastroc._types import Array
 from fastroc.columns.bins import PERIODS, are_bins, bin_names, bin_numbers, edges_in, span_of
 from fastroc.columns.categories import Registry, distinct, number_rows, taken
 from fastroc.columns.decoders import Decoder, Learnt
 from fastroc.columns.fields import Column, Field, Kind, Origin
-from fastroc.columns.text.spellings import as_name, mixed_points, tidied, typed
+from fastroc.columns.text.spellings import tidied, typed
 from fastroc.errors import InputError
 
 MOST_SLICES = 10_000
@@ -29,22 +29,7 @@ class _ValuesMet(Registry, Learnt):
     textual = False
     ranks: Mapping[Any, int] = {}  # Of an ordered categorical column.
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.written: set[str] = set()  # Its texts, of which 7 and 7.0 are one value.
-
-    def as_shown(self, values: list[Any]) -> list[Any]:
-        """Give values from text their natural type, or else the spelling that they had."""
-        if not self.textual:
-            return values
-        shortest = {as_name(text): text for text in sorted(self.written, key=len, reverse=True)}
-        each = list(dict.fromkeys(values))  # With several columns, a value is in many slices.
-        shown = dict(zip(each, typed([shortest.get(value, value) for value in each]), strict=True))
-        return [shown[value] for value in values]
-
     def merge(self, other: Self) -> None:
-        self.textual |= other.textual
-        self.written |= other.written
         self.ranks = {**other.ranks, **self.ranks}
 
 
@@ -95,9 +80,7 @@ class SliceValues(Decoder):
             return period_names(found, column.binning)
         if column.textual:
             self.learnt.textual = True
-            if len(self.learnt.written) <= 2 * MOST_SLICES:  # A rule set may meet any number.
-                self.learnt.written.update(map(tidied, found))
-            return [as_name(text) or None for text in found]
+            return [tidied(text) or None for text in found]
         if column.is_ordered and not self.learnt.ranks:
             self.learnt.ranks = {name: k for k, name in enumerate(column.names.to_pylist())}
         return found
@@ -113,6 +96,7 @@ class SliceNumbers(Learnt):
         self._dropped_here: Counter[int] = Counter()
         self._dropped_elsewhere: Counter[tuple[SliceKey, int]] = Counter()
         self._keys_elsewhere: set[SliceKey] = set()
+        self._textual_elsewhere: set[int] = set()
         self._lock = threading.Lock()
 
     def number(self, columns: Sequence[Array]) -> Array:
@@ -157,20 +141,26 @@ class SliceNumbers(Learnt):
         """Add the other's slices, which it has numbered in an order of its own."""
         self._dropped_elsewhere.update(other.dropped())
         self._keys_elsewhere.update(other.keys(), other._keys_elsewhere)
+        self._textual_elsewhere |= other._textual()
         check_count(len(self._keys_elsewhere))
 
-    def in_order(self, keys: Sequence[SliceKey]) -> dict[SliceKey, SliceKey]:
-        """Map sorted keys, with values from text in their natural type, to the keys as read."""
-        columns = [
-            column.learnt.as_shown([key[k] for key in keys])
-            for k, column in enumerate(self._columns)
-        ]
-        final = dict(zip(zip(*columns, strict=True), keys, strict=True))
+    def typed_keys(self) -> dict[SliceKey, SliceKey]:
+        """Map each key as read to one with text's values in their natural type. Two may merge."""
+        keys = list({*self.keys(), *self._keys_elsewhere})
+        columns = [[key[k] for key in keys] for k in range(len(self._columns))]
+        for k in self._textual():
+            columns[k] = typed(columns[k])
+        return dict(zip(keys, zip(*columns, strict=True), strict=True))
+
+    def in_order(self, keys: Iterable[SliceKey]) -> list[SliceKey]:
+        """Sort slices."""
         names = [str(column.field) for column in self._columns]
-        if len(final) < len(keys):
-            raise mixed_points(" or ".join(names))
-        order = sorted_keys(final, names, [column.learnt.ranks for column in self._columns])
-        return {key: final[key] for key in order}
+        return sorted_keys(keys, names, [column.learnt.ranks for column in self._columns])
+
+    def _textual(self) -> set[int]:
+        """Return the numbers of the columns that have been read from untyped text."""
+        here = {k for k, column in enumerate(self._columns) if column.learnt.textual}
+        return here | self._textual_elsewhere
 
 
 def sorted_keys(
@@ -185,11 +175,17 @@ def sorted_keys(
         if len(kinds := {kind_of(key[k]) for key in keys if key[k] is not None}) > 1:
             raise InputError(
                 f"The {column} has values of several types ({listing(sorted(kinds))}), which "
-                "cannot be matched. Write every part with one type."
+                "cannot be matched. Write every part with one type. A text file's values are "
+                "numbers only if all of them are, so score such files in one call."
             )
         _refuse_rounded({key[k] for key in keys if isinstance(key[k], float)}, column)
         places.append(_places({key[k] for key in keys} - {None}, ranks[k] if ranks else {}))
     return sorted(keys, key=lambda key: list(map(dict.get, places, key)))
+
+
+def by_columns(by: Sequence[str]) -> list[str]:
+    """Name slice columns as `sorted_keys` does in an error."""
+    return [f"by column {quoted(name)}" for name in by]
 
 
 def _places(values: set[Any], ranks: Mapping[Any, int]) -> dict[Any, int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fastroc._text import listing
 from fastroc.columns.counts import RowCounts
-from fastroc.columns.slices import SliceKey
+from fastroc.columns.slices import SliceKey, by_columns, sorted_keys
 from fastroc.errors import InputError
 from fastroc.results.applying_rules import in_each_part
 from fastroc.results.curve import Curve
@@ -61,6 +61,8 @@ def gather(
     whole = found[()].curve
     if earlier:
         require_comparable(whole, earlier[()])
+        # This refuses slices of two types, none of which would find its baseline.
+        sorted_keys(filter(None, {*found, *earlier}), by_columns(roles.curves.by))
     for key, before in earlier.items():
         if key not in found:  # A slice that has vanished is an outage, and must not pass unseen.
             empty = whole.tally.emptied()

@@ -302,9 +302,8 @@ def precision_moments(
 ) -> None:
     """Total the influence of each row on the precision sum of one slab, less its `mean`.
 
-    `out` has a row for the positives and one for the negatives, whose influence has its sign
-    turned. Each gets the influence of a row above the slab, and then Σw² times that of the slab's
-    own rows to the powers 0, 1 and 2.
+    `out` has a row for the positives, and one for the negatives with the sign turned. Its columns
+    are: the influence of a row above the slab; Σw²; Σw² · influence; and Σw² · influence².
     """
     up = down = positives = positive_squares = negatives = negative_squares = 0.0
     for i in range(len(tp) - 1, 0, -1):

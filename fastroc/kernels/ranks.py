@@ -3,7 +3,7 @@
 A binary search waits for one cache miss after another. Here a guide leads each key to within a few
 places of its own, and loops without branches let the misses of many rows overlap.
 
-Sorted keys end in `WINDOW` copies of the largest key, so that a window can start at any of them.
+Sorted keys end in `WINDOW` copies of their type's largest value, so a window can start at any key.
 """
 
 from __future__ import annotations

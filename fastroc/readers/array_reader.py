@@ -61,8 +61,9 @@ def as_array(field: Field) -> Any:
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow and isinstance(given, pyarrow.Array | pyarrow.ChunkedArray):
         return given
-    if hasattr(given, "categories") and hasattr(given, "codes"):  # As pandas.cut makes of an array.
-        given = sys.modules["pandas"].Series(given)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(given, pandas.Index | pandas.api.extensions.ExtensionArray):
+        given = pandas.Series(given)  # NumPy would turn integers that have a null into floats.
     is_series = len(getattr(given, "shape", ())) == 1 and hasattr(given, "__arrow_c_stream__")
     try:
         is_dense = is_tensor(given) and given.ndim and not getattr(given, "is_sparse", False)

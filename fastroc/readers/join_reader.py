@@ -89,7 +89,7 @@ class _Side(Request):
         if field.kind is Kind.NUMBER and (cell.style is not None or field.role != "where"):
             column = super().convert(k, array, cell, origin)
             return arrow.from_numpy(column.values, column.null)
-        array = array.cast(_plain(array.type))
+        array = arrow.decoded(array).cast(_plain(array.type))
         if field.role == "key" and cell.style is not None:
             array = tidied(array.cast(pa.large_string()))
             return arrow.blanked(array, arrow.matches(array, r"^(\\N)?$"))

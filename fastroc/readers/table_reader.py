@@ -67,9 +67,10 @@ class TableReader(Reader):
         keys, columns = {str(key): key for key in data}, {}
         self._choose(list(keys))
         for pick, field in zip(self._picks, self._request.fields, strict=True):
-            kind = Kind.MATRIX if pick.steps else field.kind
-            values = as_array(Field(field.role, kind, data[keys[pick.root]]))
-            columns[pick.root] = _as_arrow(values[:])
+            values, kind = data[keys[pick.root]], Kind.MATRIX if pick.steps else field.kind
+            if len(pick.steps) > 1 and isinstance(values, list | tuple):
+                values = pa.array(values)  # They are nested more deeply than a matrix.
+            columns[pick.root] = _as_arrow(as_array(Field(field.role, kind, values))[:])
         return pa.table(columns)
 
     def _open(self, data: Any) -> Any:

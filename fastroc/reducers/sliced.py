@@ -50,13 +50,11 @@ def run_sliced(
     if feed.slices is None:
         return parts
     with making_results(len(found)):
-        dropped = feed.slices.dropped()
-        for key in found.keys() & {key for key, _ in dropped}:
-            part, negatives, others = found[key], dropped[key, 0], dropped[key, 1]
-            counts = part.counts._replace(dropped=negatives + others, lost_positives=others)
-            found[key] = part._replace(counts=counts)
-        in_order = feed.slices.in_order(list(found))
-        return parts | {key: found[as_read] for key, as_read in in_order.items()}
+        typed = feed.slices.typed_keys()
+        for (key, may_be_positive), rows in feed.slices.dropped().items():
+            part, lost = found[typed[key]], RowCounts(0, rows, rows * may_be_positive)
+            found[typed[key]] = part._replace(counts=RowCounts.total([part.counts, lost]))
+        return parts | {key: found[key] for key in feed.slices.in_order(found)}
 
 
 class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
@@ -101,6 +99,8 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
     def merge(self, other: Self) -> None:
         """Join the rows of each slice."""
         self._whole.merge(other._whole)
+        if self._slices is not None and other._slices is not None:
+            self._slices.merge(other._slices)
         self._models = max(self._models, other._models)
         self._curve_bytes = max(self._curve_bytes, other._curve_bytes)
         for key, rows in other._rows.items():
@@ -113,18 +113,27 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
 
     def _parts(self) -> dict[SliceKey, Part[_R]]:
         self._key_rows()
-        slices = {key: rows for key, rows in self._rows.items() if key}
+        slices = self._rows_by_slice()
         self._require_room(len(slices))
         states = {(): self._whole.finish()}
         space = self._free_space()
         found = each_reduced(self._plan, without(list(slices.values()), _FOR_LATER), space)
         states |= zip(slices, found, strict=True)
-        parts = {key: Part(states[key], RowCounts(rows.count)) for key, rows in self._rows.items()}
+        every = slices | {(): self._rows[()]}
+        parts = {key: Part(states[key], RowCounts(rows.count)) for key, rows in every.items()}
         if not self._keeps_rows:
             return parts
-        return {
-            key: part._replace(rows=self._rows[key], space=space) for key, part in parts.items()
-        }
+        return {key: part._replace(rows=every[key], space=space) for key, part in parts.items()}
+
+    def _rows_by_slice(self) -> dict[SliceKey, Rows]:
+        """Only now is it known whether a column of text holds numbers, so that 7.0 is 7."""
+        typed = {} if self._slices is None else self._slices.typed_keys()
+        slices: dict[SliceKey, Rows] = {}
+        for as_read, rows in self._rows.items():
+            if as_read:
+                key = typed[as_read]
+                slices[key] = slices[key] + rows if key in slices else rows
+        return slices
 
     def _free_space(self) -> Workspace:
         """Return the room that the rows leave. On a cluster they may have used all their share."""

@@ -72,7 +72,10 @@ def choose_slicer(
     """Choose a column's slices. `distribution` tallies its numbers, if they are needed."""
     is_measured = len(learnt.readings) == 1 and "text" not in learnt.readings
     if not is_measured or (learnt.is_text and len(commonest) <= _FEW_NUMBERS):
-        return _by_value(learnt, commonest)
+        slicer = _by_value(learnt, commonest)
+        has_twins = len(set(slicer.names)) < len(slicer.names)  # As 7 and 7.0 are.
+        if not (is_measured and has_twins):
+            return slicer
     binning, form = learnt.binning, (learnt.is_text, learnt.float_type)
     if binning in bins.PERIODS or "hour" in learnt.readings:
         names, edges, period = _periods(_distinct(distribution()), binning)

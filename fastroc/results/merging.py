@@ -13,7 +13,7 @@ from fastroc._types import Array
 from fastroc.columns.bins import quantiles_in, span_of
 from fastroc.columns.categories import ClassList
 from fastroc.columns.counts import RowCounts
-from fastroc.columns.slices import SliceKey, check_count, sorted_keys
+from fastroc.columns.slices import SliceKey, by_columns, check_count, sorted_keys
 from fastroc.columns.text.spellings import canonical
 from fastroc.errors import InputError
 from fastroc.readers.names import UNNAMED
@@ -193,7 +193,7 @@ def _evaluations(results: Named[Evaluation], job: Job) -> Evaluation:
     by = _common(columns, "list of slice columns", way_out, _shown_columns, sorted)
     _common_positive({name: result.first.positive for name, result in results.items()})
     found = _by_slice_and_model(results, by)
-    keys = [(), *_slice_keys(list(found)[1:], by)]
+    keys = [(), *_slice_keys(list(found)[1:], by, results)]
     series = {(key, model): curves for key in keys for model, curves in found[key].items()}
     merged = dict(zip(series, _pooled(list(series.values()), job), strict=True))
     every_curve = []
@@ -211,11 +211,15 @@ def _shown_columns(by: Sequence[str]) -> str:
     return listing(by) or "nothing"
 
 
-def _slice_keys(keys: Collection[SliceKey], by: Sequence[str]) -> list[SliceKey]:
+def _slice_keys(
+    keys: Collection[SliceKey], by: Sequence[str], results: Named[Any]
+) -> list[SliceKey]:
+    """Put all the slices in order. A result that has every one knows that of ordered columns."""
     check_count(len(keys))
     for k, column in enumerate(by):
         _require_same_bins(column, {key[k] for key in keys})
-    return sorted_keys(keys, [f"by column {quoted(name)}" for name in by])
+    whole = (r.slices for r in results.values() if r.by == by and len(r.slices) == len(keys))
+    return list(next(whole, sorted_keys(keys, by_columns(by))))
 
 
 def _require_same_bins(column: str, values: set[Any]) -> None:
@@ -291,7 +295,7 @@ def _with_slices(merge: Callable[[Any, Job], Any], results: Named[PerClass], job
     columns = {name: result.by for name, result in results.items()}
     way_out = "Slice every shard by the same columns, in the same order."
     by = _common(columns, "list of slice columns", way_out, _shown_columns)
-    keys = _slice_keys({key for result in results.values() for key in result.slices}, by)
+    keys = _slice_keys({key for result in results.values() for key in result.slices}, by, results)
     slices = {
         key: merge({name: r.slices[key] for name, r in results.items() if key in r.slices}, job)
         for key in keys

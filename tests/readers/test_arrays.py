@@ -143,9 +143,29 @@ def test_a_dict_takes_the_same_columns_however_it_is_read(wrap):
     ] == [3, 2]
 
 
-def test_an_ordered_column_keeps_its_order_through_a_fill_and_a_join():
+@pytest.mark.parametrize("wrap", [dict, fr.Source])
+@pytest.mark.parametrize("kind", [pd.array, pd.Index])
+def test_integers_with_a_null_stay_exact_outside_a_series(wrap, kind):
+    large = kind([2**60, 2**60 + 1, None, 2, 2], dtype="Int64")
+    slices = fr.evaluate("y", "s", by="n", data=wrap({"y": LABELS, "s": SCORES, "n": large})).slices
+    assert list(slices) == [(2,), (2**60,), (2**60 + 1,), (None,)]
+
+
+def test_an_ordered_column_keeps_its_order_in_parquet_and_in_a_merge(tmp_path):
+    sizes = pd.cut(SCORES, [0, 0.3, 0.8, 1], labels=["low", "mid", "high"])
+    frame = pd.DataFrame({"y": LABELS, "s": SCORES, "size": sizes})
+    frame.to_parquet(tmp_path / "a.parquet")
+    parts = [fr.evaluate("y", "s", by="size", data=d) for d in (frame[:2], tmp_path / "a.parquet")]
+    for result in (parts[1], fr.merge(parts)):
+        assert list(result.slices) == [("low",), ("mid",), ("high",)]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_an_ordered_column_keeps_its_order_through_a_fill_and_a_join(library):
     sizes = pd.Categorical(["low", "high", None, "mid", "low"], ["low", "mid", "high"], True)
     frame = pd.DataFrame({"id": range(5), "y": LABELS, "s": SCORES, "size": sizes})
+    if library == "polars":
+        frame = pl.from_pandas(frame).cast({"size": pl.Enum(sizes.categories)})
     joined = {"join": frame[["id", "size"]], "on": "id"}
     for source, last in [
         (fr.Source(frame, fill={"size": "low"}), []),

@@ -132,10 +132,52 @@ def test_a_version_with_a_point_keeps_its_name_and_its_threshold(tmp_path):
     ruled = [fr.evaluate("y", "s", rule=rules, data=data).at(rules) for data in (text, frame)]
     assert ruled[0].counts == ruled[1].counts
 
+    assert {row["slice"] for row in fr.scan("y", "s", "v", data=text).to_dict()["slices"]} == {
+        "1.10",
+        "2.0",
+    }
+
     frame.to_parquet(typed := tmp_path / "b.parquet")
-    for role in ("by", "group", "cluster"):
+    assert list(fr.evaluate("y", "s", by="v", data=[text, typed]).slices) == list(result.slices)
+    for role in ("group", "cluster"):
         with pytest.raises(fr.InputError, match="Write every part in one format"):
             fr.evaluate("y", "s", data=[text, typed], **{role: "v"})
+
+
+def test_the_two_zeros_are_one_slice_with_its_dropped_rows(tmp_path):
+    frame = pd.DataFrame({"y": Y, "s": S, "g": np.resize([-0.0, 0.0, 10.0, 2.5], 400)})
+    frame.loc[:2, "s"] = np.nan
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    slices = fr.evaluate("y", "s", by="g", data=path, missing="drop").slices
+    found = [(str(key), part.rows, part.dropped) for (key,), part in slices.items()]
+    assert found == [("0.0", 198, 2), ("2.5", 100, 0), ("10.0", 99, 1)]
+
+
+def test_results_whose_text_became_two_types_are_refused_by_a_merge_and_a_gate(tmp_path):
+    paths = [
+        written(tmp_path / f"{last}.csv", CLEAN.assign(y=Y, city=np.resize(["2", last], 400)))
+        for last in ("10", "x")
+    ]
+    new, old = (fr.evaluate("y", "s", by="city", data=path) for path in paths)
+    with pytest.raises(fr.InputError, match="score such files in one call"):
+        fr.merge([new, old])
+    with pytest.raises(fr.InputError, match="score such files in one call"):
+        fr.check(new, None, "delta.auc >= -1", baseline=old)
+
+
+def test_rules_by_date_find_their_days_in_text_or_refuse_it(tmp_path):
+    days = pd.Series(np.resize(pd.date_range("2026-03-01", periods=3), 400))
+    frame = pd.DataFrame({"y": Y, "s": S, "day": days.dt.date})
+    rules = fr.evaluate("y", "s", by="day", data=frame).best()
+
+    def counts(form):
+        path = written(tmp_path / "a.csv", frame.assign(day=days.dt.strftime(form)))
+        return fr.evaluate("y", "s", rule=rules, data=path).at(rules).counts
+
+    expected = fr.evaluate("y", "s", rule=rules, data=frame).at(rules).counts
+    assert counts("%Y-%m-%d") == counts("%Y-%m-%dT00:00:00.000") == expected
+    with pytest.raises(fr.InputError, match="Give the column the type that it had"):
+        counts("%d/%m/%Y")
 
 
 def test_numbers_in_text_are_numbers_beside_another_slice_column(tmp_path):

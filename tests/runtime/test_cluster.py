@@ -305,6 +305,16 @@ def test_a_task_may_find_no_rows(engine, folder, name):
     assert_close(JOBS[name](data=data, engine=engine).to_dict(), JOBS[name](data=data).to_dict())
 
 
+def test_tasks_that_read_7_and_7_point_0_make_one_slice(engine, tmp_path):
+    for name, seven, other in [("a", "7", "1"), ("b", "7.0", "2.0")]:
+        lines = [f"0,0.1,{seven}", f"1,0.9,{seven}", f"1,,{seven}", f"1,0.5,{other}"]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["y,s,g", *lines]))
+    slices = fr.evaluate("y", "s", by="g", data=tmp_path, missing="drop", engine=engine).slices
+    found = [(key, part.rows, part.dropped) for (key,), part in slices.items()]
+    assert found == [(1, 1, 0), (2, 1, 0), (7, 4, 2)]
+    assert slices[7,]["s"].auc() == 1
+
+
 def test_the_command_line_and_the_refusals(client, engine, folder):
     flags = [folder, "--label", "y", "--score", "s", "--by", "by"]
     address = ["--dask", client.scheduler.address]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from fastroc.columns.devices import on_host
-from fastroc.errors import InputError
 
 # As R, pandas, Excel, Hive, Weka and SQL clients write a missing value, in lower case.
 NULL_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"})
@@ -19,9 +18,6 @@ INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 ODD_SPACES = "\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 # What cannot be seen at a cell's edge: white space, NUL, a zero-width space, a byte-order mark.
 PADDING = ODD_SPACES + " \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\u2028\u2029\0\u200b\ufeff"
-
-# pandas writes integers so once one of them is missing, and so only in some shards.
-WHOLE_WITH_POINT = r"^(-?[0-9]+)\.0$"
 
 _ODD_SPACE = re.compile(f"[{ODD_SPACES}]")
 _TRUTH = {"true": 1, "false": 0}
@@ -46,19 +42,6 @@ def is_code(text: str) -> bool:
 def tidied(text: str) -> str:
     """Trim a cell, make its spaces plain, and join to their letters any accents stored apart."""
     return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", text.strip(PADDING)))
-
-
-def as_name(text: str) -> str:
-    """Return one spelling for a slice or id of a text file: it is tidied, and 7.0 is 7."""
-    return re.sub(WHOLE_WITH_POINT, r"\1", tidied(text))
-
-
-def mixed_points(column: str) -> InputError:
-    """Return the error for a column whose 7.0 is 7 in some files, and not in others."""
-    return InputError(
-        f"The {column} has a value such as 7.0 in a text file, where that is 7, and typed text in "
-        "another file, where it is not. Write every part in one format."
-    )
 
 
 def python_value(value: Any) -> Any:
@@ -91,7 +74,7 @@ def canonical(value: Any, *, textual: bool = False) -> Any:
 
 
 def typed(texts: list[Any]) -> list[Any]:
-    """Read untyped text as integers, floats or booleans, if all are and no two would merge."""
+    """Read untyped text as integers, floats or booleans, if all are. 7 and 7.0 become equal."""
     present = [text for text in texts if text is not None]
     found: list[Any] = [parse_number(str(text)) for text in present]
     if all(str(text).lower() in _TRUTH for text in present):
@@ -99,8 +82,11 @@ def typed(texts: list[Any]) -> list[Any]:
     elif any(str(number) != str(text) for number, text in zip(found, present, strict=True)):
         return texts
     elif any(isinstance(number, float) for number in found):
-        found = [None if number is None else float(number) for number in found]
-    if None in found or len(set(found)) < len(found):
+        floats = [None if number is None else number + 0.0 for number in found]
+        if len(set(floats)) < len(set(found)):  # Large integers would merge.
+            return texts
+        found = floats
+    if None in found:
         return texts
     value_of = dict(zip(present, found, strict=True))
     return [value_of.get(text) for text in texts]

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from fastroc.columns import arrow
-from fastroc.columns.text.spellings import ODD_SPACES, PADDING, WHOLE_WITH_POINT
+from fastroc.columns.text.spellings import ODD_SPACES, PADDING
 
 _STORED_APART = "[\\p{M}\u1100-\u11ff]"  # An accent, or a part of a Korean syllable.
 
@@ -17,10 +17,10 @@ def tidied(texts: Any) -> Any:
 
 
 def without_points(texts: Any) -> Any:
-    """Write 7.0 as 7."""
+    """Write 7.0 as 7. pandas adds the point to the integers of any shard that has a null."""
     if not pc.any(pc.ends_with(texts, ".0")).as_py():  # Far quicker than the search.
         return texts
-    return pc.replace_substring_regex(texts, WHOLE_WITH_POINT, r"\1")
+    return pc.replace_substring_regex(texts, r"^(-?\d+)\.0$", r"\1")
 
 
 def plainly_spelt(texts: Any) -> Any:

@@ -168,6 +168,8 @@ class ParquetLayout(TypedLayout):
             kind, leaf = request.fields[k].kind, leaves[k][0]
             if not arrow.is_text(type_) or picks[k].binning:
                 continue
+            if kind is Kind.CATEGORY and getattr(type_, "ordered", False):
+                continue  # It comes as a dictionary anyway, and asking for one loses its order.
             if kind is Kind.CATEGORY and self._has_few_values(groups, leaf):
                 self._as_dictionary.append(leaf)
             elif kind in (Kind.CATEGORY, Kind.ID):
