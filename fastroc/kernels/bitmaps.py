@@ -56,7 +56,8 @@ def find_corners(
 
     The rest is working memory: `bitmap` and `ranks` are `WORDS` long, `repeats` as long as `codes`.
     """
-    at = negatives = placed = distinct = U(0)
+    at = placed = ties = U(0)
+    marked = positive_scores = U(0)  # The bits in all earlier words, and the positives' so far.
     rows[0] = 0
     for k in range(len(bounds) - 1):
         bitmap[:] = 0
@@ -65,17 +66,17 @@ def find_corners(
         # Each positive's score makes three records: the gap above it, itself and the tied.
         for w in range(U(WORDS)):
             word, ranks[w] = bitmap[w], at
-            distinct += popcount((word | word >> U(1)) & _POSITIVES)
             positives = word & _POSITIVES
             while positives:
                 bit = lowest_bit(positives)
-                above = negatives + popcount(word & ((U(1) << bit) - U(1)) & ~_POSITIVES)
+                above = marked + popcount(word & ((U(1) << bit) - U(1))) - positive_scores
                 code, tied = lead + (w << U(6)) + bit, word >> (bit + U(1)) & U(1)
                 corners[at], corners[at + U(1)], corners[at + U(2)] = code - U(1), code, code + U(1)
                 rows[at] += np.int64(above - placed)
                 rows[at + U(1)], rows[at + U(2)], rows[at + U(3)] = 1, tied, 0
                 at, placed, positives = at + U(3), above + tied, positives & (positives - U(1))
-            negatives += popcount(word & ~_POSITIVES)
+                positive_scores, ties = positive_scores + U(1), ties + tied
+            marked += popcount(word)
         for i in range(repeated):
             code = U(repeats[i])
             down_to = (bitmap[code >> U(6)] & _POSITIVES) << (U(62) - (code & U(62)))
@@ -85,9 +86,9 @@ def find_corners(
     for i in range(U(bounds[-2]), U(len(codes))):
         last = max(last, codes[i])
     corners[at] = last
-    rows[at] += np.int64(negatives - placed)
+    rows[at] += np.int64(marked - positive_scores - placed)
     count = U(0)
     for i in range(at + U(1)):
         corners[count], rows[count] = corners[i], rows[i]
         count += U(rows[i] != 0)
-    return int(count), int(distinct)
+    return int(count), int(marked - ties)

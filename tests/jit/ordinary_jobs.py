@@ -160,6 +160,7 @@ def every_command(folder):
         "compare {rows} --label label --score a --baseline b --cluster user --by class",
         "check {rows} --label label --score a --baseline b --by class --require delta.auc.low>-1",
         "scan {rows} --label label --score a --over b --over time --over user --cluster user",
+        "scan {rows} --label label --score a --over b:q50",
         "threshold {rows} --label label --score a --by b:q4 --by other --output rules.json",
         "eval {rows} --label label --rule rules.json --by class:1",
         "confusion {rows} --label label --score a",
