@@ -110,10 +110,11 @@ def mass_above(
         for i in range(U(len(block))):
             work[i] = guide[work[i]]
         for i in range(U(len(block))):
-            prefetch(keys, work[i + U(_AHEAD)])
-            prefetch(keys, work[i + U(_AHEAD)] + U(WINDOW - 1))
-            query, passed = block[i], count_below(keys, work[i], block[i])
-            at = work[i] + passed
+            query, at, later = block[i], work[i], work[i + U(_AHEAD)]
+            prefetch(keys, later)
+            prefetch(keys, later + U(WINDOW - 1))
+            passed = count_below(keys, at, query)
+            at += passed
             if passed == U(WINDOW) and keys[at] < query:  # A crowded cell, which is rare.
                 end = U(guide[_cell(query, least, most, U(shift), firsts) + U(1)])
                 at = _bisect(keys, at, end, query - U(1))
