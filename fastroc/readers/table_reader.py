@@ -38,7 +38,9 @@ class TableReader(Reader):
         try:
             if isinstance(data, Mapping):
                 data = self._table_of(data)
-            self._stream = self._open(data)
+                self._stream = _stream_of(data)
+            else:
+                self._stream = self._open(data)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise InputError(
                 f"The data cannot be read as an Arrow table: {error}. Give each column one type."

@@ -175,3 +175,10 @@ def test_an_ordered_column_keeps_its_order_through_a_fill_and_a_join(library):
     ]:
         slices = fr.evaluate("y", "s", by="size", data=source).slices
         assert [size for (size,) in slices] == ["low", "mid", "high", *last]
+
+
+def test_a_dict_may_have_a_fill_for_a_column_that_is_not_read():
+    data = {"y": LABELS, "s": SCORES, "unread": [None, 1, 1, 1, 1]}
+    assert fr.curve("y", "s", data=fr.Source(data, fill={"unread": 0})).auc() == AUC
+    with pytest.raises(fr.InputError, match="absent"):
+        fr.curve("y", "s", data=fr.Source(data, fill={"absent": 0}))
