@@ -50,10 +50,6 @@ def run_sliced(
     if feed.slices is None:
         return parts
     with making_results(len(found)):
-        typed = feed.slices.typed_keys()
-        for (key, may_be_positive), rows in feed.slices.dropped().items():
-            part, lost = found[typed[key]], RowCounts(0, rows, rows * may_be_positive)
-            found[typed[key]] = part._replace(counts=RowCounts.total([part.counts, lost]))
         return parts | {key: found[key] for key in feed.slices.in_order(found)}
 
 
@@ -113,27 +109,34 @@ class Sliced(Reducer[dict[SliceKey, Part[_R]]]):
 
     def _parts(self) -> dict[SliceKey, Part[_R]]:
         self._key_rows()
-        slices = self._rows_by_slice()
+        slices, counts = self._by_slice()
         self._require_room(len(slices))
         states = {(): self._whole.finish()}
         space = self._free_space()
         found = each_reduced(self._plan, without(list(slices.values()), _FOR_LATER), space)
         states |= zip(slices, found, strict=True)
         every = slices | {(): self._rows[()]}
-        parts = {key: Part(states[key], RowCounts(rows.count)) for key, rows in every.items()}
+        counts[()] = RowCounts(every[()].count)
+        parts = {key: Part(state, counts[key]) for key, state in states.items()}
         if not self._keeps_rows:
             return parts
         return {key: part._replace(rows=every[key], space=space) for key, part in parts.items()}
 
-    def _rows_by_slice(self) -> dict[SliceKey, Rows]:
-        """Only now is it known whether a column of text holds numbers, so that 7.0 is 7."""
-        typed = {} if self._slices is None else self._slices.typed_keys()
+    def _by_slice(self) -> tuple[dict[SliceKey, Rows], dict[SliceKey, RowCounts]]:
+        """Return each slice's rows and counts. Only now is it known whether 7.0 in text is 7."""
+        if self._slices is None:
+            return {}, {}
         slices: dict[SliceKey, Rows] = {}
+        typed = self._slices.typed_keys()
         for as_read, rows in self._rows.items():
             if as_read:
                 key = typed[as_read]
                 slices[key] = slices[key] + rows if key in slices else rows
-        return slices
+        counts = {key: RowCounts(rows.count) for key, rows in slices.items()}
+        for (as_read, may_be_positive), dropped in self._slices.dropped().items():
+            lost = RowCounts(dropped=dropped, lost_positives=dropped * may_be_positive)
+            counts[typed[as_read]] = RowCounts.total([counts[typed[as_read]], lost])
+        return slices, counts
 
     def _free_space(self) -> Workspace:
         """Return the room that the rows leave. On a cluster they may have used all their share."""
